@@ -1,0 +1,33 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -I$(srcdir)/ext $(SQLITE_CFLAGS)
+AM_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -ffp-contract=off -pthread \
+	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
+ARFLAGS = cr
+AR_FLAGS = cr
+
+# The layers make one archive, which the extension and the Check suites both link.
+noinst_LIBRARIES = libsieve.a
+libsieve_a_SOURCES = ext/sieve.c ext/sieve.h
+include_HEADERS = ext/sieve.h
+
+extensiondir = $(libdir)
+extension_PROGRAMS = sieve.so
+sieve_so_SOURCES =
+sieve_so_LDFLAGS = -shared -Wl,-z,nodelete -Wl,--whole-archive,libsieve.a,--no-whole-archive
+EXTRA_sieve_so_DEPENDENCIES = libsieve.a
+
+check_PROGRAMS =
+TESTS =
+EXTRA_DIST =
+CLEANFILES =
+
+include ext/api/sources.am
+include ext/exec/sources.am
+include ext/codegen/sources.am
+include ext/plan/sources.am
+include ext/io/sources.am
+include ext/store/sources.am
+include ext/device/sources.am
+include ext/host/sources.am
+include ext/base/sources.am
+include kernels/sources.am
+include tests/sources.am

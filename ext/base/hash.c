@@ -1,0 +1,18 @@
+#include "base/hash.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+struct hash hash_bytes(const void *bytes, size_t length) {
+  XXH128_hash_t hash = XXH3_128bits(bytes, length);
+  return (struct hash){hash.low64, hash.high64};
+}
+
+struct hash hash_extend(struct hash hash, const void *bytes, size_t length) {
+  struct hash pair[2] = {hash, hash_bytes(bytes, length)};
+  return hash_bytes(pair, sizeof pair);
+}
+
+uint64_t hash_short(const void *bytes, size_t length) {
+  return XXH3_64bits(bytes, length);
+}

@@ -1,0 +1,98 @@
+/* The OpenCL device, its memory and its programs. They belong to the process, are safe to use from
+ * any thread, and hold no pointer of SQLite's.
+ *
+ * Whatever SQLite could still answer is SIEVE_DECLINED: no device, a failed OpenCL call or build.
+ * A lack of device memory is DEVICE_FULL, so that the caller may try with less. */
+#ifndef SIEVE_DEVICE_DEVICE_H
+#define SIEVE_DEVICE_DEVICE_H
+
+#include "base/error.h"
+#include "base/hash.h"
+
+#define DEVICE_FULL (-2)
+
+struct device_traits {
+  const char *name;
+  bool is_gpu;      /* which loop shape suits it */
+  bool host_memory; /* its buffers are ordinary memory of the host's */
+  bool fp64;
+  bool atomics64; /* cl_khr_int64_base_atomics */
+  int compute_units;
+  int group_size; /* the most work-items in a work-group */
+  size_t local_bytes, argument_bytes, largest_buffer;
+  size_t memory_limit; /* device_memory, when the queue was opened */
+};
+
+/* Polled about every 50 ms during a wait; true ends the wait with SQLITE_INTERRUPT. */
+struct interrupt {
+  bool (*requested)(void *context);
+  void *context;
+};
+
+struct queue;   /* one thread's in-order stream of work */
+struct buffer;  /* device memory, reference-counted */
+struct program; /* compiled source, reference-counted */
+
+/* The traits of the chosen device if it is open. Never opens it. */
+bool device_is_open(struct device_traits *traits);
+
+/* False if it is already known that there is no device, with the reason. Never opens it. */
+bool device_may_exist(struct error *reason);
+
+/* Opens the device at first need. Queues are pooled, so this is cheap. */
+MUST_USE int queue_open(struct interrupt interrupt, struct queue **queue, struct error *error);
+const struct device_traits *queue_traits(const struct queue *queue);
+
+/* Work still under way keeps its buffers until it ends. */
+void queue_close(void *queue);
+
+/* Finds the program in memory or on disk, or starts to compile it on another thread, so that
+ * several compile while columns upload. The first launch waits for it. */
+MUST_USE int program_open(struct queue *queue, const char *source, struct program **program,
+                          struct error *error);
+void program_release(void *program);
+
+/* Uninitialised memory. Released buffers are pooled, and cached ones that nobody holds are evicted
+ * as needed, coldest first: device_memory is never exceeded. A buffer may be released while work
+ * that uses it is queued. */
+MUST_USE int buffer_create(struct queue *queue, size_t bytes, struct buffer **buffer,
+                           struct error *error);
+void buffer_release(void *buffer);
+
+/* A new buffer that `fill` writes, in place if the device shares the host's memory and else through
+ * pinned memory. No lock is held during `fill`. Any queue may use the buffer on return. */
+MUST_USE int buffer_load(struct queue *queue, size_t bytes,
+                         int (*fill)(void *context, void *memory, struct error *error),
+                         void *context, struct buffer **buffer, struct error *error);
+
+/* The cache of read-only buffers. Finding one adds a reference; NULL if it is not there. */
+struct buffer *buffer_find(struct queue *queue, struct hash key);
+void buffer_keep(struct buffer *buffer, struct hash key);
+
+/* The size of a cached buffer, or 0. Never opens the device. */
+size_t buffer_cached_bytes(struct hash key);
+
+/* A buffer, or else 8 bytes: a long, a ulong or a double. */
+struct argument {
+  struct buffer *buffer;
+  uint64_t bits;
+};
+
+/* These two return at once; queue_write() has by then copied the bytes. */
+MUST_USE int queue_write(struct queue *queue, struct buffer *buffer, size_t offset,
+                         const void *bytes, size_t length, struct error *error);
+MUST_USE int queue_launch(struct queue *queue, struct program *program, const char *kernel,
+                          const struct argument *arguments, int argument_count, size_t groups,
+                          size_t group_size, struct error *error);
+
+/* These two wait for all earlier work. */
+MUST_USE int queue_read(struct queue *queue, struct buffer *buffer, size_t offset, void *bytes,
+                        size_t length, struct error *error);
+MUST_USE int queue_finish(struct queue *queue, struct error *error);
+
+/* Launches are numbered from 0 since queue_open(). The time on the device of launches [first, end),
+ * which have finished. */
+int queue_launch_count(const struct queue *queue);
+double queue_launch_seconds(struct queue *queue, int first, int end);
+
+#endif

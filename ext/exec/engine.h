@@ -1,0 +1,34 @@
+/* The engine: plans one block for the data and parameters of this moment, and runs it as kernels.
+ * SIEVE_DECLINED, which comes before the first row or not at all, leaves the block to SQLite. */
+#ifndef SIEVE_EXEC_ENGINE_H
+#define SIEVE_EXEC_ENGINE_H
+
+#include "host/connection.h"
+#include "host/values.h"
+#include "plan/query.h"
+
+struct engine_cursor;
+
+/* A quick look, before a statement is rewritten: declines a block that cannot compile whatever the
+ * data, or that under offload=auto is plainly SQLite's to run. Never opens the device. */
+MUST_USE int engine_consider(struct connection *connection, const struct block *block,
+                             struct error *error);
+
+/* Appends its steps to the connection's profile. The block and the parameters outlive the cursor.
+ */
+MUST_USE int engine_open(struct connection *connection, const struct block *block,
+                         struct parameters parameters, struct engine_cursor **cursor,
+                         struct error *error);
+
+/* SQLITE_ROW, with a value for each of the block's outputs that is valid until the next call;
+ * SQLITE_DONE; or an error. */
+MUST_USE int engine_next(struct engine_cursor *cursor, const struct value **row,
+                         struct error *error);
+void engine_close(struct engine_cursor *cursor);
+
+/* Appends the steps that engine_open() would take, or declines as it would. */
+MUST_USE int engine_explain(struct connection *connection, const struct block *block,
+                            struct parameters parameters, struct report *report,
+                            struct error *error);
+
+#endif

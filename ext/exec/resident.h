@@ -1,0 +1,23 @@
+/* A batch's columns on the device: found in the cache, or decoded and uploaded. The caller releases
+ * the buffers. */
+#ifndef SIEVE_EXEC_RESIDENT_H
+#define SIEVE_EXEC_RESIDENT_H
+
+#include "device/device.h"
+#include "store/batch.h"
+
+/* If the batch is on the device in an earlier layout, because a write has since added a value to
+ * the dictionary or widened the range, a kernel recodes it there and it is not uploaded again. */
+MUST_USE int resident_column(struct queue *queue, struct source *source, const struct batch *batch,
+                             const struct layout *layout, struct buffer **buffer,
+                             struct error *error);
+
+/* The bitmap of dead rows. */
+MUST_USE int resident_dead(struct queue *queue, struct source *source, const struct batch *batch,
+                           struct buffer **buffer, struct error *error);
+
+/* How many of the source's rows have this column on the device now, in any layout that the source
+ * has opened, and the bytes that they take. Reads nothing, and never opens the device. */
+void resident_amount(struct source *source, int column, int64_t *rows, int64_t *bytes);
+
+#endif

@@ -1,0 +1,64 @@
+#include "host/connection.h"
+
+#include <stdlib.h>
+
+struct connection *connection_create(sqlite3 *db) {
+  struct connection *connection = malloc(sizeof *connection);
+  if (connection)
+    *connection = (struct connection){.db = db, .references = 1, .batch_rows = BATCH_ROWS_LIMIT};
+  return connection;
+}
+
+struct connection *connection_retain(struct connection *connection) {
+  connection->references++;
+  return connection;
+}
+
+void connection_release(void *pointer) {
+  struct connection *connection = pointer;
+  if (--connection->references > 0)
+    return;
+  report_clear(&connection->profile);
+  free(connection);
+}
+
+int connection_add_module(struct connection *connection, const char *name,
+                          const sqlite3_module *module) {
+  return sqlite3_create_module_v2(connection->db, name, module, connection_retain(connection),
+                                  connection_release);
+}
+
+int connection_add_function(struct connection *connection, const char *name, int argument_count,
+                            int flags, void (*function)(sqlite3_context *, int, sqlite3_value **)) {
+  return sqlite3_create_function_v2(connection->db, name, argument_count, SQLITE_UTF8 | flags,
+                                    connection_retain(connection), function, NULL, NULL,
+                                    connection_release);
+}
+
+/* SQLite 3.40 has no sqlite3_is_interrupted(), but its tokenizer looks at the same flag whenever it
+ * meets white space. */
+bool connection_interrupted(struct connection *connection) {
+  sqlite3_stmt *nothing = NULL;
+  return sqlite3_prepare_v2(connection->db, " ", -1, &nothing, NULL) == SQLITE_INTERRUPT;
+}
+
+int connection_error(struct connection *connection, int status, struct error *error) {
+  bool current = (sqlite3_errcode(connection->db) & 0xff) == (status & 0xff);
+  return error_set(error, status, "%s",
+                   current ? sqlite3_errmsg(connection->db) : sqlite3_errstr(status));
+}
+
+static int public_code(const struct error *error) {
+  return error->code == SIEVE_DECLINED ? SQLITE_ERROR : error->code;
+}
+
+void error_to_context(const struct error *error, sqlite3_context *context) {
+  sqlite3_result_error(context, error->message, -1);
+  sqlite3_result_error_code(context, public_code(error));
+}
+
+int error_to_table(const struct error *error, sqlite3_vtab *table) {
+  sqlite3_free(table->zErrMsg);
+  table->zErrMsg = sqlite3_mprintf("%s", error->message);
+  return public_code(error);
+}

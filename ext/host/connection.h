@@ -1,0 +1,52 @@
+/* What Sieve keeps for one SQLite connection. Only the thread that holds the connection's mutex
+ * touches it. */
+#ifndef SIEVE_HOST_CONNECTION_H
+#define SIEVE_HOST_CONNECTION_H
+
+#include "base/error.h"
+#include "base/sqlite.h"
+#include "host/report.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum offload {
+  OFFLOAD_AUTO,
+  OFFLOAD_ALWAYS,
+  OFFLOAD_NEVER
+};
+
+#define BATCH_ROWS_LIMIT ((int64_t)1 << 26)
+
+struct connection {
+  sqlite3 *db;
+  int references; /* one for each function and module registered */
+  enum offload offload;
+  int64_t batch_rows;          /* the most rows in one batch */
+  struct report profile;       /* of the last query */
+  struct source_table *tables; /* the connected tables that offer columns; see store/source.h */
+};
+
+/* The new connection has one reference. NULL when memory runs out. */
+struct connection *connection_create(sqlite3 *db);
+struct connection *connection_retain(struct connection *connection);
+void connection_release(void *connection);
+
+/* Registers a module or a scalar function whose user data is the connection. */
+MUST_USE int connection_add_module(struct connection *connection, const char *name,
+                                   const sqlite3_module *module);
+MUST_USE int connection_add_function(struct connection *connection, const char *name,
+                                     int argument_count, int flags,
+                                     void (*function)(sqlite3_context *, int, sqlite3_value **));
+
+/* Whether sqlite3_interrupt() was called. It takes about a microsecond. */
+bool connection_interrupted(struct connection *connection);
+
+/* Copies SQLite's message for the call that just returned `status`, and returns that. */
+int connection_error(struct connection *connection, int status, struct error *error);
+
+/* Hand an error to SQLite. SIEVE_DECLINED becomes SQLITE_ERROR. */
+void error_to_context(const struct error *error, sqlite3_context *context);
+int error_to_table(const struct error *error, sqlite3_vtab *table);
+
+#endif

@@ -1,0 +1,33 @@
+/* The entry point: registers everything in api/ with a connection. */
+#include "sieve.h"
+
+#include "host/connection.h"
+
+#include <stddef.h>
+
+SQLITE_EXTENSION_INIT1
+
+enum {
+  OLDEST_SQLITE = 3040000
+};
+
+static int (*const registrations[])(struct connection *) = {
+    NULL,
+};
+
+int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {
+  SQLITE_EXTENSION_INIT2(api)
+  if (sqlite3_libversion_number() < OLDEST_SQLITE) {
+    *message =
+        sqlite3_mprintf("Sieve needs SQLite 3.40 or later, and this is %s", sqlite3_libversion());
+    return SQLITE_ERROR;
+  }
+  struct connection *connection = connection_create(db);
+  if (!connection)
+    return SQLITE_NOMEM;
+  int status = SQLITE_OK;
+  for (int i = 0; registrations[i] && status == SQLITE_OK; i++)
+    status = registrations[i](connection);
+  connection_release(connection);
+  return status;
+}

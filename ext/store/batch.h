@@ -1,0 +1,44 @@
+/* A batch: consecutive rows of a source, the unit of uploads, caching and launches. */
+#ifndef SIEVE_STORE_BATCH_H
+#define SIEVE_STORE_BATCH_H
+
+#include "store/layout.h"
+
+/* Kernels read whole vectors, so an array has room for a multiple of this many rows. The extra
+ * codes are 0. */
+enum {
+  BATCH_PADDING = 64
+};
+
+struct batch {
+  int64_t first_row; /* within the source */
+  int64_t rows;
+  bool has_dead;
+  struct hash identity;      /* of the rows' content */
+  struct hash dead_identity; /* of which are dead */
+};
+
+/* Divides the source into batches of at most `most_rows`, which live as long as it does. A write
+ * changes few of them: new parts form small batches of their own, which merge as they add up.
+ * INT64_MAX gives exactly one batch, even of an empty source. */
+MUST_USE int batch_divide(struct source *source, int64_t most_rows, const struct batch **batches,
+                          int *count, struct error *error);
+
+MUST_USE int batch_size(struct source *source, const struct batch *batch,
+                        const struct layout *layout, size_t *bytes, struct error *error);
+
+/* Writes batch_size() bytes, decoding on all cores. A value that the layout cannot hold, which only
+ * a false summary can cause, is SQLITE_CORRUPT_VTAB. */
+MUST_USE int batch_fill(struct source *source, const struct batch *batch,
+                        const struct layout *layout, void *codes, struct error *error);
+
+/* Writes a bit for each row, padding included, set if the row is dead. */
+void batch_fill_dead(const struct source *source, const struct batch *batch, uint64_t *bits);
+
+/* Shrinks [*begin, *end), rows within the batch, by dropping parts from both ends that hold no code
+ * in [low, high]. Quick enough for every query: no work for each part that stays. */
+MUST_USE int batch_narrow(struct source *source, const struct batch *batch,
+                          const struct layout *layout, uint64_t low, uint64_t high, int64_t *begin,
+                          int64_t *end, struct error *error);
+
+#endif

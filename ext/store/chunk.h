@@ -1,0 +1,60 @@
+/* A chunk: the decoded values of one column over a run of rows. Segments, Parquet pages, CSV
+ * fields, Arrow arrays and SQLite's rows all meet in this form. */
+#ifndef SIEVE_STORE_CHUNK_H
+#define SIEVE_STORE_CHUNK_H
+
+#include "base/error.h"
+#include "base/value.h"
+
+#include <stddef.h>
+
+enum chunk_kind {
+  CHUNK_INTEGER, /* row i is integers[i] */
+  CHUNK_DECIMAL, /* row i is (double)integers[i] / 10^scale, with |integers[i]| below 2^53 */
+  CHUNK_REAL,    /* row i is reals[i] */
+  CHUNK_CODED,   /* row i is values[codes[i]]; the values may be unsorted, repeated or unused */
+  CHUNK_VALUES   /* row i is values[i] */
+};
+
+/* Every array is the chunk's own, from malloc. A zeroed struct is an empty chunk. */
+struct chunk {
+  enum chunk_kind kind;
+  uint32_t rows;
+  int scale;             /* of CHUNK_DECIMAL */
+  bool whole_is_integer; /* in CHUNK_DECIMAL and CHUNK_REAL, whole values below 2^53 are INTEGER */
+  uint8_t *nulls;        /* a byte a row, 1 for NULL, whatever the kind; or no array for none */
+  int64_t *integers;
+  double *reals;
+  uint32_t *codes;
+  struct value *values;
+  uint32_t value_count;
+  void *bytes; /* what the values point into */
+};
+
+/* What a chunk holds, known without decoding it. Each claim may be looser than the truth. */
+struct chunk_summary {
+  unsigned types;         /* bit 1 << SQLITE_INTEGER and so on, SQLITE_NULL included */
+  int scale;              /* every number is an integer below 2^53 over 10^scale; -1 if not */
+  bool whole_is_integer;  /* a number is INTEGER exactly when it is whole and below 2^53 */
+  bool repetitive;        /* text that suits a dictionary, as opposed to nearly unique text */
+  struct value low, high; /* bounds on the values that are not NULL; NULL for no bound */
+  double least_magnitude; /* no number but zero is smaller in magnitude; 0 if not known */
+  int64_t byte_count;     /* the total length of text and blobs, or -1 if not known */
+};
+
+struct value chunk_value(const struct chunk *chunk, uint32_t row);
+
+/* The bounds point into the chunk. */
+void chunk_summarize(const struct chunk *chunk, struct chunk_summary *summary);
+void chunk_free(struct chunk *chunk);
+
+/* Collects values of any type, copying their bytes, into a chunk of the narrowest kind. */
+struct chunk_builder;
+struct chunk_builder *chunk_builder_create(void);
+MUST_USE int chunk_builder_add(struct chunk_builder *builder, const struct value *value);
+
+/* Leaves the builder empty. Like chunk_builder_add(), returns SQLITE_OK or SQLITE_NOMEM. */
+MUST_USE int chunk_builder_finish(struct chunk_builder *builder, struct chunk *chunk);
+void chunk_builder_free(struct chunk_builder *builder);
+
+#endif

@@ -1,0 +1,82 @@
+/* A source: one snapshot of a table's rows, as a list of parts that yield chunks. Column tables,
+ * indexes, Parquet files and SQLite's own rows each implement it; store/layout.h and store/batch.h
+ * turn any of them into what kernels read. */
+#ifndef SIEVE_STORE_SOURCE_H
+#define SIEVE_STORE_SOURCE_H
+
+#include "base/hash.h"
+#include "host/connection.h"
+#include "host/values.h"
+#include "store/chunk.h"
+
+/* Stands for the rowid wherever a column number is taken. */
+#define COLUMN_ROWID (-1)
+
+struct part {
+  uint32_t rows;        /* dead ones included */
+  struct hash identity; /* of the content, apart from `dead`: equal hashes mean equal chunks */
+  const uint64_t *dead; /* a bit for each row, set if it is deleted or outdated; or NULL */
+  bool fresh;           /* likely to change with the next write, so kept out of large batches */
+};
+
+struct source;
+
+/* A part's column, read but not yet decoded. */
+struct fetched {
+  /* Runs at most once, on any thread, and calls nothing in SQLite. */
+  int (*decode)(struct fetched *fetched, struct chunk *chunk, struct error *error);
+  void (*free)(struct fetched *fetched);
+};
+
+/* These run on the connection's thread. */
+struct source_methods {
+  /* The summary's bytes live as long as the source. */
+  int (*summarize)(struct source *source, int part, int column, struct chunk_summary *summary,
+                   struct error *error);
+  int (*fetch)(struct source *source, int part, int column, struct fetched **fetched,
+               struct error *error);
+  void (*destroy)(struct source *source);
+};
+
+/* An implementation embeds this first in its own struct. A table keeps its latest source and hands
+ * it out again while the content is the same, so opening an unchanged table reads one row. */
+struct source {
+  const struct source_methods *methods;
+  struct connection *connection;
+  int references;
+  int column_count;
+  int part_count;
+  const struct part *parts;
+  int64_t rows;               /* of all parts, dead ones included */
+  bool transient;             /* nothing made from it outlives it, and identities mean nothing */
+  struct source_state *state; /* layouts and batches; starts as NULL and is not the implementer's */
+};
+
+struct source *source_retain(struct source *source);
+void source_release(void *source);
+
+/* A virtual table that offers columns embeds this, and is listed while it is connected. */
+struct source_table {
+  struct source_table *next;
+  const char *schema, *name; /* of the virtual table */
+  /* The table that queries name: the same, or for an index the ordinary table that it copies. */
+  const char *serves;
+  int column_count;
+  const struct column_type *columns; /* named as in the table served */
+  /* The rows that the connection sees now. SIEVE_DECLINED if they cannot be trusted. */
+  int (*open)(struct source_table *table, struct source **source, struct error *error);
+};
+
+void source_table_add(struct connection *connection, struct source_table *table);
+void source_table_remove(struct connection *connection, struct source_table *table);
+
+/* Steps `statement` to its end and keeps the rows in a transient source, which has no rowids. */
+MUST_USE int source_from_statement(struct connection *connection, sqlite3_stmt *statement,
+                                   struct source **source, struct error *error);
+
+/* One value, by its row's number within the source. Recent chunks stay decoded, within the host
+ * cache's limit. The bytes are valid until the next call for the same source and column. */
+MUST_USE int source_value(struct source *source, int64_t row, int column, struct value *value,
+                          struct error *error);
+
+#endif

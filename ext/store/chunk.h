@@ -20,7 +20,7 @@ enum chunk_kind {
 struct chunk {
   enum chunk_kind kind;
   uint32_t rows;
-  int scale;             /* of CHUNK_DECIMAL */
+  int scale;             /* of CHUNK_DECIMAL; at most 22 */
   bool whole_is_integer; /* in CHUNK_DECIMAL and CHUNK_REAL, whole values below 2^53 are INTEGER */
   uint8_t *nulls;        /* a byte a row, 1 for NULL, whatever the kind; or no array for none */
   int64_t *integers;
@@ -46,12 +46,27 @@ struct value chunk_value(const struct chunk *chunk, uint32_t row);
 
 /* The bounds point into the chunk. */
 void chunk_summarize(const struct chunk *chunk, struct chunk_summary *summary);
+
+/* Whether so many distinct values among so many rows suit a dictionary. */
+static inline bool chunk_is_repetitive(uint64_t distinct, uint64_t rows) {
+  return distinct * 10 <= rows * 9;
+}
+
+/* About how many bytes the arrays take. */
+size_t chunk_memory(const struct chunk *chunk);
+
+/* Leaves the chunk empty. */
 void chunk_free(struct chunk *chunk);
 
 /* Collects values of any type, copying their bytes, into a chunk of the narrowest kind. */
 struct chunk_builder;
 struct chunk_builder *chunk_builder_create(void);
 MUST_USE int chunk_builder_add(struct chunk_builder *builder, const struct value *value);
+
+/* What was added so far. A value's bytes are valid until the next addition. */
+uint32_t chunk_builder_rows(const struct chunk_builder *builder);
+struct value chunk_builder_value(const struct chunk_builder *builder, uint32_t row);
+size_t chunk_builder_memory(const struct chunk_builder *builder);
 
 /* Leaves the builder empty. Like chunk_builder_add(), returns SQLITE_OK or SQLITE_NOMEM. */
 MUST_USE int chunk_builder_finish(struct chunk_builder *builder, struct chunk *chunk);

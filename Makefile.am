@@ -29,5 +29,6 @@ include ext/store/sources.am
 include ext/device/sources.am
 include ext/host/sources.am
 include ext/base/sources.am
+include kernels/embed.am
 include kernels/sources.am
 include tests/sources.am

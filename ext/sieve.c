@@ -1,6 +1,8 @@
 /* The entry point: registers everything in api/ with a connection. */
 #include "sieve.h"
 
+#include "api/config.h"
+#include "api/inspect.h"
 #include "host/connection.h"
 
 #include <stddef.h>
@@ -12,6 +14,8 @@ enum {
 };
 
 static int (*const registrations[])(struct connection *) = {
+    config_register,
+    inspect_register,
     NULL,
 };
 

@@ -1,0 +1,189 @@
+#include "api/listing.h"
+
+#include "host/values.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct registration {
+  struct connection *connection;
+  const struct listing *listing;
+};
+
+struct listing_table {
+  sqlite3_vtab base;
+  struct registration owner;
+};
+
+struct listing_cursor {
+  sqlite3_vtab_cursor base;
+  const struct listing *listing;
+  struct listing_scan scan;
+  struct arena arena;
+  struct value arguments[LISTING_ARGUMENT_LIMIT];
+  struct value **rows;
+  int64_t row_count, row;
+};
+
+struct value listing_text(const char *text) {
+  return text ? value_text(text, (uint32_t)strlen(text)) : value_null();
+}
+
+static void copy_bytes(struct arena *arena, struct value *values, int count) {
+  for (int i = 0; i < count; i++)
+    if (value_has_bytes(&values[i])) {
+      const void *bytes = values[i].length > 0 ? (const void *)values[i].bytes : "";
+      values[i].bytes = (const unsigned char *)arena_copy(arena, bytes, values[i].length);
+    }
+}
+
+void listing_add(struct listing_scan *scan, const struct value *row) {
+  struct listing_cursor *cursor =
+      (struct listing_cursor *)((char *)scan - offsetof(struct listing_cursor, scan));
+  int count = cursor->listing->column_count;
+  struct value *copy = arena_array(scan->arena, (size_t)count, sizeof *copy);
+  memcpy(copy, row, (size_t)count * sizeof *copy);
+  copy_bytes(scan->arena, copy, count);
+  ARENA_PUSH(scan->arena, cursor->rows, cursor->row_count, copy);
+}
+
+static int listing_connect(sqlite3 *db, void *context, int count, const char *const *arguments,
+                           sqlite3_vtab **result, char **message) {
+  (void)count, (void)arguments, (void)message;
+  const struct registration *owner = context;
+  char *schema = sqlite3_mprintf("CREATE TABLE x(%s)", owner->listing->columns);
+  int status = schema ? sqlite3_declare_vtab(db, schema) : SQLITE_NOMEM;
+  sqlite3_free(schema);
+  if (status == SQLITE_OK && owner->listing->direct_only)
+    status = sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY);
+  if (status != SQLITE_OK)
+    return status;
+  struct listing_table *table = calloc(1, sizeof *table);
+  if (!table)
+    return SQLITE_NOMEM;
+  table->owner = *owner;
+  *result = &table->base;
+  return SQLITE_OK;
+}
+
+static int listing_disconnect(sqlite3_vtab *table) {
+  free(table);
+  return SQLITE_OK;
+}
+
+/* The plan's number has a bit for each argument that is given. */
+static int listing_best_index(sqlite3_vtab *base, sqlite3_index_info *index) {
+  const struct listing *listing = ((struct listing_table *)base)->owner.listing;
+  int given = 0;
+  for (int argument = 0; argument < listing->argument_count; argument++) {
+    bool mentioned = false, usable = false;
+    for (int i = 0; i < index->nConstraint && !usable; i++) {
+      const struct sqlite3_index_constraint *constraint = &index->aConstraint[i];
+      if (constraint->iColumn != listing->column_count + argument ||
+          constraint->op != SQLITE_INDEX_CONSTRAINT_EQ)
+        continue;
+      mentioned = true;
+      usable = constraint->usable;
+      if (usable) {
+        index->aConstraintUsage[i] = (struct sqlite3_index_constraint_usage){++given, 1};
+        index->idxNum |= 1 << argument;
+      }
+    }
+    if (mentioned && !usable)
+      return SQLITE_CONSTRAINT;
+  }
+  index->estimatedCost = 100;
+  return SQLITE_OK;
+}
+
+static int listing_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result) {
+  const struct registration *owner = &((struct listing_table *)base)->owner;
+  struct listing_cursor *cursor = calloc(1, sizeof *cursor);
+  if (!cursor)
+    return SQLITE_NOMEM;
+  cursor->listing = owner->listing;
+  cursor->scan = (struct listing_scan){owner->connection, &cursor->arena, cursor->arguments};
+  *result = &cursor->base;
+  return SQLITE_OK;
+}
+
+static int listing_close(sqlite3_vtab_cursor *base) {
+  arena_clear(&((struct listing_cursor *)base)->arena);
+  free(base);
+  return SQLITE_OK;
+}
+
+static void make_rows(void *context) {
+  struct listing_cursor *cursor = context;
+  copy_bytes(&cursor->arena, cursor->arguments, cursor->listing->argument_count);
+  cursor->listing->fill(&cursor->scan);
+}
+
+static int listing_filter(sqlite3_vtab_cursor *base, int given, const char *unused, int count,
+                          sqlite3_value **values) {
+  (void)unused, (void)count;
+  struct listing_cursor *cursor = (struct listing_cursor *)base;
+  arena_clear(&cursor->arena);
+  cursor->rows = NULL;
+  cursor->row = cursor->row_count = 0;
+  for (int i = 0; i < cursor->listing->argument_count; i++) {
+    cursor->arguments[i] = value_null();
+    if ((given >> i & 1) && value_from_sqlite(*values++, &cursor->arguments[i]) != SQLITE_OK)
+      return SQLITE_NOMEM;
+  }
+  struct error error;
+  if (arena_run(&cursor->arena, make_rows, cursor, &error) != SQLITE_OK)
+    return error_to_table(&error, base->pVtab);
+  return SQLITE_OK;
+}
+
+static int listing_next(sqlite3_vtab_cursor *base) {
+  ((struct listing_cursor *)base)->row++;
+  return SQLITE_OK;
+}
+
+static int listing_eof(sqlite3_vtab_cursor *base) {
+  const struct listing_cursor *cursor = (struct listing_cursor *)base;
+  return cursor->row >= cursor->row_count;
+}
+
+static int listing_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
+  const struct listing_cursor *cursor = (struct listing_cursor *)base;
+  int argument = column - cursor->listing->column_count;
+  value_result(context,
+               argument < 0 ? &cursor->rows[cursor->row][column] : &cursor->arguments[argument]);
+  return SQLITE_OK;
+}
+
+static int listing_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
+  *rowid = ((struct listing_cursor *)base)->row + 1;
+  return SQLITE_OK;
+}
+
+static const sqlite3_module module = {
+    .xConnect = listing_connect,
+    .xBestIndex = listing_best_index,
+    .xDisconnect = listing_disconnect,
+    .xOpen = listing_open,
+    .xClose = listing_close,
+    .xFilter = listing_filter,
+    .xNext = listing_next,
+    .xEof = listing_eof,
+    .xColumn = listing_column,
+    .xRowid = listing_rowid,
+};
+
+static void release_registration(void *pointer) {
+  struct registration *owner = pointer;
+  connection_release(owner->connection);
+  free(owner);
+}
+
+int listing_register(struct connection *connection, const struct listing *listing) {
+  struct registration *owner = malloc(sizeof *owner);
+  if (!owner)
+    return SQLITE_NOMEM;
+  *owner = (struct registration){connection_retain(connection), listing};
+  return sqlite3_create_module_v2(connection->db, listing->name, &module, owner,
+                                  release_registration);
+}

@@ -1,0 +1,198 @@
+#include "base/parallel.h"
+
+#include <fenv.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+int parallel_width(void) {
+  cpu_set_t cores;
+  long count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores)
+                                                               : sysconf(_SC_NPROCESSORS_ONLN);
+  if (count < 1)
+    return 1;
+  return count < PARALLEL_LIMIT ? (int)count : PARALLEL_LIMIT;
+}
+
+/* A thread inherits both the mask and the mode. A fault must stay deliverable: blocking it would
+ * kill the process without a call to any handler. */
+bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
+  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+  sigset_t blocked, host_mask;
+  sigfillset(&blocked);
+  for (int i = 0; i < COUNT_OF(faults); i++)
+    sigdelset(&blocked, faults[i]);
+  fenv_t host_mode;
+  (void)fegetenv(&host_mode);
+  (void)fesetenv(FE_DFL_ENV);
+  pthread_sigmask(SIG_SETMASK, &blocked, &host_mask);
+  bool started = pthread_create(thread, NULL, run, argument) == 0;
+  pthread_sigmask(SIG_SETMASK, &host_mask, NULL);
+  (void)fesetenv(&host_mode);
+  return started;
+}
+
+struct loop {
+  int (*work)(void *context, int64_t index, int worker, struct error *error);
+  void *context;
+  pthread_mutex_t mutex; /* guards the rest */
+  int64_t next, end;     /* a failure lowers `end` to its index */
+  int workers;
+  int status;
+  struct error *error;
+};
+
+static void run_loop(struct loop *loop, int worker) {
+  struct error error;
+  pthread_mutex_lock(&loop->mutex);
+  while (loop->next < loop->end) {
+    int64_t index = loop->next++;
+    pthread_mutex_unlock(&loop->mutex);
+    int status = loop->work(loop->context, index, worker, &error);
+    pthread_mutex_lock(&loop->mutex);
+    if (status != SQLITE_OK && index < loop->end) {
+      loop->end = index;
+      loop->status = status;
+      *loop->error = error;
+    }
+  }
+  pthread_mutex_unlock(&loop->mutex);
+}
+
+static void *join_loop(void *argument) {
+  struct loop *loop = argument;
+  pthread_mutex_lock(&loop->mutex);
+  int worker = ++loop->workers;
+  pthread_mutex_unlock(&loop->mutex);
+  run_loop(loop, worker);
+  return NULL;
+}
+
+int parallel_for(int64_t count,
+                 int (*work)(void *context, int64_t index, int worker, struct error *error),
+                 void *context, struct error *error) {
+  struct loop loop = {work, context, PTHREAD_MUTEX_INITIALIZER, .end = count, .error = error};
+  int width = count > 1 ? parallel_width() : 1;
+  pthread_t threads[PARALLEL_LIMIT];
+  int started = 0;
+  while (started + 1 < width && started + 1 < count &&
+         thread_start(&threads[started], join_loop, &loop))
+    started++;
+  run_loop(&loop, 0);
+  for (int i = 0; i < started; i++)
+    pthread_join(threads[i], NULL);
+  pthread_mutex_destroy(&loop.mutex);
+  return loop.status;
+}
+
+struct task {
+  int (*run)(void *argument, struct error *error);
+  void *argument;
+};
+
+struct tasks {
+  int limit;
+  int thread_count, thread_limit;
+  pthread_t threads[PARALLEL_LIMIT];
+  pthread_mutex_t mutex; /* guards the rest */
+  pthread_cond_t has_work, has_room;
+  int64_t submitted, started, finished;
+  bool closing;
+  int status;
+  struct error error;
+  struct task ring[]; /* task n waits at n % limit */
+};
+
+struct tasks *tasks_open(int limit) {
+  limit = limit < 1 ? 1 : limit;
+  struct tasks *tasks = calloc(1, sizeof *tasks + (size_t)limit * sizeof(struct task));
+  if (!tasks)
+    return NULL;
+  int others = parallel_width() - 1;
+  tasks->limit = limit;
+  tasks->thread_limit = others < limit ? others : limit;
+  pthread_mutex_init(&tasks->mutex, NULL);
+  pthread_cond_init(&tasks->has_work, NULL);
+  pthread_cond_init(&tasks->has_room, NULL);
+  return tasks;
+}
+
+/* Runs the oldest task, or with none waits for `event`. Lets go of the mutex meanwhile. */
+static void run_or_wait(struct tasks *tasks, pthread_cond_t *event) {
+  if (tasks->started == tasks->submitted) {
+    pthread_cond_wait(event, &tasks->mutex);
+    return;
+  }
+  struct task task = tasks->ring[tasks->started++ % tasks->limit];
+  pthread_mutex_unlock(&tasks->mutex);
+  struct error error;
+  int status = task.run(task.argument, &error);
+  pthread_mutex_lock(&tasks->mutex);
+  if (status != SQLITE_OK && tasks->status == SQLITE_OK) {
+    tasks->status = status;
+    tasks->error = error;
+  }
+  tasks->finished++;
+  pthread_cond_signal(&tasks->has_room);
+}
+
+static void *serve_tasks(void *argument) {
+  struct tasks *tasks = argument;
+  pthread_mutex_lock(&tasks->mutex);
+  while (!tasks->closing)
+    run_or_wait(tasks, &tasks->has_work);
+  pthread_mutex_unlock(&tasks->mutex);
+  return NULL;
+}
+
+static void help_until_at_most(struct tasks *tasks, int unfinished) {
+  while (tasks->submitted - tasks->finished > unfinished)
+    run_or_wait(tasks, &tasks->has_room);
+}
+
+static int unlock_with_status(struct tasks *tasks, struct error *error) {
+  int status = tasks->status;
+  if (status != SQLITE_OK)
+    *error = tasks->error;
+  pthread_mutex_unlock(&tasks->mutex);
+  return status;
+}
+
+int tasks_submit(struct tasks *tasks, int (*run)(void *argument, struct error *error),
+                 void *argument, struct error *error) {
+  pthread_mutex_lock(&tasks->mutex);
+  help_until_at_most(tasks, tasks->limit - 1);
+  tasks->ring[tasks->submitted++ % tasks->limit] = (struct task){run, argument};
+  bool all_busy = tasks->submitted - tasks->finished > tasks->thread_count;
+  if (all_busy && tasks->thread_count < tasks->thread_limit &&
+      thread_start(&tasks->threads[tasks->thread_count], serve_tasks, tasks))
+    tasks->thread_count++;
+  pthread_cond_signal(&tasks->has_work);
+  if (tasks->thread_count == 0)
+    help_until_at_most(tasks, 0);
+  return unlock_with_status(tasks, error);
+}
+
+int tasks_wait(struct tasks *tasks, struct error *error) {
+  pthread_mutex_lock(&tasks->mutex);
+  help_until_at_most(tasks, 0);
+  return unlock_with_status(tasks, error);
+}
+
+void tasks_close(void *pointer) {
+  struct tasks *tasks = pointer;
+  if (!tasks)
+    return;
+  pthread_mutex_lock(&tasks->mutex);
+  help_until_at_most(tasks, 0);
+  tasks->closing = true;
+  pthread_cond_broadcast(&tasks->has_work);
+  pthread_mutex_unlock(&tasks->mutex);
+  for (int i = 0; i < tasks->thread_count; i++)
+    pthread_join(tasks->threads[i], NULL);
+  pthread_cond_destroy(&tasks->has_work);
+  pthread_cond_destroy(&tasks->has_room);
+  pthread_mutex_destroy(&tasks->mutex);
+  free(tasks);
+}

@@ -10,7 +10,7 @@ AC_PROG_RANLIB
 PKG_PROG_PKG_CONFIG
 
 PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.40])
-PKG_CHECK_MODULES([CHECK], [check])
+PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_NOTICE([only "make check" needs the Check library])])
 AC_CHECK_HEADER([xxhash.h], [], [AC_MSG_ERROR([Sieve needs the xxHash header])])
 AC_CHECK_HEADER([CL/cl.h], [], [AC_MSG_ERROR([Sieve needs the Khronos OpenCL headers])],
                 [#define CL_TARGET_OPENCL_VERSION 120])

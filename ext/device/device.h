@@ -29,9 +29,9 @@ struct interrupt {
   void *context;
 };
 
-struct queue;   /* one thread's in-order stream of work */
-struct buffer;  /* device memory, reference-counted */
-struct program; /* compiled source, reference-counted */
+struct queue;         /* one thread's in-order stream of work */
+struct device_buffer; /* device memory, reference-counted */
+struct program;       /* compiled source, reference-counted */
 
 /* The traits of the chosen device if it is open. Never opens it. */
 bool device_is_open(struct device_traits *traits);
@@ -55,39 +55,39 @@ void program_release(void *program);
 /* Uninitialised memory. Released buffers are pooled, and cached ones that nobody holds are evicted
  * as needed, coldest first: device_memory is never exceeded. A buffer may be released while work
  * that uses it is queued. */
-MUST_USE int buffer_create(struct queue *queue, size_t bytes, struct buffer **buffer,
-                           struct error *error);
-void buffer_release(void *buffer);
+MUST_USE int device_buffer_create(struct queue *queue, size_t bytes, struct device_buffer **buffer,
+                                  struct error *error);
+void device_buffer_release(void *buffer);
 
 /* A new buffer that `fill` writes, in place if the device shares the host's memory and else through
  * pinned memory. No lock is held during `fill`. Any queue may use the buffer on return. */
-MUST_USE int buffer_load(struct queue *queue, size_t bytes,
-                         int (*fill)(void *context, void *memory, struct error *error),
-                         void *context, struct buffer **buffer, struct error *error);
+MUST_USE int device_buffer_load(struct queue *queue, size_t bytes,
+                                int (*fill)(void *context, void *memory, struct error *error),
+                                void *context, struct device_buffer **buffer, struct error *error);
 
 /* The cache of read-only buffers. Finding one adds a reference; NULL if it is not there. */
-struct buffer *buffer_find(struct queue *queue, struct hash key);
-void buffer_keep(struct buffer *buffer, struct hash key);
+struct device_buffer *device_buffer_find(struct queue *queue, struct hash key);
+void device_buffer_keep(struct device_buffer *buffer, struct hash key);
 
 /* The size of a cached buffer, or 0. Never opens the device. */
-size_t buffer_cached_bytes(struct hash key);
+size_t device_buffer_cached_bytes(struct hash key);
 
 /* A buffer, or else 8 bytes: a long, a ulong or a double. */
 struct argument {
-  struct buffer *buffer;
+  struct device_buffer *buffer;
   uint64_t bits;
 };
 
 /* These two return at once; queue_write() has by then copied the bytes. */
-MUST_USE int queue_write(struct queue *queue, struct buffer *buffer, size_t offset,
+MUST_USE int queue_write(struct queue *queue, struct device_buffer *buffer, size_t offset,
                          const void *bytes, size_t length, struct error *error);
 MUST_USE int queue_launch(struct queue *queue, struct program *program, const char *kernel,
                           const struct argument *arguments, int argument_count, size_t groups,
                           size_t group_size, struct error *error);
 
 /* These two wait for all earlier work. */
-MUST_USE int queue_read(struct queue *queue, struct buffer *buffer, size_t offset, void *bytes,
-                        size_t length, struct error *error);
+MUST_USE int queue_read(struct queue *queue, struct device_buffer *buffer, size_t offset,
+                        void *bytes, size_t length, struct error *error);
 MUST_USE int queue_finish(struct queue *queue, struct error *error);
 
 /* Launches are numbered from 0 since queue_open(). The time on the device of launches [first, end),

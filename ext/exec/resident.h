@@ -9,12 +9,12 @@
 /* If the batch is on the device in an earlier layout, because a write has since added a value to
  * the dictionary or widened the range, a kernel recodes it there and it is not uploaded again. */
 MUST_USE int resident_column(struct queue *queue, struct source *source, const struct batch *batch,
-                             const struct layout *layout, struct buffer **buffer,
+                             const struct layout *layout, struct device_buffer **buffer,
                              struct error *error);
 
 /* The bitmap of dead rows. */
 MUST_USE int resident_dead(struct queue *queue, struct source *source, const struct batch *batch,
-                           struct buffer **buffer, struct error *error);
+                           struct device_buffer **buffer, struct error *error);
 
 /* How many of the source's rows have this column on the device now, in any layout that the source
  * has opened, and the bytes that they take. Reads nothing, and never opens the device. */

@@ -17,6 +17,19 @@ AC_CHECK_HEADER([CL/cl.h], [], [AC_MSG_ERROR([Sieve needs the Khronos OpenCL hea
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([floor], [m])
 
+# SIEVE_CODEC(name, MACRO, pkg-config modules): a Parquet codec, used if it is there and wanted.
+AC_DEFUN([SIEVE_CODEC], [
+  AC_ARG_WITH([$1], AS_HELP_STRING([--without-$1], [leave out the $1 codec of Parquet]))
+  AS_IF([test "$with_$1" != no], [PKG_CHECK_MODULES([$2], [$3],
+    [AC_DEFINE([HAVE_$2]) CPPFLAGS="$CPPFLAGS $$2_CFLAGS" LIBS="$$2_LIBS $LIBS"],
+    [AS_IF([test "$with_$1" = yes], [AC_MSG_ERROR([$1 is missing])],
+           [AC_MSG_WARN([$1 is missing, so Parquet files that need it will be refused])])])])])
+SIEVE_CODEC([snappy], [SNAPPY], [snappy])
+SIEVE_CODEC([zstd], [ZSTD], [libzstd])
+SIEVE_CODEC([lz4], [LZ4], [liblz4])
+SIEVE_CODEC([zlib], [ZLIB], [zlib])
+SIEVE_CODEC([brotli], [BROTLI], [libbrotlidec libbrotlienc])
+
 AC_ARG_ENABLE([werror], AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors]))
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 

@@ -29,6 +29,8 @@ static const char *const offload_words[] = {"auto", "always", "never", NULL};
 static const struct setting settings[] = {
     {"offload", KIND_WORD, CONNECTION(offload), .words = offload_words},
     {"batch_rows", KIND_INTEGER, CONNECTION(batch_rows), .least = 1, .most = BATCH_ROWS_LIMIT},
+    {"chunk_bytes", KIND_INTEGER, CONNECTION(chunk_bytes), .least = 1, .most = INT64_MAX},
+    {"pass_bytes", KIND_INTEGER, CONNECTION(pass_bytes), .least = 1, .most = INT64_MAX},
     {"device", KIND_TEXT, DEVICE(choice), .least = 1, .most = DEVICE_CHOICE_SIZE - 1},
     {"device_memory", KIND_INTEGER, DEVICE(memory), .most = INT64_MAX},
     {"cache_folder", KIND_TEXT, DEVICE(cache_folder), .most = PATH_MAX - 1},

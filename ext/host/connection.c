@@ -5,7 +5,11 @@
 struct connection *connection_create(sqlite3 *db) {
   struct connection *connection = malloc(sizeof *connection);
   if (connection)
-    *connection = (struct connection){.db = db, .references = 1, .batch_rows = BATCH_ROWS_LIMIT};
+    *connection = (struct connection){.db = db,
+                                      .references = 1,
+                                      .batch_rows = BATCH_ROWS_LIMIT,
+                                      .chunk_bytes = DEFAULT_CHUNK_BYTES,
+                                      .pass_bytes = DEFAULT_PASS_BYTES};
   return connection;
 }
 

@@ -17,14 +17,17 @@ enum offload {
 };
 
 #define BATCH_ROWS_LIMIT ((int64_t)1 << 26)
+#define DEFAULT_CHUNK_BYTES ((int64_t)64 << 20)
+#define DEFAULT_PASS_BYTES ((int64_t)256 << 20)
 
 struct connection {
   sqlite3 *db;
   int references; /* one for each function and module registered */
   enum offload offload;
-  int64_t batch_rows;          /* the most rows in one batch */
-  struct report profile;       /* of the last query */
-  struct source_table *tables; /* the connected tables that offer columns; see store/source.h */
+  int64_t batch_rows;              /* the most rows in one batch */
+  int64_t chunk_bytes, pass_bytes; /* limits on reading files; see io/reader.h */
+  struct report profile;           /* of the last query */
+  struct source_table *tables;     /* the connected tables that offer columns; see store/source.h */
 };
 
 /* The new connection has one reference. NULL when memory runs out. */

@@ -7,6 +7,7 @@ AR_FLAGS = cr
 # The layers make one archive, which the extension and the Check suites both link.
 noinst_LIBRARIES = libsieve.a
 libsieve_a_SOURCES = ext/sieve.c ext/sieve.h
+EXTRA_libsieve_a_DEPENDENCIES = Makefile
 include_HEADERS = ext/sieve.h
 
 extensiondir = $(libdir)
@@ -32,3 +33,8 @@ include ext/base/sources.am
 include kernels/embed.am
 include kernels/sources.am
 include tests/sources.am
+
+# For tools/lint.
+.PHONY: print-cppflags
+print-cppflags:
+	@echo -std=c11 $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CHECK_CFLAGS) '-DSHARED_DATA=""'

@@ -23,6 +23,7 @@ void connection_release(void *pointer) {
   if (--connection->references > 0)
     return;
   report_clear(&connection->profile);
+  arena_clear(&connection->catalog_arena);
   free(connection);
 }
 

@@ -3,6 +3,7 @@
 #ifndef SIEVE_HOST_CONNECTION_H
 #define SIEVE_HOST_CONNECTION_H
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/sqlite.h"
 #include "host/report.h"
@@ -28,6 +29,9 @@ struct connection {
   int64_t chunk_bytes, pass_bytes; /* limits on reading files; see io/reader.h */
   struct report profile;           /* of the last query */
   struct source_table *tables;     /* the connected tables that offer columns; see store/source.h */
+  int64_t tables_added, tables_removed;
+  struct catalog *catalog; /* in its arena; see store/catalog.h */
+  struct arena catalog_arena;
 };
 
 /* The new connection has one reference. NULL when memory runs out. */

@@ -28,6 +28,10 @@ struct fetched {
   void (*free)(struct fetched *fetched);
 };
 
+/* Decodes and frees `fetched`, and checks the number of rows. A failure leaves the chunk empty. */
+MUST_USE int fetched_decode(struct fetched *fetched, uint32_t rows, struct chunk *chunk,
+                            struct error *error);
+
 /* These run on the connection's thread. */
 struct source_methods {
   /* The summary's bytes live as long as the source. */
@@ -36,6 +40,8 @@ struct source_methods {
   int (*fetch)(struct source *source, int part, int column, struct fetched **fetched,
                struct error *error);
   void (*destroy)(struct source *source);
+  /* Optional: a chunk that the source keeps decoded, and so is never asked to fetch; or NULL. */
+  const struct chunk *(*held)(struct source *source, int part, int column);
 };
 
 /* An implementation embeds this first in its own struct. A table keeps its latest source and hands
@@ -53,7 +59,10 @@ struct source {
 };
 
 struct source *source_retain(struct source *source);
-void source_release(void *source);
+void source_release(void *source); /* takes NULL */
+
+/* What the `held` method gives, or NULL if there is none. */
+const struct chunk *source_held_chunk(struct source *source, int part, int column);
 
 /* A virtual table that offers columns embeds this, and is listed while it is connected. */
 struct source_table {

@@ -1,0 +1,151 @@
+#include "store/source.h"
+
+#include "store/cache.h"
+#include "store/source_state.h"
+
+#include <stdlib.h>
+
+struct source *source_retain(struct source *source) {
+  source->references++;
+  return source;
+}
+
+static void state_free(struct source_state *state, int column_count) {
+  if (!state)
+    return;
+  for (int column = COLUMN_ROWID; column < column_count; column++)
+    cache_release(state->columns[column].recent);
+  arena_clear(&state->arena);
+  free(state->columns + COLUMN_ROWID);
+  free(state->first_rows);
+  free(state);
+}
+
+void source_release(void *pointer) {
+  struct source *source = pointer;
+  if (!source || --source->references > 0)
+    return;
+  state_free(source->state, source->column_count);
+  source->methods->destroy(source);
+}
+
+int source_prepare(struct source *source, struct error *error) {
+  if (source->state)
+    return SQLITE_OK;
+  struct source_state *state = calloc(1, sizeof *state);
+  int64_t *first_rows = calloc((size_t)source->part_count + 1, sizeof *first_rows);
+  struct column_state *columns = calloc((size_t)source->column_count + 1, sizeof *columns);
+  if (!state || !first_rows || !columns) {
+    free(state);
+    free(first_rows);
+    free(columns);
+    return error_no_memory(error);
+  }
+  for (int part = 0; part < source->part_count; part++)
+    first_rows[part + 1] = first_rows[part] + source->parts[part].rows;
+  state->first_rows = first_rows;
+  state->columns = columns - COLUMN_ROWID;
+  source->state = state;
+  return SQLITE_OK;
+}
+
+int source_part_of_row(const struct source *source, int64_t row) {
+  int low = 0, high = source->part_count - 1;
+  while (low < high) {
+    int middle = low + (high - low + 1) / 2;
+    if (source->state->first_rows[middle] <= row)
+      low = middle;
+    else
+      high = middle - 1;
+  }
+  return low;
+}
+
+int fetched_decode(struct fetched *fetched, uint32_t rows, struct chunk *chunk,
+                   struct error *error) {
+  *chunk = (struct chunk){0};
+  int status = fetched->decode(fetched, chunk, error);
+  if (status == SQLITE_OK && chunk->rows != rows)
+    status = error_set(error, SQLITE_CORRUPT_VTAB, "a column has %u values for %u rows",
+                       chunk->rows, rows);
+  if (status != SQLITE_OK)
+    chunk_free(chunk);
+  fetched->free(fetched);
+  return status;
+}
+
+const struct chunk *source_held_chunk(struct source *source, int part, int column) {
+  return source->methods->held ? source->methods->held(source, part, column) : NULL;
+}
+
+struct cached_chunk {
+  struct cache_item item;
+  struct chunk chunk;
+};
+
+static void cached_chunk_destroy(struct cache_item *item) {
+  chunk_free(&((struct cached_chunk *)item)->chunk);
+  free(item);
+}
+
+static int load_chunk(struct source *source, int part, int column, struct cached_chunk **result,
+                      struct error *error) {
+  struct hash key = cache_key(source->parts[part].identity, "chunk", column);
+  *result = source->transient ? NULL : cache_find(key);
+  if (*result)
+    return SQLITE_OK;
+  struct cached_chunk *cached = malloc(sizeof *cached);
+  if (!cached)
+    return error_no_memory(error);
+  struct fetched *fetched;
+  int status = source->methods->fetch(source, part, column, &fetched, error);
+  if (status == SQLITE_OK)
+    status = fetched_decode(fetched, source->parts[part].rows, &cached->chunk, error);
+  if (status != SQLITE_OK) {
+    free(cached);
+    return status;
+  }
+  cached->item = (struct cache_item){.key = key,
+                                     .bytes = sizeof *cached + chunk_memory(&cached->chunk),
+                                     .destroy = cached_chunk_destroy};
+  (source->transient ? cache_keep_private : cache_keep)(&cached->item);
+  *result = cached;
+  return SQLITE_OK;
+}
+
+int source_value(struct source *source, int64_t row, int column, struct value *value,
+                 struct error *error) {
+  int status = source_prepare(source, error);
+  if (status != SQLITE_OK)
+    return status;
+  struct column_state *state = &source->state->columns[column];
+  const int64_t *first_rows = source->state->first_rows;
+  int part = state->recent_part;
+  if (row < first_rows[part] || row >= first_rows[part + 1]) {
+    cache_release(state->recent);
+    state->recent = NULL;
+    part = state->recent_part = source_part_of_row(source, row);
+  }
+  const struct chunk *chunk = source_held_chunk(source, part, column);
+  if (!chunk && !state->recent)
+    status = load_chunk(source, part, column, &state->recent, error);
+  if (status == SQLITE_OK)
+    *value = chunk_value(chunk ? chunk : &state->recent->chunk, (uint32_t)(row - first_rows[part]));
+  return status;
+}
+
+void source_table_add(struct connection *connection, struct source_table *table) {
+  table->next = connection->tables;
+  connection->tables = table;
+  connection->tables_added++;
+}
+
+void source_table_remove(struct connection *connection, struct source_table *table) {
+  for (struct source_table **link = &connection->tables; *link; link = &(*link)->next) {
+    if (*link == table) {
+      *link = table->next;
+      connection->tables_removed++;
+      return;
+    }
+  }
+}

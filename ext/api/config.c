@@ -1,6 +1,7 @@
 #include "api/config.h"
 
 #include "device/settings.h"
+#include "store/cache.h"
 
 #include <inttypes.h>
 #include <stddef.h>
@@ -19,6 +20,8 @@ struct setting {
   size_t offset;
   int64_t least, most;
   const char *const *words; /* ends with NULL */
+  /* Of an integer that a module keeps: sets it unless the argument is negative, and returns it. */
+  int64_t (*access)(int64_t);
 };
 
 #define CONNECTION(field) .offset = offsetof(struct connection, field)
@@ -33,6 +36,7 @@ static const struct setting settings[] = {
     {"pass_bytes", KIND_INTEGER, CONNECTION(pass_bytes), .least = 1, .most = INT64_MAX},
     {"device", KIND_TEXT, DEVICE(choice), .least = 1, .most = DEVICE_CHOICE_SIZE - 1},
     {"device_memory", KIND_INTEGER, DEVICE(memory), .most = INT64_MAX},
+    {"host_cache", KIND_INTEGER, .access = cache_limit, .most = INT64_MAX},
     {"cache_folder", KIND_TEXT, DEVICE(cache_folder), .most = PATH_MAX - 1},
     {"cache_bytes", KIND_INTEGER, DEVICE(cache_bytes), .most = INT64_MAX},
     {"cache_programs", KIND_INTEGER, DEVICE(cache_programs), .most = INT32_MAX},
@@ -53,6 +57,10 @@ static size_t stored_size(const struct setting *setting) {
 
 static void transfer(struct connection *connection, const struct setting *setting,
                      union stored *value, bool store) {
+  if (setting->access) {
+    value->integer = setting->access(store ? value->integer : -1);
+    return;
+  }
   char *owner = setting->of_device ? (char *)device_settings_lock() : (char *)connection;
   if (store)
     memcpy(owner + setting->offset, value, stored_size(setting));

@@ -6,12 +6,19 @@
 static _Atomic int64_t values[COUNTER_COUNT];
 
 static const char *const names[COUNTER_COUNT] = {
-    [COUNTER_DEVICE_BLOCKS] = "device_blocks",   [COUNTER_FALLBACKS] = "fallbacks",
-    [COUNTER_PLAIN_SCANS] = "plain_scans",       [COUNTER_KERNEL_LAUNCHES] = "kernel_launches",
-    [COUNTER_KERNEL_SHAPES] = "kernel_shapes",   [COUNTER_COMPILATIONS] = "compilations",
-    [COUNTER_BYTES_UPLOADED] = "bytes_uploaded", [COUNTER_BYTES_DOWNLOADED] = "bytes_downloaded",
-    [COUNTER_DEVICE_BYTES] = "device_bytes",     [COUNTER_DEVICE_BYTES_PEAK] = "device_bytes_peak",
-    [COUNTER_EVICTIONS] = "evictions",           [COUNTER_DEVICE_OPENS] = "device_opens",
+    [COUNTER_HOST_CACHE_BYTES] = "host_cache_bytes",
+    [COUNTER_DEVICE_BLOCKS] = "device_blocks",
+    [COUNTER_FALLBACKS] = "fallbacks",
+    [COUNTER_PLAIN_SCANS] = "plain_scans",
+    [COUNTER_KERNEL_LAUNCHES] = "kernel_launches",
+    [COUNTER_KERNEL_SHAPES] = "kernel_shapes",
+    [COUNTER_COMPILATIONS] = "compilations",
+    [COUNTER_BYTES_UPLOADED] = "bytes_uploaded",
+    [COUNTER_BYTES_DOWNLOADED] = "bytes_downloaded",
+    [COUNTER_DEVICE_BYTES] = "device_bytes",
+    [COUNTER_DEVICE_BYTES_PEAK] = "device_bytes_peak",
+    [COUNTER_EVICTIONS] = "evictions",
+    [COUNTER_DEVICE_OPENS] = "device_opens",
 };
 
 int64_t counter_add(enum counter counter, int64_t amount) {

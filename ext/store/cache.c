@@ -132,15 +132,9 @@ void cache_release(void *pointer) {
   trim_and_unlock(last && !item->listed ? item : NULL);
 }
 
-int64_t cache_limit(void) {
+int64_t cache_limit(int64_t bytes) {
   lock();
-  int64_t limit = cache.limit;
-  unlock();
-  return limit;
-}
-
-void cache_set_limit(int64_t bytes) {
-  lock();
-  cache.limit = bytes;
+  int64_t limit = cache.limit = bytes < 0 ? cache.limit : bytes;
   trim_and_unlock(NULL);
+  return limit;
 }

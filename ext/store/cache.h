@@ -33,7 +33,7 @@ void *cache_retain(void *item);
 /* Takes NULL. */
 void cache_release(void *item);
 
-int64_t cache_limit(void);
-void cache_set_limit(int64_t bytes);
+/* Sets the limit unless `bytes` is negative, and returns it. */
+int64_t cache_limit(int64_t bytes);
 
 #endif

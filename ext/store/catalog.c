@@ -88,8 +88,9 @@ static void add_entry(struct connection *connection, const char *schema, sqlite3
   if (sqlite3_strlike("%using%sieve%", sql, 0) != 0)
     return;
   struct entry entry = {.schema = schema, .name = arena_copy(arena, name, strlen(name))};
-  const struct source_table *index =
-      sqlite3_strlike("%sieve_index%", sql, 0) == 0 ? connect_table(connection, schema, name) : NULL;
+  const struct source_table *index = sqlite3_strlike("%sieve_index%", sql, 0) == 0
+                                         ? connect_table(connection, schema, name)
+                                         : NULL;
   entry.serves = index ? arena_copy(arena, index->serves, strlen(index->serves)) : entry.name;
   ARENA_PUSH(arena, connection->catalog->entries, connection->catalog->entry_count, entry);
 }

@@ -74,6 +74,10 @@ struct source_table {
   const struct column_type *columns; /* named as in the table served */
   /* The rows that the connection sees now. SIEVE_DECLINED if they cannot be trusted. */
   int (*open)(struct source_table *table, struct source **source, struct error *error);
+  /* For sieve_check and sieve_optimize; either may be NULL. Each runs inside a transaction. A check
+   * reports what is wrong as SQLITE_CORRUPT_VTAB. */
+  int (*check)(struct source_table *table, struct error *error);
+  int (*optimize)(struct source_table *table, struct error *error);
 };
 
 void source_table_add(struct connection *connection, struct source_table *table);

@@ -14,7 +14,7 @@ struct typed_rows {
 };
 
 /* The name of a table-valued function with columns c0, c1... of these types. Its one argument is a
- * parameter that typed_rows_bind() fills. */
+ * parameter that typed_rows_bind() fills, and its rowids count from 0. */
 const char *typed_rows_table(struct connection *connection, struct arena *arena,
                              const struct column_type *types, int count);
 MUST_USE int typed_rows_bind(sqlite3_stmt *statement, int index, struct typed_rows *rows);

@@ -138,6 +138,7 @@ bool expr_equal(const struct expr *a, const struct expr *b);
 
 /* Writes SQL that means what `expr` means, with parameters as ?N. `replace` sees each node first,
  * and returns true if it wrote the node itself, as it must for columns and correlated subqueries.
+ * What it writes must need no parentheses, and neither does the whole.
  */
 void expr_print(sqlite3_str *sql, const struct expr *expr,
                 bool (*replace)(void *context, sqlite3_str *sql, const struct expr *expr),

@@ -3,6 +3,7 @@
 
 #include "api/config.h"
 #include "api/inspect.h"
+#include "device/device.h"
 #include "host/connection.h"
 
 #include <stddef.h>
@@ -26,6 +27,7 @@ int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *
         sqlite3_mprintf("Sieve needs SQLite 3.40 or later, and this is %s", sqlite3_libversion());
     return SQLITE_ERROR;
   }
+  device_guard_exit();
   struct connection *connection = connection_create(db);
   if (!connection)
     return SQLITE_NOMEM;

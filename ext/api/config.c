@@ -1,5 +1,6 @@
 #include "api/config.h"
 
+#include "device/device.h"
 #include "device/settings.h"
 #include "store/cache.h"
 
@@ -37,6 +38,7 @@ static const struct setting settings[] = {
     {"device", KIND_TEXT, DEVICE(choice), .least = 1, .most = DEVICE_CHOICE_SIZE - 1},
     {"device_memory", KIND_INTEGER, DEVICE(memory), .most = INT64_MAX},
     {"host_cache", KIND_INTEGER, .access = cache_limit, .most = INT64_MAX},
+    {"pinned_memory", KIND_INTEGER, DEVICE(pinned_memory), .most = INT64_MAX},
     {"cache_folder", KIND_TEXT, DEVICE(cache_folder), .most = PATH_MAX - 1},
     {"cache_bytes", KIND_INTEGER, DEVICE(cache_bytes), .most = INT64_MAX},
     {"cache_programs", KIND_INTEGER, DEVICE(cache_programs), .most = INT32_MAX},
@@ -68,6 +70,8 @@ static void transfer(struct connection *connection, const struct setting *settin
     memcpy(value, owner + setting->offset, stored_size(setting));
   if (setting->of_device)
     device_settings_unlock();
+  if (setting->of_device && store)
+    device_apply_settings();
 }
 
 static bool parse(const struct setting *setting, sqlite3_value *argument, union stored *value) {

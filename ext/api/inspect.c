@@ -2,6 +2,7 @@
 
 #include "api/listing.h"
 #include "base/counters.h"
+#include "device/choice.h"
 
 static void list_stats(struct listing_scan *scan) {
   for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
@@ -24,7 +25,61 @@ static void list_profile(struct listing_scan *scan) {
   }
 }
 
+static bool is_interrupted(void *connection) {
+  return connection_interrupted(connection);
+}
+
+static const char *device_note(const struct device_facts *facts) {
+  if (facts->unfit)
+    return facts->unfit;
+  if (!facts->traits.fp64)
+    return "it lacks fp64, so SQLite runs the queries that need it";
+  if (!facts->traits.atomics64)
+    return "it lacks 64-bit atomics, so SQLite runs the queries that need them";
+  return NULL;
+}
+
+static void list_device(struct listing_scan *scan, const struct device_facts *facts, bool chosen) {
+  const char *kind = facts->is_gpu ? "gpu" : facts->is_cpu ? "cpu" : "other";
+  listing_add(scan,
+              (struct value[]){
+                  listing_text(facts->name), listing_text(kind), value_integer(chosen),
+                  listing_text(facts->platform), listing_text(facts->driver),
+                  value_integer(facts->traits.compute_units),
+                  value_integer((int64_t)facts->memory_bytes), value_integer(facts->traits.fp64),
+                  value_integer(facts->traits.atomics64), listing_text(device_note(facts))});
+}
+
+enum {
+  DEVICE_COLUMNS = 10
+};
+
+/* A last row without a name says why some device is missing, or why none is chosen. */
+static void list_devices(struct listing_scan *scan) {
+  struct survey *survey = ARENA_NEW(scan->arena, struct survey);
+  int chosen;
+  arena_check(scan->arena, device_list((struct interrupt){is_interrupted, scan->connection}, survey,
+                                       &chosen, scan->arena->error));
+  for (int i = 0; i < survey->count; i++)
+    list_device(scan, &survey->devices[i], i == chosen);
+  if (!*survey->missing.message)
+    return;
+  struct value row[DEVICE_COLUMNS];
+  for (int i = 0; i < DEVICE_COLUMNS; i++)
+    row[i] = value_null();
+  row[2] = value_integer(0);
+  row[DEVICE_COLUMNS - 1] = listing_text(survey->missing.message);
+  listing_add(scan, row);
+}
+
 static const struct listing listings[] = {
+    {.name = "sieve_devices",
+     .columns = "name TEXT, kind TEXT, chosen INTEGER, platform TEXT, driver TEXT, "
+                "compute_units INTEGER, memory_bytes INTEGER, fp64 INTEGER, atomics64 INTEGER, "
+                "note TEXT",
+     .column_count = DEVICE_COLUMNS,
+     .direct_only = true,
+     .fill = list_devices},
     {.name = "sieve_stats",
      .columns = "name TEXT, value INTEGER",
      .column_count = 2,

@@ -1,4 +1,4 @@
-/* Looking inside: sieve_stats, sieve_profile and sieve_version(). */
+/* Looking inside: sieve_devices, sieve_stats, sieve_profile and sieve_version(). */
 #ifndef SIEVE_API_INSPECT_H
 #define SIEVE_API_INSPECT_H
 

@@ -17,6 +17,7 @@ static const char *const names[COUNTER_COUNT] = {
     [COUNTER_BYTES_DOWNLOADED] = "bytes_downloaded",
     [COUNTER_DEVICE_BYTES] = "device_bytes",
     [COUNTER_DEVICE_BYTES_PEAK] = "device_bytes_peak",
+    [COUNTER_PINNED_BYTES] = "pinned_bytes",
     [COUNTER_EVICTIONS] = "evictions",
     [COUNTER_DEVICE_OPENS] = "device_opens",
 };

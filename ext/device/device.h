@@ -21,9 +21,11 @@ struct device_traits {
   int group_size; /* the most work-items in a work-group */
   size_t local_bytes, argument_bytes, largest_buffer;
   size_t memory_limit; /* device_memory, when the queue was opened */
+  size_t pinned_limit; /* pinned_memory, likewise */
 };
 
-/* Polled about every 50 ms during a wait; true ends the wait with SQLITE_INTERRUPT. */
+/* Polled about every 20 ms during a wait, and on a GPU between launches; true ends the wait with
+ * SQLITE_INTERRUPT. */
 struct interrupt {
   bool (*requested)(void *context);
   void *context;
@@ -39,8 +41,22 @@ bool device_is_open(struct device_traits *traits);
 /* False if it is already known that there is no device, with the reason. Never opens it. */
 bool device_may_exist(struct error *reason);
 
+/* Begins to open the device on another thread, so that the caller can read columns meanwhile. */
+void device_open_soon(void);
+
+/* Call it after a change to the settings: frees what they no longer allow. */
+void device_apply_settings(void);
+
+/* On the main thread, makes exit() wait for a compiler that is at work. */
+void device_guard_exit(void);
+
 /* Opens the device at first need. Queues are pooled, so this is cheap. */
 MUST_USE int queue_open(struct interrupt interrupt, struct queue **queue, struct error *error);
+
+/* The same on a CPU device, whichever device is chosen. Buffers and programs belong to one device.
+ * Where this is not the chosen one, its buffers count against pinned_memory. */
+MUST_USE int queue_open_cpu(struct interrupt interrupt, struct queue **queue, struct error *error);
+
 const struct device_traits *queue_traits(const struct queue *queue);
 
 /* Work still under way keeps its buffers until it ends. */
@@ -51,6 +67,10 @@ void queue_close(void *queue);
 MUST_USE int program_open(struct queue *queue, const char *source, struct program **program,
                           struct error *error);
 void program_release(void *program);
+
+/* Whether program_open() would find the source in memory or on disk. Never opens the device; until
+ * that is open, a program for any device counts. */
+bool program_is_compiled(const char *source);
 
 /* Uninitialised memory. Released buffers are pooled, and cached ones that nobody holds are evicted
  * as needed, coldest first: device_memory is never exceeded. A buffer may be released while work
@@ -65,6 +85,13 @@ MUST_USE int device_buffer_load(struct queue *queue, size_t bytes,
                                 int (*fill)(void *context, void *memory, struct error *error),
                                 void *context, struct device_buffer **buffer, struct error *error);
 
+/* The same in the host's memory, where kernels read it in place, slowly, and queue_copy() reads it
+ * at the speed of the bus. It counts against pinned_memory and not device_memory. */
+MUST_USE int device_buffer_load_host(struct queue *queue, size_t bytes,
+                                     int (*fill)(void *context, void *memory, struct error *error),
+                                     void *context, struct device_buffer **buffer,
+                                     struct error *error);
+
 /* The cache of read-only buffers. Finding one adds a reference; NULL if it is not there. */
 struct device_buffer *device_buffer_find(struct queue *queue, struct hash key);
 void device_buffer_keep(struct device_buffer *buffer, struct hash key);
@@ -78,9 +105,12 @@ struct argument {
   uint64_t bits;
 };
 
-/* These two return at once; queue_write() has by then copied the bytes. */
+/* These three return at once; queue_write() has by then copied the bytes. */
 MUST_USE int queue_write(struct queue *queue, struct device_buffer *buffer, size_t offset,
                          const void *bytes, size_t length, struct error *error);
+MUST_USE int queue_copy(struct queue *queue, struct device_buffer *to, size_t to_offset,
+                        struct device_buffer *from, size_t from_offset, size_t length,
+                        struct error *error);
 MUST_USE int queue_launch(struct queue *queue, struct program *program, const char *kernel,
                           const struct argument *arguments, int argument_count, size_t groups,
                           size_t group_size, struct error *error);

@@ -1,11 +1,11 @@
 #include "device/settings.h"
 
-#include <pthread.h>
+#include "device/process.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct device_settings settings = {.cache_bytes = 256 << 20, .cache_programs = 512};
 
 static const char *variable(const char *name, const char *otherwise) {
@@ -28,25 +28,27 @@ static void find_cache_folder(char *folder, size_t size) {
     *folder = 0;
 }
 
-static void lock(void) {
-  pthread_mutex_lock(&mutex);
-}
-
 static void read_environment(void) {
   (void)snprintf(settings.choice, sizeof settings.choice, "%s", variable("SIEVE_DEVICE", "auto"));
   find_cache_folder(settings.cache_folder, sizeof settings.cache_folder);
   settings.gpu_shape = strcmp(variable("SIEVE_GPU_SHAPE", "0"), "0") != 0;
-  settings.trace = strcmp(variable("SIEVE_TRACE", "0"), "0") != 0;
-  pthread_atfork(lock, device_settings_unlock, device_settings_unlock);
+  settings.hide_fp64 = strstr(variable("SIEVE_HIDE", ""), "fp64") != NULL;
+  settings.hide_atomics64 = strstr(variable("SIEVE_HIDE", ""), "atomics64") != NULL;
+  (void)snprintf(settings.dump_folder, sizeof settings.dump_folder, "%s",
+                 variable("SIEVE_DUMP_FOLDER", ""));
 }
 
-struct device_settings *device_settings_lock(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, read_environment);
-  lock();
+struct device_settings *device_settings(void) {
+  if (!*settings.choice)
+    read_environment();
   return &settings;
 }
 
+struct device_settings *device_settings_lock(void) {
+  device_lock();
+  return device_settings();
+}
+
 void device_settings_unlock(void) {
-  pthread_mutex_unlock(&mutex);
+  device_unlock();
 }

@@ -1,0 +1,98 @@
+#include "device/allocation.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum {
+  PAGE_BYTES = 4096,
+  SMALL_ALIGNMENT = 128, /* of OpenCL's widest type */
+  HUGE_PAGE_BYTES = 2 << 20,
+  MEMORY_LOCATION_HOST_NV = 1
+};
+
+/* Whether kernels work directly on memory that Sieve allocates. */
+static bool is_shared(const struct device_buffer *buffer) {
+  return buffer->device->facts.traits.host_memory;
+}
+
+/* Huge pages make filling a column several times quicker, by sparing page faults. Mapping them,
+ * and not taking them from malloc, gives them back to the system when they are evicted. */
+static void *allocate_shared(size_t bytes) {
+  void *memory = NULL;
+  if (bytes < HUGE_PAGE_BYTES)
+    return posix_memalign(&memory, bytes < 16 * PAGE_BYTES ? SMALL_ALIGNMENT : PAGE_BYTES, bytes)
+               ? NULL
+               : memory;
+  bytes = (bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+  char *wide = mmap(NULL, bytes + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (wide == MAP_FAILED)
+    return NULL;
+  size_t lead = -(uintptr_t)wide % HUGE_PAGE_BYTES;
+  if (lead > 0)
+    munmap(wide, lead);
+  munmap(wide + lead + bytes, HUGE_PAGE_BYTES - lead);
+  madvise(wide + lead, bytes, MADV_HUGEPAGE);
+  return wide + lead;
+}
+
+static void free_shared(void *memory, size_t bytes) {
+  if (bytes < HUGE_PAGE_BYTES)
+    free(memory);
+  else
+    munmap(memory, bytes);
+}
+
+static cl_mem create_handle(const struct device_buffer *buffer, cl_int *code) {
+  const struct device *device = buffer->device;
+  if (buffer->place == PLACE_HOST && device->create_nv_buffer)
+    return device->create_nv_buffer(device->context, CL_MEM_READ_WRITE, MEMORY_LOCATION_HOST_NV,
+                                    buffer->capacity, NULL, code);
+  cl_mem_flags flags = CL_MEM_READ_WRITE;
+  if (buffer->memory)
+    flags |= CL_MEM_USE_HOST_PTR;
+  else if (buffer->place != PLACE_DEVICE)
+    flags |= CL_MEM_ALLOC_HOST_PTR;
+  return cl.CreateBuffer(device->context, flags, buffer->capacity, buffer->memory, code);
+}
+
+int allocation_make(struct device_buffer *buffer, struct error *error) {
+  if (is_shared(buffer) && !(buffer->memory = allocate_shared(buffer->capacity)))
+    return error_no_memory(error);
+  cl_int code;
+  buffer->handle = create_handle(buffer, &code);
+  int status = buffer->handle ? SQLITE_OK : opencl_error(error, code, "make a buffer");
+  if (status == SQLITE_OK && buffer->place == PLACE_STAGING && !buffer->memory)
+    status = allocation_map(buffer, (void **)&buffer->memory, error);
+  if (status != SQLITE_OK)
+    allocation_free(buffer);
+  return status;
+}
+
+void allocation_free(struct device_buffer *buffer) {
+  struct error ignored;
+  if (buffer->memory && !is_shared(buffer) &&
+      allocation_unmap(buffer, buffer->memory, &ignored) != SQLITE_OK)
+    buffer->memory = NULL; /* releasing the handle is all that is left to try */
+  if (buffer->handle)
+    cl.ReleaseMemObject(buffer->handle);
+  if (is_shared(buffer))
+    free_shared(buffer->memory, buffer->capacity);
+}
+
+int allocation_map(struct device_buffer *buffer, void **memory, struct error *error) {
+  cl_map_flags flags =
+      buffer->place == PLACE_STAGING ? CL_MAP_READ | CL_MAP_WRITE : CL_MAP_WRITE_INVALIDATE_REGION;
+  cl_int code;
+  *memory = cl.EnqueueMapBuffer(buffer->device->transfers, buffer->handle, CL_TRUE, flags, 0,
+                                buffer->capacity, 0, NULL, NULL, &code);
+  return *memory ? SQLITE_OK : opencl_error(error, code, "map a buffer");
+}
+
+int allocation_unmap(struct device_buffer *buffer, void *memory, struct error *error) {
+  cl_command_queue transfers = buffer->device->transfers;
+  cl_int code = cl.EnqueueUnmapMemObject(transfers, buffer->handle, memory, 0, NULL, NULL);
+  if (code == CL_SUCCESS)
+    code = cl.Finish(transfers);
+  return code == CL_SUCCESS ? SQLITE_OK : opencl_error(error, code, "unmap a buffer");
+}

@@ -1,0 +1,15 @@
+/* The driver's memory behind a buffer, for each kind of device and each place. */
+#ifndef SIEVE_DEVICE_ALLOCATION_H
+#define SIEVE_DEVICE_ALLOCATION_H
+
+#include "device/memory.h"
+
+/* Sets the handle, and `memory` if the host may touch it, from the device, place and capacity. */
+MUST_USE int allocation_make(struct device_buffer *buffer, struct error *error);
+void allocation_free(struct device_buffer *buffer);
+
+/* Maps a whole buffer for writing, and unmaps it. Both wait. */
+MUST_USE int allocation_map(struct device_buffer *buffer, void **memory, struct error *error);
+MUST_USE int allocation_unmap(struct device_buffer *buffer, void *memory, struct error *error);
+
+#endif

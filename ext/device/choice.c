@@ -1,0 +1,287 @@
+#include "device/choice.h"
+
+#include "base/counters.h"
+#include "device/memory.h"
+#include "device/process.h"
+#include "device/program.h"
+#include "device/settings.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum {
+  ATTEMPT_LIMIT = 3 /* a driver that fails this often in a row is not asked again */
+};
+
+/* The search for a device to fill a role. */
+struct search {
+  char choice[DEVICE_CHOICE_SIZE];
+  struct device *device; /* open */
+  int failures;
+  struct error reason; /* of the last failure */
+};
+
+/* Only the one opener at work changes these three, and it takes the lock to do so. */
+static struct device devices[SURVEY_LIMIT];
+static int device_count;
+static struct {
+  bool complete;
+  struct error missing;
+} surveyed;
+
+static struct search searches[ROLE_COUNT];
+static bool opener_at_work;
+
+/* Letters compare as ASCII, whatever the host's locale. */
+static bool starts_with(const char *text, const char *part) {
+  for (; *part; text++, part++) {
+    bool is_letter = (*part | 0x20) >= 'a' && (*part | 0x20) <= 'z';
+    if (is_letter ? (*text | 0x20) != (*part | 0x20) : *text != *part)
+      return false;
+  }
+  return true;
+}
+
+static bool is_word(const char *choice, const char *word) {
+  return starts_with(choice, word) && !choice[strlen(word)];
+}
+
+static bool contains(const char *text, const char *part) {
+  while (*text && !starts_with(text, part))
+    text++;
+  return *text;
+}
+
+static bool matches(const struct device_facts *facts, const char *choice) {
+  if (is_word(choice, "gpu"))
+    return facts->is_gpu;
+  if (is_word(choice, "cpu"))
+    return facts->is_cpu;
+  return is_word(choice, "auto") || contains(facts->name, choice) ||
+         contains(facts->platform, choice);
+}
+
+/* A device that can run every kernel comes first, then a GPU, then one with its own memory. */
+static int rank(const struct device_facts *facts) {
+  return 4 * (facts->traits.fp64 && facts->traits.atomics64) + 2 * facts->is_gpu +
+         (facts->is_gpu && !facts->unified);
+}
+
+static struct device *best_untried(const char *choice, bool tried[SURVEY_LIMIT]) {
+  int best = -1;
+  for (int i = 0; i < device_count; i++)
+    if (!tried[i] && !devices[i].facts.unfit && matches(&devices[i].facts, choice) &&
+        (best < 0 || rank(&devices[i].facts) > rank(&devices[best].facts)))
+      best = i;
+  if (best < 0)
+    return NULL;
+  tried[best] = true;
+  return &devices[best];
+}
+
+static void add_new_devices(void) {
+  static struct survey survey;
+  survey_take(&survey);
+  device_lock();
+  for (int i = 0; i < survey.count && device_count < SURVEY_LIMIT; i++) {
+    bool known = false;
+    for (int j = 0; j < device_count; j++)
+      known |= devices[j].facts.id == survey.devices[i].id;
+    if (!known)
+      devices[device_count++].facts = survey.devices[i];
+  }
+  surveyed.complete = !survey.incomplete;
+  surveyed.missing = survey.missing;
+  device_unlock();
+}
+
+static int create_context(struct device *device, struct error *error) {
+  const struct device_facts *facts = &device->facts;
+  cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
+                                        (cl_context_properties)facts->platform_id, 0};
+  cl_int code;
+  cl_context context = cl.CreateContext(properties, 1, &facts->id, NULL, NULL, &code);
+  cl_command_queue transfers = context ? cl.CreateCommandQueue(context, facts->id, 0, &code) : NULL;
+  if (!transfers) {
+    if (context)
+      cl.ReleaseContext(context);
+    opencl_error(error, code, "open the device");
+    return error_set(error, SIEVE_DECLINED, "%s: %s", facts->name, error->message);
+  }
+  if (facts->has_nv_buffers)
+    device->create_nv_buffer =
+        (__typeof__(device->create_nv_buffer))cl.GetExtensionFunctionAddressForPlatform(
+            facts->platform_id, "clCreateBufferNV");
+  device->transfers = transfers;
+  device->context = context;
+  counter_add(COUNTER_DEVICE_OPENS, 1);
+  return SQLITE_OK;
+}
+
+static void explain_no_match(struct search *search) {
+  const char *missing = surveyed.missing.message;
+  if (device_count == 0 && *missing)
+    error_set(&search->reason, SIEVE_DECLINED, "%s", missing);
+  else
+    error_set(&search->reason, SIEVE_DECLINED, "no usable OpenCL device matches device='%s'; %s",
+              search->choice, *missing ? missing : "see sieve_devices");
+}
+
+static void carry_out(struct search *search) {
+  if (!surveyed.complete)
+    add_new_devices();
+  explain_no_match(search);
+  bool tried[SURVEY_LIMIT] = {false}, may_mend = !surveyed.complete;
+  while ((search->device = best_untried(search->choice, tried))) {
+    if (search->device->context || create_context(search->device, &search->reason) == SQLITE_OK)
+      return;
+    may_mend = true;
+  }
+  search->failures = may_mend ? search->failures + 1 : ATTEMPT_LIMIT;
+}
+
+static void run_opener(void *argument) {
+  struct search *shared = argument;
+  device_lock();
+  struct search search = *shared;
+  device_unlock();
+  if (!is_word(search.choice, "none"))
+    carry_out(&search);
+  else if (!surveyed.complete)
+    add_new_devices();
+  signals_restore();
+  device_lock();
+  if (strcmp(shared->choice, search.choice) == 0)
+    *shared = search;
+  opener_at_work = false;
+  device_unlock();
+}
+
+/* The search for a role, begun afresh if the setting has changed. */
+static struct search *current_search(enum role role) {
+  const char *choice = device_settings()->choice;
+  if (role == ROLE_CPU && !is_word(choice, "none"))
+    choice = "cpu";
+  struct search *search = &searches[role];
+  if (strcmp(search->choice, choice) != 0) {
+    *search = (struct search){.device = NULL};
+    memcpy(search->choice, choice, strlen(choice) + 1);
+    if (is_word(choice, "none")) {
+      search->failures = ATTEMPT_LIMIT;
+      error_set(&search->reason, SIEVE_DECLINED, "the setting device is 'none'");
+    }
+  }
+  return search;
+}
+
+static int check_hope(const struct search *search, int failure_limit, struct error *error) {
+  if (search->failures < failure_limit)
+    return process_check(error);
+  *error = search->reason;
+  return SIEVE_DECLINED;
+}
+
+/* Lets go of the lock meanwhile. */
+static void start_opener(struct search *search) {
+  opener_at_work = true;
+  device_unlock();
+  background_run(run_opener, search);
+  device_lock();
+}
+
+int device_open(enum role role, struct interrupt interrupt, struct device **device,
+                struct error *error) {
+  int failures = current_search(role)->failures;
+  for (;;) {
+    struct search *search = current_search(role);
+    int status = check_hope(search, failures < ATTEMPT_LIMIT ? failures + 1 : ATTEMPT_LIMIT, error);
+    *device = search->device;
+    if (status != SQLITE_OK || *device)
+      return status;
+    if (!opener_at_work)
+      start_opener(search);
+    else if (background_wait(interrupt, error) != SQLITE_OK)
+      return error->code;
+  }
+}
+
+void device_open_soon(void) {
+  struct error ignored;
+  device_lock();
+  struct search *search = current_search(ROLE_CHOSEN);
+  if (!search->device && !opener_at_work && check_hope(search, 1, &ignored) == SQLITE_OK)
+    start_opener(search);
+  device_unlock();
+}
+
+struct device *device_chosen(void) {
+  return process_is_forked() ? NULL : current_search(ROLE_CHOSEN)->device;
+}
+
+struct device_traits device_traits_now(const struct device *device) {
+  const struct device_settings *settings = device_settings();
+  const struct device_facts *facts = &device->facts;
+  static size_t host_bytes;
+  if (!host_bytes)
+    host_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+  struct device_traits traits = facts->traits;
+  traits.name = facts->name;
+  traits.memory_limit = facts->unified ? facts->memory_bytes / 2 : facts->memory_bytes / 8 * 7;
+  if (settings->memory > 0)
+    traits.memory_limit = (uint64_t)settings->memory < facts->memory_bytes
+                              ? (size_t)settings->memory
+                              : facts->memory_bytes;
+  traits.pinned_limit = settings->pinned_memory ? (size_t)settings->pinned_memory : host_bytes / 4;
+  return traits;
+}
+
+bool device_is_open(struct device_traits *traits) {
+  device_lock();
+  const struct device *device = device_chosen();
+  if (device)
+    *traits = device_traits_now(device);
+  device_unlock();
+  return device != NULL;
+}
+
+bool device_may_exist(struct error *reason) {
+  device_lock();
+  int status = check_hope(current_search(ROLE_CHOSEN), ATTEMPT_LIMIT, reason);
+  device_unlock();
+  return status == SQLITE_OK;
+}
+
+void device_apply_settings(void) {
+  device_lock();
+  if (!process_is_forked()) {
+    memory_apply_settings(device_chosen());
+    program_apply_settings();
+  }
+  device_unlock();
+}
+
+/* With device='none' nothing has looked for devices yet. */
+static int survey_once(struct interrupt interrupt, struct error *error) {
+  int status = SQLITE_OK;
+  if (!surveyed.complete && !opener_at_work && is_word(device_settings()->choice, "none"))
+    start_opener(current_search(ROLE_CHOSEN));
+  while (opener_at_work && status == SQLITE_OK)
+    status = background_wait(interrupt, error);
+  return status;
+}
+
+int device_list(struct interrupt interrupt, struct survey *survey, int *chosen,
+                struct error *error) {
+  device_lock();
+  struct device *device = NULL;
+  int status = process_is_forked() ? SQLITE_OK : survey_once(interrupt, error);
+  if (status == SQLITE_OK)
+    status = device_open(ROLE_CHOSEN, interrupt, &device, error);
+  survey->count = device_count;
+  for (int i = 0; i < device_count; i++)
+    survey->devices[i] = devices[i].facts;
+  survey->missing = status == SQLITE_OK ? surveyed.missing : *error;
+  *chosen = status == SQLITE_OK ? (int)(device - devices) : -1;
+  device_unlock();
+  return status == SIEVE_DECLINED ? SQLITE_OK : status;
+}

@@ -1,0 +1,93 @@
+#include "device/compiler.h"
+
+#include "base/counters.h"
+#include "device/settings.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* PoCL prints the number of warnings to the host's stderr, so they are off. */
+static const char options[] = "-cl-std=CL1.2 -w";
+
+struct disk_key compiler_key(const struct device *device, struct hash source) {
+  return (struct disk_key){source, hash_extend(device->facts.identity, options, sizeof options)};
+}
+
+static void dump_source(const char *source, struct hash key) {
+  char path[PATH_MAX + 32];
+  const char *folder = device_settings_lock()->dump_folder;
+  (void)snprintf(path, sizeof path, "%s/%016" PRIx64 ".cl", folder, key.high);
+  bool wanted = *folder;
+  device_settings_unlock();
+  FILE *file = wanted ? fopen(path, "we") : NULL;
+  if (file) {
+    (void)fputs(source, file);
+    (void)fclose(file);
+  }
+}
+
+static cl_program build_from_disk(const struct device *device, struct disk_key key) {
+  size_t length;
+  unsigned char *binary = disk_cache_read(key, &length);
+  if (!binary)
+    return NULL;
+  cl_program program = cl.CreateProgramWithBinary(device->context, 1, &device->facts.id, &length,
+                                                  (const unsigned char **)&binary, NULL, NULL);
+  free(binary);
+  if (program &&
+      cl.BuildProgram(program, 1, &device->facts.id, options, NULL, NULL) != CL_SUCCESS) {
+    cl.ReleaseProgram(program);
+    return NULL;
+  }
+  return program;
+}
+
+static void append_log(const struct device *device, cl_program program, struct error *error) {
+  size_t size = 0;
+  cl_device_id id = device->facts.id;
+  cl.GetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+  char *log = calloc(size + 1, 1);
+  if (log && size > 1 &&
+      cl.GetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_LOG, size, log, NULL) == CL_SUCCESS)
+    error_set(error, error->code, "%s: %s", error->message, log);
+  free(log);
+}
+
+int compiler_build(const struct device *device, const char *source, struct disk_key key,
+                   cl_program *program, bool *compiled, struct error *error) {
+  dump_source(source, key.source);
+  *program = build_from_disk(device, key);
+  *compiled = !*program;
+  if (*program)
+    return SQLITE_OK;
+  counter_add(COUNTER_COMPILATIONS, 1);
+  cl_int code;
+  cl_program fresh = cl.CreateProgramWithSource(device->context, 1, &source, NULL, &code);
+  if (!fresh)
+    return opencl_error(error, code, "read a kernel's source");
+  code = cl.BuildProgram(fresh, 1, &device->facts.id, options, NULL, NULL);
+  if (code == CL_SUCCESS) {
+    *program = fresh;
+    return SQLITE_OK;
+  }
+  opencl_error(error, code, "compile a kernel");
+  append_log(device, fresh, error);
+  cl.ReleaseProgram(fresh);
+  return error->code;
+}
+
+void compiler_save(cl_program program, struct disk_key key) {
+  size_t length = 0;
+  if (!disk_cache_is_usable() ||
+      cl.GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof length, &length, NULL) !=
+          CL_SUCCESS ||
+      length == 0)
+    return;
+  unsigned char *binary = calloc(length, 1);
+  if (binary &&
+      cl.GetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) == CL_SUCCESS)
+    disk_cache_write(key, binary, length);
+  free(binary);
+}

@@ -1,0 +1,18 @@
+/* From source to a built OpenCL program, by way of the disk cache. All of it may take seconds, and
+ * belongs on a background thread. */
+#ifndef SIEVE_DEVICE_COMPILER_H
+#define SIEVE_DEVICE_COMPILER_H
+
+#include "device/choice.h"
+#include "device/disk_cache.h"
+
+struct disk_key compiler_key(const struct device *device, struct hash source);
+
+/* `compiled` says that the disk cache did not have it. A failed build's message holds the log. */
+MUST_USE int compiler_build(const struct device *device, const char *source, struct disk_key key,
+                            cl_program *program, bool *compiled, struct error *error);
+
+/* Puts a program that was compiled in the disk cache. */
+void compiler_save(cl_program program, struct disk_key key);
+
+#endif

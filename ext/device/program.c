@@ -1,0 +1,223 @@
+#include "device/program.h"
+
+#include "base/counters.h"
+#include "device/compiler.h"
+#include "device/memory.h"
+#include "device/process.h"
+#include "device/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct kernel {
+  struct kernel *next;
+  cl_kernel handle;
+  char name[];
+};
+
+struct program {
+  struct device *device;
+  struct disk_key key;
+  char *source; /* until it is built */
+
+  pthread_mutex_t launching; /* guards the kernels, whose arguments are set in place */
+  struct kernel *kernels;
+
+  /* The lock guards the rest, and the first three stay as they are once `ready` is set. */
+  _Atomic bool ready;
+  cl_program handle; /* NULL if the build failed */
+  struct error failure;
+  int references;
+  TAILQ_ENTRY(program) in_cache; /* unless the build failed, so that it is tried again */
+};
+
+/* The most recently used comes first. */
+static TAILQ_HEAD(program_list, program) cache = TAILQ_HEAD_INITIALIZER(cache);
+static int64_t cached_count;
+
+/* The driver keeps a kernel alive for launches that are still queued. */
+static void destroy(struct program *program) {
+  for (struct kernel *kernel = program->kernels, *next; kernel; kernel = next) {
+    next = kernel->next;
+    cl.ReleaseKernel(kernel->handle);
+    free(kernel);
+  }
+  if (program->handle)
+    cl.ReleaseProgram(program->handle);
+  pthread_mutex_destroy(&program->launching);
+  free(program);
+}
+
+static void uncache(struct program *program) {
+  TAILQ_REMOVE(&cache, program, in_cache);
+  cached_count--;
+}
+
+void program_apply_settings(void) {
+  struct program *program = TAILQ_LAST(&cache, program_list);
+  while (program && cached_count > device_settings()->cache_programs) {
+    struct program *newer = TAILQ_PREV(program, program_list, in_cache);
+    if (program->references == 0) {
+      uncache(program);
+      destroy(program);
+    }
+    program = newer;
+  }
+}
+
+void program_release(void *pointer) {
+  struct program *program = pointer;
+  if (!program || process_is_forked())
+    return;
+  device_lock();
+  if (--program->references == 0 && !program->handle)
+    destroy(program);
+  program_apply_settings();
+  device_unlock();
+}
+
+static void build(void *argument) {
+  struct program *program = argument;
+  cl_program handle = NULL;
+  bool compiled;
+  int status = compiler_build(program->device, program->source, program->key, &handle, &compiled,
+                              &program->failure);
+  free(program->source);
+  signals_restore();
+  device_lock();
+  if (status == SQLITE_OK)
+    counter_add(COUNTER_KERNEL_SHAPES, 1);
+  else
+    uncache(program);
+  program->handle = handle;
+  program->ready = true;
+  background_announce();
+  device_unlock();
+  if (status == SQLITE_OK && compiled)
+    compiler_save(handle, program->key);
+  program_release(program);
+}
+
+static struct program *look_up(const struct device *device, struct hash source) {
+  struct program *program;
+  TAILQ_FOREACH(program, &cache, in_cache) {
+    if (program->device == device && hash_equal(program->key.source, source))
+      break;
+  }
+  return program;
+}
+
+/* The thread that will build it holds the one reference. */
+static struct program *create(struct device *device, const char *source, struct hash key) {
+  struct program *program = calloc(1, sizeof *program);
+  char *copy = program ? strdup(source) : NULL;
+  if (!copy) {
+    free(program);
+    return NULL;
+  }
+  program->device = device;
+  program->key = compiler_key(device, key);
+  program->source = copy;
+  program->references = 1;
+  pthread_mutex_init(&program->launching, NULL);
+  return program;
+}
+
+int program_find(struct device *device, const char *source, struct program **result,
+                 struct error *error) {
+  struct hash key = hash_bytes(source, strlen(source));
+  device_lock();
+  struct program *known = look_up(device, key);
+  if (known)
+    uncache(known);
+  struct program *program = known ? known : create(device, source, key);
+  if (program) {
+    program->references++;
+    TAILQ_INSERT_HEAD(&cache, program, in_cache);
+    cached_count++;
+  }
+  device_unlock();
+  *result = program;
+  if (program && !known)
+    background_run(build, program);
+  return program ? SQLITE_OK : error_no_memory(error);
+}
+
+bool program_is_compiled(const char *source) {
+  struct hash key = hash_bytes(source, strlen(source));
+  device_lock();
+  const struct device *device = device_chosen();
+  bool in_memory = look_up(device, key) != NULL;
+  device_unlock();
+  if (in_memory || !device)
+    return in_memory || disk_cache_has(key, NULL);
+  struct hash identity = compiler_key(device, key).device;
+  return disk_cache_has(key, &identity);
+}
+
+int program_await(struct program *program, struct interrupt interrupt, struct error *error) {
+  if (!program->ready) {
+    int status = SQLITE_OK;
+    device_lock();
+    while (!program->ready && status == SQLITE_OK)
+      status = background_wait(interrupt, error);
+    device_unlock();
+    if (status != SQLITE_OK)
+      return status;
+  }
+  if (program->handle)
+    return SQLITE_OK;
+  *error = program->failure;
+  return error->code;
+}
+
+/* NULL after an error. */
+static struct kernel *find_kernel(struct program *program, const char *name, bool *first,
+                                  struct error *error) {
+  for (struct kernel *kernel = program->kernels; kernel; kernel = kernel->next)
+    if (strcmp(kernel->name, name) == 0)
+      return kernel;
+  size_t size = strlen(name) + 1;
+  struct kernel *kernel = malloc(sizeof *kernel + size);
+  if (!kernel) {
+    error_no_memory(error);
+    return NULL;
+  }
+  cl_int code;
+  *kernel = (struct kernel){program->kernels, cl.CreateKernel(program->handle, name, &code)};
+  if (!kernel->handle) {
+    free(kernel);
+    opencl_error(error, code, "find a kernel");
+    return NULL;
+  }
+  memcpy(kernel->name, name, size);
+  *first = true;
+  return program->kernels = kernel;
+}
+
+static int enqueue(cl_kernel kernel, cl_command_queue commands, const struct launch *launch,
+                   cl_event *event, struct error *error) {
+  for (int i = 0; i < launch->argument_count; i++) {
+    const struct argument *argument = &launch->arguments[i];
+    cl_int code = argument->buffer
+                      ? cl.SetKernelArg(kernel, i, sizeof(cl_mem), &argument->buffer->handle)
+                      : cl.SetKernelArg(kernel, i, sizeof argument->bits, &argument->bits);
+    if (code != CL_SUCCESS)
+      return opencl_error(error, code, "set a kernel's argument");
+  }
+  size_t items = launch->groups * launch->group_size;
+  cl_int code = cl.EnqueueNDRangeKernel(commands, kernel, 1, NULL, &items, &launch->group_size, 0,
+                                        NULL, event);
+  return code == CL_SUCCESS ? SQLITE_OK : opencl_error(error, code, "launch a kernel");
+}
+
+int program_enqueue(struct program *program, cl_command_queue commands, const struct launch *launch,
+                    cl_event *event, bool *first, struct error *error) {
+  pthread_mutex_lock(&program->launching);
+  struct kernel *kernel = find_kernel(program, launch->kernel, first, error);
+  int status = kernel ? enqueue(kernel->handle, commands, launch, event, error) : error->code;
+  pthread_mutex_unlock(&program->launching);
+  if (status != SQLITE_OK)
+    error_set(error, status, "%s, for %s", error->message, launch->kernel);
+  return status;
+}

@@ -1,0 +1,235 @@
+#include "device/queue.h"
+
+#include "base/counters.h"
+#include "device/process.h"
+#include "device/program.h"
+
+#include <stdlib.h>
+
+enum {
+  EVENT_LIMIT = 256 /* the most launches whose events one queue keeps */
+};
+
+static int create(struct device *device, struct queue **result, struct error *error) {
+  struct queue *queue = calloc(1, sizeof *queue);
+  if (!queue)
+    return error_no_memory(error);
+  cl_int code;
+  queue->device = device;
+  queue->commands =
+      cl.CreateCommandQueue(device->context, device->facts.id, CL_QUEUE_PROFILING_ENABLE, &code);
+  if (!queue->commands) {
+    free(queue);
+    return opencl_error(error, code, "make a queue");
+  }
+  *result = queue;
+  return SQLITE_OK;
+}
+
+static int open_for(enum role role, struct interrupt interrupt, struct queue **result,
+                    struct error *error) {
+  *result = NULL;
+  struct device *device;
+  device_lock();
+  int status = device_open(role, interrupt, &device, error);
+  if (status != SQLITE_OK) {
+    device_unlock();
+    return status;
+  }
+  struct device_traits traits = device_traits_now(device);
+  bool chosen = device == device_chosen();
+  struct queue *queue = device->idle_queues;
+  if (queue)
+    device->idle_queues = queue->next_idle;
+  device_unlock();
+  if (!queue && (status = create(device, &queue, error)) != SQLITE_OK)
+    return status;
+  if (!chosen)
+    traits.memory_limit = traits.pinned_limit;
+  queue->traits = traits;
+  queue->interrupt = interrupt;
+  queue->place = chosen ? PLACE_DEVICE : PLACE_HOST;
+  *result = queue;
+  return SQLITE_OK;
+}
+
+int queue_open(struct interrupt interrupt, struct queue **queue, struct error *error) {
+  return open_for(ROLE_CHOSEN, interrupt, queue, error);
+}
+
+int queue_open_cpu(struct interrupt interrupt, struct queue **queue, struct error *error) {
+  return open_for(ROLE_CPU, interrupt, queue, error);
+}
+
+const struct device_traits *queue_traits(const struct queue *queue) {
+  return &queue->traits;
+}
+
+int queue_check(const struct queue *queue, struct error *error) {
+  if (queue->broken)
+    return error_set(error, SIEVE_DECLINED, "earlier work on the device failed");
+  return process_check(error);
+}
+
+int queue_error(struct error *error, cl_int code, const char *action) {
+  if (opencl_error(error, code, action) == DEVICE_FULL)
+    memory_shed();
+  return error->code;
+}
+
+/* A list that once failed to grow may still be used, and may grow later. */
+static bool make_room(struct buffer *list, size_t bytes) {
+  list->failed = false;
+  if (!buffer_extend(list, bytes))
+    return false;
+  list->length -= bytes;
+  return true;
+}
+
+int queue_hold(struct queue *queue, const struct argument *arguments, int count,
+               struct error *error) {
+  if (!make_room(&queue->held, (size_t)count * sizeof(struct device_buffer *)))
+    return error_no_memory(error);
+  device_lock();
+  for (int i = 0; i < count; i++) {
+    struct device_buffer *buffer = arguments[i].buffer;
+    if (buffer) {
+      memory_retain(buffer);
+      buffer->queued++;
+      buffer_append(&queue->held, (const void *)&buffer, sizeof buffer);
+    }
+  }
+  device_unlock();
+  queue->busy = true;
+  queue->last = NULL;
+  return SQLITE_OK;
+}
+
+void queue_settle(struct queue *queue) {
+  struct device_buffer **held = (struct device_buffer **)queue->held.bytes;
+  device_lock();
+  for (size_t i = 0; i < queue->held.length / sizeof *held; i++) {
+    held[i]->queued--;
+    memory_release(held[i]);
+  }
+  device_unlock();
+  if (queue->may_have_compiled)
+    signals_restore();
+  queue->held.length = queue->staged = 0;
+  queue->finished_launches = queue_launch_count(queue);
+  queue->busy = queue->may_have_compiled = false;
+  queue->last = NULL;
+}
+
+static void retire(struct queue *queue) {
+  for (int i = queue->timed_launches; i < queue_launch_count(queue); i++)
+    cl.ReleaseEvent(queue_records(queue)[i].event);
+  queue->launches.length = 0;
+  queue->finished_launches = queue->timed_launches = 0;
+  if (queue->broken) {
+    cl.ReleaseCommandQueue(queue->commands);
+    device_buffer_release(queue->staging);
+    buffer_free(&queue->held);
+    buffer_free(&queue->launches);
+    free(queue);
+    return;
+  }
+  device_lock();
+  queue->next_idle = queue->device->idle_queues;
+  queue->device->idle_queues = queue;
+  device_unlock();
+}
+
+/* Buffers must not be reused under a running kernel, so a failure to wait gets a second try. */
+static void drain(void *argument) {
+  struct queue *queue = argument;
+  if (cl.Finish(queue->commands) != CL_SUCCESS) {
+    queue->broken = true;
+    cl.Finish(queue->commands);
+  }
+  queue_settle(queue);
+  retire(queue);
+}
+
+void queue_close(void *pointer) {
+  struct queue *queue = pointer;
+  if (!queue || process_is_forked())
+    return;
+  if (queue->busy)
+    background_run(drain, queue);
+  else
+    retire(queue);
+}
+
+int program_open(struct queue *queue, const char *source, struct program **program,
+                 struct error *error) {
+  *program = NULL;
+  int status = queue_check(queue, error);
+  return status == SQLITE_OK ? program_find(queue->device, source, program, error) : status;
+}
+
+int queue_launch_count(const struct queue *queue) {
+  return (int)(queue->launches.length / sizeof(struct launch_record));
+}
+
+static double event_seconds(cl_event event) {
+  cl_ulong start, end;
+  if (cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL) ||
+      cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL))
+    return 0;
+  return end > start ? (double)(end - start) * 1e-9 : 0;
+}
+
+static void time_launches(struct queue *queue, int end) {
+  for (; queue->timed_launches < end; queue->timed_launches++) {
+    struct launch_record *record = &queue_records(queue)[queue->timed_launches];
+    record->seconds = event_seconds(record->event);
+    cl.ReleaseEvent(record->event);
+    record->event = NULL;
+  }
+}
+
+double queue_launch_seconds(struct queue *queue, int first, int end) {
+  if (end > queue->finished_launches)
+    end = queue->finished_launches;
+  if (process_is_forked())
+    return 0;
+  time_launches(queue, end);
+  double seconds = 0;
+  for (int i = first; i < end; i++)
+    seconds += queue_records(queue)[i].seconds;
+  return seconds;
+}
+
+static int prepare_launch(struct queue *queue, struct program *program, struct error *error) {
+  int status = queue_check(queue, error);
+  if (status == SQLITE_OK && queue_launch_count(queue) - queue->timed_launches >= EVENT_LIMIT) {
+    status = queue_finish(queue, error);
+    time_launches(queue, queue->finished_launches);
+  }
+  if (status == SQLITE_OK && !make_room(&queue->launches, sizeof(struct launch_record)))
+    status = error_no_memory(error);
+  return status == SQLITE_OK ? program_await(program, queue->interrupt, error) : status;
+}
+
+int queue_launch(struct queue *queue, struct program *program, const char *kernel,
+                 const struct argument *arguments, int argument_count, size_t groups,
+                 size_t group_size, struct error *error) {
+  struct launch launch = {kernel, arguments, argument_count, groups, group_size};
+  struct launch_record record = {NULL, 0};
+  int status = prepare_launch(queue, program, error);
+  if (status == SQLITE_OK && groups > 0)
+    status = queue_hold(queue, arguments, argument_count, error);
+  if (status != SQLITE_OK || groups == 0)
+    return status;
+  status = program_enqueue(program, queue->commands, &launch, &record.event,
+                           &queue->may_have_compiled, error);
+  if (status == DEVICE_FULL)
+    memory_shed();
+  if (status != SQLITE_OK)
+    return status;
+  buffer_append(&queue->launches, &record, sizeof record);
+  queue->last = record.event;
+  counter_add(COUNTER_KERNEL_LAUNCHES, 1);
+  return SQLITE_OK;
+}

@@ -1,0 +1,225 @@
+/* Buffers for a queue, and moving bytes in and out of them. Where the device shares the host's
+ * memory that is a plain copy or none. Elsewhere bytes pass through pinned memory, which the bus
+ * moves several times faster, and without making the host wait. */
+#include "base/counters.h"
+#include "device/allocation.h"
+#include "device/queue.h"
+
+enum {
+  QUEUE_STAGING_BYTES = 1 << 20,
+  READ_PIECE_BYTES = 32 << 20
+};
+
+struct filler {
+  int (*fill)(void *context, void *memory, struct error *error);
+  void *context;
+};
+
+/* The memory that is lacking may be held only by this queue's own unfinished work. */
+static int take(struct queue *queue, enum place place, size_t bytes, bool exact,
+                struct device_buffer **buffer, struct error *error) {
+  *buffer = NULL;
+  int status = queue_check(queue, error);
+  if (status == SQLITE_OK)
+    status = memory_take(queue->device, place, bytes, exact, buffer, error);
+  if (status == DEVICE_FULL && queue->busy && (status = queue_finish(queue, error)) == SQLITE_OK)
+    status = memory_take(queue->device, place, bytes, exact, buffer, error);
+  return status;
+}
+
+int device_buffer_create(struct queue *queue, size_t bytes, struct device_buffer **buffer,
+                         struct error *error) {
+  return take(queue, queue->place, bytes, false, buffer, error);
+}
+
+struct device_buffer *device_buffer_find(struct queue *queue, struct hash key) {
+  return memory_find(queue->device, key);
+}
+
+/* Pinning is slow, so sizes are powers of two, which the pool can mostly serve. */
+static int take_staging(struct queue *queue, size_t bytes, struct device_buffer **staging,
+                        struct error *error) {
+  size_t capacity = QUEUE_STAGING_BYTES;
+  while (capacity < bytes)
+    capacity *= 2;
+  return take(queue, PLACE_STAGING, capacity > queue->traits.largest_buffer ? bytes : capacity,
+              false, staging, error);
+}
+
+/* The upload has a queue of its own, so it overlaps the kernels that are under way. */
+static int fill_by_staging(struct queue *queue, struct device_buffer *buffer, size_t bytes,
+                           struct filler filler, struct error *error) {
+  struct device_buffer *staging;
+  int status = take_staging(queue, bytes, &staging, error);
+  if (status == SQLITE_OK)
+    status = filler.fill(filler.context, staging->memory, error);
+  if (status == SQLITE_OK && bytes > 0) {
+    cl_command_queue transfers = queue->device->transfers;
+    cl_int code = cl.EnqueueWriteBuffer(transfers, buffer->handle, CL_TRUE, 0, bytes,
+                                        staging->memory, 0, NULL, NULL);
+    if (code == CL_SUCCESS)
+      code = cl.Finish(transfers); /* a blocking write promises only that the source is free */
+    if (code != CL_SUCCESS)
+      status = queue_error(error, code, "upload a buffer");
+  }
+  device_buffer_release(staging);
+  return status;
+}
+
+static int fill_by_mapping(struct device_buffer *buffer, struct filler filler,
+                           struct error *error) {
+  void *memory;
+  int status = allocation_map(buffer, &memory, error);
+  if (status != SQLITE_OK)
+    return status;
+  struct error unmapping;
+  status = filler.fill(filler.context, memory, error);
+  if (allocation_unmap(buffer, memory, &unmapping) == SQLITE_OK || status != SQLITE_OK)
+    return status;
+  *error = unmapping;
+  return error->code;
+}
+
+static int load(struct queue *queue, enum place place, size_t bytes, struct filler filler,
+                struct device_buffer **result, struct error *error) {
+  *result = NULL;
+  struct device_buffer *buffer;
+  int status = take(queue, place, bytes, true, &buffer, error);
+  if (status != SQLITE_OK)
+    return status;
+  if (queue->busy)
+    cl.Flush(queue->commands); /* the next wait reports a failure */
+  if (buffer->memory)
+    status = filler.fill(filler.context, buffer->memory, error);
+  else if (place == PLACE_HOST)
+    status = fill_by_mapping(buffer, filler, error);
+  else
+    status = fill_by_staging(queue, buffer, bytes, filler, error);
+  if (status != SQLITE_OK) {
+    device_buffer_release(buffer);
+    return status;
+  }
+  if (place == queue->place)
+    counter_add(COUNTER_BYTES_UPLOADED, (int64_t)bytes);
+  *result = buffer;
+  return SQLITE_OK;
+}
+
+int device_buffer_load(struct queue *queue, size_t bytes,
+                       int (*fill)(void *context, void *memory, struct error *error), void *context,
+                       struct device_buffer **buffer, struct error *error) {
+  return load(queue, queue->place, bytes, (struct filler){fill, context}, buffer, error);
+}
+
+int device_buffer_load_host(struct queue *queue, size_t bytes,
+                            int (*fill)(void *context, void *memory, struct error *error),
+                            void *context, struct device_buffer **buffer, struct error *error) {
+  return load(queue, PLACE_HOST, bytes, (struct filler){fill, context}, buffer, error);
+}
+
+static int check_range(const struct queue *queue, const struct device_buffer *buffer, size_t offset,
+                       size_t length, struct error *error) {
+  if (buffer->device != queue->device || offset > buffer->capacity ||
+      length > buffer->capacity - offset)
+    return error_set(error, SQLITE_INTERNAL, "a transfer lies outside its buffer");
+  return queue_check(queue, error);
+}
+
+/* Holds `buffer` for a transfer, and finds pinned memory that lasts until the queue settles. */
+static int stage(struct queue *queue, struct device_buffer *buffer, size_t length,
+                 unsigned char **memory, struct error *error) {
+  enum {
+    ALIGNMENT = 64
+  };
+  int status = queue->staging ? SQLITE_OK : take_staging(queue, 0, &queue->staging, error);
+  bool fits = status == SQLITE_OK && length <= queue->staging->capacity - queue->staged;
+  struct device_buffer *extra = NULL;
+  if (status == SQLITE_OK && !fits && length <= QUEUE_STAGING_BYTES / 8)
+    fits = (status = queue_finish(queue, error)) == SQLITE_OK;
+  if (status == SQLITE_OK && !fits)
+    status = take_staging(queue, length, &extra, error);
+  if (status == SQLITE_OK)
+    status =
+        queue_hold(queue, (struct argument[]){{.buffer = buffer}, {.buffer = extra}}, 2, error);
+  if (status == SQLITE_OK) {
+    *memory = extra ? extra->memory : queue->staging->memory + queue->staged;
+    queue->staged += extra ? 0 : (length + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+  }
+  device_buffer_release(extra);
+  return status;
+}
+
+int queue_write(struct queue *queue, struct device_buffer *buffer, size_t offset, const void *bytes,
+                size_t length, struct error *error) {
+  int status = check_range(queue, buffer, offset, length, error);
+  if (status != SQLITE_OK || length == 0)
+    return status;
+  counter_add(COUNTER_BYTES_UPLOADED, (int64_t)length);
+  if (buffer->memory && buffer->queued == 0) {
+    memcpy(buffer->memory + offset, bytes, length);
+    return SQLITE_OK;
+  }
+  unsigned char *staged;
+  if ((status = stage(queue, buffer, length, &staged, error)) != SQLITE_OK)
+    return status;
+  memcpy(staged, bytes, length);
+  cl_int code = cl.EnqueueWriteBuffer(queue->commands, buffer->handle, CL_FALSE, offset, length,
+                                      staged, 0, NULL, NULL);
+  return code == CL_SUCCESS ? SQLITE_OK : queue_error(error, code, "write to a buffer");
+}
+
+int queue_copy(struct queue *queue, struct device_buffer *to, size_t to_offset,
+               struct device_buffer *from, size_t from_offset, size_t length, struct error *error) {
+  int status = check_range(queue, to, to_offset, length, error);
+  if (status == SQLITE_OK)
+    status = check_range(queue, from, from_offset, length, error);
+  if (status == SQLITE_OK && length > 0)
+    status = queue_hold(queue, (struct argument[]){{.buffer = to}, {.buffer = from}}, 2, error);
+  if (status != SQLITE_OK || length == 0)
+    return status;
+  if (from->place != to->place)
+    counter_add(to->place == PLACE_DEVICE ? COUNTER_BYTES_UPLOADED : COUNTER_BYTES_DOWNLOADED,
+                (int64_t)length);
+  cl_int code = cl.EnqueueCopyBuffer(queue->commands, from->handle, to->handle, from_offset,
+                                     to_offset, length, 0, NULL, NULL);
+  return code == CL_SUCCESS ? SQLITE_OK : queue_error(error, code, "copy a buffer");
+}
+
+static int read_piece(struct queue *queue, struct device_buffer *buffer, size_t offset, void *bytes,
+                      size_t length, struct error *error) {
+  unsigned char *staged;
+  int status = stage(queue, buffer, length, &staged, error);
+  if (status != SQLITE_OK)
+    return status;
+  cl_event event;
+  cl_int code = cl.EnqueueReadBuffer(queue->commands, buffer->handle, CL_FALSE, offset, length,
+                                     staged, 0, NULL, &event);
+  if (code != CL_SUCCESS)
+    return queue_error(error, code, "read a buffer");
+  status = queue_wait(queue, event, error);
+  cl.ReleaseEvent(event);
+  if (status == SQLITE_OK) {
+    memcpy(bytes, staged, length);
+    queue_settle(queue);
+  }
+  return status;
+}
+
+int queue_read(struct queue *queue, struct device_buffer *buffer, size_t offset, void *bytes,
+               size_t length, struct error *error) {
+  int status = check_range(queue, buffer, offset, length, error);
+  if (status != SQLITE_OK)
+    return status;
+  counter_add(COUNTER_BYTES_DOWNLOADED, (int64_t)length);
+  if (buffer->memory || length == 0) {
+    status = queue_finish(queue, error);
+    if (status == SQLITE_OK && length > 0)
+      memcpy(bytes, buffer->memory + offset, length);
+    return status;
+  }
+  for (size_t done = 0; done < length && status == SQLITE_OK; done += READ_PIECE_BYTES) {
+    size_t piece = length - done < READ_PIECE_BYTES ? length - done : READ_PIECE_BYTES;
+    status = read_piece(queue, buffer, offset + done, (char *)bytes + done, piece, error);
+  }
+  return status;
+}

@@ -14,12 +14,18 @@ struct batch {
   int64_t first_row; /* within the source */
   int64_t rows;
   bool has_dead;
+  bool fresh;                /* all of its parts are */
   struct hash identity;      /* of the rows' content */
   struct hash dead_identity; /* of which are dead */
 };
 
-/* Divides the source into batches of at most `most_rows`, which live as long as it does. A write
- * changes few of them: new parts form small batches of their own, which merge as they add up.
+/* The rows that an array has room for; never none. */
+static inline int64_t batch_padded_rows(const struct batch *batch) {
+  return ((batch->rows > 0 ? batch->rows - 1 : 0) / BATCH_PADDING + 1) * BATCH_PADDING;
+}
+
+/* Divides the source into batches of at most `most_rows`, which live as long as it does. They
+ * are as large as that allows, but fresh parts stay apart, so most writes change one small batch.
  * INT64_MAX gives exactly one batch, even of an empty source. */
 MUST_USE int batch_divide(struct source *source, int64_t most_rows, const struct batch **batches,
                           int *count, struct error *error);
@@ -40,5 +46,24 @@ void batch_fill_dead(const struct source *source, const struct batch *batch, uin
 MUST_USE int batch_narrow(struct source *source, const struct batch *batch,
                           const struct layout *layout, uint64_t low, uint64_t high, int64_t *begin,
                           int64_t *end, struct error *error);
+
+/* The longest piece that starts at a row within the batch. */
+struct piece batch_piece_at(const struct source *source, const struct batch *batch, int64_t row);
+
+/* Where batch_fill() puts each piece. */
+struct batch_map {
+  int count;
+  struct piece *pieces;
+  struct batch_place {
+    int64_t row;
+    size_t byte; /* of the text, in LAYOUT_TEXT */
+  } * places;    /* where each piece starts, and then where the last one ends */
+  size_t bytes;
+};
+
+/* The map is to be freed after a failure too. */
+MUST_USE int batch_map(struct source *source, const struct batch *batch,
+                       const struct layout *layout, struct batch_map *map, struct error *error);
+void batch_map_free(struct batch_map *map);
 
 #endif

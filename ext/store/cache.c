@@ -3,6 +3,7 @@
 #include "base/counters.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -130,6 +131,35 @@ void cache_release(void *pointer) {
   else if (last)
     item->next = NULL;
   trim_and_unlock(last && !item->listed ? item : NULL);
+}
+
+struct note {
+  struct cache_item item;
+  unsigned char bytes[];
+};
+
+static void note_destroy(struct cache_item *item) {
+  free(item);
+}
+
+void cache_write_note(struct hash key, const void *bytes, size_t length) {
+  struct note *note = malloc(sizeof *note + length);
+  if (!note)
+    return;
+  note->item =
+      (struct cache_item){.key = key, .bytes = sizeof *note + length, .destroy = note_destroy};
+  memcpy(note->bytes, bytes, length);
+  cache_keep(&note->item);
+  cache_release(note);
+}
+
+bool cache_read_note(struct hash key, void *bytes, size_t length) {
+  struct note *note = cache_find(key);
+  if (!note)
+    return false;
+  memcpy(bytes, note->bytes, length);
+  cache_release(note);
+  return true;
 }
 
 int64_t cache_limit(int64_t bytes) {

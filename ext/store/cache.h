@@ -33,6 +33,10 @@ void *cache_retain(void *item);
 /* Takes NULL. */
 void cache_release(void *item);
 
+/* A note is a copy of a few bytes. One that there is no memory for is simply not found later. */
+void cache_write_note(struct hash key, const void *bytes, size_t length);
+bool cache_read_note(struct hash key, void *bytes, size_t length);
+
 /* Sets the limit unless `bytes` is negative, and returns it. */
 int64_t cache_limit(int64_t bytes);
 

@@ -19,9 +19,11 @@ enum layout_kind {
   LAYOUT_DICTIONARY,
   /* Nearly unique text, with no other type but NULL. A batch starts with rows + 1 offsets of 8
    * bytes, counted from its own start: row i runs from offset i to offset i + 1, and is NULL if the
-   * top bit of offset i + 1 is set. */
+   * top bit of offset i + 1 is set. The padding has offsets too, and zeros follow the text. */
   LAYOUT_TEXT
 };
+
+#define TEXT_NULL_BIT ((uint64_t)1 << 63)
 
 struct layout {
   enum layout_kind kind;

@@ -1,5 +1,6 @@
 #include "store/source.h"
 
+#include "base/parallel.h"
 #include "store/cache.h"
 #include "store/source_state.h"
 
@@ -41,8 +42,11 @@ int source_prepare(struct source *source, struct error *error) {
     free(columns);
     return error_no_memory(error);
   }
-  for (int part = 0; part < source->part_count; part++)
+  for (int part = 0; part < source->part_count; part++) {
     first_rows[part + 1] = first_rows[part] + source->parts[part].rows;
+    state->identity =
+        hash_extend(state->identity, &source->parts[part].identity, sizeof(struct hash));
+  }
   state->first_rows = first_rows;
   state->columns = columns - COLUMN_ROWID;
   source->state = state;
@@ -131,6 +135,88 @@ int source_value(struct source *source, int64_t row, int column, struct value *v
     status = load_chunk(source, part, column, &state->recent, error);
   if (status == SQLITE_OK)
     *value = chunk_value(chunk ? chunk : &state->recent->chunk, (uint32_t)(row - first_rows[part]));
+  return status;
+}
+
+struct hash piece_identity(const struct source *source, struct piece piece) {
+  return cache_key(source->parts[piece.part].identity, "piece",
+                   (int64_t)((uint64_t)piece.first << 32 | piece.rows));
+}
+
+struct visit {
+  int (*work)(void *context, int index, const struct chunk *chunk, struct error *error);
+  void *context;
+  int index;
+  struct piece piece;
+  const struct chunk *held; /* or else one of the next two */
+  struct cached_chunk *cached;
+  struct fetched *fetched;
+};
+
+static struct chunk slice(struct chunk chunk, struct piece piece) {
+  chunk.rows = piece.rows;
+  chunk.nulls = chunk.nulls ? chunk.nulls + piece.first : NULL;
+  if (chunk.kind == CHUNK_VALUES)
+    chunk.values += piece.first;
+  else if (chunk.kind == CHUNK_CODED)
+    chunk.codes += piece.first;
+  else if (chunk.kind == CHUNK_REAL)
+    chunk.reals += piece.first;
+  else
+    chunk.integers += piece.first;
+  return chunk;
+}
+
+static int run_visit(void *argument, struct error *error) {
+  struct visit *visit = argument;
+  if (!visit->fetched) {
+    struct chunk rows = slice(visit->cached ? visit->cached->chunk : *visit->held, visit->piece);
+    int status = visit->work(visit->context, visit->index, &rows, error);
+    cache_release(visit->cached);
+    return status;
+  }
+  struct chunk chunk;
+  int status = fetched_decode(visit->fetched, visit->piece.rows, &chunk, error);
+  if (status == SQLITE_OK)
+    status = visit->work(visit->context, visit->index, &chunk, error);
+  chunk_free(&chunk);
+  return status;
+}
+
+/* The rest of a part that is cut into pieces will be asked for soon, so it is kept decoded. */
+static int begin_visit(struct source *source, int column, struct visit *visit,
+                       struct error *error) {
+  int part = visit->piece.part;
+  visit->held = source_held_chunk(source, part, column);
+  if (visit->held)
+    return SQLITE_OK;
+  if (visit->piece.rows < source->parts[part].rows)
+    return load_chunk(source, part, column, &visit->cached, error);
+  return source->methods->fetch(source, part, column, &visit->fetched, error);
+}
+
+int source_visit(struct source *source, int column, const struct piece *pieces, int count,
+                 int (*work)(void *context, int index, const struct chunk *chunk,
+                             struct error *error),
+                 void *context, struct error *error) {
+  struct visit *visits = calloc((size_t)count + 1, sizeof *visits);
+  struct tasks *tasks = count > 1 ? tasks_open(2 * parallel_width()) : NULL;
+  int status = visits && (tasks || count <= 1) ? SQLITE_OK : error_no_memory(error);
+  for (int i = 0; visits && i < count && status == SQLITE_OK; i++) {
+    if (pieces[i].rows == 0)
+      continue;
+    visits[i] = (struct visit){work, context, i, .piece = pieces[i]};
+    status = i > 0 && connection_interrupted(source->connection)
+                 ? error_set(error, SQLITE_INTERRUPT, "interrupted")
+                 : begin_visit(source, column, &visits[i], error);
+    if (status == SQLITE_OK)
+      status =
+          tasks ? tasks_submit(tasks, run_visit, &visits[i], error) : run_visit(&visits[i], error);
+  }
+  if (tasks && status == SQLITE_OK)
+    status = tasks_wait(tasks, error);
+  tasks_close(tasks);
+  free(visits);
   return status;
 }
 

@@ -14,9 +14,15 @@
 
 struct part {
   uint32_t rows;        /* dead ones included */
-  struct hash identity; /* of the content, apart from `dead`: equal hashes mean equal chunks */
+  struct hash identity; /* of the content, apart from `dead`: it fixes chunks and summaries */
   const uint64_t *dead; /* a bit for each row, set if it is deleted or outdated; or NULL */
   bool fresh;           /* likely to change with the next write, so kept out of large batches */
+};
+
+/* Some rows of one part. */
+struct piece {
+  int part;
+  uint32_t first, rows;
 };
 
 struct source;
@@ -49,6 +55,7 @@ struct source_methods {
 struct source {
   const struct source_methods *methods;
   struct connection *connection;
+  const char *name; /* for messages; may be NULL */
   int references;
   int column_count;
   int part_count;

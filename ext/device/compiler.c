@@ -80,8 +80,7 @@ int compiler_build(const struct device *device, const char *source, struct disk_
 
 void compiler_save(cl_program program, struct disk_key key) {
   size_t length = 0;
-  if (!disk_cache_is_usable() ||
-      cl.GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof length, &length, NULL) !=
+  if (cl.GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof length, &length, NULL) !=
           CL_SUCCESS ||
       length == 0)
     return;

@@ -1,5 +1,6 @@
 #include "device/process.h"
 
+#include "base/counters.h"
 #include "base/parallel.h"
 
 #include <dlfcn.h>
@@ -18,6 +19,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
 static int running; /* background jobs */
 static bool driver_started, forked;
+static double exit_began_at;
 static struct sigaction host_actions[STANDARD_SIGNALS];
 
 static void lock(void) {
@@ -112,9 +114,17 @@ void signals_note(void) {
 
 static void await_background(void) {
   device_lock();
+  if (exit_began_at == 0)
+    exit_began_at = clock_seconds();
+  if (running > 0)
+    pthread_cond_broadcast(&progress);
   while (running > 0)
     pthread_cond_wait(&progress, &mutex);
   device_unlock();
+}
+
+double process_seconds_exiting(void) {
+  return exit_began_at == 0 ? -1 : clock_seconds() - exit_began_at;
 }
 
 static void await_background_for_thread(void *unused) {

@@ -20,6 +20,9 @@ void device_unlock(void);
 bool process_is_forked(void);
 MUST_USE int process_check(struct error *error);
 
+/* With the lock: how long exit() has waited for background work, or -1. */
+double process_seconds_exiting(void);
+
 /* Calls `run` on a thread of its own, or here if none can start. The process does not exit before
  * it returns. Call it without the lock. */
 void background_run(void (*run)(void *), void *argument);

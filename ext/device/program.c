@@ -28,12 +28,17 @@ struct program {
   cl_program handle; /* NULL if the build failed */
   struct error failure;
   int references;
+  bool unsaved;                  /* left for save_when_quiet() */
   TAILQ_ENTRY(program) in_cache; /* unless the build failed, so that it is tried again */
 };
 
 /* The most recently used comes first. */
 static TAILQ_HEAD(program_list, program) cache = TAILQ_HEAD_INITIALIZER(cache);
 static int64_t cached_count;
+
+static const double QUIET_SECONDS = 1, EXIT_SECONDS = 1;
+static double last_compiled_at;
+static bool saver_at_work;
 
 /* The driver keeps a kernel alive for launches that are still queued. */
 static void destroy(struct program *program) {
@@ -76,6 +81,62 @@ void program_release(void *pointer) {
   device_unlock();
 }
 
+/* The most recently used program that waits to be saved, or NULL. */
+static struct program *find_unsaved(bool *compiler_in_use) {
+  struct program *found = NULL, *program;
+  TAILQ_FOREACH(program, &cache, in_cache) {
+    *compiler_in_use |= !program->ready;
+    if (program->unsaved && !found)
+      found = program;
+  }
+  return found;
+}
+
+/* PoCL loads a binary in a few milliseconds, where its own cache still preprocesses the source. But
+ * it compiles again to give one out, and compiles one thing at a time. So that no query waits for
+ * this, it is done once nothing has been compiled for a while, and for a limited time at exit. */
+static void save_when_quiet(void *unused) {
+  (void)unused;
+  struct error ignored;
+  device_lock();
+  for (;;) {
+    bool compiler_in_use = false;
+    struct program *program = find_unsaved(&compiler_in_use);
+    double exiting = process_seconds_exiting();
+    if (!program || exiting > EXIT_SECONDS)
+      break;
+    if (exiting < 0 && (compiler_in_use || clock_seconds() - last_compiled_at < QUIET_SECONDS)) {
+      if (background_wait((struct interrupt){0}, &ignored) != SQLITE_OK)
+        break;
+      continue;
+    }
+    program->unsaved = false;
+    program->references++;
+    device_unlock();
+    compiler_save(program->handle, program->key);
+    program_release(program);
+    device_lock();
+  }
+  saver_at_work = false;
+  device_unlock();
+}
+
+static void save(struct program *program) {
+  if (!disk_cache_is_usable())
+    return;
+  if (!program->device->facts.is_pocl) {
+    compiler_save(program->handle, program->key);
+    return;
+  }
+  device_lock();
+  bool start = !saver_at_work;
+  program->unsaved = saver_at_work = true;
+  last_compiled_at = clock_seconds();
+  device_unlock();
+  if (start)
+    background_run(save_when_quiet, NULL);
+}
+
 static void build(void *argument) {
   struct program *program = argument;
   cl_program handle = NULL;
@@ -94,7 +155,7 @@ static void build(void *argument) {
   background_announce();
   device_unlock();
   if (status == SQLITE_OK && compiled)
-    compiler_save(handle, program->key);
+    save(program);
   program_release(program);
 }
 

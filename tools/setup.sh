@@ -46,5 +46,5 @@ need_python() {
 }
 
 need_build() {
-  [ -n "${SIEVE_NO_SETUP:-}" ] || tools/build --silent "$@" >&2
+  [ -n "${SIEVE_NO_SETUP:-}" ] || tools/build --silent >&2
 }

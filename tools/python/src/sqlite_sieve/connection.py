@@ -1,0 +1,70 @@
+"""Connections and cursors that pass each query through sieve_rewrite()."""
+
+import os
+import sqlite3
+from collections.abc import Iterable
+from typing import Any
+
+from . import library
+
+
+def plain_value(connection: sqlite3.Connection, sql: str, parameters: Iterable[Any]) -> Any:
+    """The first value of a query, untouched by the rewriter and the connection's factories."""
+    text_factory = connection.text_factory
+    connection.text_factory = str
+    try:
+        return sqlite3.Cursor(connection).execute(sql, tuple(parameters)).fetchall()[0][0]
+    finally:
+        connection.text_factory = text_factory
+
+
+class Cursor(sqlite3.Cursor):
+    """A cursor that runs queries on the device where it can."""
+
+    def _rewrite(self, sql: str) -> str:
+        # Writes of single rows skip the extra call. What is not SQL gets sqlite3's own error.
+        if not isinstance(sql, str) or "select" not in sql.lower() or "\0" in sql:
+            return sql
+        rewritten: str = plain_value(self.connection, "SELECT sieve_rewrite(?)", [sql])
+        return rewritten
+
+    def execute(self, sql: str, parameters: Any = (), /) -> "Cursor":
+        return super().execute(self._rewrite(sql), parameters)
+
+    def executemany(self, sql: str, parameters: Iterable[Any], /) -> "Cursor":
+        return super().executemany(self._rewrite(sql), parameters)
+
+
+class Connection(sqlite3.Connection):
+    """A connection with Sieve loaded, whose cursors are Sieve's."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        if library.CAN_LOAD_EXTENSIONS:
+            super().__init__(*arguments, **options)
+            library.load(self)
+        else:
+            with library.loading_on_open():
+                super().__init__(*arguments, **options)
+
+    def cursor(self, factory: Any = Cursor) -> Any:
+        return super().cursor(factory)
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        cursor: sqlite3.Cursor = self.cursor()
+        return cursor.execute(sql, parameters)
+
+    def executemany(self, sql: str, parameters: Iterable[Any], /) -> sqlite3.Cursor:
+        cursor: sqlite3.Cursor = self.cursor()
+        return cursor.executemany(sql, parameters)
+
+
+def connect(
+    database: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+    *arguments: Any,
+    factory: type[Connection] = Connection,
+    **options: Any,
+) -> Connection:
+    """Like sqlite3.connect(), but SELECTs over Sieve's tables run on the device, unchanged."""
+    if not issubclass(factory, Connection):
+        raise TypeError("factory must be a subclass of sqlite_sieve.Connection")
+    return factory(database, *arguments, **options)

@@ -1,0 +1,69 @@
+"""Finds the library and loads it into connections."""
+
+import _sqlite3
+import ctypes
+import functools
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+CAN_LOAD_EXTENSIONS = hasattr(sqlite3.Connection, "enable_load_extension")
+
+_auto_extension_lock = threading.RLock()
+
+
+class Loader(Protocol):
+    """A connection of sqlite3, APSW or another driver that names these methods as they do."""
+
+    def enable_load_extension(self, enable: bool, /) -> None: ...
+    def load_extension(self, path: str, /) -> None: ...
+
+
+def loadable_path() -> str:
+    """The path of the library: the package's own, unless SIEVE_LIBRARY names another."""
+    path = Path(os.environ.get("SIEVE_LIBRARY") or Path(__file__).with_name("sieve.so"))
+    return str(path.absolute())
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    return ctypes.CDLL(loadable_path())
+
+
+def load(connection: Loader) -> None:
+    """Adds Sieve's tables and functions to a connection, and leaves extension loading off.
+
+    Its statements run as written: pass one through sieve_rewrite() to run it on the device.
+    """
+    if not hasattr(connection, "enable_load_extension"):
+        raise sqlite3.NotSupportedError(
+            "this connection cannot load SQLite extensions; open it with sqlite_sieve.connect(), "
+            "or use a Python built with --enable-loadable-sqlite-extensions, such as Debian's"
+        )
+    connection.enable_load_extension(True)
+    try:
+        connection.load_extension(loadable_path())
+    finally:
+        connection.enable_load_extension(False)
+
+
+@contextmanager
+def loading_on_open() -> Iterator[None]:
+    """Has SQLite itself load Sieve into new connections, for a Python that cannot."""
+    host = ctypes.CDLL(getattr(_sqlite3, "__file__", None))
+    if not hasattr(host, "sqlite3_auto_extension"):
+        raise sqlite3.NotSupportedError(
+            "this Python cannot load SQLite extensions; use one built with "
+            "--enable-loadable-sqlite-extensions, such as Debian's or conda-forge's"
+        )
+    with _auto_extension_lock:
+        if host.sqlite3_auto_extension(library().sqlite3_sieve_init) != 0:
+            raise MemoryError
+        try:
+            yield
+        finally:
+            host.sqlite3_cancel_auto_extension(library().sqlite3_sieve_init)

@@ -13,12 +13,33 @@ include_HEADERS = ext/sieve.h
 extensiondir = $(libdir)
 extension_PROGRAMS = sieve.so
 sieve_so_SOURCES =
-sieve_so_LDFLAGS = -shared -Wl,-z,nodelete -Wl,--whole-archive,libsieve.a,--no-whole-archive
+sieve_so_LDFLAGS = -shared -Wl,-soname,sieve.so -Wl,-z,nodelete \
+	-Wl,--whole-archive,libsieve.a,--no-whole-archive
 EXTRA_sieve_so_DEPENDENCIES = libsieve.a
 
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = sieve.pc
+
+# ldconfig looks only at files named lib*, and lists each under its soname. So the file becomes
+# libsieve.so, which also serves -lsieve, and ".load sieve" finds it from any folder.
+install-data-hook:
+	cd "$(DESTDIR)$(extensiondir)" && mv -f sieve.so libsieve.so && ln -s libsieve.so sieve.so
+	@test -n "$(DESTDIR)" || $(LDCONFIG) || echo "Run ldconfig as root, or set LD_LIBRARY_PATH."
+
+uninstall-hook:
+	rm -f "$(DESTDIR)$(extensiondir)/libsieve.so"
+
+# Whole folders are distributed, less what building and running left in them.
+dist-hook:
+	chmod -R u+w $(distdir)
+	cd $(distdir) && find . \( -name '*.o' -o -name '*.log' -o -name '*.trs' -o -name .deps \
+	  -o -name .dirstamp -o -name __pycache__ -o -name '*.egg-info' -o -path ./tests/check \
+	  -o -path ./tools/python/build -o -path ./tools/python/dist \) -prune -exec rm -rf {} +
+
+noinst_PROGRAMS =
 check_PROGRAMS =
 TESTS =
-EXTRA_DIST =
+EXTRA_DIST = LICENSE docs sql tests tools
 CLEANFILES =
 
 include ext/api/sources.am
@@ -33,6 +54,7 @@ include ext/base/sources.am
 include kernels/embed.am
 include kernels/sources.am
 include tests/sources.am
+include tools/sources.am
 
 # For tools/lint.
 .PHONY: print-cppflags

@@ -33,5 +33,8 @@ SIEVE_CODEC([brotli], [BROTLI], [libbrotlidec libbrotlienc])
 AC_ARG_ENABLE([werror], AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors]))
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
-AC_CONFIG_FILES([Makefile])
+AC_ARG_VAR([LDCONFIG], [what "make install" runs to refresh the loader's cache])
+AC_PATH_PROG([LDCONFIG], [ldconfig], [true], [$PATH:/sbin])
+
+AC_CONFIG_FILES([Makefile sieve.pc:ext/sieve.pc.in])
 AC_OUTPUT

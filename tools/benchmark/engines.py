@@ -1,0 +1,156 @@
+"""Sieve and its peers behind one interface: load a dataset, run a query, time it."""
+
+import re
+import sqlite3
+import statistics
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow
+
+import sqlite_sieve
+
+from .answers import Answer
+from .datasets import Columns, Dataset
+
+# Warm runs of one query go on until the first of these has passed, and stop at the second.
+LEAST_SECONDS = 0.1
+MOST_SECONDS = 5.0
+
+
+@dataclass
+class Timing:
+    """Seconds from SQL text to last row. A query that was stopped or failed has no answers."""
+
+    first: float | None = None
+    warm: float | None = None
+    answers: tuple[Answer, ...] = ()  # of the first run and the last
+    error: str | None = None
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def definition(columns: Columns) -> str:
+    return ", ".join(f"{name} {declared}" for name, declared in columns.items())
+
+
+class Engine(ABC):
+    name: str
+    db: Any
+    load_seconds: float | None = None  # None where an earlier run's file was opened
+
+    @abstractmethod
+    def load(self, dataset: Dataset, tables: dict[str, Columns]) -> None: ...
+
+    def dialect(self, sql: str) -> str:
+        return sql
+
+    def run(self, sql: str) -> Answer:
+        cursor = self.db.execute(sql)
+        return Answer([column[0] for column in cursor.description], cursor.fetchall())
+
+    def time(self, sql: str, runs: int, cap: float) -> Timing:
+        """The first run and the median of warm ones. A run stopped at `cap` counts as `cap`."""
+        sql = self.dialect(sql)
+        watchdog = threading.Timer(cap, self.db.interrupt)
+        watchdog.start()
+        start = time.perf_counter()
+        try:
+            answer = self.run(sql)
+            first = time.perf_counter() - start
+        except (sqlite3.Error, duckdb.Error) as error:
+            stopped = time.perf_counter() - start >= cap and "interrupt" in str(error).lower()
+            return Timing(cap, cap) if stopped else Timing(error=str(error))
+        finally:
+            watchdog.cancel()
+            watchdog.join()
+        warm: list[float] = []
+        total = 0.0
+        while total < LEAST_SECONDS or (len(warm) < runs and total < MOST_SECONDS):
+            start = time.perf_counter()
+            last = self.run(sql)
+            warm.append(time.perf_counter() - start)
+            total += warm[-1]
+        return Timing(first, statistics.median(warm), (answer, last))
+
+    def close(self) -> None:
+        self.db.close()
+
+
+class Sqlite(Engine):
+    """Ordinary tables with the schema's keys and indexes, analysed, and a cache that holds them."""
+
+    name = "sqlite"
+
+    def __init__(self, path: Path | str = ":memory:") -> None:
+        self.db = sqlite3.connect(path, isolation_level=None)
+        self.db.executescript("PRAGMA cache_size = -8000000; PRAGMA temp_store = memory")
+
+    def load(self, dataset: Dataset, tables: dict[str, Columns]) -> None:
+        schema, *indexes = re.split("(?=CREATE INDEX)", dataset.schema)
+        self.db.executescript(f"{schema} BEGIN")
+        for table, columns in tables.items():
+            insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})"
+            for batch in dataset.stream(table, columns):
+                # Dates and decimals arrive as text, and take the column's affinity.
+                values = [
+                    (c if pyarrow.types.is_integer(c.type) else c.cast("string")).to_pylist()
+                    for c in batch.columns
+                ]
+                self.db.executemany(insert, zip(*values, strict=True))
+        self.db.commit()
+        self.db.executescript(f"{''.join(indexes)} ANALYZE")
+
+
+class Duckdb(Engine):
+    """In memory, on all cores, with its own dates and decimals."""
+
+    name = "duckdb"
+
+    def __init__(self) -> None:
+        self.db = duckdb.connect()
+        self.db.execute("SET enable_progress_bar = false")
+
+    def load(self, dataset: Dataset, tables: dict[str, Columns]) -> None:
+        for table, columns in tables.items():
+            self.db.execute(f"CREATE TABLE {table} ({definition(columns)})")
+            self.db.from_arrow(dataset.stream(table, columns)).insert_into(table)
+
+    def dialect(self, sql: str) -> str:
+        return re.sub(r"CAST\(strftime\('%Y', (\w+)\) AS INTEGER\)", r"year(\1)", sql)
+
+
+class Sieve(Engine):
+    """Column tables, queried with unchanged SQL through the Python package."""
+
+    name = "sieve"
+
+    def __init__(self, settings: dict[str, str], path: Path | str = ":memory:") -> None:
+        self.db = sqlite_sieve.connect(path, isolation_level=None)
+        for setting in settings.items():
+            self.db.execute("SELECT sieve_config(?, ?)", setting).fetchall()
+
+    def load(self, dataset: Dataset, tables: dict[str, Columns]) -> None:
+        for table, columns in tables.items():
+            self.db.execute(f"CREATE VIRTUAL TABLE {table} USING sieve({definition(columns)})")
+            stream = dataset.stream(table, columns)
+            sqlite_sieve.import_frame(self.db, table, stream, if_exists="append")
+
+    def counter(self, name: str) -> int:
+        rows = self.db.execute("SELECT value FROM sieve_stats WHERE name = ?", [name]).fetchall()
+        return int(rows[0][0])
+
+    def profile(self) -> list[dict[str, Any]]:
+        """The steps of the last query."""
+        steps = self.run("SELECT * FROM sieve_profile")
+        return [dict(zip(steps.names, row, strict=True)) for row in steps.rows]

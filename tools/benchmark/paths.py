@@ -1,0 +1,10 @@
+"""Where the checkout and the build's products are."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+LIBRARY = Path(os.environ.setdefault("SIEVE_LIBRARY", str(ROOT / "build/sieve.so"))).resolve()
+SSB_GENERATOR = LIBRARY.with_name("ssb-generator.so")
+BANDWIDTH = LIBRARY.with_name("bandwidth")
+SHELL = os.environ.get("SIEVE_SHELL", "sqlite3")

@@ -1,0 +1,62 @@
+"""Runs a dataset's queries on Sieve and on its peers."""
+
+import re
+from collections.abc import Sequence
+from contextlib import closing
+
+from .bench import Bench
+from .datasets import Dataset
+from .engines import Sieve, Timing
+from .report import Figures, ratio
+
+QUOTED = re.compile(r"'[^']*'|/\*.*?\*/|--[^\n]*", re.S)
+
+
+def bytes_read(steps: list[Figures]) -> int:
+    scans = [s for s in steps if s["operation"] == "scan" and s["place"] in ("gpu", "cpu")]
+    return sum(step["bytes"] or 0 for step in scans)
+
+
+def sqlite_reads(sieve: Sieve, sql: str, steps: list[Figures], tables: Sequence[str]) -> bool:
+    """Whether the rewritten statement, or a step that SQLite ran for the engine, names a table."""
+    (rewritten,) = sieve.db.execute("SELECT sieve_rewrite(?)", [sql]).fetchone()
+    texts = [QUOTED.sub("", rewritten), *(s["detail"] for s in steps if s["place"] == "sqlite")]
+    return any(re.search(rf"\b{table}\b", text) for table in tables for text in texts)
+
+
+def time_on_device(
+    bench: Bench, sieve: Sieve, name: str, sql: str, large: Sequence[str]
+) -> tuple[Timing, Figures]:
+    fallbacks = sieve.counter("fallbacks")
+    timing = bench.time(sieve, name, sql)
+    if not timing.answers:
+        return timing, {}
+    steps = sieve.profile()
+    bench.report.profiles[name] = steps
+    fell_back = sieve.counter("fallbacks") > fallbacks
+    speed = ratio(bytes_read(steps), timing.warm)
+    return timing, {
+        "GB/s": ratio(speed, 1e9),
+        "% of bandwidth": ratio(speed, ratio(bench.device[1], 100)),
+        "on device": not fell_back and not sqlite_reads(sieve, sql, steps, large),
+    }
+
+
+def run_workload(bench: Bench, title: str, dataset: Dataset, large: Sequence[str]) -> None:
+    """A query is "on device" if SQLite itself reads none of the `large` tables."""
+    queries = bench.queries(dataset)
+    timings: dict[str, dict[str, Timing]] = {Sieve.name: {}}
+    extras = {}
+    with closing(bench.sieve(dataset)) as sieve:
+        loads = [{"engine": sieve.name, "seconds": sieve.load_seconds or "loaded earlier"}]
+        for name, sql in queries.items():
+            timings[sieve.name][name], extras[name] = time_on_device(bench, sieve, name, sql, large)
+    for peer in bench.peers:
+        with closing(bench.peer(peer, dataset)) as engine:
+            loads.append({"engine": peer, "seconds": engine.load_seconds or "loaded earlier"})
+            timings[peer] = {name: bench.time(engine, name, sql) for name, sql in queries.items()}
+    on_device = sum(extra.get("on device", 0) for extra in extras.values())
+    summary = {"on device": f"{on_device} of {len(queries)}"}
+    rows = [row | extras.get(row["query"], summary) for row in bench.compare(queries, timings)]
+    bench.report.table(f"{title}, scale {dataset.scale:g}: generating and loading", loads)
+    bench.report.table(f"{title}, scale {dataset.scale:g}", rows)

@@ -238,6 +238,15 @@ int codec_compress(enum codec codec, const void *input, size_t length, void *out
   return SQLITE_OK;
 }
 
+/* Each ratio is the longest run that the format can state, over the bytes that stating it takes. */
+bool codec_could_expand(enum codec codec, size_t length, size_t output_length) {
+  static const size_t ratios[CODEC_COUNT] = {
+      [CODEC_NONE] = 1,         [CODEC_SNAPPY] = 22,      [CODEC_GZIP] = 1032,
+      [CODEC_BROTLI] = 1 << 24, [CODEC_LZ4_HADOOP] = 255, [CODEC_ZSTD] = 1 << 19,
+      [CODEC_LZ4] = 255};
+  return !codec_available(codec) || output_length <= length * ratios[codec];
+}
+
 int codec_decompress(enum codec codec, const void *input, size_t length, void *output,
                      size_t output_length, struct error *error) {
   if (!codec_available(codec))

@@ -33,6 +33,9 @@ size_t codec_bound(enum codec codec, size_t length);
 MUST_USE int codec_compress(enum codec codec, const void *input, size_t length, void *output,
                             size_t *output_length, struct error *error);
 
+/* False where the format rules the sizes out, so that no room need be made for the output. */
+bool codec_could_expand(enum codec codec, size_t length, size_t output_length);
+
 /* Fails unless the input expands to exactly `output_length` bytes. */
 MUST_USE int codec_decompress(enum codec codec, const void *input, size_t length, void *output,
                               size_t output_length, struct error *error);

@@ -1,0 +1,51 @@
+"""All that one seed generates, in order. It depends on no answer, so it can be made again."""
+
+from collections.abc import Iterator
+from random import Random
+
+from .queries import random_template
+from .syntax import Query
+from .world import Execute, Step, World, random_world, random_write
+
+Event = Step | Query
+
+TEMPLATES_PER_WORLD = 10
+FULL_REPEATS_ROWS = 600
+"""A larger fact table gets fewer queries for each template, in proportion."""
+
+
+def _queries(rng: Random, world: World, repeats: int) -> list[Query]:
+    """Up to `repeats` different queries from one new template."""
+    template, holes = random_template(rng, world)
+    text = template.text()
+    used = [hole for hole in range(len(holes.fillers)) if f"{{{hole}}}" in text]
+    queries = {}
+    for _ in range(repeats if used else 1):
+        values = [filler(rng) for filler in holes.fillers]
+        queries[repr([values[hole] for hole in used])] = values
+    return [Query(template, values, text) for values in queries.values()]
+
+
+def _among_writes(rng: Random, world: World, queries: list[Query]) -> Iterator[Event]:
+    """The queries, with writes that are committed or rolled back between them."""
+    third = len(queries) // 3
+    end = rng.choice(["COMMIT", "ROLLBACK"])
+    yield from queries[:third]
+    yield Execute("BEGIN")
+    for _ in range(rng.randint(1, 3)):
+        yield random_write(rng, world)
+    yield from queries[third : 2 * third]
+    yield Execute(end)
+    yield from queries[2 * third :]
+
+
+def events_of(seed: int, repeats: int) -> Iterator[Event]:
+    rng = Random(seed)
+    world = random_world(rng)
+    yield from world.steps
+    rows = max(world.tables["f"].rows, FULL_REPEATS_ROWS)
+    repeats = max(min(repeats, 3), repeats * FULL_REPEATS_ROWS // rows)
+    write_rate = rng.choice([0, 0.2, 0.6])
+    for _ in range(TEMPLATES_PER_WORLD):
+        queries = _queries(Random(rng.getrandbits(64)), world, repeats)
+        yield from _among_writes(rng, world, queries) if rng.random() < write_rate else queries

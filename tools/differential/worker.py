@@ -1,0 +1,107 @@
+"""A child process that runs trials, so that a crash or a hang is one more kind of failure."""
+
+import ctypes
+import multiprocessing
+import signal
+import sqlite3
+import time
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from .events import Event, events_of
+from .shrink import Case
+from .syntax import Query
+from .trial import Tally, Trial
+
+HANG_SECONDS = 90
+CRASH = f"the process crashed, or hung for {HANG_SECONDS} seconds"
+
+_position = ctypes.c_long()
+"""The number of the event that is running. In a child it is memory shared with the parent."""
+
+
+@dataclass
+class Outcome:
+    tally: Tally
+    failures: dict[int, str] = field(default_factory=dict)
+    """By the number of the event."""
+
+
+def _start(position: ctypes.c_long) -> None:
+    global _position
+    _position = position
+
+
+def _guarded(trial: Trial, event: Event) -> str | None:
+    signal.alarm(HANG_SECONDS)
+    try:
+        return trial.run(event)
+    finally:
+        signal.alarm(0)
+
+
+def _explore(library: Path, seed: int, repeats: int, deadline: float) -> Outcome:
+    with closing(Trial(library)) as trial:
+        outcome = Outcome(trial.tally)
+        failed = None
+        for _position.value, event in enumerate(events_of(seed, repeats)):
+            if isinstance(event, Query) and event.template is failed:
+                continue
+            if time.time() > deadline:
+                break
+            if difference := _guarded(trial, event):
+                outcome.failures[_position.value] = difference
+                if not isinstance(event, Query):
+                    break
+                failed = event.template
+        return outcome
+
+
+def _replay(library: Path, case: Case) -> str | None:
+    events: list[Event] = [*case.steps, *([case.query] if case.query else [])]
+    with closing(Trial(library)) as trial:
+        try:
+            return next(filter(None, (_guarded(trial, event) for event in events)), None)
+        except sqlite3.Error:
+            return None  # Shrinking took away something that a later step needs.
+
+
+def case_at(seed: int, repeats: int, position: int) -> Case:
+    events = list(islice(events_of(seed, repeats), position + 1))
+    steps = tuple(event for event in events if not isinstance(event, Query))
+    return Case(steps, events[-1] if isinstance(events[-1], Query) else None)
+
+
+class Worker:
+    def __init__(self, library: Path) -> None:
+        self._library = library
+        self._context = multiprocessing.get_context("spawn")
+        self._position = self._context.RawValue(ctypes.c_long)
+        self._child = self._new_child()
+
+    def _new_child(self) -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(1, self._context, _start, (self._position,))
+
+    def close(self) -> None:
+        self._child.shutdown()
+
+    def explore(self, seed: int, repeats: int, deadline: float) -> Outcome:
+        """Runs a seed's events, until the time.time() `deadline` at most."""
+        self._position.value = 0
+        try:
+            return self._child.submit(_explore, self._library, seed, repeats, deadline).result()
+        except BrokenProcessPool:
+            self._child = self._new_child()
+            return Outcome(Tally(), {self._position.value: CRASH})
+
+    def replay(self, case: Case) -> str | None:
+        """What goes wrong in the case, if anything."""
+        try:
+            return self._child.submit(_replay, self._library, case).result()
+        except BrokenProcessPool:
+            self._child = self._new_child()
+            return CRASH

@@ -96,6 +96,9 @@ MUST_USE int device_buffer_load_host(struct queue *queue, size_t bytes,
 struct device_buffer *device_buffer_find(struct queue *queue, struct hash key);
 void device_buffer_keep(struct device_buffer *buffer, struct hash key);
 
+/* Takes a buffer that is outdated out of the cache, if it is there. Never opens the device. */
+void device_buffer_forget(struct hash key);
+
 /* The size of a cached buffer, or 0. Never opens the device. */
 size_t device_buffer_cached_bytes(struct hash key);
 

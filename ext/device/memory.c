@@ -193,6 +193,18 @@ void device_buffer_keep(struct device_buffer *buffer, struct hash key) {
   device_unlock();
 }
 
+void device_buffer_forget(struct hash key) {
+  device_lock();
+  struct device_buffer *buffer = process_is_forked() ? NULL : look_up(device_chosen(), key);
+  if (buffer) {
+    memory_retain(buffer);
+    LIST_REMOVE(buffer, in_bucket);
+    buffer->cached = false;
+    memory_release(buffer);
+  }
+  device_unlock();
+}
+
 size_t device_buffer_cached_bytes(struct hash key) {
   device_lock();
   const struct device_buffer *buffer = look_up(device_chosen(), key);

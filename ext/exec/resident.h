@@ -12,6 +12,9 @@ MUST_USE int resident_column(struct queue *queue, struct source *source, const s
                              const struct layout *layout, struct device_buffer **buffer,
                              struct error *error);
 
+/* The key under which resident_column() caches it. */
+struct hash resident_key(const struct batch *batch, const struct layout *layout);
+
 /* The bitmap of dead rows. */
 MUST_USE int resident_dead(struct queue *queue, struct source *source, const struct batch *batch,
                            struct device_buffer **buffer, struct error *error);

@@ -5,14 +5,6 @@
 
 #include <string.h>
 
-struct division {
-  struct division *next;
-  struct source *source;
-  int64_t most_rows;
-  struct batch *batches;
-  int count;
-};
-
 static void add_piece(const struct source *source, struct piece piece, struct batch *batch) {
   const struct part *part = &source->parts[piece.part];
   struct hash identity = piece_identity(source, piece);

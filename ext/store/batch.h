@@ -24,6 +24,11 @@ static inline int64_t batch_padded_rows(const struct batch *batch) {
   return ((batch->rows > 0 ? batch->rows - 1 : 0) / BATCH_PADDING + 1) * BATCH_PADDING;
 }
 
+/* Where the text of LAYOUT_TEXT starts, after the offsets. */
+static inline size_t batch_text_start(const struct batch *batch) {
+  return ((size_t)batch_padded_rows(batch) + 1) * sizeof(uint64_t);
+}
+
 /* Divides the source into batches of at most `most_rows`, which live as long as it does. They
  * are as large as that allows, but fresh parts stay apart, so most writes change one small batch.
  * INT64_MAX gives exactly one batch, even of an empty source. */

@@ -69,7 +69,7 @@ static int place_text(struct source *source, const struct batch *batch, const st
                                 calloc((size_t)map->count + 1, sizeof(struct piece))};
   int status = measuring.unknown ? measure_pieces(&measuring, error) : error_no_memory(error);
   free(measuring.unknown);
-  map->places[0].byte = ((size_t)batch_padded_rows(batch) + 1) * sizeof(uint64_t);
+  map->places[0].byte = batch_text_start(batch);
   for (int i = 0; status == SQLITE_OK && i < map->count; i++) {
     size_t *end = &map->places[i + 1].byte;
     if (__builtin_add_overflow(*end, map->places[i].byte, end) || *end > SIZE_MAX / 4)

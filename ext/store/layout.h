@@ -66,6 +66,25 @@ MUST_USE int layout_open(struct source *source, int column, struct form form, in
 /* The value of a code, in any layout but LAYOUT_TEXT. */
 struct value layout_value(const struct layout *layout, uint64_t code);
 
+static inline uint64_t code_read(const void *codes, int width, size_t row) {
+  if (width == 1)
+    return ((const uint8_t *)codes)[row];
+  if (width == 2)
+    return ((const uint16_t *)codes)[row];
+  return width == 4 ? ((const uint32_t *)codes)[row] : ((const uint64_t *)codes)[row];
+}
+
+static inline void code_write(void *codes, int width, size_t row, uint64_t code) {
+  if (width == 1)
+    ((uint8_t *)codes)[row] = (uint8_t)code;
+  else if (width == 2)
+    ((uint16_t *)codes)[row] = (uint16_t)code;
+  else if (width == 4)
+    ((uint32_t *)codes)[row] = (uint32_t)code;
+  else
+    ((uint64_t *)codes)[row] = code;
+}
+
 enum uniqueness {
   UNIQUENESS_NONE,
   UNIQUENESS_UNIQUE,  /* no two rows that are alive share a code other than 0 */

@@ -11,6 +11,15 @@ struct column_state {
   struct opened_layout *layouts;
 };
 
+/* A result of batch_divide(). */
+struct division {
+  struct division *next;
+  struct source *source;
+  int64_t most_rows;
+  struct batch *batches;
+  int count;
+};
+
 struct source_state {
   struct arena arena;           /* holds whatever lives as long as the source */
   int64_t *first_rows;          /* of each part, and then the number of rows */

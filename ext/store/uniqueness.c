@@ -32,19 +32,11 @@ static bool is_new(struct search *search, uint64_t code) {
   return !seen;
 }
 
-static uint64_t code_at(const void *codes, int width, int64_t row) {
-  if (width == 1)
-    return ((const uint8_t *)codes)[row];
-  if (width == 2)
-    return ((const uint16_t *)codes)[row];
-  return width == 4 ? ((const uint32_t *)codes)[row] : ((const uint64_t *)codes)[row];
-}
-
 static void search_codes(struct search *search, const struct batch *batch, const void *codes,
                          const uint64_t *dead) {
   uint64_t first = search->layout->low + (uint64_t)batch->first_row;
   for (int64_t row = 0; row < batch->rows; row++) {
-    uint64_t code = code_at(codes, search->layout->width, row);
+    uint64_t code = code_read(codes, search->layout->width, row);
     if (code != first + (uint64_t)row || code == 0)
       search->verdict = UNIQUENESS_UNIQUE;
     if (code != 0 && !(dead[row / 64] >> row % 64 & 1) && !is_new(search, code)) {

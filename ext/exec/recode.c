@@ -1,0 +1,163 @@
+#include "exec/recode.h"
+
+#include "base/buffer.h"
+#include "kernels.h"
+#include "store/decimal.h"
+#include "store/opened_layout.h"
+
+#include <stdlib.h>
+
+enum {
+  GPU_GROUP_SIZE = 64,
+  GROUPS_A_UNIT = 16,
+  MOST_SCALE_CHANGE = 18, /* 10^18 fits a long */
+  LEAST_SPARSE_WORDS = 1024
+};
+
+static struct argument number(uint64_t bits) {
+  return (struct argument){.bits = bits};
+}
+
+/* Sets the last argument, `share`. The one before it is the number of items. */
+static int launch(struct queue *queue, const char *prelude, const char *kernel,
+                  struct argument *arguments, int count, struct error *error) {
+  const struct device_traits *traits = queue_traits(queue);
+  size_t groups = (size_t)traits->compute_units * GROUPS_A_UNIT;
+  int size = traits->group_size < GPU_GROUP_SIZE ? traits->group_size : GPU_GROUP_SIZE;
+  arguments[count - 1] = number(traits->is_gpu ? 0 : arguments[count - 2].bits / groups + 1);
+  struct buffer source = {0};
+  buffer_append_text(&source, prelude);
+  buffer_append(&source, kernel_recode, strlen(kernel_recode) + 1);
+  struct program *program = NULL;
+  int status = source.failed ? error_no_memory(error)
+                             : program_open(queue, (const char *)source.bytes, &program, error);
+  buffer_free(&source);
+  if (status == SQLITE_OK)
+    status = queue_launch(queue, program, kernel, arguments, count, groups,
+                          traits->is_gpu ? (size_t)size : 1, error);
+  program_release(program);
+  return status;
+}
+
+static bool needs_table(const struct layout *from, const struct layout *to) {
+  return from->kind == LAYOUT_DICTIONARY || to->kind == LAYOUT_DICTIONARY;
+}
+
+bool recode_pays(const struct queue *queue, const struct layout *from, const struct layout *to,
+                 int64_t rows) {
+  if (hash_equal(from->identity, to->identity))
+    return true;
+  if (from->kind == LAYOUT_TEXT || to->kind == LAYOUT_TEXT)
+    return false;
+  if (needs_table(from, to))
+    return from->high < from->low || from->high - from->low < (uint64_t)rows / 2;
+  if (from->kind == LAYOUT_DOUBLE || to->kind == LAYOUT_DOUBLE)
+    return queue_traits(queue)->fp64;
+  return abs(from->scale - to->scale) <= MOST_SCALE_CHANGE;
+}
+
+struct translation {
+  const struct layout *from, *to;
+  size_t count;
+};
+
+static int fill_table(void *context, void *memory, struct error *error) {
+  (void)error;
+  const struct translation *table = context;
+  for (size_t i = 0; i < table->count; i++) {
+    uint64_t code;
+    if (!layout_code(table->to, layout_value(table->from, table->from->low + i), &code))
+      code = 0; /* no row that is being recoded holds it */
+    code_write(memory, table->to->width, i, code);
+  }
+  return SQLITE_OK;
+}
+
+static uint64_t power_bits(bool wanted, int scale) {
+  return wanted ? (uint64_t)value_real(decimal_power(scale)).integer : 0;
+}
+
+int recode_rows(struct queue *queue, struct codes_at from, struct codes_at to, int64_t rows,
+                struct error *error) {
+  const struct layout *old = from.layout, *new = to.layout;
+  size_t width = (size_t) new->width;
+  if (hash_equal(old->identity, new->identity))
+    return queue_copy(queue, to.buffer, to.row * width, from.buffer, from.row * width, rows * width,
+                      error);
+  struct device_buffer *table = NULL;
+  struct translation translation = {old, new, old->high + 1 - old->low};
+  int status = needs_table(old, new) ? device_buffer_load(queue, (translation.count + 1) * width,
+                                                          fill_table, &translation, &table, error)
+                                     : SQLITE_OK;
+  bool from_double = !table && old->kind == LAYOUT_DOUBLE;
+  bool to_double = !table && new->kind == LAYOUT_DOUBLE;
+  int growth = table || from_double || to_double ? 0 : new->scale - old->scale;
+  struct argument arguments[] = {{.buffer = to.buffer},
+                                 number(to.row),
+                                 number(width),
+                                 number(new->base),
+                                 number(power_bits(to_double, old->scale)),
+                                 {.buffer = from.buffer},
+                                 number(from.row),
+                                 number(old->width),
+                                 number(table ? 0 - old->low : (uint64_t)old->base),
+                                 number(power_bits(from_double, new->scale)),
+                                 {.buffer = table},
+                                 number((uint64_t)decimal_power(growth > 0 ? growth : 0)),
+                                 number((uint64_t)decimal_power(growth < 0 ? -growth : 0)),
+                                 number(new->low <= new->high ? new->low : 0),
+                                 number(new->high),
+                                 number(rows),
+                                 {0}};
+  if (status == SQLITE_OK)
+    status = launch(queue, "#define RECODE\n", "recode", arguments, COUNT_OF(arguments), error);
+  device_buffer_release(table);
+  return status;
+}
+
+static int copy_buffer(void *context, void *memory, struct error *error) {
+  (void)error;
+  const struct buffer *bytes = context;
+  memcpy(memory, bytes->bytes, bytes->length);
+  return SQLITE_OK;
+}
+
+static int spread_pairs(struct queue *queue, struct buffer *pairs, size_t count,
+                        struct device_buffer **buffer, struct error *error) {
+  struct device_buffer *list = NULL;
+  *buffer = NULL;
+  int status = device_buffer_load(queue, pairs->length, copy_buffer, pairs, &list, error);
+  if (status == SQLITE_OK)
+    status = device_buffer_create(queue, count * sizeof(uint64_t), buffer, error);
+  struct argument arguments[] = {{.buffer = *buffer},
+                                 {.buffer = list},
+                                 number(pairs->length / sizeof(uint64_t[2])),
+                                 number(count),
+                                 {0}};
+  if (status == SQLITE_OK)
+    status = launch(queue, "", "spread", arguments, COUNT_OF(arguments), error);
+  if (status == SQLITE_OK)
+    status = queue_finish(queue, error);
+  device_buffer_release(list);
+  if (status != SQLITE_OK)
+    device_buffer_release(*buffer);
+  return status;
+}
+
+int upload_bitmap(struct queue *queue, const uint64_t *words, size_t count,
+                  struct device_buffer **buffer, struct error *error) {
+  struct buffer whole = {.bytes = (unsigned char *)words, .length = count * sizeof *words};
+  struct buffer pairs = {0};
+  bool sparse = count >= LEAST_SPARSE_WORDS;
+  for (size_t i = 0; i < count && sparse; i++) {
+    if (words[i] == 0)
+      continue;
+    buffer_append(&pairs, (uint64_t[]){i, words[i]}, sizeof(uint64_t[2]));
+    sparse = !pairs.failed && pairs.length <= whole.length / 32;
+  }
+  int status = sparse && pairs.length > 0
+                   ? spread_pairs(queue, &pairs, count, buffer, error)
+                   : device_buffer_load(queue, whole.length, copy_buffer, &whole, buffer, error);
+  buffer_free(&pairs);
+  return status;
+}

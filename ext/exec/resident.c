@@ -1,0 +1,329 @@
+/* A note in the host cache tells, for each piece of a column, which buffer received it last. A
+ * batch that is not on the device is put together there from those buffers, and only the pieces
+ * that are in none are uploaded. The new buffer then takes the old ones' place. */
+#include "exec/resident.h"
+
+#include "exec/recode.h"
+#include "store/opened_layout.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* To upload fewer bytes is quicker than to find a kernel. */
+enum {
+  LEAST_REUSED_BYTES = 1 << 15
+};
+
+struct placement {
+  struct hash buffer, source;
+  struct batch_place place;
+  struct layout layout; /* its `values` may be gone; `identity` finds them */
+};
+
+/* Consecutive pieces that come from one buffer. */
+struct run {
+  int first, end;
+  struct placement from;
+  struct device_buffer *buffer; /* NULL if they have to be uploaded */
+  struct dictionary *dictionary;
+};
+
+struct request {
+  struct queue *queue;
+  struct source *source;
+  const struct batch *batch;
+  const struct layout *layout;
+  struct batch_map map;
+  struct run *runs;
+  int run_count;
+};
+
+static struct hash column_key(struct hash content, const struct layout *layout) {
+  return form_key(content, layout->column, layout_opened(layout)->form);
+}
+
+struct hash resident_key(const struct batch *batch, const struct layout *layout) {
+  struct hash content[] = {batch->identity, layout->identity};
+  return column_key(hash_bytes(content, sizeof content), layout);
+}
+
+static struct hash placement_key(const struct source *source, struct piece piece,
+                                 const struct layout *layout) {
+  return column_key(cache_key(piece_identity(source, piece), "placement", 0), layout);
+}
+
+static bool read_placement(const struct request *request, struct piece piece,
+                           struct placement *placement) {
+  return cache_read_note(placement_key(request->source, piece, request->layout), placement,
+                         sizeof *placement);
+}
+
+static int fill(void *context, void *memory, struct error *error) {
+  const struct request *request = context;
+  return batch_fill(request->source, request->batch, request->layout, memory, error);
+}
+
+static int upload(struct request *request, struct device_buffer **buffer, struct error *error) {
+  size_t bytes;
+  int status = batch_size(request->source, request->batch, request->layout, &bytes, error);
+  if (status != SQLITE_OK)
+    return status;
+  return device_buffer_load(request->queue, bytes, fill, request, buffer, error);
+}
+
+static int64_t run_rows(const struct request *request, const struct run *run) {
+  return request->map.places[run->end].row - request->map.places[run->first].row;
+}
+
+static size_t run_text_bytes(const struct request *request, const struct run *run) {
+  return request->map.places[run->end].byte - request->map.places[run->first].byte;
+}
+
+static void find_runs(struct request *request) {
+  struct run *run = NULL;
+  for (int i = 0; i < request->map.count; i++) {
+    struct placement from;
+    if (!read_placement(request, request->map.pieces[i], &from))
+      from = (struct placement){0};
+    bool continues =
+        run && hash_equal(from.buffer, run->from.buffer) &&
+        (from.layout.width == 0 || from.place.row == run->from.place.row + run_rows(request, run));
+    if (!continues) {
+      run = &request->runs[request->run_count++];
+      *run = (struct run){.first = i, .from = from};
+    }
+    run->end = i + 1;
+  }
+}
+
+/* Returns how many bytes that saves uploading. */
+static size_t hold_run(struct request *request, struct run *run) {
+  struct layout *old = &run->from.layout;
+  if (old->width == 0 || !recode_pays(request->queue, old, request->layout, run_rows(request, run)))
+    return 0;
+  if (old->kind == LAYOUT_DICTIONARY) {
+    if (!(run->dictionary = cache_find(old->identity)))
+      return 0;
+    old->values = run->dictionary->set.values;
+  }
+  run->buffer = device_buffer_find(request->queue, run->from.buffer);
+  size_t bytes = run_rows(request, run) * request->layout->width + run_text_bytes(request, run);
+  return run->buffer ? bytes : 0;
+}
+
+static void release_runs(struct request *request) {
+  for (int i = 0; i < request->run_count; i++) {
+    device_buffer_release(request->runs[i].buffer);
+    cache_release(request->runs[i].dictionary);
+    request->runs[i].buffer = NULL;
+    request->runs[i].dictionary = NULL;
+  }
+}
+
+static int upload_run(const struct request *request, struct run *run, struct error *error) {
+  struct batch rows = {.first_row = request->batch->first_row + request->map.places[run->first].row,
+                       .rows = run_rows(request, run)};
+  struct request part = {request->queue, request->source, &rows, .layout = request->layout};
+  run->from = (struct placement){.place.byte = batch_text_start(&rows), .layout = *request->layout};
+  return upload(&part, &run->buffer, error);
+}
+
+/* Offsets are moved as if they were integers whose base changes. */
+static int move_text(const struct request *request, const struct run *run,
+                     struct device_buffer *buffer, struct error *error) {
+  struct batch_place from = run->from.place, to = request->map.places[run->first];
+  struct layout new = {.width = 8, .high = UINT64_MAX}, old = new;
+  old.base = (int64_t)(to.byte - from.byte);
+  old.identity.low = (uint64_t)old.base;
+  int status =
+      recode_rows(request->queue, (struct codes_at){run->buffer, &old, from.row + 1},
+                  (struct codes_at){buffer, &new, to.row + 1}, run_rows(request, run), error);
+  size_t bytes = run_text_bytes(request, run);
+  if (status != SQLITE_OK || bytes == 0)
+    return status;
+  return queue_copy(request->queue, buffer, to.byte, run->buffer, from.byte, bytes, error);
+}
+
+static int move_run(const struct request *request, struct run *run, struct device_buffer *buffer,
+                    struct error *error) {
+  int status = run->buffer ? SQLITE_OK : upload_run(request, run, error);
+  if (status != SQLITE_OK)
+    return status;
+  if (request->layout->kind == LAYOUT_TEXT)
+    return move_text(request, run, buffer, error);
+  struct codes_at from = {run->buffer, &run->from.layout, run->from.place.row};
+  struct codes_at to = {buffer, request->layout, request->map.places[run->first].row};
+  return recode_rows(request->queue, from, to, run_rows(request, run), error);
+}
+
+/* Writes what lies before, between and after the pieces. */
+static int write_padding(const struct request *request, struct device_buffer *buffer,
+                         struct error *error) {
+  static const uint64_t zeros[BATCH_PADDING];
+  const struct batch_map *map = &request->map;
+  int64_t rows = request->batch->rows, extra = batch_padded_rows(request->batch) - rows;
+  size_t used = (size_t)rows * request->layout->width;
+  int status = SQLITE_OK;
+  if (request->layout->kind == LAYOUT_TEXT) {
+    uint64_t start = map->places[0].byte, ends[BATCH_PADDING];
+    used = map->places[map->count].byte;
+    for (int64_t i = 0; i < extra; i++)
+      ends[i] = used | TEXT_NULL_BIT;
+    status = queue_write(request->queue, buffer, 0, &start, sizeof start, error);
+    if (status == SQLITE_OK && extra > 0)
+      status = queue_write(request->queue, buffer, (rows + 1) * sizeof *ends, ends,
+                           extra * sizeof *ends, error);
+  }
+  if (status != SQLITE_OK || used == map->bytes)
+    return status;
+  return queue_write(request->queue, buffer, used, zeros, map->bytes - used, error);
+}
+
+static int assemble(struct request *request, struct device_buffer **result, struct error *error) {
+  struct device_buffer *buffer = NULL;
+  int status = device_buffer_create(request->queue, request->map.bytes, &buffer, error);
+  for (int i = 0; i < request->run_count && status == SQLITE_OK; i++)
+    status = move_run(request, &request->runs[i], buffer, error);
+  if (status == SQLITE_OK)
+    status = write_padding(request, buffer, error);
+  if (status == SQLITE_OK)
+    status = queue_finish(request->queue, error);
+  if (status == SQLITE_OK)
+    *result = buffer;
+  else
+    device_buffer_release(buffer);
+  return status;
+}
+
+/* An old buffer stays if the next batch will want it, or if this same content made it, for another
+ * division into batches. */
+static void forget_old_buffers(const struct request *request) {
+  const struct source *source = request->source;
+  struct batch rest = {.first_row = request->batch->first_row + request->batch->rows};
+  rest.rows = source->rows - rest.first_row;
+  struct placement next;
+  if (rest.rows == 0 || !read_placement(request, batch_piece_at(source, &rest, 0), &next))
+    next = (struct placement){0};
+  for (int i = 0; i < request->run_count; i++) {
+    const struct placement *from = &request->runs[i].from;
+    if (!hash_equal(from->buffer, next.buffer) &&
+        !hash_equal(from->source, source->state->identity))
+      device_buffer_forget(from->buffer);
+  }
+}
+
+static void write_placements(const struct request *request, struct hash key) {
+  for (int i = 0; i < request->map.count; i++) {
+    struct placement placement = {key, request->source->state->identity, request->map.places[i],
+                                  *request->layout};
+    cache_write_note(placement_key(request->source, request->map.pieces[i], request->layout),
+                     &placement, sizeof placement);
+  }
+}
+
+static int load_settled(struct request *request, struct hash key, struct device_buffer **buffer,
+                        struct error *error) {
+  int status = batch_map(request->source, request->batch, request->layout, &request->map, error);
+  if (status != SQLITE_OK)
+    return status;
+  request->runs = calloc((size_t)request->map.count + 1, sizeof *request->runs);
+  if (!request->runs)
+    return error_no_memory(error);
+  find_runs(request);
+  size_t reused = 0;
+  for (int i = 0; i < request->run_count; i++)
+    reused += hold_run(request, &request->runs[i]);
+  status = reused >= LEAST_REUSED_BYTES ? assemble(request, buffer, error) : DEVICE_FULL;
+  release_runs(request);
+  if (status == DEVICE_FULL)
+    status = upload(request, buffer, error);
+  if (status == SQLITE_OK) {
+    forget_old_buffers(request);
+    write_placements(request, key);
+  }
+  return status;
+}
+
+struct fleeting {
+  struct arena *arena;
+  struct hash key;
+};
+
+static void forget(void *key) {
+  device_buffer_forget(*(struct hash *)key);
+}
+
+static void defer_forgetting(void *context) {
+  struct fleeting *fleeting = context;
+  arena_defer(fleeting->arena, forget,
+              arena_copy(fleeting->arena, &fleeting->key, sizeof fleeting->key));
+}
+
+/* What the next write will outdate is cached only as long as the source lives. */
+static void keep_with_source(struct source *source, struct device_buffer *buffer, struct hash key) {
+  struct fleeting fleeting = {&source->state->arena, key};
+  struct error ignored;
+  if (arena_run(fleeting.arena, defer_forgetting, &fleeting, &ignored) == SQLITE_OK)
+    device_buffer_keep(buffer, key);
+}
+
+int resident_column(struct queue *queue, struct source *source, const struct batch *batch,
+                    const struct layout *layout, struct device_buffer **buffer,
+                    struct error *error) {
+  struct request request = {queue, source, batch, .layout = layout};
+  if (source->transient)
+    return upload(&request, buffer, error);
+  struct hash key = resident_key(batch, layout);
+  if ((*buffer = device_buffer_find(queue, key)))
+    return SQLITE_OK;
+  int status =
+      batch->fresh ? upload(&request, buffer, error) : load_settled(&request, key, buffer, error);
+  batch_map_free(&request.map);
+  free(request.runs);
+  if (status != SQLITE_OK)
+    *buffer = NULL;
+  else if (batch->fresh)
+    keep_with_source(source, *buffer, key);
+  else
+    device_buffer_keep(*buffer, key);
+  return status;
+}
+
+int resident_dead(struct queue *queue, struct source *source, const struct batch *batch,
+                  struct device_buffer **buffer, struct error *error) {
+  struct hash key = cache_key(batch->dead_identity, "dead", 0);
+  if ((*buffer = device_buffer_find(queue, key)))
+    return SQLITE_OK;
+  size_t count = (size_t)batch_padded_rows(batch) / 64;
+  uint64_t *words = malloc(count * sizeof *words);
+  if (!words)
+    return error_no_memory(error);
+  batch_fill_dead(source, batch, words);
+  int status = upload_bitmap(queue, words, count, buffer, error);
+  free(words);
+  if (status == SQLITE_OK)
+    keep_with_source(source, *buffer, key);
+  else
+    *buffer = NULL;
+  return status;
+}
+
+void resident_amount(struct source *source, int column, int64_t *rows, int64_t *bytes) {
+  *rows = *bytes = 0;
+  const struct opened_layout *opened =
+      source->state ? source->state->columns[column].layouts : NULL;
+  for (; opened && !source->transient; opened = opened->next) {
+    for (const struct division *way = source->state->divisions; way; way = way->next) {
+      int64_t found_rows = 0, found_bytes = 0;
+      for (int i = 0; i < way->count; i++) {
+        size_t size = device_buffer_cached_bytes(resident_key(&way->batches[i], &opened->layout));
+        found_rows += size > 0 ? way->batches[i].rows : 0;
+        found_bytes += (int64_t)size;
+      }
+      if (found_rows > *rows) {
+        *rows = found_rows;
+        *bytes = found_bytes;
+      }
+    }
+  }
+}

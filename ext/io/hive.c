@@ -1,5 +1,6 @@
 #include "io/hive.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -84,4 +85,20 @@ struct hive hive_parse(struct arena *arena, const struct paths *paths, size_t ig
     hive.values[(size_t)folders[i].path * (size_t)hive.count + (size_t)folders[i].column] = value;
   }
   return hive;
+}
+
+struct value hive_value_as(struct arena *arena, struct value value, enum affinity affinity) {
+  if (value.type == SQLITE_INTEGER && affinity == AFFINITY_TEXT) {
+    const char *text = arena_printf(arena, "%lld", (long long)value.integer);
+    return value_text(text, (uint32_t)strlen(text));
+  }
+  if (value.type == SQLITE_TEXT && value.length > 0 && affinity >= AFFINITY_NUMERIC) {
+    char *end;
+    errno = 0;
+    int64_t integer = strtoll((const char *)value.bytes, &end, 10);
+    if (errno == 0 && end == (const char *)value.bytes + value.length)
+      value = value_integer(integer);
+  }
+  bool as_real = value.type == SQLITE_INTEGER && affinity == AFFINITY_REAL;
+  return as_real ? value_real((double)value.integer) : value;
 }

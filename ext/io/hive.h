@@ -19,4 +19,8 @@ struct hive {
  * without regard to case, and %XX escapes are decoded. */
 struct hive hive_parse(struct arena *arena, const struct paths *paths, size_t ignored);
 
+/* One of those values, for a table that got its types from other folders. Runs inside arena_run().
+ */
+struct value hive_value_as(struct arena *arena, struct value value, enum affinity affinity);
+
 #endif

@@ -18,7 +18,7 @@ void parquet_column_close(struct parquet_column *column);
 MUST_USE int parquet_column_read(struct parquet_column *column, uint32_t rows, size_t room,
                                  struct chunk *chunk, struct error *error);
 
-/* Passes over rows, but not the last one. In a flat column this reads only page headers. */
+/* Passes over rows, but not the last one. It is quick only in a flat column. */
 MUST_USE int parquet_column_skip(struct parquet_column *column, int64_t rows, struct error *error);
 
 /* Where the next row starts, as a position for each of the field's leaves. It holds for any

@@ -126,6 +126,7 @@ static void read_footer(void *context) {
   const struct opening *opening = context;
   struct parquet_file *file = opening->file;
   struct stat status;
+  file->references = 1;
   if (fstat(opening->descriptor, &status) != 0 || !S_ISREG(status.st_mode))
     arena_fail(&file->arena, SQLITE_CANTOPEN, "it is not a regular file, which Parquet needs");
   file->path = arena_copy(&file->arena, opening->path, strlen(opening->path));
@@ -151,16 +152,18 @@ int parquet_file_open(const char *path, struct parquet_file **file, struct error
                         : error_no_memory(error);
   close(opening.descriptor);
   if (status != SQLITE_OK) {
-    parquet_file_free(opening.file);
+    parquet_file_release(opening.file);
     return error_set(error, status, "cannot read '%s': %s", path, error->message);
   }
   *file = opening.file;
   return SQLITE_OK;
 }
 
-void parquet_file_free(struct parquet_file *file) {
-  if (file)
-    arena_clear(&file->arena);
+void parquet_file_release(void *pointer) {
+  struct parquet_file *file = pointer;
+  if (!file || --file->references > 0)
+    return;
+  arena_clear(&file->arena);
   free(file);
 }
 

@@ -15,8 +15,9 @@ enum {
   PARQUET_FOOTER_LIMIT = 256 << 20,
   PARQUET_PAGE_LIMIT = 1 << 30,
   PARQUET_NODE_LIMIT = 100000,
-  PARQUET_DEPTH_LIMIT = 100,       /* so a level fits a byte */
-  PARQUET_JSON_LIMIT = 1000000000, /* SQLite's own default for one value */
+  PARQUET_TABLE_COLUMN_LIMIT = 32767, /* the most that any build of SQLite allows */
+  PARQUET_DEPTH_LIMIT = 100,          /* so a level fits a byte */
+  PARQUET_JSON_LIMIT = 1000000000,    /* SQLite's own default for one value */
 };
 #define PARQUET_ROW_LIMIT ((int64_t)1 << 40)
 
@@ -77,6 +78,7 @@ struct file_stamp {
 };
 
 struct parquet_file {
+  int references;
   struct arena arena; /* owns all the rest */
   const char *path;
   struct file_stamp stamp;
@@ -98,8 +100,8 @@ struct parquet_file {
 
 MUST_USE int parquet_file_open(const char *path, struct parquet_file **file, struct error *error);
 
-/* Accepts NULL. */
-void parquet_file_free(struct parquet_file *file);
+/* Drops a reference, of which opening gives one. Takes NULL. */
+void parquet_file_release(void *file);
 
 /* Whether the path still names the bytes that the footer was read from. */
 bool parquet_file_is_current(const struct parquet_file *file);

@@ -214,7 +214,7 @@ static void end_codes(struct leaf_output *output) {
 
 /* Chooses between codes and blobs, and returns how many entries surely fit. */
 static uint32_t prepare_blobs(const struct leaf *leaf, struct leaf_output *output, uint32_t count) {
-  if (uses_dictionary(leaf) && output->count == 0)
+  if (uses_dictionary(leaf) && output->count == 0 && !output->coded)
     start_codes(&leaf->dictionary, output);
   else if (!uses_dictionary(leaf) && output->coded)
     end_codes(output);
@@ -366,17 +366,13 @@ static int find_page(struct leaf *leaf, struct error *error) {
   }
 }
 
-static int load_page(struct leaf *leaf, struct error *error) {
-  int status = find_page(leaf, error);
-  if (status == SQLITE_OK)
-    status = page_read_body(leaf->input, &leaf->header, leaf->extent->codec, &leaf->page, error);
-  if (status == SQLITE_OK)
-    status = start_decoders(leaf, error);
-  int64_t wanted = leaf->position.entry;
+/* Decodes and drops the page's entries before `wanted`. */
+static int pass_entries(struct leaf *leaf, int64_t wanted, struct error *error) {
   struct leaf_output unwanted = {.room = SKIP_ROOM};
-  leaf->position.entry = leaf->position.page_entry;
+  int status = SQLITE_OK;
   while (status == SQLITE_OK && leaf->position.entry < wanted) {
     leaf_output_clear(&unwanted);
+    unwanted.coded = uses_dictionary(leaf);
     status = read_entries(leaf, wanted - leaf->position.entry, &unwanted, error);
   }
   leaf_output_free(&unwanted);
@@ -385,10 +381,26 @@ static int load_page(struct leaf *leaf, struct error *error) {
   return status;
 }
 
+static int load_page(struct leaf *leaf, struct error *error) {
+  int status = find_page(leaf, error);
+  if (status == SQLITE_OK)
+    status = page_read_body(leaf->input, &leaf->header, leaf->extent->codec, &leaf->page, error);
+  if (status == SQLITE_OK)
+    status = start_decoders(leaf, error);
+  if (status != SQLITE_OK)
+    return status;
+  int64_t wanted = leaf->position.entry;
+  leaf->position.entry = leaf->position.page_entry;
+  return pass_entries(leaf, wanted, error);
+}
+
 int leaf_skip(struct leaf *leaf, int64_t entries, struct error *error) {
-  leaf->position.entry += entries;
+  int64_t wanted = leaf->position.entry + entries;
+  if (leaf->loaded && wanted < leaf->position.page_entry + leaf->header.entries)
+    return pass_entries(leaf, wanted, error) ? leaf_locate_error(leaf, error) : SQLITE_OK;
+  leaf->position.entry = wanted;
   leaf->loaded = false;
-  return find_page(leaf, error) == SQLITE_OK ? SQLITE_OK : leaf_locate_error(leaf, error);
+  return SQLITE_OK;
 }
 
 int leaf_read(struct leaf *leaf, uint32_t most, struct leaf_output *output, struct error *error) {

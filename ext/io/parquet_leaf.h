@@ -60,7 +60,7 @@ void leaf_open(struct leaf *leaf, struct page_input *input, const struct parquet
 void leaf_rest(struct leaf *leaf);
 void leaf_seek(struct leaf *leaf, struct leaf_position position);
 
-/* Moves on by reading nothing but page headers. */
+/* Of the pages that are passed over whole, only the headers will be read. */
 MUST_USE int leaf_skip(struct leaf *leaf, int64_t entries, struct error *error);
 
 /* Appends at least one entry and at most `most`, all of one page. */

@@ -155,7 +155,7 @@ static void close_reader(struct reader *base) {
   if (reader->descriptor >= 0)
     close(reader->descriptor);
   page_budget_destroy(&reader->budget);
-  parquet_file_free(reader->file);
+  parquet_file_release(reader->file);
   free(reader->lanes);
   free((void *)reader->widest);
   free(reader->starts);

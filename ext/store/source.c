@@ -30,6 +30,11 @@ void source_release(void *pointer) {
   source->methods->destroy(source);
 }
 
+void source_finish(struct source *source) {
+  if (source && source->methods->finish)
+    source->methods->finish(source);
+}
+
 int source_prepare(struct source *source, struct error *error) {
   if (source->state)
     return SQLITE_OK;

@@ -48,6 +48,8 @@ struct source_methods {
   void (*destroy)(struct source *source);
   /* Optional: a chunk that the source keeps decoded, and so is never asked to fetch; or NULL. */
   const struct chunk *(*held)(struct source *source, int part, int column);
+  /* Optional; see source_finish(). */
+  void (*finish)(struct source *source);
 };
 
 /* An implementation embeds this first in its own struct. A table keeps its latest source and hands
@@ -67,6 +69,10 @@ struct source {
 
 struct source *source_retain(struct source *source);
 void source_release(void *source); /* takes NULL */
+
+/* Tells a source that a query is done with it. One that reads files then frees its pages, and adds
+ * the cost of reading them to the connection's profile. Takes NULL. */
+void source_finish(struct source *source);
 
 /* What the `held` method gives, or NULL if there is none. */
 const struct chunk *source_held_chunk(struct source *source, int part, int column);

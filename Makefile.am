@@ -39,7 +39,7 @@ dist-hook:
 noinst_PROGRAMS =
 check_PROGRAMS =
 TESTS =
-EXTRA_DIST = LICENSE docs sql tests tools
+EXTRA_DIST = LICENSE docs ext sql tests tools
 CLEANFILES =
 
 include ext/api/sources.am

@@ -3,6 +3,8 @@
 
 #include "api/config.h"
 #include "api/inspect.h"
+#include "api/maintenance.h"
+#include "api/table.h"
 #include "device/device.h"
 #include "host/connection.h"
 
@@ -15,9 +17,7 @@ enum {
 };
 
 static int (*const registrations[])(struct connection *) = {
-    config_register,
-    inspect_register,
-    NULL,
+    config_register, inspect_register, table_register, maintenance_register, NULL,
 };
 
 int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {

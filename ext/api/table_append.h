@@ -9,10 +9,8 @@ struct table_append {
   const struct column_type *columns;
   /* Appends of this many rows, or a multiple, are the quickest. Any number works. */
   uint32_t segment_rows;
-  int64_t rows; /* appended so far */
-  /* Private. */
-  struct table *table;
-  sqlite3_stmt *hold;
+  int64_t rows;        /* appended so far */
+  struct table *table; /* private */
 };
 
 /* Call these between transaction_begin() and transaction_end(), and change no schema in between. A
@@ -24,6 +22,9 @@ MUST_USE int table_append_open(struct connection *connection, const char *schema
  * replace a chunk, and enforces NOT NULL. The chunks stay the caller's to free. */
 MUST_USE int table_append_chunks(struct table_append *append, struct chunk *chunks,
                                  struct error *error);
+
+/* Deletes every row, without reading any. */
+MUST_USE int table_append_clear(struct table_append *append, struct error *error);
 
 /* Safe on a zeroed struct and after a failed open. The rows are kept or undone with the
  * transaction. */

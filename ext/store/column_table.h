@@ -24,6 +24,10 @@ MUST_USE int column_table_drop(struct column_table *table, struct error *error);
 MUST_USE int column_table_rename(struct column_table *table, const char *name, struct error *error);
 int column_table_is_shadow(const char *suffix);
 
+/* SQLite tells a table that was created inside a transaction of no savepoint that was open by then,
+ * nor of a rollback to one. This mends that; call it before such a table's first change. */
+MUST_USE int column_table_join_savepoints(struct column_table *table, struct error *error);
+
 /* Catches up with the connection's snapshot, by reading one row if nothing changed. Call it before
  * a run of the reads and changes below. */
 MUST_USE int column_table_refresh(struct column_table *table, struct error *error);
@@ -35,6 +39,9 @@ struct row_place {
 };
 MUST_USE int column_table_find(struct column_table *table, int64_t rowid, struct row_place *place,
                                struct error *error);
+
+/* The live rows at the last refresh, or -1 before the first. Reads nothing. */
+int64_t column_table_known_rows(const struct column_table *table);
 
 /* The highest live rowid. In an empty table *found is false and *rowid is 0. */
 MUST_USE int column_table_last_rowid(struct column_table *table, int64_t *rowid, bool *found,

@@ -1,0 +1,14 @@
+/* sieve_check(table) and sieve_optimize(table), for every kind of table that offers them. */
+#ifndef SIEVE_API_MAINTENANCE_H
+#define SIEVE_API_MAINTENANCE_H
+
+#include "host/connection.h"
+
+MUST_USE int maintenance_register(struct connection *connection);
+
+/* The schema that holds a table or view, with a null *schema searched for as SQLite does. Inside a
+ * transaction, this brings the schema up to date and holds it so. */
+MUST_USE int find_schema(struct connection *connection, const char **schema, const char *name,
+                         struct error *error);
+
+#endif

@@ -1,0 +1,52 @@
+/* CREATE VIRTUAL TABLE t USING sieve(column, ...): a table that owns its data, kept in columns. */
+#ifndef SIEVE_API_TABLE_H
+#define SIEVE_API_TABLE_H
+
+#include "base/arena.h"
+#include "store/column_table.h"
+
+MUST_USE int table_register(struct connection *connection);
+
+/* The rest is shared by the table_*.c files. */
+
+struct table {
+  sqlite3_vtab base;
+  struct source_table listed;
+  struct connection *connection;
+  struct arena arena;
+  struct column_table *rows;
+  bool *not_null;         /* for each column */
+  struct value *row;      /* scratch */
+  bool is_writing;        /* SQLite will tell it how the transaction ends */
+  bool misses_savepoints; /* see column_table_join_savepoints() */
+  /* The outermost savepoint that was opened with changes unsaved, which a rollback to it must
+   * therefore not discard; or INT_MAX. */
+  int unsaved_savepoint;
+};
+
+/* NULL unless it is a USING sieve table. */
+struct table *table_of(struct source_table *listed);
+
+/* One of these precedes each run of reads, or of changes. */
+MUST_USE int table_begin_reading(struct table *table, struct error *error);
+MUST_USE int table_begin_changing(struct table *table, struct error *error);
+
+/* For changes that do not come through xUpdate: makes the table part of the open transaction. */
+MUST_USE int table_join_transaction(struct table *table, struct error *error);
+
+/* Sets SQLITE_CONSTRAINT_NOTNULL. */
+int table_refuse_null(const struct table *table, int column, struct error *error);
+
+int table_update(sqlite3_vtab *base, int count, sqlite3_value **arguments, sqlite3_int64 *rowid);
+
+int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info);
+int table_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result);
+int table_cursor_close(sqlite3_vtab_cursor *base);
+int table_cursor_filter(sqlite3_vtab_cursor *base, int number, const char *plan, int count,
+                        sqlite3_value **arguments);
+int table_cursor_next(sqlite3_vtab_cursor *base);
+int table_cursor_ended(sqlite3_vtab_cursor *base);
+int table_cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column);
+int table_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid);
+
+#endif

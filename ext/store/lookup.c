@@ -1,0 +1,115 @@
+#include "store/lookup.h"
+
+#include "store/decimal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  /* A link is the next row in the chain, below the top bits of this row's key. */
+  ROW_BITS = 21,
+  ROW_MASK = (1 << ROW_BITS) - 1
+};
+
+/* Small numbers lose their last 20 bits, which keeps integers apart and covers what a conversion
+ * to text rounds away. */
+static uint64_t number_key(const struct value *number) {
+  struct value key = value_real(number_as_real(number) + 0.0);
+  if (fabs(key.real) < 0x1p32)
+    key.integer = (int64_t)(((uint64_t)key.integer + (1 << 19)) >> 20);
+  else if (number->type == SQLITE_INTEGER)
+    key = *number;
+  else if (key.real >= -0x1p63 && key.real < 0x1p63 && (double)(int64_t)key.real == key.real)
+    key = value_integer((int64_t)key.real);
+  return hash_short(&key.integer, sizeof key.integer);
+}
+
+static uint64_t caseless_key(const struct value *text) {
+  uint64_t block[16] = {0}; /* the key so far, then the next bytes */
+  unsigned char *folded = (unsigned char *)&block[1];
+  for (uint32_t done = 0, count; done < text->length; done += count) {
+    count = text->length - done < sizeof block - 8 ? text->length - done : sizeof block - 8;
+    for (uint32_t i = 0; i < count; i++) {
+      unsigned char byte = text->bytes[done + i];
+      folded[i] = byte >= 'A' && byte <= 'Z' ? byte | 32 : byte;
+    }
+    block[0] = hash_short(block, 8 + count);
+  }
+  return block[0];
+}
+
+int lookup_key(struct converter *converter, struct value value, uint64_t *key,
+               struct error *error) {
+  int status = SQLITE_OK;
+  if (value.type == SQLITE_TEXT && value.length > 0) {
+    /* NOCASE stops at a NUL, and RTRIM before the last spaces. */
+    value.length = (uint32_t)strnlen((const char *)value.bytes, value.length);
+    while (value.length > 0 && value.bytes[value.length - 1] == ' ')
+      value.length--;
+    status = converter_apply(converter, &value, AFFINITY_NUMERIC, error);
+  }
+  *key = value_is_number(&value) ? number_key(&value) : caseless_key(&value);
+  return status;
+}
+
+static uint32_t tag_of(uint64_t key) {
+  return (uint32_t)(key >> 32) >> ROW_BITS;
+}
+
+static uint32_t follow(const struct chunk_lookup *lookup, uint64_t key, uint32_t row) {
+  while (row != LOOKUP_END && lookup->links[row] >> ROW_BITS != tag_of(key))
+    row = lookup->links[row] & ROW_MASK;
+  return row;
+}
+
+uint32_t lookup_first(const struct chunk_lookup *lookup, uint64_t key) {
+  return follow(lookup, key, lookup->heads[key & lookup->mask]);
+}
+
+uint32_t lookup_next(const struct chunk_lookup *lookup, uint64_t key, uint32_t row) {
+  return follow(lookup, key, lookup->links[row] & ROW_MASK);
+}
+
+static void lookup_destroy(struct cache_item *item) {
+  free(item);
+}
+
+static struct chunk_lookup *lookup_create(uint32_t rows) {
+  uint32_t size = 1;
+  while (size < rows)
+    size *= 2;
+  size_t bytes = sizeof(struct chunk_lookup) + ((size_t)size + rows) * sizeof(uint32_t);
+  struct chunk_lookup *lookup = malloc(bytes);
+  if (!lookup)
+    return NULL;
+  lookup->item = (struct cache_item){.bytes = bytes, .destroy = lookup_destroy};
+  lookup->mask = size - 1;
+  lookup->links = lookup->heads + size;
+  for (uint32_t i = 0; i < size; i++)
+    lookup->heads[i] = LOOKUP_END;
+  return lookup;
+}
+
+int lookup_build(struct connection *connection, struct lookup_rows rows,
+                 struct chunk_lookup **result, struct error *error) {
+  struct chunk_lookup *lookup = lookup_create(rows.count);
+  if (!lookup)
+    return error_no_memory(error);
+  struct converter converter = {.connection = connection};
+  int status = SQLITE_OK;
+  for (uint32_t row = rows.count; row-- > 0 && status == SQLITE_OK;) {
+    struct value value = rows.value(rows.context, row);
+    if (value.type == SQLITE_NULL)
+      continue;
+    uint64_t key;
+    status = lookup_key(&converter, value, &key, error);
+    lookup->links[row] = tag_of(key) << ROW_BITS | lookup->heads[key & lookup->mask];
+    lookup->heads[key & lookup->mask] = row;
+  }
+  converter_close(&converter);
+  if (status == SQLITE_OK)
+    *result = lookup;
+  else
+    free(lookup);
+  return status;
+}

@@ -1,0 +1,191 @@
+/* Adds ready chunks to a column table. Long ones are cut into segments, and short ones gather in
+ * the tail. Either way the columns are spread over all cores. */
+#include "base/parallel.h"
+#include "store/table_state.h"
+
+#include <stdlib.h>
+
+enum {
+  /* So many segments are encoded at a time, which bounds the memory for them. */
+  WAVE_SEGMENTS = 16,
+  /* Starting threads costs about as much as copying this many values. */
+  LEAST_PARALLEL_VALUES = 16384
+};
+
+struct cutting {
+  struct column_table *table;
+  const struct chunk *columns;
+  int64_t first_rowid;               /* of the chunks' row 0 */
+  uint32_t edges[WAVE_SEGMENTS + 1]; /* piece i runs from edge i to edge i + 1 */
+};
+
+static int add_values(struct chunk_builder *builder, const struct chunk *chunk, uint32_t begin,
+                      uint32_t end) {
+  int status = SQLITE_OK;
+  for (uint32_t row = begin; row < end && status == SQLITE_OK; row++) {
+    struct value value = chunk_value(chunk, row);
+    status = chunk_builder_add(builder, &value);
+  }
+  return status;
+}
+
+static void *copy_of(const void *bytes, size_t length) {
+  void *copy = malloc(length);
+  return copy ? memcpy(copy, bytes, length) : NULL;
+}
+
+static int cut_nulls(const struct chunk *whole, uint32_t begin, struct chunk *piece) {
+  if (!whole->nulls || !memchr(whole->nulls + begin, 1, piece->rows))
+    return SQLITE_OK;
+  piece->nulls = copy_of(whole->nulls + begin, piece->rows);
+  return piece->nulls ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+static int cut_integers(const struct chunk *whole, uint32_t begin, struct chunk *piece) {
+  piece->integers = copy_of(whole->integers + begin, piece->rows * sizeof *piece->integers);
+  return piece->integers ? cut_nulls(whole, begin, piece) : SQLITE_NOMEM;
+}
+
+/* Keeps the values that the piece uses. Their bytes stay the whole chunk's. */
+static int cut_coded(const struct chunk *whole, uint32_t begin, struct chunk *piece) {
+  uint32_t *numbers = calloc(whole->value_count, sizeof *numbers); /* each new code plus one */
+  piece->kind = CHUNK_CODED;
+  piece->codes = calloc(piece->rows, sizeof *piece->codes);
+  piece->values = calloc(whole->value_count, sizeof *piece->values);
+  int status = numbers && piece->codes && piece->values ? SQLITE_OK : SQLITE_NOMEM;
+  for (uint32_t row = 0; row < piece->rows && status == SQLITE_OK; row++) {
+    if (whole->nulls && whole->nulls[begin + row])
+      continue;
+    uint32_t code = whole->codes[begin + row];
+    if (numbers[code] == 0) {
+      piece->values[piece->value_count++] = whole->values[code];
+      numbers[code] = piece->value_count;
+    }
+    piece->codes[row] = numbers[code] - 1;
+  }
+  free(numbers);
+  if (piece->value_count == 0 && status == SQLITE_OK)
+    piece->values[piece->value_count++] = value_null();
+  return status == SQLITE_OK ? cut_nulls(whole, begin, piece) : status;
+}
+
+static bool is_small_text_dictionary(const struct chunk *chunk, uint32_t rows) {
+  if (chunk->kind != CHUNK_CODED || chunk->value_count == 0 || chunk->value_count > rows / 2)
+    return false;
+  for (uint32_t i = 0; i < chunk->value_count; i++)
+    if (!value_has_bytes(&chunk->values[i]))
+      return false;
+  return true;
+}
+
+/* A builder finds the narrowest kind, such as the least scale for reals. */
+static int cut_by_values(const struct chunk *whole, uint32_t begin, struct chunk *piece) {
+  struct chunk_builder *builder = chunk_builder_create();
+  int status = builder ? add_values(builder, whole, begin, begin + piece->rows) : SQLITE_NOMEM;
+  if (status == SQLITE_OK)
+    status = chunk_builder_finish(builder, piece);
+  chunk_builder_free(builder);
+  return status;
+}
+
+static int cut(void *context, int segment, int column, struct chunk *piece) {
+  const struct cutting *cutting = context;
+  uint32_t begin = cutting->edges[segment];
+  *piece = (struct chunk){.kind = CHUNK_INTEGER, .rows = cutting->edges[segment + 1] - begin};
+  if (column == COLUMN_ROWID) {
+    piece->integers = malloc(piece->rows * sizeof *piece->integers);
+    for (uint32_t row = 0; piece->integers && row < piece->rows; row++)
+      piece->integers[row] = cutting->first_rowid + begin + row;
+    return piece->integers ? SQLITE_OK : SQLITE_NOMEM;
+  }
+  const struct chunk *whole = &cutting->columns[column];
+  if (whole->kind == CHUNK_INTEGER)
+    return cut_integers(whole, begin, piece);
+  return is_small_text_dictionary(whole, piece->rows) ? cut_coded(whole, begin, piece)
+                                                      : cut_by_values(whole, begin, piece);
+}
+
+static int64_t count_bytes(const struct cutting *cutting, uint32_t begin, uint32_t end) {
+  int64_t bytes = 0;
+  for (int i = 0; i < cutting->table->column_count; i++) {
+    const struct chunk *chunk = &cutting->columns[i];
+    if (chunk->kind != CHUNK_CODED && chunk->kind != CHUNK_VALUES)
+      continue;
+    for (uint32_t row = begin; row < end; row++) {
+      if (chunk->nulls && chunk->nulls[row])
+        continue;
+      const struct value *value =
+          &chunk->values[chunk->kind == CHUNK_CODED ? chunk->codes[row] : row];
+      bytes += value_has_bytes(value) ? value->length : 0;
+    }
+  }
+  return bytes;
+}
+
+/* Halves a run of rows until its text and blobs fit a segment, and returns its length. */
+static uint32_t fit_bytes(const struct cutting *cutting, uint32_t begin, uint32_t rows,
+                          int64_t *bytes) {
+  while ((*bytes = count_bytes(cutting, begin, begin + rows)) > SEGMENT_MOST_BYTES && rows > 1)
+    rows /= 2;
+  return rows;
+}
+
+/* Cuts what is left into equal pieces, so that the last is not a small one. */
+static int add_wave(struct cutting *cutting, uint32_t *done, struct error *error) {
+  uint32_t rows = cutting->columns[0].rows, most = cutting->table->segment_rows;
+  int count = 0;
+  int64_t wave_bytes = 0, bytes;
+  cutting->edges[0] = *done;
+  while (count < WAVE_SEGMENTS && *done < rows && wave_bytes < 4 * (int64_t)SEGMENT_MOST_BYTES) {
+    uint32_t left = rows - *done, pieces = (left - 1) / most + 1;
+    *done += fit_bytes(cutting, *done, left / pieces, &bytes);
+    wave_bytes += bytes;
+    cutting->edges[++count] = *done;
+  }
+  return table_add_segments(cutting->table, (struct chunk_maker){cut, cutting}, count, 0, error);
+}
+
+static int gather_column(void *context, int64_t column, int worker, struct error *error) {
+  (void)worker;
+  const struct cutting *cutting = context;
+  int status = add_values(cutting->table->tail.columns[column], &cutting->columns[column],
+                          cutting->edges[0], cutting->edges[1]);
+  return status == SQLITE_OK ? status : error_no_memory(error);
+}
+
+static int gather(struct cutting *cutting, uint32_t *done, struct error *error) {
+  struct column_table *table = cutting->table;
+  uint32_t left = cutting->columns[0].rows - *done;
+  uint32_t room = table->segment_rows - table->tail.slot_count;
+  int64_t bytes;
+  uint32_t rows = fit_bytes(cutting, *done, left < room ? left : room, &bytes);
+  if (tail_extend(&table->tail, cutting->first_rowid + *done, rows) != SQLITE_OK)
+    return error_no_memory(error);
+  table->tail.byte_count += bytes;
+  cutting->edges[0] = *done;
+  cutting->edges[1] = *done += rows;
+  int status = SQLITE_OK;
+  if ((int64_t)rows * table->column_count >= LEAST_PARALLEL_VALUES)
+    status = parallel_for(table->column_count, gather_column, cutting, error);
+  else
+    for (int i = 0; i < table->column_count && status == SQLITE_OK; i++)
+      status = gather_column(cutting, i, 0, error);
+  return status == SQLITE_OK && table_rows_fill_segment(table, &table->tail)
+             ? table_fold_tail(table, error)
+             : status;
+}
+
+/* A tail is filled up and folded first, so that the parts stay in the order of their rows. */
+int table_add_chunks(struct column_table *table, int64_t first_rowid, const struct chunk *columns,
+                     struct error *error) {
+  struct cutting cutting = {.table = table, .columns = columns, .first_rowid = first_rowid};
+  uint32_t half = table->segment_rows / 2, rows = columns[0].rows;
+  int status = SQLITE_OK;
+  for (uint32_t done = 0; done < rows && status == SQLITE_OK;) {
+    if (rows - done < half || (table->tail.rows > 0 && table->tail.rows < half))
+      status = gather(&cutting, &done, error);
+    else if ((status = table_fold_tail(table, error)) == SQLITE_OK)
+      status = add_wave(&cutting, &done, error);
+  }
+  return status;
+}

@@ -10,20 +10,22 @@ enum {
   EVENT_LIMIT = 256 /* the most launches whose events one queue keeps */
 };
 
-static int create(struct device *device, struct queue **result, struct error *error) {
+/* NULL after an error. */
+static struct queue *create(struct device *device, struct error *error) {
   struct queue *queue = calloc(1, sizeof *queue);
-  if (!queue)
-    return error_no_memory(error);
+  if (!queue) {
+    error_no_memory(error);
+    return NULL;
+  }
   cl_int code;
   queue->device = device;
   queue->commands =
       cl.CreateCommandQueue(device->context, device->facts.id, CL_QUEUE_PROFILING_ENABLE, &code);
-  if (!queue->commands) {
-    free(queue);
-    return opencl_error(error, code, "make a queue");
-  }
-  *result = queue;
-  return SQLITE_OK;
+  if (queue->commands)
+    return queue;
+  free(queue);
+  opencl_error(error, code, "make a queue");
+  return NULL;
 }
 
 static int open_for(enum role role, struct interrupt interrupt, struct queue **result,
@@ -42,8 +44,8 @@ static int open_for(enum role role, struct interrupt interrupt, struct queue **r
   if (queue)
     device->idle_queues = queue->next_idle;
   device_unlock();
-  if (!queue && (status = create(device, &queue, error)) != SQLITE_OK)
-    return status;
+  if (!queue && !(queue = create(device, error)))
+    return error->code;
   if (!chosen)
     traits.memory_limit = traits.pinned_limit;
   queue->traits = traits;

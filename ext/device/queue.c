@@ -114,10 +114,13 @@ void queue_settle(struct queue *queue) {
     held[i]->queued--;
     memory_release(held[i]);
   }
+  if (queue->staging)
+    memory_release(queue->staging);
   device_unlock();
   if (queue->may_have_compiled)
     signals_restore();
-  queue->held.length = queue->staged = 0;
+  queue->held.length = 0;
+  queue->staging = NULL;
   queue->finished_launches = queue_launch_count(queue);
   queue->busy = queue->may_have_compiled = false;
   queue->last = NULL;
@@ -130,7 +133,6 @@ static void retire(struct queue *queue) {
   queue->finished_launches = queue->timed_launches = 0;
   if (queue->broken) {
     cl.ReleaseCommandQueue(queue->commands);
-    device_buffer_release(queue->staging);
     buffer_free(&queue->held);
     buffer_free(&queue->launches);
     free(queue);
@@ -157,7 +159,7 @@ void queue_close(void *pointer) {
   struct queue *queue = pointer;
   if (!queue || process_is_forked())
     return;
-  if (queue->busy)
+  if (queue->busy || queue->staging)
     background_run(drain, queue);
   else
     retire(queue);

@@ -29,7 +29,7 @@ struct queue {
   bool may_have_compiled; /* PoCL makes a kernel's machine code at its first launch */
   bool broken;            /* a command failed, so later results are not to be trusted */
 
-  struct device_buffer *staging; /* for small transfers; kept as long as the queue */
+  struct device_buffer *staging; /* shared by transfers until it is full or they finish */
   size_t staged;                 /* how much of it unfinished commands use */
 };
 

@@ -6,7 +6,8 @@
 #include "device/queue.h"
 
 enum {
-  QUEUE_STAGING_BYTES = 1 << 20,
+  LEAST_STAGING_BYTES = 64 << 10,
+  STAGING_ALIGNMENT = 64,
   READ_PIECE_BYTES = 32 << 20
 };
 
@@ -39,7 +40,7 @@ struct device_buffer *device_buffer_find(struct queue *queue, struct hash key) {
 /* Pinning is slow, so sizes are powers of two, which the pool can mostly serve. */
 static int take_staging(struct queue *queue, size_t bytes, struct device_buffer **staging,
                         struct error *error) {
-  size_t capacity = QUEUE_STAGING_BYTES;
+  size_t capacity = LEAST_STAGING_BYTES;
   while (capacity < bytes)
     capacity *= 2;
   return take(queue, PLACE_STAGING, capacity > queue->traits.largest_buffer ? bytes : capacity,
@@ -128,25 +129,18 @@ static int check_range(const struct queue *queue, const struct device_buffer *bu
 /* Holds `buffer` for a transfer, and finds pinned memory that lasts until the queue settles. */
 static int stage(struct queue *queue, struct device_buffer *buffer, size_t length,
                  unsigned char **memory, struct error *error) {
-  enum {
-    ALIGNMENT = 64
-  };
-  int status = queue->staging ? SQLITE_OK : take_staging(queue, 0, &queue->staging, error);
-  bool fits = status == SQLITE_OK && length <= queue->staging->capacity - queue->staged;
-  struct device_buffer *extra = NULL;
-  if (status == SQLITE_OK && !fits && length <= QUEUE_STAGING_BYTES / 8)
-    fits = (status = queue_finish(queue, error)) == SQLITE_OK;
-  if (status == SQLITE_OK && !fits)
-    status = take_staging(queue, length, &extra, error);
-  if (status == SQLITE_OK)
-    status =
-        queue_hold(queue, (struct argument[]){{.buffer = buffer}, {.buffer = extra}}, 2, error);
-  if (status == SQLITE_OK) {
-    *memory = extra ? extra->memory : queue->staging->memory + queue->staged;
-    queue->staged += extra ? 0 : (length + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+  if (!queue->staging || length > queue->staging->capacity - queue->staged) {
+    device_buffer_release(queue->staging);
+    queue->staging = NULL;
+    queue->staged = 0;
+    int status = take_staging(queue, length, &queue->staging, error);
+    if (status != SQLITE_OK)
+      return status;
   }
-  device_buffer_release(extra);
-  return status;
+  *memory = queue->staging->memory + queue->staged;
+  queue->staged += (length + STAGING_ALIGNMENT - 1) / STAGING_ALIGNMENT * STAGING_ALIGNMENT;
+  return queue_hold(queue, (struct argument[]){{.buffer = buffer}, {.buffer = queue->staging}}, 2,
+                    error);
 }
 
 int queue_write(struct queue *queue, struct device_buffer *buffer, size_t offset, const void *bytes,

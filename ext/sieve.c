@@ -1,6 +1,7 @@
 /* The entry point: registers everything in api/ with a connection. */
 #include "sieve.h"
 
+#include "api/arrow.h"
 #include "api/config.h"
 #include "api/inspect.h"
 #include "api/maintenance.h"
@@ -17,7 +18,7 @@ enum {
 };
 
 static int (*const registrations[])(struct connection *) = {
-    config_register, inspect_register, table_register, maintenance_register, NULL,
+    config_register, inspect_register, table_register, maintenance_register, arrow_register, NULL,
 };
 
 int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {

@@ -13,6 +13,24 @@ extern "C" {
 /* The entry point, for sqlite3_load_extension() and sqlite3_auto_extension(). */
 SIEVE_API int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *api);
 
+/* From Arrow's C stream interface. Declare it with any Arrow library's header. */
+struct ArrowArrayStream;
+
+/* Loads a stream into a table as sieve_import() loads a file, and releases the stream whatever
+ * happens. `options` is a JSON object or NULL, and `rows` may be NULL. Like the next function, it
+ * returns a SQLite result code, with the message in sqlite3_errmsg(). */
+SIEVE_API int sieve_arrow_import(sqlite3 *db, const char *table, struct ArrowArrayStream *stream,
+                                 const char *options, sqlite3_int64 *rows);
+
+/* Runs one SELECT to its end and, on success, fills `stream` with the result. The caller releases
+ * the stream, which may outlive the connection. */
+SIEVE_API int sieve_arrow_query(sqlite3 *db, const char *sql, struct ArrowArrayStream *stream);
+
+/* For hosts that hide their sqlite3 pointer: lends a stream to this thread's next call of the SQL
+ * function sieve_arrow_import(table, options) or sieve_arrow_query(sql, parameter...). Offer NULL
+ * afterwards, in case the statement failed before it took the stream. */
+SIEVE_API void sieve_arrow_offer(struct ArrowArrayStream *stream);
+
 #ifdef __cplusplus
 }
 #endif

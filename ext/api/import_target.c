@@ -1,0 +1,254 @@
+#include "api/import_target.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum if_exists {
+  IF_EXISTS_FAIL,
+  IF_EXISTS_APPEND,
+  IF_EXISTS_REPLACE
+};
+
+static void check_sqlite(const struct target *target, int status) {
+  if (status != SQLITE_OK && status != SQLITE_DONE)
+    arena_check(target->arena, connection_error(target->connection, status, target->arena->error));
+}
+
+static void finalize(void *statement) {
+  sqlite3_finalize(statement);
+}
+
+static const char *column_copy(struct arena *arena, sqlite3_stmt *statement, int column) {
+  const unsigned char *text = sqlite3_column_text(statement, column);
+  if (!text)
+    arena_check(arena, error_no_memory(arena->error));
+  return arena_printf(arena, "%s", text);
+}
+
+static void read_columns(struct target *target) {
+  struct arena *arena = target->arena;
+  const char *sql = target->schema ? arena_printf(arena, "PRAGMA \"%w\".table_info(%Q)",
+                                                  target->schema, target->name)
+                                   : arena_printf(arena, "PRAGMA table_info(%Q)", target->name);
+  sqlite3_stmt *statement = NULL;
+  check_sqlite(target, sqlite3_prepare_v2(target->connection->db, sql, -1, &statement, NULL));
+  arena_defer(arena, finalize, statement);
+  target->column_count = 0;
+  int status;
+  while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
+    struct column_type column = {.name = column_copy(arena, statement, 1),
+                                 .declared = column_copy(arena, statement, 2)};
+    column.affinity = affinity_of_type(column.declared);
+    ARENA_PUSH(arena, target->columns, target->column_count, column);
+  }
+  check_sqlite(target, status);
+}
+
+/* It enters SQL as it is, so it may only be words, and numbers in parentheses. */
+static bool is_type(const char *text) {
+  for (; *text; text++) {
+    if (*text == '(') {
+      text += 1 + strspn(text + 1, "0123456789, ");
+      if (*text != ')')
+        return false;
+    } else if (!isascii(*text) || !(isalnum(*text) || *text == '_' || *text == ' ')) {
+      return false;
+    }
+  }
+  return true;
+}
+
+static void read_types(struct target *target, const struct options *options) {
+  const struct option *types = options_find(options, "types");
+  target->types = types ? options_within(options, types) : (struct options){.arena = target->arena};
+  for (int i = 0; i < target->types.count; i++) {
+    const struct option *type = &target->types.items[i];
+    if (strcmp(types->kind, "object") != 0 || strcmp(type->kind, "text") != 0 ||
+        !is_type((const char *)type->value.bytes))
+      arena_fail(target->arena, SQLITE_ERROR,
+                 "the option types must map column names to SQL types, as in {\"zip\": \"TEXT\"}");
+  }
+}
+
+/* The same options may serve a table's first import and every later one, so `types` may repeat what
+ * the table has. */
+static void check_types(const struct target *target) {
+  for (int i = 0; i < target->types.count; i++) {
+    const struct option *type = &target->types.items[i];
+    int column = target_column(target, type->name);
+    if (column < 0)
+      arena_fail(target->arena, SQLITE_ERROR,
+                 "the option types names \"%s\", but there is no such column", type->name);
+    if (target->exists &&
+        affinity_of_type((const char *)type->value.bytes) != target->columns[column].affinity)
+      arena_fail(target->arena, SQLITE_ERROR,
+                 "the option types cannot change column \"%s\" of the table \"%s\", which exists; "
+                 "drop the table first",
+                 type->name, target->name);
+  }
+}
+
+struct target *target_find(const struct options *options, const char *name) {
+  struct arena *arena = options->arena;
+  struct target *target = ARENA_NEW(arena, struct target);
+  *target = (struct target){options->connection, arena, options_text(options, "schema", NULL),
+                            .name = name};
+  target->quoted = target->schema ? arena_printf(arena, "\"%w\".\"%w\"", target->schema, name)
+                                  : arena_printf(arena, "\"%w\"", name);
+  int if_exists = options_word(options, "if_exists", "fail, append, replace", IF_EXISTS_FAIL);
+  target->progress = progress_create(arena);
+  read_types(target, options);
+  read_columns(target);
+  target->exists = target->column_count > 0;
+  target->replace = if_exists == IF_EXISTS_REPLACE;
+  if (target->exists && if_exists == IF_EXISTS_FAIL)
+    arena_fail(arena, SQLITE_ERROR,
+               "the table \"%s\" already exists; set the option if_exists to \"append\" or "
+               "\"replace\"",
+               name);
+  return target;
+}
+
+static bool is_among(const char *name, const char *const *names, int count) {
+  for (int i = 0; i < count; i++)
+    if (names[i] && sqlite3_stricmp(names[i], name) == 0)
+      return true;
+  return false;
+}
+
+static void check_width(const struct target *target, int count) {
+  int limit = sqlite3_limit(target->connection->db, SQLITE_LIMIT_COLUMN, -1);
+  if (count > limit)
+    arena_fail(target->arena, SQLITE_TOOBIG, "there are %d columns, and SQLite allows %d", count,
+               limit);
+}
+
+/* The first of each name keeps it, so those are settled before any name is made up. */
+const char **target_names(struct target *target, const struct reader *reader) {
+  int count = reader->column_count;
+  check_width(target, count);
+  const char **names = arena_array(target->arena, count, sizeof *names);
+  for (int i = 0; i < count; i++)
+    if (*reader->columns[i].name && !is_among(reader->columns[i].name, names, i))
+      names[i] = arena_printf(target->arena, "%s", reader->columns[i].name);
+  for (int i = 0, suffix = 1; i < count; i++) {
+    if (names[i])
+      continue;
+    const char *stem = reader->columns[i].name;
+    if (i == 0 || sqlite3_stricmp(stem, reader->columns[i - 1].name) != 0)
+      suffix = 1;
+    const char *name = *stem ? stem : (stem = arena_printf(target->arena, "c%d", i));
+    char *trial = arena_array(target->arena, strlen(stem) + 16, 1);
+    while (is_among(name, names, count))
+      name = sqlite3_snprintf((int)strlen(stem) + 16, trial, "%s_%d", stem, ++suffix);
+    names[i] = name;
+  }
+  return names;
+}
+
+const char *target_given_type(const struct target *target, const char *name) {
+  return options_text(&target->types, name, NULL);
+}
+
+int target_column(const struct target *target, const char *name) {
+  for (int i = 0; i < target->column_count; i++)
+    if (sqlite3_stricmp(target->columns[i].name, name) == 0)
+      return i;
+  return -1;
+}
+
+/* A type that holds the values of both. */
+static const char *widen(const char *a, const char *b) {
+  if (!*a || !*b)
+    return *a ? a : b;
+  enum affinity first = affinity_of_type(a), second = affinity_of_type(b);
+  if (first == second)
+    return a;
+  if (first == AFFINITY_BLOB || second == AFFINITY_BLOB)
+    return "BLOB";
+  if (first == AFFINITY_TEXT || second == AFFINITY_TEXT)
+    return "TEXT";
+  return first == AFFINITY_NUMERIC || second == AFFINITY_NUMERIC ? "NUMERIC" : "REAL";
+}
+
+void target_add_column(struct target *target, const char *name, const char *declared) {
+  int column = target_column(target, name);
+  if (column < 0) {
+    column = target->column_count;
+    check_width(target, column + 1);
+    ARENA_PUSH(target->arena, target->columns, target->column_count,
+               ((struct column_type){.name = name, .declared = ""}));
+  }
+  const char *given = target_given_type(target, name);
+  const char **type = &target->columns[column].declared;
+  *type = given ? given : arena_printf(target->arena, "%s", widen(*type, declared));
+}
+
+static void create_table(struct target *target, struct transaction *transaction) {
+  sqlite3_str *sql = arena_builder(target->arena);
+  sqlite3_str_appendf(sql, "CREATE VIRTUAL TABLE %s USING sieve(", target->quoted);
+  for (int i = 0; i < target->column_count; i++) {
+    const struct column_type *column = &target->columns[i];
+    sqlite3_str_appendf(sql, "%s\"%w\"%s%s", i ? ", " : "", column->name,
+                        *column->declared ? " " : "", column->declared);
+  }
+  sqlite3_str_appendall(sql, ")");
+  arena_check(target->arena, transaction_change_schema(transaction, arena_text(target->arena, sql),
+                                                       target->arena->error));
+  read_columns(target);
+}
+
+struct filling {
+  struct target *target;
+  struct transaction transaction;
+  void (*fill)(void *context);
+  void *context;
+};
+
+static void prepare_and_fill(void *context) {
+  struct filling *filling = context;
+  struct target *target = filling->target;
+  struct arena *arena = target->arena;
+  if (!target->exists)
+    create_table(target, &filling->transaction);
+  else if (target->replace)
+    check_sqlite(target, sqlite3_exec(target->connection->db,
+                                      arena_printf(arena, "DELETE FROM %s", target->quoted), NULL,
+                                      NULL, NULL));
+  int status = table_append_open(target->connection, target->schema, target->name, &target->append,
+                                 arena->error);
+  if (status == SQLITE_OK && target->append.column_count != target->column_count)
+    arena_fail(arena, SQLITE_SCHEMA, "the table \"%s\" changed during the import; try again",
+               target->name);
+  if (status == SIEVE_DECLINED)
+    target->append.column_count = 0;
+  else
+    arena_check(arena, status);
+  filling->fill(filling->context);
+}
+
+static int write_profile(const struct target *target, struct error *error) {
+  struct report *profile = &target->connection->profile;
+  report_clear(profile);
+  if (read_costs_report(&target->costs, target->name, profile) != SQLITE_OK)
+    return error_no_memory(error);
+  struct report_step *step = report_add(profile, "write", "host", "%s", target->name);
+  if (!step)
+    return error_no_memory(error);
+  step->seconds = target->write_seconds;
+  step->rows = target->rows;
+  return SQLITE_OK;
+}
+
+void target_fill(struct target *target, void (*fill)(void *context), void *context) {
+  struct arena *arena = target->arena;
+  struct filling filling = {target, .fill = fill, .context = context};
+  check_types(target);
+  arena_check(arena, transaction_begin(target->connection, &filling.transaction, arena->error));
+  int status = arena_run(arena, prepare_and_fill, &filling, arena->error);
+  table_append_close(&target->append);
+  if (status == SQLITE_OK)
+    status = write_profile(target, arena->error);
+  arena_check(arena, transaction_end(&filling.transaction, status, arena->error));
+}

@@ -1,0 +1,177 @@
+#include "api/options.h"
+
+#include "host/values.h"
+
+#include <string.h>
+
+static int place_in_list(const char *list, const char *word) {
+  for (int place = 0; *list; place++) {
+    size_t length = strcspn(list, ",");
+    if (length == strlen(word) && sqlite3_strnicmp(list, word, (int)length) == 0)
+      return place;
+    list += length + strspn(list + length, ", ");
+  }
+  return -1;
+}
+
+static void finalize(void *statement) {
+  sqlite3_finalize(statement);
+}
+
+static struct value copy_column(struct arena *arena, sqlite3_stmt *statement, int column) {
+  struct value value;
+  if (value_from_column(statement, column, &value) != SQLITE_OK)
+    arena_check(arena, error_no_memory(arena->error));
+  if (value_has_bytes(&value))
+    value.bytes = (const unsigned char *)arena_copy(arena, value.bytes, value.length);
+  return value;
+}
+
+static struct options members_of(struct connection *connection, struct arena *arena,
+                                 const char *json) {
+  struct options options = {.connection = connection, .arena = arena};
+  sqlite3_stmt *statement = NULL;
+  int status = sqlite3_prepare_v2(connection->db,
+                                  "SELECT ifnull(key, '') || '', type, value FROM json_each(?1)",
+                                  -1, &statement, NULL);
+  arena_defer(arena, finalize, statement);
+  if (status == SQLITE_OK)
+    status = sqlite3_bind_text(statement, 1, json, -1, SQLITE_STATIC);
+  while (status == SQLITE_OK && (status = sqlite3_step(statement)) == SQLITE_ROW) {
+    struct option option = {(const char *)copy_column(arena, statement, 0).bytes,
+                            (const char *)copy_column(arena, statement, 1).bytes,
+                            copy_column(arena, statement, 2)};
+    ARENA_PUSH(arena, options.items, options.count, option);
+    status = SQLITE_OK;
+  }
+  if (status == SQLITE_ERROR)
+    arena_fail(arena, status, "cannot read the options: %s", sqlite3_errmsg(connection->db));
+  if (status != SQLITE_DONE)
+    arena_check(arena, connection_error(connection, status, arena->error));
+  return options;
+}
+
+struct options options_parse(struct connection *connection, struct arena *arena,
+                             sqlite3_value *argument, const char *known) {
+  if (!argument || sqlite3_value_type(argument) == SQLITE_NULL)
+    return (struct options){.connection = connection, .arena = arena};
+  const char *json = argument_text(arena, argument, "the options");
+  if (json[strspn(json, " \t\r\n")] != '{')
+    arena_fail(arena, SQLITE_ERROR, "the options must be a JSON object, with any of: %s", known);
+  struct options options = members_of(connection, arena, json);
+  for (int i = 0; i < options.count; i++)
+    if (place_in_list(known, options.items[i].name) < 0)
+      arena_fail(arena, SQLITE_ERROR, "there is no option \"%.100s\"; the options are %s",
+                 options.items[i].name, known);
+  return options;
+}
+
+struct options options_within(const struct options *options, const struct option *option) {
+  if (strcmp(option->kind, "object") != 0 && strcmp(option->kind, "array") != 0)
+    arena_fail(options->arena, SQLITE_ERROR, "the option %s must be a JSON object or array",
+               option->name);
+  return members_of(options->connection, options->arena, (const char *)option->value.bytes);
+}
+
+void options_forbid(const struct options *options, const char *names, const char *reason) {
+  for (int i = 0; i < options->count; i++) {
+    const struct option *option = &options->items[i];
+    if (option->value.type != SQLITE_NULL && place_in_list(names, option->name) >= 0)
+      arena_fail(options->arena, SQLITE_ERROR, "the option %s %s", option->name, reason);
+  }
+}
+
+const struct option *options_find(const struct options *options, const char *name) {
+  for (int i = options->count - 1; i >= 0; i--)
+    if (sqlite3_stricmp(options->items[i].name, name) == 0)
+      return options->items[i].value.type == SQLITE_NULL ? NULL : &options->items[i];
+  return NULL;
+}
+
+const char *options_text(const struct options *options, const char *name, const char *otherwise) {
+  const struct option *option = options_find(options, name);
+  if (option && strcmp(option->kind, "text") != 0)
+    arena_fail(options->arena, SQLITE_ERROR, "the option %s must be a string", name);
+  return option ? (const char *)option->value.bytes : otherwise;
+}
+
+static bool is_within(const struct option *option, int64_t least, int64_t most) {
+  return option->value.type == SQLITE_INTEGER && option->value.integer >= least &&
+         option->value.integer <= most;
+}
+
+int options_flag(const struct options *options, const char *name, int otherwise) {
+  const struct option *option = options_find(options, name);
+  if (option && !is_within(option, 0, 1))
+    arena_fail(options->arena, SQLITE_ERROR, "the option %s must be true or false", name);
+  return option ? (int)option->value.integer : otherwise;
+}
+
+int64_t options_integer(const struct options *options, const char *name, int64_t least,
+                        int64_t most, int64_t otherwise) {
+  const struct option *option = options_find(options, name);
+  if (option && !is_within(option, least, most))
+    arena_fail(options->arena, SQLITE_ERROR, "the option %s must be an integer from %lld to %lld",
+               name, (long long)least, (long long)most);
+  return option ? option->value.integer : otherwise;
+}
+
+int options_word(const struct options *options, const char *name, const char *words,
+                 int otherwise) {
+  const char *word = options_text(options, name, NULL);
+  int place = word ? place_in_list(words, word) : otherwise;
+  if (word && place < 0)
+    arena_fail(options->arena, SQLITE_ERROR, "the option %s must be one of %s", name, words);
+  return place;
+}
+
+const char *argument_text(struct arena *arena, sqlite3_value *argument, const char *what) {
+  struct value value;
+  if (value_from_sqlite(argument, &value) != SQLITE_OK)
+    arena_check(arena, error_no_memory(arena->error));
+  if (value.type != SQLITE_TEXT || memchr(value.bytes, 0, value.length))
+    arena_fail(arena, SQLITE_ERROR, "%s must be text, with no NUL in it", what);
+  return (const char *)value.bytes;
+}
+
+sqlite3_stmt *argument_query(struct call *call, sqlite3_value *argument) {
+  struct arena *arena = &call->arena;
+  sqlite3_stmt *statement = NULL;
+  int status = sqlite3_prepare_v2(call->connection->db, argument_text(arena, argument, "the query"),
+                                  -1, &statement, NULL);
+  if (status != SQLITE_OK)
+    arena_check(arena, connection_error(call->connection, status, arena->error));
+  arena_defer(arena, finalize, statement);
+  if (!statement || !sqlite3_stmt_readonly(statement) || sqlite3_column_count(statement) == 0)
+    arena_fail(arena, SQLITE_ERROR, "the query must be one read-only SELECT");
+  return statement;
+}
+
+struct running_call {
+  struct call call;
+  int64_t (*work)(struct call *call);
+  int64_t rows;
+};
+
+static void run_work(void *context) {
+  struct running_call *running = context;
+  running->rows = running->work(&running->call);
+}
+
+void call_run(sqlite3_context *context, const char *name, int count, sqlite3_value **arguments,
+              int64_t (*work)(struct call *call)) {
+  struct running_call running = {
+      {sqlite3_user_data(context), .count = count, .arguments = arguments}, .work = work};
+  struct error error;
+  int status = arena_run(&running.call.arena, run_work, &running, &error);
+  arena_clear(&running.call.arena);
+  if (status == SQLITE_OK) {
+    sqlite3_result_int64(context, running.rows);
+    return;
+  }
+  if (status == SQLITE_INTERRUPT)
+    error_set(&error, status, "interrupted");
+  else
+    error_set(&error, status, "%s: %s", name, error.message);
+  error_to_context(&error, context);
+}

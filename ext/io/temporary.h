@@ -1,0 +1,15 @@
+/* Temporary files, which have no name and vanish when they are closed. */
+#ifndef SIEVE_IO_TEMPORARY_H
+#define SIEVE_IO_TEMPORARY_H
+
+#include "base/error.h"
+
+#include <stdio.h>
+
+/* In $TMPDIR, or else /tmp. NULL on failure, with errno set. */
+FILE *temporary_open(void);
+
+/* The error for any failed call on such a file, from errno. */
+int temporary_error(struct error *error);
+
+#endif

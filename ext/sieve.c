@@ -3,6 +3,8 @@
 
 #include "api/arrow.h"
 #include "api/config.h"
+#include "api/export.h"
+#include "api/import.h"
 #include "api/inspect.h"
 #include "api/maintenance.h"
 #include "api/table.h"
@@ -18,7 +20,8 @@ enum {
 };
 
 static int (*const registrations[])(struct connection *) = {
-    config_register, inspect_register, table_register, maintenance_register, arrow_register, NULL,
+    config_register, inspect_register, table_register,  maintenance_register,
+    arrow_register,  export_register,  import_register, NULL,
 };
 
 int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {

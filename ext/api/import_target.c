@@ -1,5 +1,7 @@
 #include "api/import_target.h"
 
+#include "api/file_options.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -110,13 +112,6 @@ struct target *target_find(const struct options *options, const char *name) {
   return target;
 }
 
-static bool is_among(const char *name, const char *const *names, int count) {
-  for (int i = 0; i < count; i++)
-    if (names[i] && sqlite3_stricmp(names[i], name) == 0)
-      return true;
-  return false;
-}
-
 static void check_width(const struct target *target, int count) {
   int limit = sqlite3_limit(target->connection->db, SQLITE_LIMIT_COLUMN, -1);
   if (count > limit)
@@ -124,27 +119,12 @@ static void check_width(const struct target *target, int count) {
                limit);
 }
 
-/* The first of each name keeps it, so those are settled before any name is made up. */
 const char **target_names(struct target *target, const struct reader *reader) {
-  int count = reader->column_count;
-  check_width(target, count);
-  const char **names = arena_array(target->arena, count, sizeof *names);
-  for (int i = 0; i < count; i++)
-    if (*reader->columns[i].name && !is_among(reader->columns[i].name, names, i))
-      names[i] = arena_printf(target->arena, "%s", reader->columns[i].name);
-  for (int i = 0, suffix = 1; i < count; i++) {
-    if (names[i])
-      continue;
-    const char *stem = reader->columns[i].name;
-    if (i == 0 || sqlite3_stricmp(stem, reader->columns[i - 1].name) != 0)
-      suffix = 1;
-    const char *name = *stem ? stem : (stem = arena_printf(target->arena, "c%d", i));
-    char *trial = arena_array(target->arena, strlen(stem) + 16, 1);
-    while (is_among(name, names, count))
-      name = sqlite3_snprintf((int)strlen(stem) + 16, trial, "%s_%d", stem, ++suffix);
-    names[i] = name;
-  }
-  return names;
+  check_width(target, reader->column_count);
+  const char **names = arena_array(target->arena, reader->column_count, sizeof *names);
+  for (int i = 0; i < reader->column_count; i++)
+    names[i] = reader->columns[i].name;
+  return distinct_names(target->arena, names, reader->column_count);
 }
 
 const char *target_given_type(const struct target *target, const char *name) {

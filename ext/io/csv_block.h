@@ -1,0 +1,33 @@
+/* A block: a run of whole rows of a CSV file, which one thread parses. */
+#ifndef SIEVE_IO_CSV_BLOCK_H
+#define SIEVE_IO_CSV_BLOCK_H
+
+#include "io/csv_dialect.h"
+#include "store/chunk.h"
+
+struct csv_block {
+  const struct text_file *file;
+  const struct csv_dialect *dialect;
+  const unsigned char *bytes;
+  size_t length;
+  int64_t offset; /* in the file */
+};
+
+/* What a column's fields have been so far. A zeroed struct has seen none. */
+struct csv_evidence {
+  unsigned kinds; /* of enum field_kind */
+  /* The first field, if any, that is only a number in another style than the file's. */
+  int64_t odd_offset;
+  char odd[40];
+};
+
+/* Adds to each column's evidence. One that is known to be text costs nothing. */
+MUST_USE int csv_block_survey(const struct csv_block *block, struct csv_evidence *evidence,
+                              struct error *error);
+
+/* Fills a zeroed chunk for each column, with values that suit its affinity. A field that is no
+ * number is refused by an INTEGER or REAL column. The caller frees the chunks in any case. */
+MUST_USE int csv_block_convert(const struct csv_block *block, const struct column_type *columns,
+                               struct chunk *chunks, struct error *error);
+
+#endif

@@ -1,0 +1,176 @@
+#include "io/csv_number.h"
+
+#include "base/error.h"
+#include "store/decimal.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  DIGITS_LIMIT = 400,
+  EXPONENT_LIMIT = 99999,
+  SAFE_DIGITS = 19, /* that 64 unsigned bits always hold */
+  TELEPHONE_DIGITS = 7
+};
+
+/* Among the marks are the two no-break spaces. */
+const struct number_style number_styles[NUMBER_STYLES] = {
+    {'.', ""},  {',', ""},       {'.', ","},      {',', "."},
+    {'.', "'"}, {'.', "\u2019"}, {',', "\u00a0"}, {',', "\u202f"}};
+
+struct scanner {
+  const unsigned char *at, *end;
+  char digits[DIGITS_LIMIT + 16]; /* of the mantissa, with room for an exponent */
+  int count;
+  uint64_t mantissa; /* right up to SAFE_DIGITS */
+};
+
+static bool skip(struct scanner *scanner, char mark) {
+  bool found = scanner->at < scanner->end && *scanner->at == (unsigned char)mark;
+  scanner->at += found;
+  return found;
+}
+
+static bool at_digit(const struct scanner *scanner) {
+  return scanner->at < scanner->end && *scanner->at >= '0' && *scanner->at <= '9';
+}
+
+static int scan_digits(struct scanner *scanner) {
+  int before = scanner->count;
+  for (; at_digit(scanner) && scanner->count < DIGITS_LIMIT; scanner->at++) {
+    scanner->digits[scanner->count++] = (char)*scanner->at;
+    scanner->mantissa = scanner->mantissa * 10 + (*scanner->at - '0');
+  }
+  return scanner->count - before;
+}
+
+static bool scan_whole_part(struct scanner *scanner, const char *thousands) {
+  int first = scan_digits(scanner);
+  size_t length = first >= 1 && first <= 3 && *scanner->digits != '0' ? strlen(thousands) : 0;
+  while (length > 0 && (size_t)(scanner->end - scanner->at) > length &&
+         memcmp(scanner->at, thousands, length) == 0) {
+    scanner->at += length;
+    if (scan_digits(scanner) != 3)
+      return false;
+  }
+  return true;
+}
+
+static bool scan_exponent(struct scanner *scanner, int *exponent) {
+  bool negative = skip(scanner, '-');
+  if (!negative)
+    skip(scanner, '+');
+  if (!at_digit(scanner))
+    return false;
+  int amount = 0;
+  for (; at_digit(scanner); scanner->at++)
+    amount = amount < EXPONENT_LIMIT ? amount * 10 + (*scanner->at - '0') : amount;
+  *exponent += negative ? -amount : amount;
+  return true;
+}
+
+/* One operation on two exact doubles rounds correctly. So does the C library, which reads no locale
+ * where there is no decimal point. */
+static double scale_mantissa(struct scanner *scanner, int exponent) {
+  if (scanner->count <= SAFE_DIGITS && scanner->mantissa < (uint64_t)1 << 53 &&
+      abs(exponent) <= DECIMAL_MOST_SCALE)
+    return exponent < 0 ? (double)scanner->mantissa / decimal_power(-exponent)
+                        : (double)scanner->mantissa * decimal_power(exponent);
+  (void)snprintf(scanner->digits + scanner->count, sizeof scanner->digits - scanner->count, "e%d",
+                 exponent);
+  return strtod(scanner->digits, NULL);
+}
+
+static bool rest_is(const struct scanner *scanner, const char *lowercase) {
+  const unsigned char *at = scanner->at;
+  for (; at < scanner->end && *lowercase && (*at | 0x20) == *lowercase; at++)
+    lowercase++;
+  return at == scanner->end && !*lowercase;
+}
+
+static enum field_kind special(const struct scanner *scanner, bool negative, struct value *number) {
+  if (rest_is(scanner, "nan"))
+    *number = value_null();
+  else if (rest_is(scanner, "inf") || rest_is(scanner, "infinity"))
+    *number = value_real(negative ? -INFINITY : INFINITY);
+  else
+    return FIELD_TEXT;
+  return FIELD_SPECIAL;
+}
+
+static enum field_kind any_number(const struct number_style *style, struct scanner *scanner,
+                                  struct value *number) {
+  bool negative = skip(scanner, '-'), plus = !negative && skip(scanner, '+');
+  if (!scan_whole_part(scanner, style->thousands))
+    return FIELD_TEXT;
+  bool code = scanner->count > 1 && *scanner->digits == '0';
+  bool point = skip(scanner, style->decimal);
+  int exponent = point ? -scan_digits(scanner) : 0;
+  if (scanner->count == 0)
+    return point ? FIELD_TEXT : special(scanner, negative, number);
+  bool power = skip(scanner, 'e') || skip(scanner, 'E');
+  if ((power && !scan_exponent(scanner, &exponent)) || scanner->at != scanner->end)
+    return FIELD_TEXT;
+  if (point || power || scanner->count > SAFE_DIGITS ||
+      scanner->mantissa > (uint64_t)INT64_MAX + negative) {
+    double real = scale_mantissa(scanner, exponent);
+    *number = value_real(negative ? -real : real);
+    return code || !(point || power) ? FIELD_CODE : FIELD_REAL;
+  }
+  *number = value_integer((int64_t)(negative ? -scanner->mantissa : scanner->mantissa));
+  if (code || (plus && scanner->count >= TELEPHONE_DIGITS))
+    return FIELD_CODE;
+  return integer_fits_real(number->integer) ? FIELD_INTEGER : FIELD_LARGE;
+}
+
+static bool is_space(unsigned char byte) {
+  return byte == ' ' || byte == '\t';
+}
+
+static enum field_kind padded_number(const struct number_style *style, const unsigned char *bytes,
+                                     size_t length, struct value *number) {
+  struct scanner scanner; /* its digits are too many to clear for every field */
+  scanner.at = bytes;
+  scanner.end = bytes + length;
+  scanner.count = 0;
+  scanner.mantissa = 0;
+  while (scanner.at < scanner.end && is_space(*scanner.at))
+    scanner.at++;
+  while (scanner.at < scanner.end && is_space(scanner.end[-1]))
+    scanner.end--;
+  return scanner.at == scanner.end ? FIELD_BLANK : any_number(style, &scanner, number);
+}
+
+/* Short plain integers are most of all fields, and are settled here. */
+enum field_kind csv_number(const struct number_style *style, const unsigned char *bytes,
+                           size_t length, struct value *number) {
+  if (length == 0)
+    return FIELD_BLANK;
+  size_t first = *bytes == '-', at = first;
+  int64_t integer = 0;
+  for (; at < length && at < 15 && bytes[at] >= '0' && bytes[at] <= '9'; at++)
+    integer = integer * 10 + (bytes[at] - '0');
+  if (at < length || at == first || (bytes[first] == '0' && at > first + 1))
+    return padded_number(style, bytes, length, number);
+  *number = value_integer(first ? -integer : integer);
+  return FIELD_INTEGER;
+}
+
+/* 192.168.100.200 is more likely an address than a number. */
+static bool is_address(const unsigned char *bytes, size_t length) {
+  int points = 0;
+  for (size_t i = 0; i < length; i++)
+    points += bytes[i] == '.';
+  return points == 3 && !memchr(bytes, ',', length);
+}
+
+unsigned csv_number_styles(const unsigned char *bytes, size_t length) {
+  unsigned styles = 0;
+  for (int i = 0; i < NUMBER_STYLES; i++) {
+    struct value number;
+    if (!(csv_number(&number_styles[i], bytes, length, &number) & (FIELD_CODE | FIELD_TEXT)))
+      styles |= 1U << i;
+  }
+  return styles && is_address(bytes, length) ? 0 : styles;
+}

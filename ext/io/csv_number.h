@@ -1,0 +1,39 @@
+/* Which fields of a CSV file are numbers, and their values. Any thread may call these. */
+#ifndef SIEVE_IO_CSV_NUMBER_H
+#define SIEVE_IO_CSV_NUMBER_H
+
+#include "base/value.h"
+
+#include <stddef.h>
+
+struct number_style {
+  char decimal;
+  char thousands[5]; /* one character of UTF-8, or "" */
+};
+
+/* The styles that a file is tried against. The first is the default. */
+enum {
+  NUMBER_STYLES = 8
+};
+extern const struct number_style number_styles[NUMBER_STYLES];
+
+/* Bits, so that a column can collect those of its fields. */
+enum field_kind {
+  FIELD_BLANK = 0, /* only spaces */
+  FIELD_INTEGER = 1,
+  FIELD_LARGE = 2, /* an integer of 2^53 or more, which a REAL column would round */
+  FIELD_REAL = 4,
+  FIELD_SPECIAL = 8, /* inf or nan, which are numbers only among numbers */
+  FIELD_CODE = 16,   /* digits that are better kept as text: 007, +4930123456, or over 64 bits */
+  FIELD_TEXT = 32,
+  FIELD_NUMBER = FIELD_INTEGER | FIELD_LARGE | FIELD_REAL
+};
+
+/* Sets *number unless the field is blank or text. Spaces around it do not count. */
+enum field_kind csv_number(const struct number_style *style, const unsigned char *bytes,
+                           size_t length, struct value *number);
+
+/* A bit for each of number_styles in which the field is a number. */
+unsigned csv_number_styles(const unsigned char *bytes, size_t length);
+
+#endif

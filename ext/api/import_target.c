@@ -179,6 +179,16 @@ static void create_table(struct target *target, struct transaction *transaction)
   read_columns(target);
 }
 
+static void empty_table(struct target *target) {
+  struct arena *arena = target->arena;
+  if (target->append.column_count > 0)
+    arena_check(arena, table_append_clear(&target->append, arena->error));
+  else
+    check_sqlite(target, sqlite3_exec(target->connection->db,
+                                      arena_printf(arena, "DELETE FROM %s", target->quoted), NULL,
+                                      NULL, NULL));
+}
+
 struct filling {
   struct target *target;
   struct transaction transaction;
@@ -192,19 +202,15 @@ static void prepare_and_fill(void *context) {
   struct arena *arena = target->arena;
   if (!target->exists)
     create_table(target, &filling->transaction);
-  else if (target->replace)
-    check_sqlite(target, sqlite3_exec(target->connection->db,
-                                      arena_printf(arena, "DELETE FROM %s", target->quoted), NULL,
-                                      NULL, NULL));
   int status = table_append_open(target->connection, target->schema, target->name, &target->append,
                                  arena->error);
   if (status == SQLITE_OK && target->append.column_count != target->column_count)
     arena_fail(arena, SQLITE_SCHEMA, "the table \"%s\" changed during the import; try again",
                target->name);
-  if (status == SIEVE_DECLINED)
-    target->append.column_count = 0;
-  else
+  if (status != SIEVE_DECLINED)
     arena_check(arena, status);
+  if (target->exists && target->replace)
+    empty_table(target);
   filling->fill(filling->context);
 }
 

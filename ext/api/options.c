@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+enum {
+  DEPTH_LIMIT = 8
+};
+
 static int place_in_list(const char *list, const char *word) {
   for (int place = 0; *list; place++) {
     size_t length = strcspn(list, ",");
@@ -153,8 +157,13 @@ struct running_call {
   int64_t rows;
 };
 
+/* An exported query can itself call these functions. */
+static _Thread_local int depth;
+
 static void run_work(void *context) {
   struct running_call *running = context;
+  if (depth > DEPTH_LIMIT)
+    arena_fail(&running->call.arena, SQLITE_ERROR, "calls are nested more than %d deep", DEPTH_LIMIT);
   running->rows = running->work(&running->call);
 }
 
@@ -163,7 +172,9 @@ void call_run(sqlite3_context *context, const char *name, int count, sqlite3_val
   struct running_call running = {
       {sqlite3_user_data(context), .count = count, .arguments = arguments}, .work = work};
   struct error error;
+  depth++;
   int status = arena_run(&running.call.arena, run_work, &running, &error);
+  depth--;
   arena_clear(&running.call.arena);
   if (status == SQLITE_OK) {
     sqlite3_result_int64(context, running.rows);

@@ -63,9 +63,11 @@ int transaction_change_schema(struct transaction *transaction, const char *sql,
   return status;
 }
 
+/* An outermost RELEASE that fails would roll back, spoiling the fuse, and then open a transaction
+ * again. COMMIT does not. */
 int transaction_end(struct transaction *transaction, int status, struct error *error) {
   if (status == SQLITE_OK) {
-    status = run(transaction, "RELEASE sieve_work");
+    status = run(transaction, transaction->outermost ? "COMMIT" : "RELEASE sieve_work");
     if (status != SQLITE_OK)
       connection_error(transaction->connection, status, error);
   }

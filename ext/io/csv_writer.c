@@ -4,7 +4,6 @@
 #include "io/text.h"
 
 #include <csv.h>
-#include <math.h>
 
 enum {
   FLUSH_BYTES = 1 << 18
@@ -42,10 +41,6 @@ static void append_text(struct writer *writer, struct value text) {
 }
 
 static void append_number(struct writer *writer, const struct value *number) {
-  if (number->type == SQLITE_FLOAT && isinf(number->real)) {
-    buffer_append_text(&writer->text, number->real < 0 ? "-inf" : "inf");
-    return;
-  }
   char room[CONVERTED_BYTES];
   struct value text = text_of_number(number, room);
   char *point = writer->options->decimal ? memchr(text.bytes, '.', text.length) : NULL;

@@ -1,0 +1,237 @@
+"""Reading CSV: inference, the ways that people save files, and the refusals."""
+
+import csv
+import json
+import lzma
+import random
+import sqlite3
+import subprocess
+
+import pytest
+
+
+@pytest.fixture
+def load(db, tmp_path):
+    """Imports text or bytes into the table t, and returns its columns and its rows."""
+
+    def load_content(content, **options):
+        path = tmp_path / "data.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        (count,) = db.execute(
+            "SELECT sieve_import('t', ?, ?)", (str(path), json.dumps(options))
+        ).fetchone()
+        columns = ", ".join(f"{c[1]} {c[2]}".strip() for c in db.execute("PRAGMA table_info(t)"))
+        rows = db.execute("SELECT * FROM t").fetchall()
+        assert count == len(rows) or options.get("if_exists") == "append"
+        return columns, rows
+
+    return load_content
+
+
+CLEAN = 'id,city,price\n1,Zürich,1.5\n2,"Wa, DC",\n3,,-20.25\n'
+TABLE = (
+    "id INTEGER, city TEXT, price REAL",
+    [(1, "Zürich", 1.5), (2, "Wa, DC", None), (3, None, -20.25)],
+)
+SEMICOLONS = "id;city;price\n1;Zürich;1.5\n2;Wa, DC;\n3;;-20.25\n"
+SAVED = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "CR CR LF": CLEAN.replace("\n", "\r\r\n"),
+    "no last line break": CLEAN[:-1],
+    "semicolons": SEMICOLONS,
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "tabs": SEMICOLONS.replace(";", "\t"),
+    "bars": SEMICOLONS.replace(";", "|"),
+    "separator line": "sep=;\r\n" + SEMICOLONS,
+    "blank rows": "\n\n" + CLEAN.replace("\n", "\n\n"),
+    "rows of spaces": CLEAN.replace("\n", "\n  \n"),
+    "rows of separators": ",,\n" + CLEAN.replace("\n", "\n,,\n"),
+    "title": "Prices\n" + CLEAN,
+    "titles with commas": "Prices, by city, in francs, 2024\nMade on 1 May, 2024\n\n" + CLEAN,
+    "padded title": "Prices,,\nExported,2024-05-01,\n,,\n" + CLEAN,
+    "title over semicolons": "Prices, 2024\n\n" + SEMICOLONS,
+    "comments": "# made by a tool, version 2, today\n# second\n" + CLEAN,
+    "all quoted": '"id","city","price"\n"1","Zürich","1.5"\n"2","Wa, DC",""\n"3","","-20.25"\n',
+    "spaces": 'id, city, price\n1, Zürich, 1.5\n2, "Wa, DC", \n3, , -20.25\n',
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators in the data": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "empty first column": "".join("," + line for line in CLEAN.splitlines(keepends=True)),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_saved_files_give_the_clean_table(load, way):
+    assert load(SAVED[way]) == TABLE
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (CLEAN.encode("cp1252"), {"encoding": "windows-1252"}),
+        (CLEAN.encode("utf-16"), {"encoding": "UTF-16"}),
+        (SEMICOLONS.replace(";", ":"), {"separator": ":"}),
+        (SEMICOLONS.replace(";", "\t"), {"separator": "\\t"}),
+        (CLEAN.replace(",\n", ",NA\n").replace(",,", ",\\N,"), {"null": ["NA", "\\N"]}),
+        (CLEAN.replace('"', "'"), {"quote": "'"}),
+        ('a,b,c\n"x\n' + CLEAN, {"skip": 2}),
+        (CLEAN.replace("1.5", '"1,5"').replace("-20.25", '"-20,25"'), {"decimal": ","}),
+        (CLEAN.replace("Z", " Z"), {"trim": True}),
+        (CLEAN, {"chunk_bytes": 1}),
+    ],
+)
+def test_options_give_the_clean_table(load, content, options):
+    assert load(content, **options) == TABLE
+
+
+@pytest.mark.parametrize(
+    ("fields", "declared", "values"),
+    [
+        ("1|-2|+3| 4 |-0", "INTEGER", [1, -2, 3, 4, 0]),
+        ("9223372036854775807|-9223372036854775808", "INTEGER", [2**63 - 1, -(2**63)]),
+        ("1|9223372036854775808", "TEXT", ["1", "9223372036854775808"]),
+        ("1|007", "TEXT", ["1", "007"]),
+        ("1|+4930123456", "TEXT", ["1", "+4930123456"]),
+        ("1|2.50|.5|5.|1e3|-1.5E-3", "REAL", [1.0, 2.5, 0.5, 5.0, 1000.0, -0.0015]),
+        ("1.5|inf|-Infinity|NaN|1e999", "REAL", [1.5, 1e999, -1e999, None, 1e999]),
+        ("Nan|Inf", "TEXT", ["Nan", "Inf"]),
+        ("9007199254740993|0.5", "NUMERIC", [9007199254740993, 0.5]),
+        ("1.50|x| y ", "TEXT", ["1.50", "x", " y "]),
+        ('1|""|', "INTEGER", [1, None, None]),
+        ('x|""|', "TEXT", ["x", "", None]),
+        ("|", "", [None, None]),
+        ("0x10|1e|-|.", "TEXT", ["0x10", "1e", "-", "."]),
+        ("192.168.100.200", "TEXT", ["192.168.100.200"]),
+        ('"1,234.5"|"2,000"', "REAL", [1234.5, 2000.0]),
+        ('"a ""b"""|5" nail|"c\r\nd"', "TEXT", ['a "b"', '5" nail', "c\r\nd"]),
+    ],
+)
+def test_inference(load, fields, declared, values):
+    columns, rows = load("k,v\n" + "".join(f"k,{field}\n" for field in fields.split("|")))
+    assert columns == f"k TEXT, v {declared}".strip()
+    assert repr([row[1] for row in rows]) == repr(values)
+
+
+def test_reals_are_rounded_correctly(load):
+    chance = random.Random(1)
+    texts = [
+        f"{chance.uniform(-1, 1) * 10 ** chance.randint(-30, 30):.{i % 22}e}" for i in range(3000)
+    ]
+    texts += ["5e-324", "1.7976931348623157e308", "0." + "3" * 60]
+    assert load("x\n" + "\n".join(texts))[1] == [(float(text),) for text in texts]
+
+
+def test_the_last_row_counts_for_the_type(load):
+    columns, rows = load("a,b,c\n" + "1,1,\n" * 50000 + "007,1.5,2\n", chunk_bytes=100000)
+    assert columns == "a TEXT, b REAL, c INTEGER"
+    assert repr([rows[0], rows[-1]]) == repr([("1", 1.0, None), ("007", 1.5, 2)])
+
+
+@pytest.mark.parametrize("chunk_bytes", [1, 3000, 1 << 30])
+def test_blocks_never_cut_a_quoted_field(load, tmp_path, chunk_bytes):
+    chance = random.Random(2)
+    rows = [
+        (i, "x" + "".join(chance.choices('ab,"\n\r é', k=chance.randint(0, 30)))) for i in range(500)
+    ]
+    with (tmp_path / "made").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("i", "text"), *rows])
+    assert load((tmp_path / "made").read_bytes(), chunk_bytes=chunk_bytes)[1] == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "table"),
+    [
+        ("1,x\n2,y\n", {"header": False}, ("c0 INTEGER, c1 TEXT", [(1, "x"), (2, "y")])),
+        ("1,2\n3,4\n", {"header": True}, ("1 INTEGER, 2 INTEGER", [(3, 4)])),
+        ("n,2019,2020\nx,3,4\n", {}, ("n TEXT, 2019 INTEGER, 2020 INTEGER", [("x", 3, 4)])),
+        (",a\n0,x\n1,y\n", {}, ("c0 INTEGER, a TEXT", [(0, "x"), (1, "y")])),
+        ("a,A,a_2\nx,y,z\n", {}, ("a TEXT, A_3 TEXT, a_2 TEXT", [("x", "y", "z")])),
+        ("a,b\n", {}, ("a, b", [])),
+        ('a\n1\n\n""\n2\n', {}, ("a INTEGER", [(1,), (None,), (2,)])),
+        ("a\nx;y\nz\nw\n", {}, ("a TEXT", [("x;y",), ("z",), ("w",)])),
+        ('a\tb\n"x" y\t1\n', {"quote": ""}, ("a TEXT, b INTEGER", [('"x" y', 1)])),
+        ("a;b\n1.234,5;2.000\n", {}, ("a REAL, b INTEGER", [(1234.5, 2000)])),
+        ("a;b\n1,234;x\n", {"decimal": ","}, ("a REAL, b TEXT", [(1.234, "x")])),
+        ("a;b\n1,234;x\n", {"decimal": "."}, ("a INTEGER, b TEXT", [(1234, "x")])),
+        ("a,b\n1 234,x\n", {"thousands": " "}, ("a INTEGER, b TEXT", [(1234, "x")])),
+        ("a,b\n1,007\n", {"types": {"A": "TEXT", "b": "INT"}}, ("a TEXT, b INT", [("1", 7)])),
+        ("Cities\n\na,b\nx,y\nz,w\n", {}, ("a TEXT, b TEXT", [("x", "y"), ("z", "w")])),
+    ],
+)
+def test_shapes(load, content, options, table):
+    assert load(content, **options) == table
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "data.csv is empty"),
+        ("a,b\n1,2\n3\n4,5\n", {}, "data.csv, line 3: the row has fewer fields"),
+        ('a,b\r\n"x\r\ny",2\r\n3,4,5\r\n6,7\r\n', {}, "line 4: the row has more fields"),
+        ("a,b,c\nx,1,\nSmith, J,2,\ny,3,\n", {}, "line 3: the row has more fields"),
+        ("a,b\n" + "1,2\n" * 9000 + "3", {"chunk_bytes": 9000}, "line 9002: the row has fewer"),
+        ('a,b\n1,2\n3,"cut sho', {}, "line 3: a quote opens a field and is never closed"),
+        ('a,b\n1,"Big" Apple\n2,"x"\n', {}, "line 2: text follows the quote.*option quote"),
+        ("a,b\n1,x\n2,é\n".encode("cp1252"), {}, "line 3: .*not UTF-8; set the option encoding"),
+        (CLEAN.encode("utf-16"), {}, "option encoding"),
+        ("a,b\n1,2\n".encode("utf-16-le"), {}, "option encoding"),
+        (CLEAN, {"encoding": "ASCII"}, "line 2: the text is not ASCII"),
+        (CLEAN, {"encoding": "martian"}, 'encoding "martian" is unknown'),
+        (lzma.compress(b"a,b\n"), {}, "is a xz file"),
+        ("1,2\n3,4\n", {}, "line 1: .*option header"),
+        ("bob,3\nann,4\n", {}, "line 1: .*option header"),
+        ("a;b\nx;2\ny;1,234\n", {}, "line 3: '1,234' in column \"b\".*option decimal"),
+        ('a,b\nx,"1,2"\n', {}, "line 2: '1,2' in column \"b\".*option decimal"),
+        ("a;b,c\nx;y,z\n", {}, "both ',' and ';'.*option separator"),
+        ("Cities\na,b\nx,y\nz,w\n", {}, "line 2: .*option skip"),
+        ("a,b\n1,2\nNA,3\n", {"types": {"a": "INTEGER"}}, "line 3: .*'NA'.*option null"),
+        ('a,b\n1,"' + "x\n" * (3 << 20), {"pass_bytes": 1000}, "line 2: .*longer than pass_bytes"),
+        (",".join(f"c{i}" for i in range(2001)), {}, "2001 columns, and SQLite allows 2000"),
+        (CLEAN, {"separator": ";;"}, "separator must be one ASCII character"),
+        (CLEAN, {"separator": '"'}, "must differ"),
+        (CLEAN, {"decimal": "x"}, "decimal must be"),
+        (CLEAN, {"thousands": ",", "decimal": ","}, "thousands must be"),
+        (CLEAN, {"null": 1}, "null must be a string"),
+        (CLEAN, {"header": "yes"}, "header must be true or false"),
+        (CLEAN, {"skip": -1}, "skip must be an integer from 0"),
+    ],
+    ids=lambda value: repr(value)[:40],
+)
+def test_refusals_name_the_place_and_the_cure(db, load, content, options, message):
+    with pytest.raises(sqlite3.Error, match=message):
+        load(content, **options)
+    assert db.execute("SELECT count(*) FROM sqlite_schema").fetchone() == (0,)
+    assert not db.in_transaction
+
+
+def test_tomorrows_file_loads_like_todays(load):
+    load("zip,price,later\n01234,1.5,\n")
+    columns, rows = load("later,PRICE,zip\n7,2,99999\n", if_exists="append")
+    assert columns == "zip TEXT, price REAL, later"
+    assert repr(rows) == repr([("01234", 1.5, None), ("99999", 2.0, 7)])
+
+
+def test_a_file_without_a_header_fills_a_table_in_order(db, load):
+    db.execute("CREATE TABLE t(id INTEGER, day DATE, note TEXT)")
+    _, rows = load("1|2024-01-02| x |\n2|2024-01-03|y|\n", header=False, if_exists="append")
+    assert rows == [(1, "2024-01-02", " x "), (2, "2024-01-03", "y")]
+
+
+def test_a_pipe(shell, library):
+    sql = "SELECT sieve_import('t', '/dev/stdin'); SELECT sum(price) FROM t"
+    command = [shell, ":memory:", f".load {library}", sql]
+    done = subprocess.run(command, input=CLEAN.encode(), capture_output=True, check=True)
+    assert (done.stdout, done.stderr) == (b"3\n-18.75\n", b"")
+
+
+def test_flights_as_csv_and_as_parquet_are_the_same_table(db, shared_data, tmp_path):
+    folder = shared_data / "nycflights13"
+    (tmp_path / "flights.csv").write_bytes(lzma.decompress((folder / "flights.csv.xz").read_bytes()))
+    for table, path in (("a", tmp_path / "flights.csv"), ("b", folder / "flights.parquet")):
+        assert db.execute("SELECT sieve_import(?, ?)", (table, str(path))).fetchone() == (336776,)
+        assert db.execute(f"SELECT round(avg(arr_delay), 3) FROM {table}").fetchone() == (6.895,)
+    for query in ("PRAGMA table_info({})", "SELECT * FROM {}"):
+        pairs = zip(db.execute(query.format("a")), db.execute(query.format("b")), strict=True)
+        assert all(a == b for a, b in pairs)

@@ -54,9 +54,11 @@ include ext/base/sources.am
 include kernels/embed.am
 include kernels/sources.am
 include tests/sources.am
+include tests/fuzz/sources.am
 include tools/sources.am
 
 # For tools/lint.
 .PHONY: print-cppflags
 print-cppflags:
-	@echo -std=c11 $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CHECK_CFLAGS) '-DSHARED_DATA=""'
+	@echo -std=c11 $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CHECK_CFLAGS) \
+	  '-DSHARED_DATA=""' '-DTESTS_FOLDER=""'

@@ -147,6 +147,7 @@ static struct source *make_source(struct column_table *table) {
   source->segments = calloc((size_t)table->segment_count + 1, sizeof *source->segments);
   source->source = (struct source){.methods = &methods,
                                    .connection = table->shadow->connection,
+                                   .name = table->shadow->name,
                                    .references = 1,
                                    .column_count = table->column_count,
                                    .parts = source->parts};

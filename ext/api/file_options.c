@@ -64,6 +64,7 @@ struct csv_options csv_options_of(const struct options *options) {
                             .header = options_flag(options, "header", -1),
                             .trim = options_flag(options, "trim", -1),
                             .skip = options_integer(options, "skip", 0, INT32_MAX, -1),
+                            .skip_last = options_integer(options, "skip_last", 0, INT32_MAX, -1),
                             .encoding = options_text(options, "encoding", NULL)};
   csv.quote = *options_text(options, "quote", "\"") ? character_of(options, "quote") : CSV_NO_QUOTE;
   if (csv.quote == ' ' || csv.quote == '\t')

@@ -163,7 +163,8 @@ static _Thread_local int depth;
 static void run_work(void *context) {
   struct running_call *running = context;
   if (depth > DEPTH_LIMIT)
-    arena_fail(&running->call.arena, SQLITE_ERROR, "calls are nested more than %d deep", DEPTH_LIMIT);
+    arena_fail(&running->call.arena, SQLITE_ERROR, "calls are nested more than %d deep",
+               DEPTH_LIMIT);
   running->rows = running->work(&running->call);
 }
 

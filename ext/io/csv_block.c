@@ -47,9 +47,11 @@ static void survey_field(struct parse *parse, int column, const unsigned char *b
     return;
   struct value number;
   enum field_kind kind = csv_number(&parse->dialect->style, bytes, length, &number);
-  if (kind != FIELD_TEXT || parse->dialect->style_given || !csv_number_styles(bytes, length)) {
-    evidence->kinds |= kind;
-  } else if (!*evidence->odd) {
+  bool other_style =
+      kind == FIELD_TEXT && !parse->dialect->style_given && csv_number_styles(bytes, length);
+  evidence->kinds |= other_style ? FIELD_REAL : kind;
+  if ((other_style || kind == FIELD_DEBIT) && !*evidence->odd) {
+    evidence->odd_is_debit = !other_style;
     evidence->odd_offset = row_offset(parse);
     memcpy(evidence->odd, bytes, length < sizeof evidence->odd ? length : sizeof evidence->odd - 1);
   }
@@ -121,7 +123,7 @@ static void refuse_width(struct parse *parse, const char *fields) {
   parse->status = text_file_fail(
       parse->block->file, row_offset(parse), parse->error,
       "the row has %s fields than the %d expected; quote any field that holds the separator, or "
-      "set the option separator, or the option skip if there is a title",
+      "set the option separator, or skip or skip_last for lines above or below the table",
       fields, dialect->column_count);
 }
 

@@ -16,7 +16,8 @@ struct csv_block {
 /* What a column's fields have been so far. A zeroed struct has seen none. */
 struct csv_evidence {
   unsigned kinds; /* of enum field_kind */
-  /* The first field, if any, that is only a number in another style than the file's. */
+  /* The first field, if any, that is a debit, or only a number in another style than the file's. */
+  bool odd_is_debit;
   int64_t odd_offset;
   char odd[40];
 };

@@ -4,13 +4,14 @@
 
 enum {
   SAMPLE_BYTES = 4 << 20,
+  TAIL_BYTES = 1 << 16,
   SAMPLE_ROWS = 1000,
   SEPARATOR_ROWS = 100
 };
 
 struct study {
   struct arena *arena;
-  const struct text_file *file;
+  struct text_file *file;
   const struct csv_options *options;
   struct buffer *buffer;
   int64_t offset; /* of `text` */
@@ -60,6 +61,61 @@ static void refuse_other_formats(const struct study *study) {
                  study->file->path, signatures[i][1]);
 }
 
+static bool is_line_break(unsigned char byte) {
+  return byte == '\r' || byte == '\n';
+}
+
+/* Leaves the file's end in the buffer. Returns where the last lines there start, not counting
+ * empty ones, or 0 if they may start earlier. */
+static size_t find_last_lines(const struct study *study, int64_t lines) {
+  int64_t size = study->file->size;
+  arena_check(study->arena, text_file_read(study->file, size > TAIL_BYTES ? size - TAIL_BYTES : 0,
+                                           TAIL_BYTES, study->buffer, study->arena->error));
+  const unsigned char *bytes = study->buffer->bytes;
+  size_t at = study->buffer->length;
+  for (; lines > 0 && at > 0; lines--) {
+    while (at > 0 && is_line_break(bytes[at - 1]))
+      at--;
+    while (at > 0 && !is_line_break(bytes[at - 1]))
+      at--;
+  }
+  return at;
+}
+
+static void find_end(struct study *study) {
+  size_t start = find_last_lines(study, study->options->skip_last);
+  if (start == 0 && study->options->skip_last > 0)
+    arena_fail(study->arena, SQLITE_ERROR,
+               "the option skip_last would leave out all of %s, or more than 64 kB",
+               study->file->path);
+  study->file->size -= (int64_t)(study->buffer->length - start);
+}
+
+static bool is_total(const struct sample_row *row) {
+  static const char *const words[] = {"total", "total:", "totals", "grand total"};
+  for (int i = 0; i < COUNT_OF(words); i++)
+    if (sqlite3_stricmp((const char *)row->fields[row->first].bytes, words[i]) == 0)
+      return true;
+  return false;
+}
+
+/* Taken as data, a spreadsheet's last row would double every sum. This spoils study->text. */
+static void refuse_total(struct study *study) {
+  size_t start = find_last_lines(study, 1);
+  struct csv_text text = {study->buffer->bytes + start, study->buffer->length - start, true};
+  struct csv_sample last = csv_sample_take(study->arena, study->dialect.syntax, text, 1);
+  int64_t position = study->file->size - (int64_t)text.length - study->offset;
+  if (last.count == 0 || position < study->dialect.start - study->offset || last.rows->filled < 2 ||
+      !is_total(last.rows))
+    return;
+  for (int i = study->header + 1; i < study->sample.count; i++)
+    if ((int64_t)study->sample.rows[i].end <= position && is_total(&study->sample.rows[i]))
+      return;
+  refuse(study, (size_t)position,
+         "the last row looks like a total; set the option skip_last to 1 to leave it out, or to 0 "
+         "to keep it");
+}
+
 static void find_start(struct study *study) {
   move_on(study, 0);
   refuse_other_formats(study);
@@ -68,8 +124,8 @@ static void find_start(struct study *study) {
   skip_lines(study, study->options->skip);
   const unsigned char *line = study->text.bytes;
   if (starts_with(study, "sep=") && study->text.length > 5 && line[4] < 0x80 &&
-      line[4] != study->dialect.syntax.quote && line[4] != '\r' && line[4] != '\n' &&
-      (line[5] == '\r' || line[5] == '\n')) { /* Excel's way to name the separator */
+      line[4] != study->dialect.syntax.quote && !is_line_break(line[4]) &&
+      is_line_break(line[5])) { /* Excel's way to name the separator */
     if (!study->dialect.syntax.separator)
       study->dialect.syntax.separator = line[4];
     skip_lines(study, 1);
@@ -247,7 +303,7 @@ static void free_buffer(void *buffer) {
   buffer_free(buffer);
 }
 
-struct csv_dialect csv_dialect_of(struct arena *arena, const struct text_file *file,
+struct csv_dialect csv_dialect_of(struct arena *arena, struct text_file *file,
                                   const struct csv_options *options) {
   struct study study = {arena, file, options, .buffer = ARENA_NEW(arena, struct buffer)};
   arena_defer(arena, free_buffer, study.buffer);
@@ -257,6 +313,7 @@ struct csv_dialect csv_dialect_of(struct arena *arena, const struct text_file *f
       .style_given = options->decimal || options->thousands,
       .null_words = options->null_words,
       .null_word_count = options->null_word_count};
+  find_end(&study);
   find_start(&study);
   if (!dialect->syntax.separator)
     dialect->syntax.separator = choose_separator(&study);
@@ -268,6 +325,8 @@ struct csv_dialect csv_dialect_of(struct arena *arena, const struct text_file *f
   dialect->quotes_everything = quotes_everything(&study);
   if (options->trim < 0)
     dialect->syntax.trim = is_padded(&study, study.header) || is_padded(&study, study.header + 1);
+  if (options->skip_last < 0)
+    refuse_total(&study);
   buffer_free(study.buffer);
   return *dialect;
 }

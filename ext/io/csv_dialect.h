@@ -14,7 +14,7 @@ struct csv_options {
   char decimal;
   const char *thousands; /* short enough for a struct number_style */
   int header, trim;
-  int64_t skip; /* lines above the table */
+  int64_t skip, skip_last; /* lines above and below the table */
   const char *encoding;
   const struct value *null_words;
   int null_word_count;
@@ -44,8 +44,8 @@ static inline bool csv_is_null_word(const struct csv_dialect *dialect, const uns
   return false;
 }
 
-/* Runs inside arena_run(). */
-struct csv_dialect csv_dialect_of(struct arena *arena, const struct text_file *file,
+/* Runs inside arena_run(). Lowers the file's size, to leave out any lines below the table. */
+struct csv_dialect csv_dialect_of(struct arena *arena, struct text_file *file,
                                   const struct csv_options *options);
 
 #endif

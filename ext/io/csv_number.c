@@ -100,8 +100,8 @@ static enum field_kind special(const struct scanner *scanner, bool negative, str
 }
 
 static enum field_kind any_number(const struct number_style *style, struct scanner *scanner,
-                                  struct value *number) {
-  bool negative = skip(scanner, '-'), plus = !negative && skip(scanner, '+');
+                                  bool negative, struct value *number) {
+  bool plus = !negative && skip(scanner, '+');
   if (!scan_whole_part(scanner, style->thousands))
     return FIELD_TEXT;
   bool code = scanner->count > 1 && *scanner->digits == '0';
@@ -124,6 +124,20 @@ static enum field_kind any_number(const struct number_style *style, struct scann
   return integer_fits_real(number->integer) ? FIELD_INTEGER : FIELD_LARGE;
 }
 
+static enum field_kind signed_number(const struct number_style *style, struct scanner *scanner,
+                                     struct value *number) {
+  static const char minus[] = "\u2212";
+  bool long_minus = (size_t)(scanner->end - scanner->at) > strlen(minus) &&
+                    memcmp(scanner->at, minus, strlen(minus)) == 0;
+  scanner->at += long_minus ? strlen(minus) : 0;
+  if (long_minus || skip(scanner, '-'))
+    return any_number(style, scanner, true, number);
+  if (scanner->end[-1] != '-' && (scanner->end[-1] != ')' || !skip(scanner, '(')))
+    return any_number(style, scanner, false, number);
+  scanner->end--;
+  return any_number(style, scanner, true, number) & FIELD_NUMBER ? FIELD_DEBIT : FIELD_TEXT;
+}
+
 static bool is_space(unsigned char byte) {
   return byte == ' ' || byte == '\t';
 }
@@ -139,7 +153,7 @@ static enum field_kind padded_number(const struct number_style *style, const uns
     scanner.at++;
   while (scanner.at < scanner.end && is_space(scanner.end[-1]))
     scanner.end--;
-  return scanner.at == scanner.end ? FIELD_BLANK : any_number(style, &scanner, number);
+  return scanner.at == scanner.end ? FIELD_BLANK : signed_number(style, &scanner, number);
 }
 
 /* Short plain integers are most of all fields, and are settled here. */
@@ -169,7 +183,7 @@ unsigned csv_number_styles(const unsigned char *bytes, size_t length) {
   unsigned styles = 0;
   for (int i = 0; i < NUMBER_STYLES; i++) {
     struct value number;
-    if (!(csv_number(&number_styles[i], bytes, length, &number) & (FIELD_CODE | FIELD_TEXT)))
+    if (csv_number(&number_styles[i], bytes, length, &number) < FIELD_CODE)
       styles |= 1U << i;
   }
   return styles && is_address(bytes, length) ? 0 : styles;

@@ -25,7 +25,8 @@ enum field_kind {
   FIELD_REAL = 4,
   FIELD_SPECIAL = 8, /* inf or nan, which are numbers only among numbers */
   FIELD_CODE = 16,   /* digits that are better kept as text: 007, +4930123456, or over 64 bits */
-  FIELD_TEXT = 32,
+  FIELD_DEBIT = 32,  /* (5) or 5-, which is -5 if the column is known to hold numbers */
+  FIELD_TEXT = 64,
   FIELD_NUMBER = FIELD_INTEGER | FIELD_LARGE | FIELD_REAL
 };
 

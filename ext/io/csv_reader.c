@@ -129,7 +129,7 @@ static void merge_evidence(struct csv_evidence *total, const struct csv_evidence
 }
 
 static bool is_text(unsigned kinds) {
-  return kinds & (FIELD_TEXT | FIELD_CODE) || kinds == FIELD_SPECIAL;
+  return kinds & (FIELD_TEXT | FIELD_CODE) || (kinds && !(kinds & FIELD_NUMBER));
 }
 
 static const char *type_of(unsigned kinds) {
@@ -146,11 +146,13 @@ static int conclude_survey(struct csv_reader *reader, struct error *error) {
     if (reader->settled[i])
       continue;
     if (*evidence[i].odd && !is_text(evidence[i].kinds))
-      return text_file_fail(
-          &reader->file, evidence[i].odd_offset, error,
-          "'%s' in column \"%s\" can be read in more than one way; set the option "
-          "decimal to \",\" or \".\", or make the column TEXT in the option types",
-          evidence[i].odd, reader->columns[i].name);
+      return text_file_fail(&reader->file, evidence[i].odd_offset, error,
+                            "'%s' in column \"%s\" can be read in more than one way; %s, or make "
+                            "the column TEXT in the option types",
+                            evidence[i].odd, reader->columns[i].name,
+                            evidence[i].odd_is_debit
+                                ? "for a negative number make the column INTEGER or REAL"
+                                : "set the option decimal to \",\" or \".\"");
     csv_reader_set_column(&reader->base, i, reader->columns[i].name, type_of(evidence[i].kinds));
   }
   reader->offset = reader->dialect.start;

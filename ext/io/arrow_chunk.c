@@ -33,7 +33,7 @@ static int copy_nulls(const struct slice *slice, struct chunk *chunk) {
   return SQLITE_OK;
 }
 
-/* Inlined with a constant width, so that each loop is vectorized. */
+/* Inlined with a constant width, so that each value is one load. */
 static inline void widen(const struct slice *slice, int width, int64_t *restrict integers) {
   const void *buffer = slice->array->buffers[1];
   bool sign = slice->type->layout == ARROW_SIGNED;
@@ -46,7 +46,8 @@ static int copy_integers(const struct slice *slice, struct chunk *chunk) {
   if (!chunk->integers)
     return SQLITE_NOMEM;
   if (slice->type->width == 8)
-    widen(slice, 8, chunk->integers);
+    memcpy(chunk->integers, (const char *)slice->array->buffers[1] + slice->start * 8,
+           slice->rows * sizeof *chunk->integers);
   else if (slice->type->width == 4)
     widen(slice, 4, chunk->integers);
   else if (slice->type->width == 2)

@@ -142,8 +142,8 @@ static bool is_space(unsigned char byte) {
   return byte == ' ' || byte == '\t';
 }
 
-static enum field_kind padded_number(const struct number_style *style, const unsigned char *bytes,
-                                     size_t length, struct value *number) {
+enum field_kind csv_any_number(const struct number_style *style, const unsigned char *bytes,
+                               size_t length, struct value *number) {
   struct scanner scanner; /* its digits are too many to clear for every field */
   scanner.at = bytes;
   scanner.end = bytes + length;
@@ -154,21 +154,6 @@ static enum field_kind padded_number(const struct number_style *style, const uns
   while (scanner.at < scanner.end && is_space(scanner.end[-1]))
     scanner.end--;
   return scanner.at == scanner.end ? FIELD_BLANK : signed_number(style, &scanner, number);
-}
-
-/* Short plain integers are most of all fields, and are settled here. */
-enum field_kind csv_number(const struct number_style *style, const unsigned char *bytes,
-                           size_t length, struct value *number) {
-  if (length == 0)
-    return FIELD_BLANK;
-  size_t first = *bytes == '-', at = first;
-  int64_t integer = 0;
-  for (; at < length && at < 15 && bytes[at] >= '0' && bytes[at] <= '9'; at++)
-    integer = integer * 10 + (bytes[at] - '0');
-  if (at < length || at == first || (bytes[first] == '0' && at > first + 1))
-    return padded_number(style, bytes, length, number);
-  *number = value_integer(first ? -integer : integer);
-  return FIELD_INTEGER;
 }
 
 /* 192.168.100.200 is more likely an address than a number. */

@@ -31,8 +31,22 @@ enum field_kind {
 };
 
 /* Sets *number unless the field is blank or text. Spaces around it do not count. */
-enum field_kind csv_number(const struct number_style *style, const unsigned char *bytes,
-                           size_t length, struct value *number);
+enum field_kind csv_any_number(const struct number_style *style, const unsigned char *bytes,
+                               size_t length, struct value *number);
+
+/* The same, but quicker for short plain integers, which are most of all fields. */
+static inline enum field_kind csv_number(const struct number_style *style,
+                                         const unsigned char *bytes, size_t length,
+                                         struct value *number) {
+  size_t first = length > 0 && *bytes == '-', at = first;
+  int64_t integer = 0;
+  for (; at < length && at < 15 && (unsigned)(bytes[at] - '0') < 10; at++)
+    integer = integer * 10 + (bytes[at] - '0');
+  if (at < length || at == first || (bytes[first] == '0' && at > first + 1))
+    return csv_any_number(style, bytes, length, number);
+  *number = value_integer(first ? -integer : integer);
+  return FIELD_INTEGER;
+}
 
 /* A bit for each of number_styles in which the field is a number. */
 unsigned csv_number_styles(const unsigned char *bytes, size_t length);

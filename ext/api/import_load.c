@@ -63,22 +63,6 @@ static int insert_rows(struct load *load, struct error *error) {
   return SQLITE_OK;
 }
 
-/* The chunk borrows the value's bytes. */
-static bool repeat_value(struct value value, uint32_t rows, struct chunk *chunk) {
-  *chunk = (struct chunk){.kind = CHUNK_CODED,
-                          .rows = rows,
-                          .codes = calloc(rows, sizeof *chunk->codes),
-                          .values = malloc(sizeof value),
-                          .value_count = 1};
-  if (!chunk->codes || !chunk->values)
-    return false;
-  chunk->values[0] = value;
-  if (value.type != SQLITE_NULL)
-    return true;
-  chunk->nulls = malloc(rows);
-  return chunk->nulls && memset(chunk->nulls, 1, rows);
-}
-
 static int append_chunks(struct load *load, struct error *error) {
   struct target *target = load->target;
   uint32_t rows = load->read->rows;
@@ -87,7 +71,8 @@ static int append_chunks(struct load *load, struct error *error) {
     load->read[i] = (struct chunk){0};
   }
   for (int i = 0; i < target->column_count; i++)
-    if (load->placed[i].rows == 0 && !repeat_value(value_null(), rows, &load->placed[i]))
+    if (load->placed[i].rows == 0 &&
+        chunk_repeat(value_null(), rows, &load->placed[i]) != SQLITE_OK)
       return error_no_memory(error);
   int status = table_append_chunks(&target->append, load->placed, error);
   if ((status & 0xff) == SQLITE_CONSTRAINT)
@@ -100,7 +85,7 @@ static int write_set(struct load *load, struct error *error) {
   struct chunk *constants = load->read + delivery->reader->column_count;
   uint32_t rows = load->read->rows;
   for (int i = 0; i < delivery->constant_count; i++)
-    if (!repeat_value(delivery->constants[i], rows, &constants[i]))
+    if (chunk_repeat(delivery->constants[i], rows, &constants[i]) != SQLITE_OK)
       return error_no_memory(error);
   double start = clock_seconds();
   int status = load->insert ? insert_rows(load, error) : append_chunks(load, error);

@@ -3,6 +3,7 @@
 #include "io/parquet_column.h"
 #include "io/parquet_pool.h"
 #include "io/parquet_statistics.h"
+#include "store/chunk_affinity.h"
 #include "store/decimal.h"
 
 #include <math.h>
@@ -44,50 +45,12 @@ struct parquet_source {
 
 /* Chunks */
 
-static int make_constant(struct value value, uint32_t rows, struct chunk *chunk) {
-  *chunk = (struct chunk){CHUNK_CODED, rows, .codes = calloc(rows, sizeof *chunk->codes),
-                          .values = malloc(sizeof value), .value_count = 1};
-  if (value.type == SQLITE_NULL && (chunk->nulls = malloc(rows)))
-    memset(chunk->nulls, 1, rows);
-  if (value_has_bytes(&value) && (chunk->bytes = malloc(value.length + 1)))
-    value.bytes = memcpy(chunk->bytes, value.bytes, value.length);
-  if (!chunk->codes || !chunk->values || (value.type == SQLITE_NULL && !chunk->nulls) ||
-      (value_has_bytes(&value) && !chunk->bytes))
-    return SQLITE_NOMEM;
-  chunk->values[0] = value;
-  return SQLITE_OK;
-}
-
 static int make_rowids(const struct slice *slice, struct chunk *chunk) {
   uint32_t rows = slice->run.rows;
   *chunk = (struct chunk){CHUNK_INTEGER, rows, .integers = malloc(rows * sizeof *chunk->integers)};
   for (uint32_t i = 0; chunk->integers && i < rows; i++)
     chunk->integers[i] = slice->first_row + i + 1;
   return chunk->integers ? SQLITE_OK : SQLITE_NOMEM;
-}
-
-/* A number as a column of a numeric affinity holds it. */
-static struct value conform(struct value value, enum affinity affinity) {
-  if (value.type == SQLITE_INTEGER && affinity == AFFINITY_REAL)
-    return value_real((double)value.integer);
-  if (value.type == SQLITE_FLOAT && affinity != AFFINITY_REAL && fabs(value.real) < 0x1p63 &&
-      value.real == floor(value.real))
-    return value_integer((int64_t)value.real);
-  return value;
-}
-
-static int conform_chunk(struct chunk *chunk, enum affinity affinity) {
-  struct chunk_builder *builder = chunk_builder_create();
-  int status = builder ? SQLITE_OK : SQLITE_NOMEM;
-  for (uint32_t i = 0; i < chunk->rows && status == SQLITE_OK; i++) {
-    struct value value = conform(chunk_value(chunk, i), affinity);
-    status = chunk_builder_add(builder, &value);
-  }
-  chunk_free(chunk);
-  if (status == SQLITE_OK)
-    status = chunk_builder_finish(builder, chunk);
-  chunk_builder_free(builder);
-  return status;
 }
 
 struct request {
@@ -104,14 +67,13 @@ static int decode(struct fetched *fetched, struct chunk *chunk, struct error *er
     return make_rowids(slice, chunk) == SQLITE_OK ? SQLITE_OK : error_no_memory(error);
   const struct binding *binding = &slice->bindings[request->column];
   if (binding->column < 0)
-    return make_constant(binding->constant, slice->run.rows, chunk) == SQLITE_OK
+    return chunk_repeat(binding->constant, slice->run.rows, chunk) == SQLITE_OK
                ? SQLITE_OK
                : error_no_memory(error);
   int status =
       parquet_pool_read(request->pool, request->column, slice->run, binding->column, chunk, error);
-  if (status == SQLITE_OK && binding->wanted != AFFINITY_NONE &&
-      conform_chunk(chunk, binding->wanted) != SQLITE_OK)
-    return error_no_memory(error);
+  if (status == SQLITE_OK && binding->wanted != AFFINITY_NONE)
+    status = chunk_apply_affinity(chunk, binding->wanted, NULL, error);
   return status;
 }
 
@@ -147,8 +109,8 @@ static void conform_summary(struct chunk_summary *summary, enum affinity affinit
     return;
   summary->types = nulls | 1U << SQLITE_FLOAT;
   summary->types |= affinity == AFFINITY_REAL ? 0 : 1U << SQLITE_INTEGER;
-  summary->low = conform(summary->low, affinity);
-  summary->high = conform(summary->high, affinity);
+  affinity_apply_alone(&summary->low, affinity);
+  affinity_apply_alone(&summary->high, affinity);
   summary->whole_is_integer = affinity != AFFINITY_REAL && value_is_number(&summary->low) &&
                               fabs(number_as_real(&summary->low)) < 0x1p53 &&
                               fabs(number_as_real(&summary->high)) < 0x1p53;

@@ -142,6 +142,7 @@ struct chunk_summary parquet_summarize(struct arena *arena, const struct parquet
   if (!parquet_is_flat(field))
     return summary;
   summary.types = possible_types(field);
+  summary.no_numeric_text = field->meaning.kind != MEANING_TEXT;
   summary.repetitive =
       field->meaning.kind == MEANING_DATE || (extent->has_dictionary && !extent->has_plain_pages);
   if (field->definition_level > 0 && extent->null_count != 0)

@@ -40,33 +40,78 @@ static int compare_paths(const void *a, const void *b) {
   return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static int keep_files(char *const *names, size_t count, struct paths *paths) {
+/* Overlapping patterns may give a name twice. */
+static int keep_files(char **names, size_t count, struct paths *paths) {
   paths->items = (char **)calloc(count, sizeof *paths->items);
   if (!paths->items)
     return SQLITE_NOMEM;
+  qsort((void *)names, count, sizeof *names, compare_paths);
   for (size_t i = 0; i < count; i++) {
-    if (!is_file(names[i]))
+    if ((i > 0 && strcmp(names[i], names[i - 1]) == 0) || !is_file(names[i]))
       continue;
     paths->items[paths->count] = strdup(names[i]);
     if (!paths->items[paths->count])
       return SQLITE_NOMEM;
     paths->count++;
   }
-  qsort((void *)paths->items, (size_t)paths->count, sizeof *paths->items, compare_paths);
   return SQLITE_OK;
 }
 
+static const char *find_any_depth(const char *pattern) {
+  const char *found = strstr(pattern, "/**/");
+  return strncmp(pattern, "**/", 3) == 0 ? pattern : found ? found + 1 : NULL;
+}
+
+static int add_matches(const char *pattern, glob_t *matches);
+
+/* Matches `rest` in the folder, which may be NULL as for join(). */
+static int add_matches_in(const char *folder, const char *rest, glob_t *matches) {
+  char *pattern = join(folder, rest, true);
+  int status = pattern ? add_matches(pattern, matches) : SQLITE_NOMEM;
+  free(pattern);
+  return status;
+}
+
+/* Matches `rest` in each folder that `pattern` matches, and in all below them. */
+static int add_matches_below(const char *pattern, const char *rest, bool links, glob_t *matches) {
+  glob_t folders = {0};
+  int status =
+      glob(pattern, GLOB_ONLYDIR, NULL, &folders) == GLOB_NOSPACE ? SQLITE_NOMEM : SQLITE_OK;
+  for (size_t i = 0; i < folders.gl_pathc && status == SQLITE_OK; i++) {
+    const char *folder = folders.gl_pathv[i];
+    struct stat about;
+    if ((links ? stat : lstat)(folder, &about) != 0 || !S_ISDIR(about.st_mode))
+      continue;
+    char *inner = join(folder, "*", true);
+    status = inner ? add_matches_in(folder, rest, matches) : SQLITE_NOMEM;
+    if (status == SQLITE_OK)
+      status = add_matches_below(inner, rest, false, matches);
+    free(inner);
+  }
+  globfree(&folders);
+  return status;
+}
+
+static int add_matches(const char *pattern, glob_t *matches) {
+  const char *stars = find_any_depth(pattern);
+  if (!stars) {
+    int flags = GLOB_NOSORT | (matches->gl_pathv ? GLOB_APPEND : 0);
+    return glob(pattern, flags, NULL, matches) == GLOB_NOSPACE ? SQLITE_NOMEM : SQLITE_OK;
+  }
+  size_t length = (size_t)(stars - pattern);
+  char *top = length > 0 ? strndup(pattern, length > 1 ? length - 1 : 1) : strdup(".");
+  const char *rest = stars + 2 + strspn(stars + 2, "/");
+  int status = top ? add_matches_below(top, rest, true, matches) : SQLITE_NOMEM;
+  free(top);
+  return status;
+}
+
 static int keep_matches(const char *pattern, const char *folder, struct paths *paths) {
-  char *full = join(folder, pattern, true);
-  if (!full)
-    return SQLITE_NOMEM;
   glob_t matches = {0};
-  int outcome = glob(full, GLOB_NOSORT, NULL, &matches);
-  int status = outcome == GLOB_NOSPACE ? SQLITE_NOMEM : SQLITE_OK;
-  if (outcome == 0)
+  int status = add_matches_in(folder, pattern, &matches);
+  if (status == SQLITE_OK && matches.gl_pathc > 0)
     status = keep_files(matches.gl_pathv, matches.gl_pathc, paths);
   globfree(&matches);
-  free(full);
   return status;
 }
 

@@ -11,7 +11,8 @@ struct paths {
 };
 
 /* A relative pattern starts at `folder`, or at the working folder if that is NULL. A file whose
- * name is exactly the pattern is the only match. No match is an error. */
+ * name is exactly the pattern is the only match. A folder named ** stands for any number of
+ * folders, leaving out hidden ones and links. No match is an error. */
 MUST_USE int paths_expand(const char *pattern, const char *folder, struct paths *paths,
                           struct error *error);
 void paths_free(struct paths *paths);

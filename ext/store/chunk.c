@@ -4,6 +4,7 @@
 #include "store/decimal.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct value chunk_value(const struct chunk *chunk, uint32_t row) {
   if (chunk->nulls && chunk->nulls[row])
@@ -140,6 +141,20 @@ void chunk_summarize(const struct chunk *chunk, struct chunk_summary *summary) {
     summary->repetitive = chunk_is_repetitive(chunk->value_count, chunk->rows);
   else if (chunk->kind == CHUNK_VALUES)
     summary->repetitive = sample_repeats(chunk);
+}
+
+int chunk_repeat(struct value value, uint32_t rows, struct chunk *chunk) {
+  *chunk = (struct chunk){CHUNK_CODED, rows, .codes = calloc(rows, sizeof *chunk->codes),
+                          .values = malloc(sizeof value), .value_count = 1};
+  if (value.type == SQLITE_NULL && (chunk->nulls = malloc(rows)))
+    memset(chunk->nulls, 1, rows);
+  if (value_has_bytes(&value) && (chunk->bytes = malloc(value.length + 1)))
+    value.bytes = memcpy(chunk->bytes, value.bytes, value.length);
+  if (!chunk->codes || !chunk->values || (value.type == SQLITE_NULL && !chunk->nulls) ||
+      (value_has_bytes(&value) && !chunk->bytes))
+    return SQLITE_NOMEM;
+  chunk->values[0] = value;
+  return SQLITE_OK;
 }
 
 size_t chunk_memory(const struct chunk *chunk) {

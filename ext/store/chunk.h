@@ -37,6 +37,7 @@ struct chunk_summary {
   int scale;              /* every number is an integer below 2^53 over 10^scale; -1 if not */
   bool whole_is_integer;  /* a number is INTEGER exactly when it is whole and below 2^53 */
   bool repetitive;        /* text that suits a dictionary, as opposed to nearly unique text */
+  bool no_numeric_text;   /* no text is one that affinity could make a number of */
   struct value low, high; /* bounds on the values that are not NULL; NULL for no bound */
   double least_magnitude; /* no number but zero is smaller in magnitude; 0 if not known */
   int64_t byte_count;     /* the total length of text and blobs, or -1 if not known */
@@ -51,6 +52,10 @@ void chunk_summarize(const struct chunk *chunk, struct chunk_summary *summary);
 static inline bool chunk_is_repetitive(uint64_t distinct, uint64_t rows) {
   return distinct * 10 <= rows * 9;
 }
+
+/* Fills a chunk with one value, which it copies. Returns SQLITE_OK or SQLITE_NOMEM; either way the
+ * chunk can be freed. */
+MUST_USE int chunk_repeat(struct value value, uint32_t rows, struct chunk *chunk);
 
 /* About how many bytes the arrays take. */
 size_t chunk_memory(const struct chunk *chunk);

@@ -1,0 +1,318 @@
+#include "store/source_scan.h"
+
+#include "base/parallel.h"
+#include "store/lookup.h"
+#include "store/source_state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  POLL_ROWS = 1 << 18,
+  MOST_STREAMING_STARTS = 2,
+  PREFIX_BYTES = 24
+};
+
+struct kept_column {
+  struct chunk chunk; /* empty until it is needed */
+  struct chunk_lookup *lookup;
+};
+
+struct scan_column {
+  const struct chunk *chunk; /* of the loaded part: `own`, a kept one, or NULL */
+  struct chunk own;
+  bool needed; /* in some earlier part, and so likely in this one */
+};
+
+int source_scan_open(struct source_scan *scan, struct source *source, struct scan_group *group,
+                     struct error *error) {
+  *scan = (struct source_scan){.ended = true, .loaded_part = -1};
+  if (!group || group->source != source) {
+    if (!(group = calloc(1, sizeof *group)))
+      return error_no_memory(error);
+    group->source = source_retain(source);
+  }
+  group->scans++;
+  scan->group = group;
+  scan->columns = calloc((size_t)source->column_count, sizeof *scan->columns);
+  return scan->columns ? source_prepare(source, error) : error_no_memory(error);
+}
+
+static void unload(struct source_scan *scan) {
+  for (int i = 0; scan->columns && i < scan->group->source->column_count; i++) {
+    if (scan->columns[i].own.rows > 0)
+      chunk_free(&scan->columns[i].own);
+    scan->columns[i].chunk = NULL;
+  }
+}
+
+static void free_group(struct scan_group *group) {
+  struct source *source = group->source;
+  for (int part = 0; group->kept && part < source->part_count; part++) {
+    for (int i = 0; group->kept[part] && i < source->column_count; i++) {
+      chunk_free(&group->kept[part][i].chunk);
+      cache_release(group->kept[part][i].lookup);
+    }
+    free(group->kept[part]);
+  }
+  free((void *)group->kept);
+  free(group);
+  source_finish(source);
+  source_release(source);
+}
+
+void source_scan_close(struct source_scan *scan) {
+  unload(scan);
+  free(scan->columns);
+  if (scan->group && --scan->group->scans == 0)
+    free_group(scan->group);
+  *scan = (struct source_scan){0};
+}
+
+/* Chunks */
+
+static struct kept_column *find_kept(const struct source_scan *scan, int column) {
+  struct kept_column *kept = scan->group->kept ? scan->group->kept[scan->part] : NULL;
+  return kept && kept[column].chunk.rows > 0 ? &kept[column] : NULL;
+}
+
+/* Hands a chunk of the scan's own to the group, if that is worth it and there is room. */
+static void keep(struct source_scan *scan, int column) {
+  struct scan_group *group = scan->group;
+  struct scan_column *state = &scan->columns[column];
+  if (group->starts <= MOST_STREAMING_STARTS || state->chunk != &state->own ||
+      group->kept_bytes >= (size_t)cache_limit(-1) || find_kept(scan, column))
+    return;
+  if (!group->kept)
+    group->kept =
+        (struct kept_column **)calloc((size_t)group->source->part_count, sizeof *group->kept);
+  if (group->kept && !group->kept[scan->part])
+    group->kept[scan->part] = calloc((size_t)group->source->column_count, sizeof **group->kept);
+  if (!group->kept || !group->kept[scan->part])
+    return;
+  struct chunk *kept = &group->kept[scan->part][column].chunk;
+  *kept = state->own;
+  state->own = (struct chunk){0};
+  state->chunk = kept;
+  group->kept_bytes += chunk_memory(kept);
+}
+
+struct loading {
+  struct fetched *fetched;
+  uint32_t rows;
+  struct chunk *chunk;
+};
+
+static int decode_one(void *context, int64_t index, int worker, struct error *error) {
+  (void)worker;
+  struct loading *loading = (struct loading *)context + index;
+  struct fetched *fetched = loading->fetched;
+  loading->fetched = NULL;
+  return fetched_decode(fetched, loading->rows, loading->chunk, error);
+}
+
+/* Decodes, on all cores, the column and with `others` those that are likely to be needed too. */
+static int decode_columns(struct source_scan *scan, int column, bool others, struct error *error) {
+  struct source *source = scan->group->source;
+  int first = others ? 0 : column, end = others ? source->column_count : column + 1, count = 0;
+  if (connection_interrupted(source->connection))
+    return error_set(error, SQLITE_INTERRUPT, "interrupted");
+  struct loading *loadings = calloc((size_t)(end - first), sizeof *loadings);
+  if (!loadings)
+    return error_no_memory(error);
+  int status = SQLITE_OK;
+  for (int i = first; i < end && status == SQLITE_OK; i++) {
+    struct scan_column *state = &scan->columns[i];
+    if (!state->needed || state->chunk || find_kept(scan, i))
+      continue;
+    loadings[count] = (struct loading){NULL, source->parts[scan->part].rows, &state->own};
+    status = source->methods->fetch(source, scan->part, i, &loadings[count++].fetched, error);
+  }
+  if (status == SQLITE_OK)
+    status = parallel_for(count, decode_one, loadings, error);
+  for (int i = 0; i < count; i++)
+    if (loadings[i].fetched)
+      loadings[i].fetched->free(loadings[i].fetched);
+  free(loadings);
+  for (int i = first; i < end; i++) {
+    if (scan->columns[i].own.rows > 0) {
+      scan->columns[i].chunk = &scan->columns[i].own;
+      keep(scan, i);
+    }
+  }
+  return status;
+}
+
+static int load(struct source_scan *scan, int column, bool others, struct error *error) {
+  const struct kept_column *kept = find_kept(scan, column);
+  scan->columns[column].needed = true;
+  if (!kept)
+    return decode_columns(scan, column, others, error);
+  scan->columns[column].chunk = &kept->chunk;
+  return SQLITE_OK;
+}
+
+static inline int read_value(struct source_scan *scan, int column, bool others, struct value *value,
+                             struct error *error) {
+  int status = scan->columns[column].chunk ? SQLITE_OK : load(scan, column, others, error);
+  if (status == SQLITE_OK)
+    *value = chunk_value(scan->columns[column].chunk, scan->row);
+  return status;
+}
+
+int source_scan_value(struct source_scan *scan, int column, struct value *value,
+                      struct error *error) {
+  return read_value(scan, column, true, value, error);
+}
+
+/* Parts */
+
+/* All text between two bounds starts as they both do. If it is a number, then so is that start,
+ * either as it is or with one more digit. */
+static bool may_hold_numeric_text(const struct chunk_summary *summary) {
+  const struct value *low = &summary->low, *high = &summary->high;
+  if (summary->no_numeric_text || low->type != SQLITE_TEXT || high->type != SQLITE_TEXT)
+    return !summary->no_numeric_text;
+  if (low->length > 0 && low->bytes[0] > '9')
+    return false;
+  unsigned char start[PREFIX_BYTES + 1];
+  uint32_t length = 0;
+  for (; length < PREFIX_BYTES && length < low->length && length < high->length &&
+         low->bytes[length] == high->bytes[length];
+       length++)
+    start[length] = low->bytes[length];
+  start[length] = '0';
+  struct value as_it_is = value_text(start, length), longer = value_text(start, length + 1);
+  return text_may_be_number(&as_it_is) || text_may_be_number(&longer);
+}
+
+static int test_part(const struct source_scan *scan, bool *passes, struct error *error) {
+  struct source *source = scan->group->source;
+  *passes = true;
+  for (int i = 0; i < scan->filter.test_count && *passes; i++) {
+    const struct scan_test *test = &scan->filter.tests[i];
+    struct chunk_summary summary;
+    int status = source->methods->summarize(source, scan->part, test->column, &summary, error);
+    if (status != SQLITE_OK)
+      return status;
+    bool numeric_text = test->relations & RELATION_NUMERIC_TEXT && may_hold_numeric_text(&summary);
+    *passes = scan_test_may_pass(test, &summary, numeric_text);
+  }
+  return SQLITE_OK;
+}
+
+static struct value row_value(const void *chunk, uint32_t row) {
+  return chunk_value(chunk, row);
+}
+
+/* Leaves the scan without a hash table unless the key's column is kept. */
+static int enter_chain(struct source_scan *scan, struct error *error) {
+  int column = scan->filter.key_column;
+  int status = scan->columns[column].chunk ? SQLITE_OK : load(scan, column, false, error);
+  keep(scan, column);
+  struct kept_column *kept = find_kept(scan, column);
+  if (status != SQLITE_OK || !kept || kept->chunk.rows > LOOKUP_END)
+    return status;
+  if (!kept->lookup) {
+    struct lookup_rows rows = {kept->chunk.rows, row_value, &kept->chunk};
+    status = lookup_build(scan->group->source->connection, rows, &kept->lookup, error);
+    if (status != SQLITE_OK)
+      return status;
+    cache_keep_private(&kept->lookup->item);
+    scan->group->kept_bytes += kept->lookup->item.bytes;
+  }
+  uint32_t row = lookup_first(kept->lookup, scan->filter.key);
+  while (row < scan->row)
+    row = lookup_next(kept->lookup, scan->filter.key, row);
+  scan->row = row;
+  scan->lookup = kept->lookup;
+  return SQLITE_OK;
+}
+
+static int64_t first_rowid_of_part(const struct source_scan *scan) {
+  return scan->group->source->state->first_rows[scan->part] + 1;
+}
+
+/* Sets the rows to visit, which may be none. */
+static int enter_part(struct source_scan *scan, struct error *error) {
+  int64_t first = first_rowid_of_part(scan), rows = scan->group->source->parts[scan->part].rows;
+  bool passes;
+  int status = test_part(scan, &passes, error);
+  scan->row = scan->end = 0;
+  scan->lookup = NULL;
+  if (status != SQLITE_OK || !passes)
+    return status;
+  if (scan->loaded_part != scan->part)
+    unload(scan);
+  scan->loaded_part = scan->part;
+  scan->row = scan->filter.first_rowid > first ? (uint32_t)(scan->filter.first_rowid - first) : 0;
+  scan->end =
+      (uint32_t)(scan->filter.last_rowid - first < rows ? scan->filter.last_rowid - first + 1
+                                                        : rows);
+  bool hashed = scan->filter.key_column >= 0 && scan->row + 1 < scan->end &&
+                scan->group->starts > MOST_STREAMING_STARTS;
+  return hashed ? enter_chain(scan, error) : SQLITE_OK;
+}
+
+/* Rows */
+
+static int step(struct source_scan *scan, struct error *error) {
+  scan->row = scan->lookup ? lookup_next(scan->lookup, scan->filter.key, scan->row) : scan->row + 1;
+  if (++scan->rows_since_poll % POLL_ROWS == 0 &&
+      connection_interrupted(scan->group->source->connection))
+    return error_set(error, SQLITE_INTERRUPT, "interrupted");
+  return SQLITE_OK;
+}
+
+static int test_row(struct source_scan *scan, bool *passes, struct error *error) {
+  *passes = true;
+  for (int i = 0; i < scan->filter.test_count && *passes; i++) {
+    struct value value;
+    int status = read_value(scan, scan->filter.tests[i].column, false, &value, error);
+    if (status != SQLITE_OK)
+      return status;
+    *passes = scan_test_passes(&scan->filter.tests[i], &value);
+  }
+  return SQLITE_OK;
+}
+
+/* Moves on to a row that passes, or to the end. */
+static int settle(struct source_scan *scan, struct error *error) {
+  int status = SQLITE_OK;
+  bool passes = false;
+  while (status == SQLITE_OK && !passes) {
+    if (scan->row < scan->end) {
+      status = test_row(scan, &passes, error);
+      if (status == SQLITE_OK && !passes)
+        status = step(scan, error);
+    } else if (++scan->part < scan->group->source->part_count &&
+               first_rowid_of_part(scan) <= scan->filter.last_rowid) {
+      status = enter_part(scan, error);
+    } else {
+      break;
+    }
+  }
+  scan->ended = status != SQLITE_OK || !passes;
+  if (!scan->ended)
+    scan->rowid = first_rowid_of_part(scan) + scan->row;
+  return status;
+}
+
+int source_scan_start(struct source_scan *scan, const struct scan_filter *filter,
+                      struct error *error) {
+  const struct source *source = scan->group->source;
+  scan->group->starts++;
+  scan->filter = *filter;
+  scan->ended = true;
+  if (filter->first_rowid > filter->last_rowid || filter->first_rowid > source->rows)
+    return SQLITE_OK;
+  scan->part =
+      source_part_of_row(source, filter->first_rowid > 1 ? filter->first_rowid - 1 : 0) - 1;
+  scan->row = scan->end = 0;
+  return settle(scan, error);
+}
+
+int source_scan_next(struct source_scan *scan, struct error *error) {
+  int status = step(scan, error);
+  return status == SQLITE_OK ? settle(scan, error) : status;
+}

@@ -48,3 +48,11 @@ need_python() {
 need_build() {
   [ -n "${SIEVE_NO_SETUP:-}" ] || tools/build --silent >&2
 }
+
+# The leak checker can crash on a driver's thread-local storage if it follows __tls_get_addr.
+set_sanitizer_options() {
+  export ASAN_OPTIONS=use_sigaltstack=0:allocator_may_return_null=1:verify_asan_link_order=0
+  ASAN_OPTIONS+=:intercept_tls_get_addr=0
+  export LSAN_OPTIONS=suppressions=$PWD/tests/leaks.supp:print_suppressions=0
+  export UBSAN_OPTIONS=print_stacktrace=1
+}

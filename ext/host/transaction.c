@@ -15,7 +15,9 @@ static int run(const struct transaction *transaction, const char *sql) {
 
 static void undo(struct transaction *transaction) {
   int status = run(transaction, transaction->outermost ? "ROLLBACK" : "ROLLBACK TO sieve_work");
-  if (status == SQLITE_INTERRUPT)
+  if (status == SQLITE_NOMEM) /* the fuse needs no memory */
+    sqlite3_interrupt(transaction->connection->db);
+  if (status == SQLITE_INTERRUPT || status == SQLITE_NOMEM)
     sqlite3_step(transaction->fuse);
   sqlite3_finalize(transaction->fuse);
   if (status == SQLITE_OK && !transaction->outermost)

@@ -8,6 +8,9 @@
 #include "api/inspect.h"
 #include "api/maintenance.h"
 #include "api/parquet_table.h"
+#include "api/prepare.h"
+#include "api/query.h"
+#include "api/rewriting.h"
 #include "api/table.h"
 #include "device/device.h"
 #include "host/connection.h"
@@ -21,9 +24,9 @@ enum {
 };
 
 static int (*const registrations[])(struct connection *) = {
-    config_register,      inspect_register,       table_register,
-    maintenance_register, arrow_register,         export_register,
-    import_register,      parquet_table_register, NULL,
+    config_register, inspect_register,   table_register,   maintenance_register,
+    arrow_register,  export_register,    import_register,  parquet_table_register,
+    query_register,  rewriting_register, prepare_register, NULL,
 };
 
 int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {

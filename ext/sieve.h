@@ -31,6 +31,12 @@ SIEVE_API int sieve_arrow_query(sqlite3 *db, const char *sql, struct ArrowArrayS
  * afterwards, in case the statement failed before it took the stream. */
 SIEVE_API void sieve_arrow_offer(struct ArrowArrayStream *stream);
 
+/* sqlite3_prepare_v3(), but the parts of a SELECT that Sieve can run are compiled. Column names,
+ * declared types, parameters and errors stay the same. On a connection without Sieve it only
+ * prepares. Before Sieve is registered with any connection it returns SQLITE_MISUSE. */
+SIEVE_API int sieve_prepare(sqlite3 *db, const char *sql, int length, unsigned int flags,
+                            sqlite3_stmt **statement, const char **tail);
+
 #ifdef __cplusplus
 }
 #endif

@@ -32,17 +32,21 @@ static const char *type_to_declare(const struct column_type *type) {
   return usable ? declared : affinity_type(type->affinity);
 }
 
+void typed_table_print_type(sqlite3_str *sql, const struct column_type *type) {
+  const char *declared = type_to_declare(type);
+  if (*declared)
+    sqlite3_str_appendf(sql, " \"%w\"", declared);
+  if (type->collation && sqlite3_stricmp(type->collation, "BINARY") != 0)
+    sqlite3_str_appendf(sql, " COLLATE \"%w\"", type->collation);
+}
+
 static const char *make_schema(struct arena *arena, const struct typed_family *family,
                                const struct column_type *types, int count) {
   sqlite3_str *sql = arena_builder(arena);
   sqlite3_str_appendall(sql, "CREATE TABLE x(");
   for (int i = 0; i < count; i++) {
-    const char *declared = type_to_declare(&types[i]);
     sqlite3_str_appendf(sql, "%s%d", family->column_prefix, i);
-    if (*declared)
-      sqlite3_str_appendf(sql, " \"%w\"", declared);
-    if (types[i].collation && sqlite3_stricmp(types[i].collation, "BINARY") != 0)
-      sqlite3_str_appendf(sql, " COLLATE \"%w\"", types[i].collation);
+    typed_table_print_type(sql, &types[i]);
     sqlite3_str_appendall(sql, ", ");
   }
   for (int i = 0; i < family->argument_count; i++)

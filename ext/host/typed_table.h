@@ -29,6 +29,9 @@ const char *typed_table_name(struct connection *connection, struct arena *arena,
                              const struct typed_family *family, const struct column_type *types,
                              int count);
 
+/* Writes what follows a column's name in the schema of a virtual table. */
+void typed_table_print_type(sqlite3_str *sql, const struct column_type *type);
+
 /* A family's xConnect and xDisconnect. */
 int typed_table_connect(sqlite3 *db, void *context, int count, const char *const *arguments,
                         sqlite3_vtab **result, char **message);

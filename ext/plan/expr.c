@@ -1,5 +1,6 @@
 /* Comparing and printing bound expressions. */
 #include "plan/query.h"
+#include "plan/syntax.h"
 
 #include <string.h>
 
@@ -34,58 +35,42 @@ struct printer {
   void *context;
 };
 
-/* SQLite's precedence. Its parser's stack is shallow, so parentheses go only where needed. */
-enum level {
-  LEVEL_OR,
-  LEVEL_AND,
-  LEVEL_NOT,
-  LEVEL_EQUALITY,
-  LEVEL_ORDER,
-  LEVEL_BITS,
-  LEVEL_SUM,
-  LEVEL_PRODUCT,
-  LEVEL_CONCATENATE,
-  LEVEL_COLLATE,
-  LEVEL_UNARY,
-  LEVEL_ATOM
-};
-
 static const struct spelling {
   const char *text;
-  enum level level;
+  enum precedence precedence;
 } operators[EXPR_SUBQUERY + 1] = {
-    [EXPR_NEGATE] = {"- ", LEVEL_UNARY},
-    [EXPR_PLUS] = {"+", LEVEL_UNARY},
-    [EXPR_BIT_NOT] = {"~", LEVEL_UNARY},
-    [EXPR_NOT] = {"NOT ", LEVEL_NOT},
-    [EXPR_AND] = {" AND ", LEVEL_AND},
-    [EXPR_OR] = {" OR ", LEVEL_OR},
-    [EXPR_ADD] = {" + ", LEVEL_SUM},
-    [EXPR_SUBTRACT] = {" - ", LEVEL_SUM},
-    [EXPR_MULTIPLY] = {" * ", LEVEL_PRODUCT},
-    [EXPR_DIVIDE] = {" / ", LEVEL_PRODUCT},
-    [EXPR_REMAINDER] = {" % ", LEVEL_PRODUCT},
-    [EXPR_BIT_AND] = {" & ", LEVEL_BITS},
-    [EXPR_BIT_OR] = {" | ", LEVEL_BITS},
-    [EXPR_SHIFT_LEFT] = {" << ", LEVEL_BITS},
-    [EXPR_SHIFT_RIGHT] = {" >> ", LEVEL_BITS},
-    [EXPR_CONCATENATE] = {" || ", LEVEL_CONCATENATE},
-    [EXPR_EQUAL] = {" = ", LEVEL_EQUALITY},
-    [EXPR_NOT_EQUAL] = {" <> ", LEVEL_EQUALITY},
-    [EXPR_LESS] = {" < ", LEVEL_ORDER},
-    [EXPR_LESS_EQUAL] = {" <= ", LEVEL_ORDER},
-    [EXPR_GREATER] = {" > ", LEVEL_ORDER},
-    [EXPR_GREATER_EQUAL] = {" >= ", LEVEL_ORDER},
-    [EXPR_IS] = {" IS ", LEVEL_EQUALITY},
-    [EXPR_IS_TRUE] = {" IS TRUE", LEVEL_EQUALITY},
-    [EXPR_IS_FALSE] = {" IS FALSE", LEVEL_EQUALITY},
-    [EXPR_BETWEEN] = {" BETWEEN ", LEVEL_EQUALITY},
-    [EXPR_IN_LIST] = {" IN ", LEVEL_EQUALITY},
-    [EXPR_IN_SELECT] = {" IN ", LEVEL_EQUALITY},
-    [EXPR_COLLATE] = {" COLLATE ", LEVEL_COLLATE},
+    [EXPR_NEGATE] = {"- ", PRECEDENCE_UNARY},
+    [EXPR_PLUS] = {"+", PRECEDENCE_UNARY},
+    [EXPR_BIT_NOT] = {"~", PRECEDENCE_UNARY},
+    [EXPR_NOT] = {"NOT ", PRECEDENCE_NOT},
+    [EXPR_AND] = {" AND ", PRECEDENCE_AND},
+    [EXPR_OR] = {" OR ", PRECEDENCE_OR},
+    [EXPR_ADD] = {" + ", PRECEDENCE_SUM},
+    [EXPR_SUBTRACT] = {" - ", PRECEDENCE_SUM},
+    [EXPR_MULTIPLY] = {" * ", PRECEDENCE_PRODUCT},
+    [EXPR_DIVIDE] = {" / ", PRECEDENCE_PRODUCT},
+    [EXPR_REMAINDER] = {" % ", PRECEDENCE_PRODUCT},
+    [EXPR_BIT_AND] = {" & ", PRECEDENCE_BITS},
+    [EXPR_BIT_OR] = {" | ", PRECEDENCE_BITS},
+    [EXPR_SHIFT_LEFT] = {" << ", PRECEDENCE_BITS},
+    [EXPR_SHIFT_RIGHT] = {" >> ", PRECEDENCE_BITS},
+    [EXPR_CONCATENATE] = {" || ", PRECEDENCE_CONCATENATE},
+    [EXPR_EQUAL] = {" = ", PRECEDENCE_EQUALITY},
+    [EXPR_NOT_EQUAL] = {" <> ", PRECEDENCE_EQUALITY},
+    [EXPR_LESS] = {" < ", PRECEDENCE_ORDER},
+    [EXPR_LESS_EQUAL] = {" <= ", PRECEDENCE_ORDER},
+    [EXPR_GREATER] = {" > ", PRECEDENCE_ORDER},
+    [EXPR_GREATER_EQUAL] = {" >= ", PRECEDENCE_ORDER},
+    [EXPR_IS] = {" IS ", PRECEDENCE_EQUALITY},
+    [EXPR_IS_TRUE] = {" IS TRUE", PRECEDENCE_EQUALITY},
+    [EXPR_IS_FALSE] = {" IS FALSE", PRECEDENCE_EQUALITY},
+    [EXPR_BETWEEN] = {" BETWEEN ", PRECEDENCE_EQUALITY},
+    [EXPR_IN_LIST] = {" IN ", PRECEDENCE_EQUALITY},
+    [EXPR_IN_SELECT] = {" IN ", PRECEDENCE_EQUALITY},
+    [EXPR_COLLATE] = {" COLLATE ", PRECEDENCE_COLLATE},
 };
 
-static void print(const struct printer *printer, const struct expr *expr, enum level least);
+static void print(const struct printer *printer, const struct expr *expr, enum precedence least);
 
 static void put(const struct printer *printer, const char *text) {
   sqlite3_str_appendall(printer->sql, text);
@@ -95,7 +80,7 @@ static void print_list(const struct printer *printer, const struct expr *expr, i
   put(printer, expr->distinct ? "(DISTINCT " : "(");
   for (int i = first; i < expr->argument_count; i++) {
     put(printer, i > first ? ", " : "");
-    print(printer, expr->arguments[i], LEVEL_OR);
+    print(printer, expr->arguments[i], PRECEDENCE_OR);
   }
   put(printer, ")");
 }
@@ -111,7 +96,7 @@ static void print_call(const struct printer *printer, const struct expr *expr) {
     print_list(printer, expr, 0);
   if (expr->filter) {
     put(printer, " FILTER (WHERE ");
-    print(printer, expr->filter, LEVEL_OR);
+    print(printer, expr->filter, PRECEDENCE_OR);
     put(printer, ")");
   }
 }
@@ -120,7 +105,7 @@ static void print_case(const struct printer *printer, const struct expr *expr) {
   put(printer, "CASE");
   for (int i = 0; i < expr->argument_count; i++) {
     put(printer, i == expr->argument_count - 1 ? " ELSE " : i % 2 == 0 ? " WHEN " : " THEN ");
-    print(printer, expr->arguments[i], LEVEL_OR);
+    print(printer, expr->arguments[i], PRECEDENCE_OR);
   }
   put(printer, " END");
 }
@@ -138,7 +123,7 @@ static void print_atom(const struct printer *printer, const struct expr *expr) {
     break;
   case EXPR_CAST:
     put(printer, "CAST(");
-    print(printer, expr->arguments[0], LEVEL_OR);
+    print(printer, expr->arguments[0], PRECEDENCE_OR);
     sqlite3_str_appendf(printer->sql, " AS %s)", expr->text);
     break;
   case EXPR_EXISTS:
@@ -157,12 +142,12 @@ static void print_atom(const struct printer *printer, const struct expr *expr) {
 
 static void print_operation(const struct printer *printer, const struct expr *expr) {
   const struct spelling *spelling = &operators[expr->kind];
-  if (spelling->level == LEVEL_UNARY || spelling->level == LEVEL_NOT) {
+  if (spelling->precedence == PRECEDENCE_UNARY || spelling->precedence == PRECEDENCE_NOT) {
     put(printer, spelling->text);
-    print(printer, expr->arguments[0], spelling->level);
+    print(printer, expr->arguments[0], spelling->precedence);
     return;
   }
-  print(printer, expr->arguments[0], spelling->level);
+  print(printer, expr->arguments[0], spelling->precedence);
   put(printer, spelling->text);
   if (expr->kind == EXPR_COLLATE)
     sqlite3_str_appendf(printer->sql, "\"%w\"", expr->collation);
@@ -173,14 +158,15 @@ static void print_operation(const struct printer *printer, const struct expr *ex
   else
     for (int i = 1; i < expr->argument_count; i++) {
       put(printer, i > 1 ? " AND " : "");
-      print(printer, expr->arguments[i], spelling->level + 1);
+      print(printer, expr->arguments[i], spelling->precedence + 1);
     }
 }
 
-/* Writes `expr`, in parentheses if it binds less tightly than `least`. */
-static void print(const struct printer *printer, const struct expr *expr, enum level least) {
+/* Writes `expr`, in parentheses if it binds less tightly than `least`. SQLite's parser has a
+ * shallow stack, so they go only where they must. */
+static void print(const struct printer *printer, const struct expr *expr, enum precedence least) {
   const struct spelling *spelling = &operators[expr->kind];
-  bool enclosed = spelling->text && spelling->level < least;
+  bool enclosed = spelling->text && spelling->precedence < least;
   put(printer, enclosed ? "(" : "");
   if (!printer->replace || !printer->replace(printer->context, printer->sql, expr)) {
     if (spelling->text)
@@ -194,5 +180,5 @@ static void print(const struct printer *printer, const struct expr *expr, enum l
 void expr_print(sqlite3_str *sql, const struct expr *expr,
                 bool (*replace)(void *context, sqlite3_str *sql, const struct expr *expr),
                 void *context) {
-  print(&(struct printer){sql, replace, context}, expr, LEVEL_UNARY);
+  print(&(struct printer){sql, replace, context}, expr, PRECEDENCE_UNARY);
 }

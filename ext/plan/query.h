@@ -83,7 +83,11 @@ struct subquery {
   /* Text that stands alone, with its CTEs and with parameters as ?N. NULL if it is correlated. */
   const char *sql;
   struct column_type result; /* of its first column */
+  bool explicit_collation;   /* that column's comes from COLLATE */
 };
+
+/* In `table_columns`, for a column that the table lacks and the block does not use. */
+#define COLUMN_ABSENT (-2)
 
 /* One item of FROM. */
 struct relation {
@@ -132,6 +136,9 @@ struct block {
   int order_count;
   struct expr *limit, *offset; /* set only if the tail needs no other rows */
 };
+
+/* A name by which SQL can read this column, or COLUMN_ROWID, from the relation's `sql`. */
+const char *relation_column_name(const struct relation *relation, int column);
 
 /* Whether two expressions are the same, node for node. */
 bool expr_equal(const struct expr *a, const struct expr *b);

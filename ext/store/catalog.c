@@ -156,6 +156,7 @@ static bool is_current(const struct connection *connection) {
 
 static void reread(struct connection *connection) {
   struct error ignored;
+  connection->catalog_reads++;
   arena_clear(&connection->catalog_arena);
   if (arena_run(&connection->catalog_arena, read_catalog, connection, &ignored) == SQLITE_OK)
     return;

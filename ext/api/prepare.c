@@ -1,0 +1,100 @@
+#include "api/prepare.h"
+
+#include "exec/plan_cache.h"
+#include "exec/rewrite.h"
+#include "plan/mentions.h"
+#include "plan/token.h"
+#include "sieve.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+/* Slots are reused and never freed, so finding one takes no lock. Only the thread that holds a
+ * connection's mutex changes or reads the `connection` of its slot. */
+struct slot {
+  _Atomic(sqlite3 *) db; /* NULL if it is free */
+  struct connection *connection;
+  struct slot *next;
+};
+
+static _Atomic(struct slot *) buckets[61];
+
+static _Atomic(struct slot *) *bucket_of(const sqlite3 *db) {
+  return &buckets[(uintptr_t)db % COUNT_OF(buckets)];
+}
+
+static struct slot *claim_slot(sqlite3 *db) {
+  _Atomic(struct slot *) *bucket = bucket_of(db);
+  struct slot *slot = *bucket;
+  for (; slot; slot = slot->next)
+    if (atomic_compare_exchange_strong(&slot->db, &(sqlite3 *){NULL}, db))
+      return slot;
+  if (!(slot = calloc(1, sizeof *slot)))
+    return NULL;
+  slot->db = db;
+  while (!atomic_compare_exchange_weak(bucket, &slot->next, slot))
+    continue;
+  return slot;
+}
+
+static void free_slot(void *pointer) {
+  struct slot *slot = pointer;
+  connection_release(slot->connection);
+  slot->db = NULL;
+}
+
+static void refuse_call(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count, (void)arguments;
+  sqlite3_result_error(context, "sieve_prepare() is a C function: in SQL, use sieve_rewrite()", -1);
+}
+
+/* SQLite frees the slot when it drops the function, as the connection closes. */
+int prepare_register(struct connection *connection) {
+  struct slot *slot = claim_slot(connection->db);
+  if (!slot)
+    return SQLITE_NOMEM;
+  slot->connection = connection_retain(connection);
+  return sqlite3_create_function_v2(connection->db, "sieve_prepare", -1, SQLITE_UTF8, slot,
+                                    refuse_call, NULL, NULL, free_slot);
+}
+
+static struct connection *find_connection(const sqlite3 *db) {
+  for (struct slot *slot = *bucket_of(db); slot; slot = slot->next)
+    if (slot->db == db)
+      return slot->connection;
+  return NULL;
+}
+
+static int rewrite_prepared(struct connection *connection, sqlite3_stmt **statement,
+                            unsigned flags) {
+  const char *sql = sqlite3_sql(*statement);
+  if (!sql)
+    return SQLITE_OK;
+  if (!may_hold_select(sql)) {
+    if (token_is_among(token_next(sql), "CREATE ALTER"))
+      mentions_forget(connection);
+    return SQLITE_OK;
+  }
+  struct error error;
+  if (!mentions_served_table(connection, sql) ||
+      rewrite_in_place(connection, statement, REWRITE_QUERY, flags, &error) == SQLITE_OK)
+    return SQLITE_OK;
+  return plan_cache_raise(connection, &error);
+}
+
+int sieve_prepare(sqlite3 *db, const char *sql, int length, unsigned int flags,
+                  sqlite3_stmt **statement, const char **tail) {
+  if (!sqlite3_api || !db) {
+    if (statement)
+      *statement = NULL;
+    return SQLITE_MISUSE;
+  }
+  sqlite3_mutex *mutex = sqlite3_db_mutex(db);
+  sqlite3_mutex_enter(mutex);
+  int status = sqlite3_prepare_v3(db, sql, length, flags, statement, tail);
+  struct connection *connection = status == SQLITE_OK && *statement ? find_connection(db) : NULL;
+  if (connection)
+    status = rewrite_prepared(connection, statement, flags);
+  sqlite3_mutex_leave(mutex);
+  return status;
+}

@@ -1,0 +1,10 @@
+/* sieve_prepare(), and the list of the process's connections by which it finds its way from a
+ * sqlite3 pointer. */
+#ifndef SIEVE_API_PREPARE_H
+#define SIEVE_API_PREPARE_H
+
+#include "host/connection.h"
+
+MUST_USE int prepare_register(struct connection *connection);
+
+#endif

@@ -1,0 +1,15 @@
+/* Whether the connection's authorizer lets a statement see what it names.
+ *
+ * Kernels read columns and run built-in functions without SQLite's knowledge, and SQLite has no
+ * call that asks the authorizer. So small statements are prepared, and IGNORE is told from what
+ * SQLite makes of them. An authorizer may change its mind, so no answer is remembered. */
+#ifndef SIEVE_PLAN_ACCESS_H
+#define SIEVE_PLAN_ACCESS_H
+
+#include "plan/resolve.h"
+
+/* Declines if anything is denied or ignored. */
+MUST_USE int access_check(struct connection *connection, const struct resolution *resolution,
+                          struct error *error);
+
+#endif

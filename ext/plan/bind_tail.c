@@ -1,0 +1,287 @@
+/* The tail: a core's results, HAVING, windows, ORDER BY and LIMIT, which stay SQLite's. Each key,
+ * aggregate and column in them becomes an output of the block, and its node gets a replacement that
+ * reads that output with the same affinity and collation. */
+#include "plan/binder.h"
+
+#include "store/source.h"
+
+#include <string.h>
+
+struct tail {
+  struct binder *binder;
+  const struct instance *instance;
+  const struct core *core;
+  struct block *block;
+  bool computed_keys;   /* some key is more than a column */
+  sqlite3_str *scratch; /* for one replacement */
+  sqlite3_str *record;  /* of them all */
+};
+
+static struct expr *find_key(const struct block *block, const struct expr *expr) {
+  for (int i = 0; i < block->key_count; i++)
+    if (expr_equal(block->keys[i], expr))
+      return block->keys[i];
+  return NULL;
+}
+
+static int add_output(struct tail *tail, struct expr *expr) {
+  struct block *block = tail->block;
+  for (int i = 0; i < block->output_count; i++)
+    if (expr_equal(block->outputs[i], expr))
+      return i;
+  ARENA_PUSH(tail->binder->arena, block->outputs, block->output_count, expr);
+  return block->output_count - 1;
+}
+
+static bool passes_collation(const struct expr *expr) {
+  return expr->kind == EXPR_COLLATE || expr->kind == EXPR_CAST || expr->kind == EXPR_PLUS;
+}
+
+static struct column_type column_type_of(const struct expr *column) {
+  if (column->index == COLUMN_ROWID)
+    return (struct column_type){"rowid", "INTEGER", NULL, AFFINITY_INTEGER};
+  return column->relation->columns[column->index];
+}
+
+/* An output takes from the column inside it what print_output() cannot add. */
+static struct column_type output_type(const struct expr *expr) {
+  struct column_type type = {.declared = "", .affinity = AFFINITY_BLOB};
+  bool keeps_affinity = true;
+  for (; passes_collation(expr); expr = expr->arguments[0])
+    keeps_affinity &= expr->kind == EXPR_COLLATE;
+  if (expr->kind != EXPR_COLUMN)
+    return type;
+  struct column_type column = column_type_of(expr);
+  type.collation = column.collation;
+  return keeps_affinity && column.affinity != AFFINITY_NONE ? column : type;
+}
+
+/* Writes what reads output `number`, which is `expr`. A CASE has neither affinity nor collation,
+ * and a CAST gives an affinity but no declared type. */
+static void print_output(struct tail *tail, const struct expr *expr, int number, bool converted) {
+  const char *before = "", *after = "";
+  struct arena *arena = tail->binder->arena;
+  if (expr->kind == EXPR_CAST) {
+    before = "CAST(";
+    after = arena_printf(arena, " AS %s)", expr->text);
+  } else if (expr->kind == EXPR_PLUS ||
+             (expr->kind == EXPR_COLUMN && expr->affinity == AFFINITY_NONE)) {
+    before = "+";
+  } else if (expr->explicit_collation) {
+    before = expr->kind == EXPR_COLLATE ? "(" : "(CASE WHEN 1 THEN ";
+    after = arena_printf(arena, "%s COLLATE \"%w\")", expr->kind == EXPR_COLLATE ? "" : " END",
+                         expr->collation);
+  } else if (expr->kind != EXPR_COLUMN) {
+    before = "CASE WHEN 1 THEN ";
+    after = " END";
+  } else if (!converted && expr->affinity != AFFINITY_BLOB && !*column_type_of(expr).declared) {
+    before = "CAST(";
+    after = arena_printf(arena, " AS %s)", affinity_type(expr->affinity));
+  }
+  sqlite3_str_appendall(tail->scratch, before);
+  if (passes_collation(expr))
+    print_output(tail, expr->arguments[0], number, converted || expr->kind != EXPR_COLLATE);
+  else
+    sqlite3_str_appendf(tail->scratch, BLOCK_PREFIX "%d." OUTPUT_PREFIX "%d", tail->core->number,
+                        number);
+  sqlite3_str_appendall(tail->scratch, after);
+}
+
+static struct expr *find_output(const struct block *block, const struct expr *expr) {
+  struct expr *key = find_key(block, expr);
+  if (key)
+    return key;
+  return expr->kind == EXPR_COLUMN || expr->kind == EXPR_AGGREGATE ? (struct expr *)expr : NULL;
+}
+
+static bool print_if_output(void *context, sqlite3_str *sql, const struct expr *expr) {
+  (void)sql;
+  struct tail *tail = context;
+  struct expr *output = find_output(tail->block, expr);
+  if (!output)
+    return false;
+  if (output->kind == EXPR_FUNCTION && tail->binder->resolution->builds_json &&
+      (strncmp(output->text, "json", 4) == 0 || strcmp(output->text, "->") == 0))
+    binder_decline(tail->binder, "it groups by JSON and builds more JSON");
+  print_output(tail, output, add_output(tail, output), false);
+  return true;
+}
+
+/* A merged column may be any expression, and a number must not pass for a column's. */
+static const char *tail_text(struct tail *tail, const struct expr *expr) {
+  struct arena *arena = tail->binder->arena;
+  bool guarded = !find_output(tail->block, expr) && !expr->collation && !expr->affinity;
+  sqlite3_str_reset(tail->scratch);
+  sqlite3_str_appendall(tail->scratch, guarded ? " CASE WHEN 1 THEN " : " ");
+  expr_print(tail->scratch, expr, print_if_output, tail);
+  sqlite3_str_appendall(tail->scratch, guarded ? " END " : " ");
+  const char *text = arena_text(arena, tail->scratch);
+  sqlite3_str_appendall(tail->record, text);
+  return arena_copy(arena, text, strlen(text));
+}
+
+static void replace(struct tail *tail, struct node *node, const char *text) {
+  node->replacement = text;
+  node->replaced_in = tail->core;
+}
+
+static struct expr *bind(struct tail *tail, struct node *node) {
+  return bind_expression(tail->binder, tail->instance, node);
+}
+
+static void replace_star(struct tail *tail, struct node *star) {
+  const struct core *core = tail->core;
+  sqlite3_str *list = arena_builder(tail->binder->arena);
+  for (int i = star->index; i < core->output_count && core->outputs[i].source == star; i++) {
+    sqlite3_str_appendf(list, "%s%sAS \"%w\" ", i > star->index ? "," : "",
+                        tail_text(tail, bind(tail, core->outputs[i].expression)),
+                        core->outputs[i].name);
+    sqlite3_str_appendall(tail->record, core->outputs[i].name);
+  }
+  replace(tail, star, arena_text(tail->binder->arena, list));
+}
+
+static bool is_aggregate(const struct node *node) {
+  return node->kind == NODE_CALL && node->function->aggregate && !node_child(node, NODE_WINDOW);
+}
+
+static bool is_key(struct tail *tail, struct node *node) {
+  return tail->computed_keys && node->holds == HOLDS_COLUMN && node->kind >= NODE_OPERATION &&
+         node->kind <= NODE_INFIX && find_key(tail->block, bind(tail, node));
+}
+
+/* `own` is false inside a subquery, whose aggregates are not the block's. */
+static void replace_within(struct tail *tail, struct node *node, bool own) {
+  if (!node || (node->kind == NODE_SELECT && (!node->select || !node->select->correlated)))
+    return;
+  if (own && node->kind == NODE_STAR)
+    replace_star(tail, node);
+  else if (node->kind == NODE_COLUMN ? node->item->core == tail->core
+                                     : own && (is_aggregate(node) || is_key(tail, node)))
+    replace(tail, node, tail_text(tail, bind(tail, node)));
+  else
+    for (int i = 0; i < node->count; i++)
+      replace_within(tail, node->children[i], own && node->kind != NODE_SELECT);
+}
+
+/* NULL for an expression that only SQLite should evaluate. */
+static struct expr *bind_hint(struct tail *tail, struct node *node) {
+  if (node->holds & ~(HOLDS_COLUMN | HOLDS_AGGREGATE))
+    return NULL;
+  return expr_share(bind(tail, node), tail->block->outputs, tail->block->output_count);
+}
+
+static bool hint_order(struct tail *tail, const struct node *order) {
+  struct block *block = tail->block;
+  for (int i = 0; order && i < order->count; i++) {
+    const struct node *term = order->children[i];
+    struct ordering ordering = {bind_hint(tail, term->children[0]), term->descending,
+                                term->nulls_first};
+    if (!ordering.expr) {
+      block->order_count = 0;
+      return false;
+    }
+    ARENA_PUSH(tail->binder->arena, block->order, block->order_count, ordering);
+  }
+  return true;
+}
+
+static void add_hints(struct tail *tail, bool distinct) {
+  const struct core *core = tail->core;
+  struct block *block = tail->block;
+  const struct node *having = node_child(core->node, NODE_HAVING);
+  const struct node *limit = node_child(core->select->node, NODE_LIMIT);
+  block->having = having ? bind_hint(tail, having->children[0]) : NULL;
+  if (core->select->core_count > 1 || (core->holds & HOLDS_WINDOW) ||
+      !hint_order(tail, node_child(core->select->node, NODE_ORDER)))
+    return;
+  if (!limit || limit->holds || distinct || (having && !block->having))
+    return;
+  block->limit = bind(tail, limit->children[limit->reversed]);
+  block->offset = limit->count > 1 ? bind(tail, limit->children[!limit->reversed]) : NULL;
+}
+
+/* Inside another SELECT, SQLite could move a LIMIT that had lost its ORDER BY. */
+static bool is_in_key_order(const struct tail *tail) {
+  const struct block *block = tail->block;
+  if (tail->core->select != tail->binder->resolution->select || block->order_count == 0 ||
+      block->order_count > block->key_count)
+    return false;
+  for (int i = 0; i < block->order_count; i++)
+    if (block->order[i].descending || !block->order[i].nulls_first ||
+        block->order[i].expr != block->keys[i])
+      return false;
+  return true;
+}
+
+static int *find_results(struct tail *tail) {
+  const struct core *core = tail->core;
+  int *results = arena_array(tail->binder->arena, core->output_count, sizeof *results);
+  for (int i = 0; i < core->output_count; i++) {
+    struct node *result = node_ungrouped(core->outputs[i].expression);
+    bool replaced = result->replaced_in == core || result->kind == NODE_COLUMN;
+    struct expr *output = replaced ? find_output(tail->block, bind(tail, result)) : NULL;
+    results[i] = output ? add_output(tail, output) : -1;
+  }
+  return results;
+}
+
+/* With its ORDER BY and LIMIT, SQLite may need to read few of the rows. */
+static const char *standalone_sql(struct arena *arena, const struct binding *binding) {
+  const struct block *block = binding->block;
+  bool limited = !block->grouped && block->limit && !block->offset;
+  sqlite3_str *sql = arena_builder(arena);
+  block_print(sql, block, false);
+  if (limited || binding->ordered)
+    block_print_order(sql, block);
+  if (limited) {
+    sqlite3_str_appendall(sql, " LIMIT ");
+    block_print_expression(sql, block->limit);
+  }
+  return arena_text(arena, sql);
+}
+
+static const char *hints_text(struct arena *arena, const struct block *block) {
+  const struct expr *hints[] = {block->having, block->limit, block->offset};
+  sqlite3_str *sql = arena_builder(arena);
+  block_print_order(sql, block);
+  for (int i = 0; i < COUNT_OF(hints); i++) {
+    sqlite3_str_appendall(sql, "; ");
+    if (hints[i])
+      block_print_expression(sql, hints[i]);
+  }
+  return arena_text(arena, sql);
+}
+
+void bind_tail(struct binder *binder, const struct instance *instance, struct binding *binding) {
+  struct arena *arena = binder->arena;
+  const struct core *core = instance->core;
+  struct block *block = binding->block;
+  struct tail tail = {binder,
+                      instance,
+                      core,
+                      block,
+                      .scratch = arena_builder(arena),
+                      .record = arena_builder(arena)};
+  for (int i = 0; i < block->key_count; i++)
+    tail.computed_keys |= block->keys[i]->kind != EXPR_COLUMN;
+
+  /* In this order SQLite collects aggregates, and bare columns follow the last min() or max(). */
+  struct node *order =
+      core->select->core_count == 1 ? node_child(core->select->node, NODE_ORDER) : NULL;
+  replace_within(&tail, node_child(core->node, NODE_RESULTS), true);
+  replace_within(&tail, node_child(core->node, NODE_WINDOWS), true);
+  replace_within(&tail, order, true);
+  replace_within(&tail, node_child(core->node, NODE_HAVING), true);
+  add_hints(&tail, binding->distinct);
+  if ((binding->ordered = order && is_in_key_order(&tail)))
+    replace(&tail, order, "");
+
+  binding->types = arena_array(arena, block->output_count, sizeof *binding->types);
+  for (int i = 0; i < block->output_count; i++)
+    binding->types[i] = output_type(block->outputs[i]);
+  binding->results = find_results(&tail);
+  binding->sql = standalone_sql(arena, binding);
+  binding->hints = hints_text(arena, block);
+  binding->tail = arena_text(arena, tail.record);
+}

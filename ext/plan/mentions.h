@@ -1,0 +1,13 @@
+/* A quick test of whether a statement might read Sieve's columns: it looks for the name of a table
+ * that Sieve serves, or of a view that mentions one. Other statements are never parsed. */
+#ifndef SIEVE_PLAN_MENTIONS_H
+#define SIEVE_PLAN_MENTIONS_H
+
+#include "host/connection.h"
+
+/* Says yes in case of doubt. It may miss a view that the open transaction created, unless
+ * mentions_forget() has been called since. */
+bool mentions_served_table(struct connection *connection, const char *sql);
+void mentions_forget(struct connection *connection);
+
+#endif

@@ -1,0 +1,152 @@
+/* The syntax tree of one statement. Every node knows its stretch of the text and holds its children
+ * in the text's order, so the statement can be written again with some nodes replaced.
+ *
+ * The parser is given only text that SQLite has accepted. It rejects less than SQLite does, and
+ * what it cannot read it declines. */
+#ifndef SIEVE_PLAN_SYNTAX_H
+#define SIEVE_PLAN_SYNTAX_H
+
+#include "plan/query.h"
+
+/* A statement beyond one of these limits is SQLite's. */
+enum {
+  SQL_BYTES_LIMIT = 1 << 20,
+  DEPTH_LIMIT = 400,   /* of nodes, with views and CTEs expanded; it bounds the use of the stack */
+  SIZE_LIMIT = 100000, /* of nodes */
+  PARAMETER_LIMIT = 32766,
+  JOIN_LIMIT = 64
+};
+
+/* Children are listed after the colon, and those in brackets may be missing. */
+enum node_kind {
+  NODE_STATEMENT, /* : [WITH] SELECT, then the parameters of an upsert or of RETURNING */
+  NODE_WITH,      /* : CTEs */
+  NODE_CTE,       /* `name`: [NAMES] SELECT */
+  NODE_SELECT,    /* : [WITH] COREs [ORDER] [LIMIT] */
+  NODE_CORE,      /* : RESULTS [FROM] [WHERE] [GROUP] [HAVING] [WINDOWS]; VALUES has only RESULTS */
+  NODE_RESULTS,   /* : RESULTs and STARs */
+  NODE_RESULT,    /* `alias`: an expression */
+  NODE_STAR,      /* `qualifier` */
+  NODE_FROM,      /* : TABLEs */
+  NODE_TABLE,     /* `schema`, `name`, `alias`: [ARGUMENTS, SELECT or FROM] [ON or NAMES] */
+  NODE_NAMES,     /* : NAMEs, which are not expressions */
+  NODE_ARGUMENTS, /* this one and the next five hold expressions */
+  NODE_ON,
+  NODE_WHERE,
+  NODE_GROUP,
+  NODE_HAVING,
+  NODE_LIMIT,   /* in the text's order: see `reversed` */
+  NODE_WINDOWS, /* : WINDOWs */
+  NODE_WINDOW,  /* : expressions, [ORDER], parameters */
+  NODE_ORDER,   /* : TERMs */
+  NODE_TERM,    /* : an expression */
+
+  /* Expressions. */
+  NODE_OPERATION, /* `operation`: its operands; a subquery is a SELECT */
+  NODE_CASE_OF,   /* CASE x WHEN: as for EXPR_CASE, after x */
+  NODE_CALL,      /* `name`: ARGUMENTS [ORDER] [WHERE] [WINDOW] */
+  NODE_INFIX,     /* `name`, for LIKE and its kin: the operands */
+  NODE_ROW,       /* : expressions */
+  NODE_GROUPING,  /* parentheses: an expression */
+  NODE_NAME,      /* `schema`, `qualifier`, `name`; the resolver makes it one of the next two, or a
+                   * literal */
+  NODE_COLUMN,    /* column `index` of `item` */
+  NODE_OUTPUT     /* result `index` of `core`, named by its alias or its number */
+};
+
+/* Of operators, from the loosest. */
+enum precedence {
+  PRECEDENCE_OR,
+  PRECEDENCE_AND,
+  PRECEDENCE_NOT,
+  PRECEDENCE_EQUALITY,
+  PRECEDENCE_ORDER,
+  PRECEDENCE_BITS,
+  PRECEDENCE_SUM,
+  PRECEDENCE_PRODUCT,
+  PRECEDENCE_CONCATENATE,
+  PRECEDENCE_COLLATE,
+  PRECEDENCE_UNARY
+};
+
+enum join {
+  JOIN_INNER,
+  JOIN_LEFT,
+  JOIN_RIGHT_OR_FULL
+};
+
+/* What an expression has in it. Only HOLDS_VOLATILE looks into subqueries. */
+enum {
+  HOLDS_COLUMN = 1,
+  HOLDS_AGGREGATE = 2,
+  HOLDS_WINDOW = 4,
+  HOLDS_SUBQUERY = 8,
+  HOLDS_ROW = 16,
+  HOLDS_VOLATILE = 32 /* a function that is not deterministic */
+};
+
+struct node {
+  enum node_kind kind;
+  enum expr_kind operation;
+  const char *start, *end;
+  struct node **children;
+  int count;
+  int height;
+
+  const char *schema, *qualifier, *alias;
+  const char *name;     /* also a literal's text, a collation, or the type of a CAST */
+  const char *name_end; /* where a TABLE's name ends, or the text that names a RESULT */
+  int index;            /* also a parameter's number */
+  enum join join;
+  bool natural;
+  bool negated;      /* NOT IN, IS NOT and so on */
+  bool distinct;     /* of a CORE or a CALL */
+  bool quoted;       /* a NAME that is in quotes */
+  bool values;       /* a CORE that is VALUES */
+  bool implied;      /* the SELECT and CORE of "x IN table" */
+  bool tested;       /* the SELECT of EXISTS */
+  bool materialized; /* a CTE that asks for it */
+  bool reversed;     /* LIMIT offset, count */
+  bool descending, nulls_first;
+
+  /* From the resolver; see plan/resolve.h. */
+  unsigned holds;
+  struct column_type type; /* of an expression; the collation is as in struct expr */
+  bool explicit_collation;
+  bool truth;  /* a literal that was TRUE or FALSE */
+  bool unsure; /* SQLite's versions differ on the type, or it cannot be found out */
+  const struct function *function;
+  struct item *item;
+  struct core *core;
+  struct select *select;
+
+  /* What to write in the node's place: always, or if that core is compiled. */
+  const char *replacement;
+  const struct core *replaced_in;
+};
+
+struct syntax {
+  struct node *root;
+  const char *target; /* the table that an INSERT writes */
+  bool creates;       /* it is CREATE TABLE ... AS */
+  /* The name of each parameter, from number 1 at index 0: NULL for "?" and for unused numbers. */
+  const char **parameters;
+  int parameter_count;
+};
+
+/* Parses a SELECT, or the SELECT of an INSERT, CREATE TABLE or CREATE VIEW. The tree points into
+ * the text. A view's target is its own name, and its list of columns a first child, NAMES. */
+struct syntax *syntax_parse(struct arena *arena, const char *sql);
+
+/* The first child of this kind. NULL if there is none, or no node. */
+struct node *node_child(const struct node *node, enum node_kind kind);
+
+static inline bool node_is(const struct node *node, enum expr_kind operation) {
+  return node->kind == NODE_OPERATION && node->operation == operation;
+}
+
+/* The expression inside any parentheses, and inside any COLLATE too. */
+struct node *node_ungrouped(struct node *node);
+struct node *node_uncollated(struct node *node);
+
+#endif

@@ -1,5 +1,6 @@
 #include "api/rewriting.h"
 
+#include "api/listing.h"
 #include "exec/arguments.h"
 #include "exec/engine.h"
 #include "exec/plan_cache.h"

@@ -38,10 +38,12 @@ static void open_files(void *context) {
       arena_fail(arena, SQLITE_INTERRUPT, "interrupted");
     struct parquet_file *file = unchanged_file(opening->earlier, dataset->paths.items[i]);
     opening->changed |= !file;
-    if (file)
+    if (file) {
       file->references++;
-    else
+    } else {
+      parquet_file_await_tick(dataset->paths.items[i]);
       arena_check(arena, parquet_file_open(dataset->paths.items[i], &file, arena->error));
+    }
     arena_defer(arena, parquet_file_release, file);
     dataset->files[i] = file;
   }

@@ -25,13 +25,13 @@ static struct file_stamp stamp_of(const struct stat *status) {
                              nanoseconds_of(status->st_mtim), nanoseconds_of(status->st_ctim)};
 }
 
-/* A file's times come from a clock that ticks every few milliseconds. Once that has moved on, any
- * further write changes the stamp. */
-static void let_clock_pass(int64_t changed) {
-  for (int i = 0; i < LONGEST_TICK; i++) {
-    struct timespec now;
+void parquet_file_await_tick(const char *path) {
+  struct stat status;
+  struct timespec now;
+  for (int i = 0; i < LONGEST_TICK && stat(path, &status) == 0; i++) {
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    if (nanoseconds_of(now) > changed)
+    if (now.tv_sec + 1 < status.st_ctim.tv_sec ||
+        nanoseconds_of(now) > nanoseconds_of(status.st_ctim))
       return;
     nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
   }
@@ -131,7 +131,6 @@ static void read_footer(void *context) {
     arena_fail(&file->arena, SQLITE_CANTOPEN, "it is not a regular file, which Parquet needs");
   file->path = arena_copy(&file->arena, opening->path, strlen(opening->path));
   file->stamp = stamp_of(&status);
-  let_clock_pass(file->stamp.changed);
   uint32_t length = footer_length(opening);
   file->footer_start = file->stamp.size - TAIL_BYTES - length;
   unsigned char *footer = arena_array(&file->arena, length, 1);

@@ -103,6 +103,10 @@ MUST_USE int parquet_file_open(const char *path, struct parquet_file **file, str
 /* Drops a reference, of which opening gives one. Takes NULL. */
 void parquet_file_release(void *file);
 
+/* A file's times come from a clock that ticks every few milliseconds. This waits, if the file was
+ * written within the present tick, so that any later write changes its stamp. */
+void parquet_file_await_tick(const char *path);
+
 /* Whether the path still names the bytes that the footer was read from. */
 bool parquet_file_is_current(const struct parquet_file *file);
 

@@ -215,8 +215,9 @@ int shadow_read(struct shadow *shadow, enum shadow_statement which,
   return status == SQLITE_OK && end != SQLITE_OK ? failed(shadow, end, error) : status;
 }
 
-int shadow_read_chunk(struct shadow *shadow, int64_t segment_id, int column, struct buffer *stored,
-                      struct error *error) {
+/* Without `reading`, only sets the buffer's length. */
+static int open_chunk(struct shadow *shadow, int64_t segment_id, int column, bool reading,
+                      struct buffer *stored, struct error *error) {
   char *table = sqlite3_mprintf("%s_sievechunks", shadow->name);
   if (!table)
     return error_no_memory(error);
@@ -224,7 +225,9 @@ int shadow_read_chunk(struct shadow *shadow, int64_t segment_id, int column, str
   int status = sqlite3_blob_open(shadow->connection->db, shadow->schema, table, "data",
                                  shadow_chunk_id(segment_id, column), 0, &blob);
   sqlite3_free(table);
-  if (status == SQLITE_OK) {
+  if (status == SQLITE_OK && !reading) {
+    stored->length = (size_t)sqlite3_blob_bytes(blob);
+  } else if (status == SQLITE_OK) {
     int length = sqlite3_blob_bytes(blob);
     unsigned char *bytes = buffer_extend(stored, (size_t)length);
     status = bytes ? sqlite3_blob_read(blob, bytes, length, 0) : SQLITE_NOMEM;
@@ -235,5 +238,18 @@ int shadow_read_chunk(struct shadow *shadow, int64_t segment_id, int column, str
     buffer_free(stored);
   }
   sqlite3_blob_close(blob);
+  return status;
+}
+
+int shadow_read_chunk(struct shadow *shadow, int64_t segment_id, int column, struct buffer *stored,
+                      struct error *error) {
+  return open_chunk(shadow, segment_id, column, true, stored, error);
+}
+
+int shadow_measure_chunk(struct shadow *shadow, int64_t segment_id, int column, int64_t *bytes,
+                         struct error *error) {
+  struct buffer stored = {0};
+  int status = open_chunk(shadow, segment_id, column, false, &stored, error);
+  *bytes += (int64_t)stored.length;
   return status;
 }

@@ -63,6 +63,10 @@ static inline int64_t shadow_chunk_id(int64_t segment_id, int column) {
 MUST_USE int shadow_read_chunk(struct shadow *shadow, int64_t segment_id, int column,
                                struct buffer *stored, struct error *error);
 
+/* Adds a stored chunk's length to *bytes. */
+MUST_USE int shadow_measure_chunk(struct shadow *shadow, int64_t segment_id, int column,
+                                  int64_t *bytes, struct error *error);
+
 /* Sets SQLITE_CORRUPT_VTAB with a message that names the table. Any thread may call these. */
 int shadow_damaged(const struct shadow *shadow, struct error *error, const char *format, ...)
     PRINTF_LIKE(3, 4);

@@ -50,6 +50,8 @@ struct source_methods {
   const struct chunk *(*held)(struct source *source, int part, int column);
   /* Optional; see source_finish(). */
   void (*finish)(struct source *source);
+  /* Optional: adds the bytes that a column takes in storage to *bytes. */
+  int (*measure)(struct source *source, int column, int64_t *bytes, struct error *error);
 };
 
 /* An implementation embeds this first in its own struct. A table keeps its latest source and hands
@@ -58,6 +60,7 @@ struct source {
   const struct source_methods *methods;
   struct connection *connection;
   const char *name; /* for messages; may be NULL */
+  const char *note; /* what sieve_explain should add about it; may be NULL */
   int references;
   int column_count;
   int part_count;

@@ -83,6 +83,15 @@ static int summarize(struct source *base, int part, int column, struct chunk_sum
   return SQLITE_OK;
 }
 
+static int measure(struct source *base, int column, int64_t *bytes, struct error *error) {
+  struct table_source *source = (struct table_source *)base;
+  int status = SQLITE_OK;
+  for (int i = 0; i < source->segment_count && status == SQLITE_OK; i++)
+    status =
+        shadow_measure_chunk(source->shadow, source->segments[i].segment->id, column, bytes, error);
+  return status;
+}
+
 static void destroy(struct source *base) {
   struct table_source *source = (struct table_source *)base;
   for (int i = 0; i < source->segment_count; i++) {
@@ -99,7 +108,7 @@ static void destroy(struct source *base) {
 }
 
 static const struct source_methods methods = {
-    .summarize = summarize, .fetch = fetch, .destroy = destroy, .held = held};
+    .summarize = summarize, .fetch = fetch, .destroy = destroy, .held = held, .measure = measure};
 
 static void add_part(struct table_source *source, struct part part) {
   source->parts[source->source.part_count++] = part;

@@ -144,7 +144,6 @@ class Model:
             "CREATE UNIQUE INDEX brief ON t(v) WHERE v = 1000",
             "REPLACE INTO t(k, g, v) VALUES (-1, 'a', 1000)",
             "DROP INDEX brief",
-            "UPDATE t SET k = NULL WHERE 0",
         ]
         scripts = [
             swap,

@@ -1,5 +1,6 @@
 """sieve_index. Writers here have not loaded Sieve, unless a test says so."""
 
+import lzma
 import re
 import sqlite3
 import subprocess
@@ -446,3 +447,22 @@ def test_sieve_columns(indexed):
     ]
     db.execute("DROP TRIGGER x_sievekey")
     assert "not used" in one(db, "SELECT note FROM sieve_columns('t')")
+
+
+@pytest.mark.parametrize("numbers", ["INTEGER", "TEXT"])
+def test_flights_loaded_by_the_shell(connect, shell, shared_data, path, numbers):
+    """In typed columns, .import leaves '' where a number is missing."""
+    csv = path.with_name("flights.csv")
+    csv.write_bytes(lzma.decompress((shared_data / "nycflights13/flights.csv.xz").read_bytes()))
+    with csv.open() as lines:
+        columns = ", ".join(f"{name} {numbers}" for name in next(lines).strip().split(","))
+    load = [f"CREATE TABLE f({columns})", f".import --csv --skip 1 '{csv}' f"]
+    subprocess.run([shell, "-bail", path, *load], check=True)
+    db = connect(path)
+    db.execute("CREATE VIRTUAL TABLE x USING sieve_index(f)")
+    assert one(db, "SELECT count(*) FROM f WHERE arr_delay = ''") == 9430
+    expect_exact(
+        db,
+        "SELECT carrier, count(*), avg(arr_delay), sum(distance), max(dep_delay) FROM f"
+        " WHERE dep_delay > 15 GROUP BY carrier",
+    )

@@ -8,3 +8,4 @@ LIBRARY = Path(os.environ.setdefault("SIEVE_LIBRARY", str(ROOT / "build/sieve.so
 SSB_GENERATOR = LIBRARY.with_name("ssb-generator.so")
 BANDWIDTH = LIBRARY.with_name("bandwidth")
 SHELL = os.environ.get("SIEVE_SHELL", "sqlite3")
+SHARED_DATA = Path(os.environ.get("SIEVE_SHARED_DATA", ROOT.parent / "shared/data"))

@@ -270,7 +270,7 @@ def test_distrust_after_a_schema_change(indexed, writer, change, by_reader):
     (db if by_reader else writer).executescript(script)
     expect_distrust(db, reason)
     expect_mended(db)
-    writer.execute("REPLACE INTO t(k, v) VALUES ('k4', 22)")
+    writer.executescript("SELECT count(*) FROM t; REPLACE INTO t(k, v) VALUES ('k4', 22)")
     expect_exact(db)
 
 
@@ -308,7 +308,9 @@ def test_a_restored_dump(indexed, connect, shell, path, writer, has_gap):
     expect_mended(db)
     dump = subprocess.run([shell, path, ".dump"], capture_output=True, check=True).stdout
     copy = path.with_name("copy.db")
-    subprocess.run([shell, "-bail", "-cmd", ".dbconfig defensive off", copy], input=dump, check=True)
+    subprocess.run(
+        [shell, "-bail", "-cmd", ".dbconfig defensive off", copy], input=dump, check=True
+    )
     db = connect(copy)
     if has_gap:
         expect_distrust(db, "rows differ")
@@ -425,14 +427,18 @@ def test_the_manual_removes_an_index_without_sieve(indexed, shell, path, writer)
     indexed()
     manual = (Path(__file__).parent.parent / "docs/index.md").read_text()
     recipe = re.search(r"## Removing.*?```\w*\n(.*?)```", manual, re.DOTALL)[1]
-    subprocess.run([shell, "-bail", path], input=recipe.replace("orders_cols", "x").encode(), check=True)
+    subprocess.run(
+        [shell, "-bail", path], input=recipe.replace("orders_cols", "x").encode(), check=True
+    )
     assert writer.execute("SELECT name FROM sqlite_schema").fetchall() == [("t",)]
     assert one(writer, "PRAGMA integrity_check") == "ok"
     writer.execute("DELETE FROM t")
 
 
 def test_sieve_columns(indexed):
-    db = indexed("CREATE TABLE t(k TEXT, v INTEGER, r REAL AS (v / 4.0), d AS (v / 3.0))", rows=70000)
+    db = indexed(
+        "CREATE TABLE t(k TEXT, v INTEGER, r REAL AS (v / 4.0), d AS (v / 3.0))", rows=70000
+    )
     db.executescript("DELETE FROM t WHERE v = 5; CREATE VIRTUAL TABLE c USING sieve(s TEXT)")
     db.execute("INSERT INTO c VALUES ('a'), ('b'), ('c'), ('a')")
     assert db.execute(

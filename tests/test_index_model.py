@@ -209,7 +209,11 @@ def test_three_processes(tmp_path, library, journal_mode):
             model.step()
         for process in processes:
             process.run("COMMIT")
-        for sql in ["PRAGMA integrity_check", "SELECT sieve_optimize('x')", "SELECT sieve_check('c')"]:
+        for sql in [
+            "PRAGMA integrity_check",
+            "SELECT sieve_optimize('x')",
+            "SELECT sieve_check('c')",
+        ]:
             assert processes[0].ask("sieve", sql) == [("ok",)]
         print(journal_mode, STEPS, "steps; queries:", dict(model.tally))
         assert model.tally["t"] > model.tally["declined"]

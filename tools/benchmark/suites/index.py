@@ -115,8 +115,12 @@ def write_costs(bench: Bench, sieve: Sieve, indexed: Sqlite, bare: Sqlite) -> No
     scattered = [(i * 1_000_003 % last + 1,) for i in range(count)]
     kinds: dict[str, Callable[[Engine], object]] = {
         f"{count:,} appends": lambda engine: engine.db.executemany(insert, fresh),
-        f"{count:,} point updates": lambda engine: engine.db.executemany(f"{update} = ?", scattered),
-        f"one UPDATE of {last // 6:,} rows": lambda engine: execute(engine, f"{update} <= {last // 6}"),
+        f"{count:,} point updates": lambda engine: engine.db.executemany(
+            f"{update} = ?", scattered
+        ),
+        f"one UPDATE of {last // 6:,} rows": lambda engine: execute(
+            engine, f"{update} <= {last // 6}"
+        ),
     }
     rows = []
     for name, work in kinds.items():
@@ -128,7 +132,9 @@ def write_costs(bench: Bench, sieve: Sieve, indexed: Sqlite, bare: Sqlite) -> No
             for engine in (bare, indexed):
                 execute(engine, f"DELETE FROM lineorder WHERE lo_orderkey > {last_key}")
             execute(sieve, "SELECT sieve_optimize('lineorder')")
-        without, beside, fold = (statistics.median(each) * 1e3 for each in zip(*rounds, strict=True))
+        without, beside, fold = (
+            statistics.median(each) * 1e3 for each in zip(*rounds, strict=True)
+        )
         figures = {"no index ms": without, "index ms": beside, "ratio": beside / without}
         rows.append({"work": name, **figures, "sieve_optimize ms": fold})
     if (verdict := sieve.run("SELECT sieve_check('lineorder')").rows[0][0]) != "ok":

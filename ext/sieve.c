@@ -42,6 +42,8 @@ int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *
         sqlite3_mprintf("Sieve needs SQLite 3.40 or later, and this is %s", sqlite3_libversion());
     return SQLITE_ERROR;
   }
+  if (registered_connection(db)) /* loading again must not orphan the connected tables */
+    return SQLITE_OK;
   device_guard_exit();
   struct connection *connection = connection_create(db);
   if (!connection)

@@ -58,7 +58,7 @@ int prepare_register(struct connection *connection) {
                                     refuse_call, NULL, NULL, free_slot);
 }
 
-static struct connection *find_connection(const sqlite3 *db) {
+struct connection *registered_connection(const sqlite3 *db) {
   for (struct slot *slot = *bucket_of(db); slot; slot = slot->next)
     if (slot->db == db)
       return slot->connection;
@@ -92,7 +92,7 @@ int sieve_prepare(sqlite3 *db, const char *sql, int length, unsigned int flags,
   sqlite3_mutex *mutex = sqlite3_db_mutex(db);
   sqlite3_mutex_enter(mutex);
   int status = sqlite3_prepare_v3(db, sql, length, flags, statement, tail);
-  struct connection *connection = status == SQLITE_OK && *statement ? find_connection(db) : NULL;
+  struct connection *connection = status == SQLITE_OK && *statement ? registered_connection(db) : NULL;
   if (connection)
     status = rewrite_prepared(connection, statement, flags);
   sqlite3_mutex_leave(mutex);

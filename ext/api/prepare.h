@@ -7,4 +7,7 @@
 
 MUST_USE int prepare_register(struct connection *connection);
 
+/* NULL unless Sieve is registered with `db`, whose mutex the caller holds. */
+struct connection *registered_connection(const sqlite3 *db);
+
 #endif

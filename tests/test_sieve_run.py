@@ -107,4 +107,7 @@ def test_usage(sieve_run):
     assert sieve_run().returncode == 2
     assert "usage:" in sieve_run("--help").stdout
     missing = sieve_run("no-such-program")
-    assert (missing.returncode, missing.stderr) == (127, "sieve-run: no-such-program: no such program\n")
+    assert (missing.returncode, missing.stderr) == (
+        127,
+        "sieve-run: no-such-program: no such program\n",
+    )

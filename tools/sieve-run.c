@@ -51,9 +51,7 @@ static struct {
 } sieve = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 /* The text that the program has given to sqlite3_exec(), which prepares it piece by piece. */
-static _Thread_local struct text {
-  uintptr_t start, length;
-} executing;
+static _Thread_local struct text { uintptr_t start, length; } executing;
 
 static Dl_info object_of(const void *address) {
   Dl_info info = {0};
@@ -81,9 +79,10 @@ static void *find_sqlite(const void *address) {
 
 static struct sqlite find_functions(void *handle) {
 #define FIND(name) .name = (__typeof__(sqlite3_##name) *)dlsym(handle, "sqlite3_" #name)
-  return (struct sqlite){FIND(open),           FIND(open16),       FIND(open_v2),      FIND(prepare_v2),
-                         FIND(prepare_v3),     FIND(prepare16_v2), FIND(prepare16_v3), FIND(exec),
-                         FIND(auto_extension), FIND(sql),          FIND(finalize), FIND(libversion_number)};
+  return (struct sqlite){FIND(open),         FIND(open16),     FIND(open_v2),
+                         FIND(prepare_v2),   FIND(prepare_v3), FIND(prepare16_v2),
+                         FIND(prepare16_v3), FIND(exec),       FIND(auto_extension),
+                         FIND(sql),          FIND(finalize),   FIND(libversion_number)};
 #undef FIND
 }
 
@@ -161,8 +160,9 @@ EXPORTED int sqlite3_open_v2(const char *filename, sqlite3 **ppDb, int flags, co
   return caller.sqlite.open_v2(filename, ppDb, flags, zVfs);
 }
 
-EXPORTED int sqlite3_exec(sqlite3 *db, const char *sql, int (*callback)(void *, int, char **, char **),
-                          void *context, char **errmsg) {
+EXPORTED int sqlite3_exec(sqlite3 *db, const char *sql,
+                          int (*callback)(void *, int, char **, char **), void *context,
+                          char **errmsg) {
   struct caller caller = CALLER;
   struct text outer = executing;
   if (sql && is_program(&caller))
@@ -176,15 +176,16 @@ EXPORTED int sqlite3_prepare_v2(sqlite3 *db, const char *zSql, int nByte, sqlite
                                 const char **pzTail) {
   struct caller caller = CALLER;
   bool executed = caller.is_sqlite && (uintptr_t)zSql - executing.start < executing.length;
-  return executed || is_program(&caller) ? sieve.prepare(db, zSql, nByte, 0, ppStmt, pzTail)
-                                         : caller.sqlite.prepare_v2(db, zSql, nByte, ppStmt, pzTail);
+  return executed || is_program(&caller)
+             ? sieve.prepare(db, zSql, nByte, 0, ppStmt, pzTail)
+             : caller.sqlite.prepare_v2(db, zSql, nByte, ppStmt, pzTail);
 }
 
 EXPORTED int sqlite3_prepare_v3(sqlite3 *db, const char *zSql, int nByte, unsigned prepFlags,
                                 sqlite3_stmt **ppStmt, const char **pzTail) {
   struct caller caller = CALLER;
-  return (is_program(&caller) ? sieve.prepare : caller.sqlite.prepare_v3)(db, zSql, nByte, prepFlags,
-                                                                          ppStmt, pzTail);
+  return (is_program(&caller) ? sieve.prepare : caller.sqlite.prepare_v3)(
+      db, zSql, nByte, prepFlags, ppStmt, pzTail);
 }
 
 /* SQLite has turned the text into UTF-8. Only a query is prepared again. */

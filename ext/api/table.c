@@ -99,6 +99,7 @@ static void declare(struct table *table, const char *const *definitions, int cou
   sqlite3_str *sql = arena_builder(arena);
   for (int i = 0; i < count; i++) {
     column_definition_read(arena, definitions[i], &columns[i], &table->not_null[i]);
+    table->has_not_null |= table->not_null[i];
     sqlite3_str_appendf(sql, "%s%s", i ? ", " : "CREATE TABLE x(", definitions[i]);
   }
   sqlite3_str_appendall(sql, ")");

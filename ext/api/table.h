@@ -15,7 +15,8 @@ struct table {
   struct connection *connection;
   struct arena arena;
   struct column_table *rows;
-  bool *not_null;         /* for each column */
+  bool *not_null; /* for each column */
+  bool has_not_null;
   struct value *row;      /* scratch */
   bool is_writing;        /* SQLite will tell it how the transaction ends */
   bool misses_savepoints; /* see column_table_join_savepoints() */

@@ -17,13 +17,12 @@ int table_refuse_null(const struct table *table, int column, struct error *error
 }
 
 static int read_row(struct table *table, sqlite3_value **arguments, struct error *error) {
-  const struct column_type *columns = table->listed.columns;
-  for (int i = 0; i < table->listed.column_count; i++) {
-    if (affinity_from_sqlite(arguments[i], columns[i].affinity, &table->row[i]) != SQLITE_OK)
-      return error_no_memory(error);
-    if (table->row[i].type == SQLITE_NULL && table->not_null[i])
+  int count = table->listed.column_count;
+  if (affinity_row_from_sqlite(arguments, table->listed.columns, count, table->row) != SQLITE_OK)
+    return error_no_memory(error);
+  for (int i = 0; table->has_not_null && i < count; i++)
+    if (table->not_null[i] && table->row[i].type == SQLITE_NULL)
       return table_refuse_null(table, i, error);
-  }
   return SQLITE_OK;
 }
 

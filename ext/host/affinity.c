@@ -13,8 +13,7 @@ static void apply_to_number(struct value *number, enum affinity affinity) {
   }
 }
 
-int affinity_from_sqlite(sqlite3_value *source, enum affinity affinity, struct value *value) {
-  int type = sqlite3_value_type(source);
+static int convert(sqlite3_value *source, int type, enum affinity affinity, struct value *value) {
   if (type == SQLITE_TEXT && affinity >= AFFINITY_NUMERIC)
     type = sqlite3_value_numeric_type(source);
   if (type != SQLITE_INTEGER && type != SQLITE_FLOAT)
@@ -28,6 +27,24 @@ int affinity_from_sqlite(sqlite3_value *source, enum affinity affinity, struct v
                                   : value_real(sqlite3_value_double(source));
   if (affinity >= AFFINITY_NUMERIC)
     apply_to_number(value, affinity);
+  return SQLITE_OK;
+}
+
+int affinity_from_sqlite(sqlite3_value *source, enum affinity affinity, struct value *value) {
+  return convert(source, sqlite3_value_type(source), affinity, value);
+}
+
+/* A load spends much of its time here, and most of its values are integers that stay so. */
+int affinity_row_from_sqlite(sqlite3_value **sources, const struct column_type *columns, int count,
+                             struct value *row) {
+  for (int i = 0; i < count; i++) {
+    int type = sqlite3_value_type(sources[i]);
+    enum affinity affinity = columns[i].affinity;
+    if (type == SQLITE_INTEGER && affinity != AFFINITY_TEXT && affinity != AFFINITY_REAL)
+      row[i] = value_integer(sqlite3_value_int64(sources[i]));
+    else if (convert(sources[i], type, affinity, &row[i]) != SQLITE_OK)
+      return SQLITE_NOMEM;
+  }
   return SQLITE_OK;
 }
 

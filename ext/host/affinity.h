@@ -10,6 +10,8 @@
  * keeps the bytes. Returns SQLITE_OK or SQLITE_NOMEM. */
 MUST_USE int affinity_from_sqlite(sqlite3_value *source, enum affinity affinity,
                                   struct value *value);
+MUST_USE int affinity_row_from_sqlite(sqlite3_value **sources, const struct column_type *columns,
+                                      int count, struct value *row);
 
 /* Applies the affinity if that needs no help from SQLite, and returns whether it could. Any thread
  * may call it. */

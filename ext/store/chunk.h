@@ -68,6 +68,10 @@ struct chunk_builder;
 struct chunk_builder *chunk_builder_create(void);
 MUST_USE int chunk_builder_add(struct chunk_builder *builder, const struct value *value);
 
+/* Adds a value to each builder, and the length of the text and blobs to *byte_count. */
+MUST_USE int chunk_builders_add(struct chunk_builder *const *builders, const struct value *row,
+                                int count, int64_t *byte_count);
+
 /* What was added so far. A value's bytes are valid until the next addition. */
 uint32_t chunk_builder_rows(const struct chunk_builder *builder);
 struct value chunk_builder_value(const struct chunk_builder *builder, uint32_t row);

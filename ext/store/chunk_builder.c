@@ -35,6 +35,13 @@ static int grow(struct chunk_builder *builder) {
   return SQLITE_OK;
 }
 
+static inline void append(struct chunk_builder *builder, int type, int64_t word) {
+  uint32_t row = builder->rows++;
+  builder->types_seen |= 1U << type;
+  builder->words[row] = word;
+  builder->types[row] = (uint8_t)type;
+}
+
 int chunk_builder_add(struct chunk_builder *builder, const struct value *value) {
   if (builder->rows == builder->capacity && grow(builder) != SQLITE_OK)
     return SQLITE_NOMEM;
@@ -45,9 +52,21 @@ int chunk_builder_add(struct chunk_builder *builder, const struct value *value) 
       return SQLITE_NOMEM;
     word = number;
   }
-  builder->types_seen |= 1U << value->type;
-  builder->types[builder->rows] = (uint8_t)value->type;
-  builder->words[builder->rows++] = word;
+  append(builder, value->type, word);
+  return SQLITE_OK;
+}
+
+int chunk_builders_add(struct chunk_builder *const *builders, const struct value *row, int count,
+                       int64_t *byte_count) {
+  for (int i = 0; i < count; i++) {
+    struct chunk_builder *builder = builders[i];
+    if (value_is_number(&row[i]) && builder->rows < builder->capacity)
+      append(builder, row[i].type, row[i].integer);
+    else if (chunk_builder_add(builder, &row[i]) != SQLITE_OK)
+      return SQLITE_NOMEM;
+    else if (value_has_bytes(&row[i]))
+      *byte_count += row[i].length;
+  }
   return SQLITE_OK;
 }
 

@@ -16,10 +16,11 @@ static size_t packed_bytes(uint32_t count, uint32_t bits) {
 static struct packed fit(const int64_t *numbers, const uint8_t *ignored, uint32_t count,
                          uint64_t step) {
   int64_t low = INT64_MAX, high = INT64_MIN;
-  for (uint32_t i = 0; i < count; i++) {
+  uint64_t line = 0;
+  for (uint32_t i = 0; i < count; i++, line += step) {
     if (ignored && ignored[i])
       continue;
-    int64_t rest = (int64_t)((uint64_t)numbers[i] - step * i);
+    int64_t rest = (int64_t)((uint64_t)numbers[i] - line);
     low = rest < low ? rest : low;
     high = rest > high ? rest : high;
   }
@@ -46,25 +47,36 @@ static struct packed choose_frame(const int64_t *numbers, const uint8_t *ignored
   return sloped.bits < flat.bits ? sloped : flat;
 }
 
-static void pack(const struct packed *frame, const int64_t *numbers, const uint8_t *ignored,
+/* The offsets of the group of numbers that starts at `first`, with 0 for any that is not there. */
+static inline void take_offsets(struct packed frame, const int64_t *numbers, const uint8_t *ignored,
+                                uint32_t first, uint64_t *offsets) {
+  uint64_t line = frame.base + frame.step * first;
+  if (!ignored && frame.count - first >= PACKING_LANES) {
+    for (size_t lane = 0; lane < PACKING_LANES; lane++, line += frame.step)
+      offsets[lane] = (uint64_t)numbers[first + lane] - line;
+    return;
+  }
+  for (uint32_t i = first; i < first + PACKING_LANES; i++, line += frame.step)
+    offsets[i - first] =
+        i < frame.count && !(ignored && ignored[i]) ? (uint64_t)numbers[i] - line : 0;
+}
+
+static void pack(struct packed frame, const int64_t *numbers, const uint8_t *ignored,
                  unsigned char *out) {
-  uint64_t stripe[PACKING_LANES] = {0};
+  uint64_t stripe[PACKING_LANES] = {0}, offsets[PACKING_LANES];
   uint32_t shift = 0;
-  for (uint32_t first = 0; first < frame->count; first += PACKING_LANES) {
-    uint64_t offsets[PACKING_LANES] = {0};
-    for (uint32_t i = first; i < first + PACKING_LANES && i < frame->count; i++)
-      if (!ignored || !ignored[i])
-        offsets[i - first] = (uint64_t)numbers[i] - frame->base - frame->step * i;
+  for (uint32_t first = 0; first < frame.count; first += PACKING_LANES) {
+    take_offsets(frame, numbers, ignored, first, offsets);
     for (int lane = 0; lane < PACKING_LANES; lane++)
       stripe[lane] |= offsets[lane] << shift;
-    shift += frame->bits;
+    shift += frame.bits;
     if (shift < 64)
       continue;
     memcpy(out, stripe, STRIPE_BYTES);
     out += STRIPE_BYTES;
     shift -= 64;
     for (int lane = 0; lane < PACKING_LANES; lane++)
-      stripe[lane] = shift ? offsets[lane] >> (frame->bits - shift) : 0;
+      stripe[lane] = offsets[lane] >> 1 >> (frame.bits - shift - 1);
   }
   if (shift > 0)
     memcpy(out, stripe, STRIPE_BYTES);
@@ -78,7 +90,7 @@ void packed_put(struct buffer *buffer, const int64_t *numbers, const uint8_t *ig
   record_put_number(buffer, frame.bits, 1);
   unsigned char *out = buffer_extend(buffer, packed_bytes(count, frame.bits));
   if (out && frame.bits > 0)
-    pack(&frame, numbers, ignored, out);
+    pack(frame, numbers, ignored, out);
 }
 
 struct packed packed_take(struct record_reader *reader, uint32_t count) {

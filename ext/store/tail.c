@@ -47,13 +47,9 @@ uint32_t tail_seek(const struct tail *tail, int64_t rowid) {
 }
 
 int tail_add(struct tail *tail, int64_t rowid, const struct value *values) {
-  if (reserve(tail, 1) != SQLITE_OK)
+  if (reserve(tail, 1) != SQLITE_OK ||
+      chunk_builders_add(tail->columns, values, tail->column_count, &tail->byte_count) != SQLITE_OK)
     return SQLITE_NOMEM;
-  for (int i = 0; i < tail->column_count; i++) {
-    if (chunk_builder_add(tail->columns[i], &values[i]) != SQLITE_OK)
-      return SQLITE_NOMEM;
-    tail->byte_count += value_has_bytes(&values[i]) ? values[i].length : 0;
-  }
   uint32_t row = tail_seek(tail, rowid);
   if (row < tail->rows)
     memmove(&tail->order[row + 1], &tail->order[row], (tail->rows - row) * sizeof *tail->order);

@@ -85,7 +85,9 @@ def test_declarations_are_kept(db):
         "`e` DEFAULT NULL, 'f' DECIMAL(5, 2) NULL, rowid TEXT COLLATE RTRIM",
     )
     on_both(db, "SELECT name, type, \"notnull\" FROM pragma_table_info('@')")
-    on_both(db, "INSERT INTO @ VALUES (1, 'b', 1, '1.0', 'x '), (2, 'A', 1, 2, 'x'), (3, 'B', 1, 3, 5)")
+    on_both(
+        db, "INSERT INTO @ VALUES (1, 'b', 1, '1.0', 'x '), (2, 'A', 1, 2, 'x'), (3, 'B', 1, 3, 5)"
+    )
     on_both(db, "SELECT _rowid_, * FROM @ WHERE [c d] = 'B' OR rowid = 'x  ' ORDER BY [c d], 1")
     with pytest.raises(sqlite3.IntegrityError, match='NOT NULL constraint failed: t.a "b'):
         db.execute("INSERT INTO t(e) VALUES (1)")
@@ -260,7 +262,9 @@ def test_very_wide_tables_and_very_long_values(db):
     on_both(db, "SELECT c0, c1, c1996 FROM @")
     db.executescript("DROP TABLE t; DROP TABLE o")
     create_twins(db, "a")
-    on_both(db, f"INSERT INTO @ SELECT CAST(printf('%.*c', 6000000 + x, 'x') AS BLOB) FROM {numbers(7)}")
+    on_both(
+        db, f"INSERT INTO @ SELECT CAST(printf('%.*c', 6000000 + x, 'x') AS BLOB) FROM {numbers(7)}"
+    )
     assert value(db, "SELECT count(*) FROM t_sievesegments") == 2
     assert value(db, "SELECT count(*) FROM t JOIN o ON t.rowid = o.rowid AND +t.a = +o.a") == 7
 
@@ -303,7 +307,11 @@ def test_optimize_leaves_full_segments_in_order(db):
 @pytest.mark.parametrize("function", ["sieve_check", "sieve_optimize"])
 def test_maintenance_needs_a_sieve_table(db, function):
     db.execute("CREATE TABLE o(a)")
-    for name, message in [("o", "not a sieve table"), ("x", "no such table"), (1, "name of a table")]:
+    for name, message in [
+        ("o", "not a sieve table"),
+        ("x", "no such table"),
+        (1, "name of a table"),
+    ]:
         with pytest.raises(sqlite3.OperationalError, match=message):
             db.execute(f"SELECT {function}(?)", (name,))
     assert not db.in_transaction
@@ -323,7 +331,8 @@ def test_chunks_outside_the_bounds_are_not_read(connect, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "test", ["t.i = o.i", "t.s = o.i", "t.c = upper(o.c)", "t.i = o.s", "t.r IS o.r", "t.rowid = o.i"]
+    "test",
+    ["t.i = o.i", "t.s = o.i", "t.c = upper(o.c)", "t.i = o.s", "t.r IS o.r", "t.rowid = o.i"],
 )
 def test_a_join_probes_a_few_rows_for_each_key(db, test):
     """A quadratic join would visit 900 million rows, and be stopped."""

@@ -117,7 +117,9 @@ def test_a_newer_format_says_so(connect, path):
 
 
 def test_a_write_that_stops_half_way_cannot_be_committed(connect, path):
-    tamper(path, "CREATE TRIGGER no BEFORE DELETE ON t_sievetail BEGIN SELECT raise(ABORT, 'no'); END")
+    tamper(
+        path, "CREATE TRIGGER no BEFORE DELETE ON t_sievetail BEGIN SELECT raise(ABORT, 'no'); END"
+    )
     db = connect(path)
     before = db.execute(EVERYTHING).fetchall()
     db.executescript("BEGIN; INSERT INTO t(whole) VALUES (1)")

@@ -64,7 +64,9 @@ class Model:
         return self.random.choice(VALUES)
 
     def rowid(self):
-        low, high = self.pair[1].execute(f"SELECT min(rowid), max(rowid) FROM {self.name}").fetchone()
+        low, high = (
+            self.pair[1].execute(f"SELECT min(rowid), max(rowid) FROM {self.name}").fetchone()
+        )
         return self.random.randint((low or 0) - 3, (high or 0) + 3)
 
     def condition(self):
@@ -113,7 +115,8 @@ class Model:
         conflict, start = self.random.choice(CONFLICTS), self.rowid()
         self.run(f"UPDATE {conflict} @ SET rowid = ? WHERE rowid = ?", self.rowid(), start)
         self.run(
-            f"UPDATE {conflict} @ SET k = nullif(k + 1, 9) WHERE rowid BETWEEN ?1 AND ?1 + 20", start
+            f"UPDATE {conflict} @ SET k = nullif(k + 1, 9) WHERE rowid BETWEEN ?1 AND ?1 + 20",
+            start,
         )
 
     def delete(self):

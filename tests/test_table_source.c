@@ -15,7 +15,8 @@ static struct error error;
 
 #define expect_ok(call) ck_assert_msg((call) == SQLITE_OK, "%s", error.message)
 
-/* Registers the module afresh, so that the test has the struct connection that tables are listed in. */
+/* Registers the module afresh, so that the test has the struct connection that tables are listed
+ * in. */
 static void open_with(const char *path, const char *sql) {
   db = open_database(path);
   connection = connection_create(db);
@@ -159,8 +160,9 @@ static int append_rows(struct table_append *append, const char *query) {
 }
 
 START_TEST(appended_chunks_match_inserted_rows) {
-  open_with("test.db", "CREATE VIRTUAL TABLE t USING sieve(i INT NOT NULL, r REAL, n NUMERIC, s TEXT, b);"
-                       "CREATE TABLE o(i INT, r REAL, n NUMERIC, s TEXT, b)");
+  open_with("test.db",
+            "CREATE VIRTUAL TABLE t USING sieve(i INT NOT NULL, r REAL, n NUMERIC, s TEXT, b);"
+            "CREATE TABLE o(i INT, r REAL, n NUMERIC, s TEXT, b)");
   struct transaction transaction;
   struct table_append append;
   expect_ok(transaction_begin(connection, &transaction, &error));
@@ -170,13 +172,15 @@ START_TEST(appended_chunks_match_inserted_rows) {
                                  "iif(x < 35001, NULL, 'w') FROM " NUMBERS(70000)));
   expect_ok(append_rows(&append, "SELECT x || '.0', x % 3 || 'e1', iif(x % 2, '', x), x / 3.0, x "
                                  "FROM " NUMBERS(50)));
-  expect_ok(append_rows(&append, "SELECT x / 1.0, -0.0, 1e300, x % 5, x / 7.0 FROM " NUMBERS(66000)));
+  expect_ok(
+      append_rows(&append, "SELECT x / 1.0, -0.0, 1e300, x % 5, x / 7.0 FROM " NUMBERS(66000)));
   ck_assert_int_eq(append.rows, 136050);
   table_append_close(&append);
   expect_ok(transaction_end(&transaction, SQLITE_OK, &error));
-  expect_rows(db, "SELECT count(*) FROM o JOIN t ON t.rowid = o.rowid WHERE "
-                  "(+t.i, +t.r, +t.n, +t.s, +t.b) IS (+o.i, +o.r, +o.n, +o.s, +o.b) AND "
-                  "(typeof(t.i), typeof(t.r), typeof(t.n)) = (typeof(o.i), typeof(o.r), typeof(o.n))",
+  expect_rows(db,
+              "SELECT count(*) FROM o JOIN t ON t.rowid = o.rowid WHERE "
+              "(+t.i, +t.r, +t.n, +t.s, +t.b) IS (+o.i, +o.r, +o.n, +o.s, +o.b) AND "
+              "(typeof(t.i), typeof(t.r), typeof(t.n)) = (typeof(o.i), typeof(o.r), typeof(o.n))",
               "136050");
 
   expect_ok(transaction_begin(connection, &transaction, &error));

@@ -1,0 +1,277 @@
+/* The plan of a whole block: its joins, its grouping, and the pipeline that emits its rows. */
+#include "plan/aggregate.h"
+#include "plan/domain.h"
+#include "plan/evaluate.h"
+#include "plan/input.h"
+#include "plan/join.h"
+#include "plan/scalar.h"
+
+#include <string.h>
+
+enum {
+  FEW_ROWS = 2048, /* cheaper to hand to SQLite than to filter by a hint */
+  RANK_CELLS = 2048
+};
+
+struct block_plan {
+  struct planner *planner;
+  const struct block *block;
+  struct pipeline last;
+  struct node *overflow; /* some sum of this row does not fit, which SQLite must get to see */
+};
+
+static int add_word(struct block_plan *plan, struct node *word) {
+  ARENA_PUSH(plan->planner->arena, plan->last.words, plan->last.word_count, word);
+  return plan->last.word_count - 1;
+}
+
+static struct output output_term(struct block_plan *plan, const struct term *term) {
+  struct planner *planner = plan->planner;
+  struct nodes *nodes = planner->nodes;
+  struct output output = {.type_word = -1, .type = term->real ? SQLITE_FLOAT : SQLITE_INTEGER};
+  if (term->kind == TERM_TEXT) {
+    output.source = term->input->source;
+    output.column = term->column;
+    output.word = add_word(plan, input_position(planner, term->input));
+    return output;
+  }
+  if (term->code && !term->overflow) {
+    output.layout = term->layout;
+    output.word = add_word(plan, term->code);
+    return output;
+  }
+  struct node *bits = term->integer;
+  if (term->real) {
+    struct node *real = node_call(nodes, "as_long", INT64_MIN, INT64_MAX, OPERANDS(term->real));
+    bits = bits ? node_select(nodes, term->is_real, real, bits) : real;
+  }
+  output.word = add_word(plan, bits);
+  struct node *type = node_select(nodes, term->is_real, node_constant(nodes, SQLITE_FLOAT),
+                                  node_constant(nodes, SQLITE_INTEGER));
+  type = node_select(nodes, term->null, node_constant(nodes, SQLITE_NULL), type);
+  if (term->overflow) {
+    type = node_select(nodes, term->overflow, node_constant(nodes, TYPE_OVERFLOW), type);
+    plan->overflow = node_or(nodes, plan->overflow, term->overflow);
+  }
+  if (!node_is(type, output.type))
+    output.type_word = add_word(plan, type);
+  return output;
+}
+
+static bool is_bare(const struct planner *planner, const struct expr *output) {
+  return !scalar_substitute(planner, output);
+}
+
+/* Bare columns come from the first row of their group, or from the first that holds the result of
+ * the last min() or max(). */
+static struct node *witness_condition(struct block_plan *plan, struct aggregation **aggregation) {
+  const struct expr *extreme = NULL;
+  for (int i = 0; i < plan->block->output_count; i++) {
+    const struct expr *output = plan->block->outputs[i];
+    if (output->kind == EXPR_AGGREGATE &&
+        (strcmp(output->text, "min") == 0 || strcmp(output->text, "max") == 0)) {
+      if (extreme && !expr_equal(extreme, output))
+        DECLINE(plan->planner, "a bare column stands beside more than one min() or max()");
+      extreme = output;
+    }
+  }
+  if (!extreme)
+    return plan->planner->one;
+  struct node *condition = aggregate_is_extreme(*aggregation, extreme);
+  *aggregation = aggregation_later(*aggregation);
+  return condition;
+}
+
+/* One accumulator keeps the rows of all the inputs in `inputs`, so that they belong together. */
+static void output_bare_columns(struct block_plan *plan, struct aggregation *aggregation,
+                                uint64_t inputs) {
+  struct planner *planner = plan->planner;
+  struct nodes *nodes = planner->nodes;
+  struct node *condition = witness_condition(plan, &aggregation);
+  struct input *root = aggregation->rows.input;
+  int shifts[INPUT_LIMIT];
+  int bits = 0;
+  struct node *packed = planner->zero;
+  /* The scanned input comes last and so leads, if there is room for it. */
+  for (int i = 0; i <= planner->scope_count; i++) {
+    struct input *input = i < planner->scope_count ? planner->scope[i] : root;
+    int width = bits_for((uint64_t)input->source->rows);
+    bool needed = inputs & input->bit;
+    if (i < planner->scope_count ? input == root || !needed : !needed && bits + width > 62)
+      continue;
+    if (bits + width > 62)
+      DECLINE(planner, "bare columns come from too many large tables");
+    shifts[__builtin_ctzll(input->bit)] = bits;
+    packed = node_binary(nodes, OP_ADD, packed,
+                         node_times(nodes, input_position(planner, input), (int64_t)1 << bits));
+    bits += width;
+  }
+  struct node *top = node_argument(nodes, (int64_t)1 << bits);
+  struct node *first = node_binary(
+      nodes, OP_SUBTRACT, top,
+      aggregation_max(aggregation,
+                      node_when(nodes, condition, node_binary(nodes, OP_SUBTRACT, top, packed))));
+  for (int i = 0; i < plan->block->output_count; i++) {
+    const struct expr *column = plan->block->outputs[i];
+    if (!is_bare(planner, column))
+      continue;
+    struct input *input = input_of(planner, column->relation);
+    struct node *shift = node_argument(nodes, shifts[__builtin_ctzll(input->bit)]);
+    struct node *mask =
+        node_argument(nodes, ((int64_t)1 << bits_for((uint64_t)input->source->rows)) - 1);
+    struct node *position =
+        node_binary(nodes, OP_BIT_AND, node_binary(nodes, OP_SHIFT_RIGHT, first, shift), mask);
+    planner->plan->outputs[i] = (struct output){.word = add_word(plan, position),
+                                                .source = input->source,
+                                                .column = input_source_column(input, column)};
+  }
+}
+
+static void plan_groups(struct block_plan *plan, const struct pipeline *rows) {
+  struct planner *planner = plan->planner;
+  const struct block *block = plan->block;
+  struct key_parts parts = {0};
+  struct group_key **keys = (struct group_key **)arena_array(
+      planner->arena, (size_t)block->key_count, sizeof(struct group_key *));
+  for (int i = 0; i < block->key_count; i++)
+    keys[i] = group_key_create(planner, scalar_term(planner, block->keys[i]),
+                               block->keys[i]->collation, &parts);
+  struct aggregation *aggregation = aggregation_create(planner, rows, parts);
+  plan->last = aggregation_scan(aggregation);
+  groups_sort_words(planner, &plan->last);
+  planner->plan->sort_words = plan->last.word_count;
+
+  /* Not in force before all are made: a key inside an aggregate is still the row's. */
+  struct substitution *known = NULL;
+  int count = 0;
+  for (int i = 0; i < block->key_count; i++)
+    ARENA_PUSH(planner->arena, known, count,
+               ((struct substitution){block->keys[i], group_key_read(aggregation, keys[i])}));
+  for (int i = 0; i < block->output_count; i++)
+    if (block->outputs[i]->kind == EXPR_AGGREGATE)
+      ARENA_PUSH(planner->arena, known, count,
+                 ((struct substitution){block->outputs[i],
+                                        aggregate_term(aggregation, block->outputs[i])}));
+  planner->substitutions = known;
+  planner->substitution_count = count;
+
+  uint64_t bare_inputs = 0;
+  for (int i = 0; i < block->output_count; i++) {
+    if (is_bare(planner, block->outputs[i]))
+      bare_inputs |= expr_inputs(planner, block->outputs[i]);
+    else
+      planner->plan->outputs[i] = output_term(plan, scalar_term(planner, block->outputs[i]));
+  }
+  if (bare_inputs)
+    output_bare_columns(plan, aggregation, bare_inputs);
+  aggregation_finish(aggregation);
+  planner->scope_count = 0;
+}
+
+static void apply_having(void *context) {
+  struct block_plan *plan = context;
+  struct planner *planner = plan->planner;
+  struct node *kept = scalar_truth(planner, scalar_term(planner, plan->block->having));
+  steps_add_filter(planner, &plan->last.steps, node_or(planner->nodes, kept, plan->overflow));
+}
+
+static int64_t constant_count(struct planner *planner, const struct expr *expr) {
+  if (!expr)
+    return 0;
+  struct value value = expr_is_constant(expr) ? evaluate_constant(planner, expr) : value_null();
+  if (value.type != SQLITE_INTEGER || value.integer < 0 || value.integer > INT32_MAX)
+    DECLINE(planner, "LIMIT or OFFSET is not a small integer");
+  return value.integer;
+}
+
+/* Ranks follow the first ORDER BY term, and fit a positive long with room for NULL at both ends. */
+static struct node *rank_of(struct planner *planner, const struct ordering *ordering,
+                            int64_t *highest) {
+  struct nodes *nodes = planner->nodes;
+  const struct term *term = scalar_term(planner, ordering->expr);
+  uint64_t high;
+  struct node *rank = term_order(planner, term, ordering->expr->collation, &high);
+  if (high >> 62) {
+    rank = node_binary(nodes, OP_BIT_AND, node_binary(nodes, OP_SHIFT_RIGHT, rank, node_constant(nodes, 2)),
+                       node_constant(nodes, INT64_MAX / 2));
+    high >>= 2;
+  }
+  *highest = (int64_t)high + 2;
+  rank = ordering->descending
+             ? node_binary(nodes, OP_SUBTRACT, node_argument(nodes, *highest - 1), rank)
+             : node_binary(nodes, OP_ADD, rank, planner->one);
+  return node_select(nodes, term->null,
+                     ordering->nulls_first ? planner->zero : node_argument(nodes, *highest), rank);
+}
+
+static void apply_top(void *context) {
+  struct block_plan *plan = context;
+  struct planner *planner = plan->planner;
+  struct nodes *nodes = planner->nodes;
+  struct top_rows top = {.wanted = constant_count(planner, plan->block->limit) +
+                                   constant_count(planner, plan->block->offset)};
+  if (top.wanted == 0)
+    return;
+  struct node *rank = rank_of(planner, plan->block->order, &top.highest_rank);
+  top.first = node_knob(nodes, 0, INT64_MAX);
+  top.shift = node_knob(nodes, 0, 63);
+  top.threshold = node_knob(nodes, 0, INT64_MAX);
+  top.threshold->bits = (uint64_t)top.highest_rank;
+
+  /* Ranks outside the histogram's span gather in one more cell. */
+  struct node *cell = node_binary(nodes, OP_SHIFT_RIGHT, node_binary(nodes, OP_SUBTRACT, rank, top.first), top.shift);
+  struct key_parts parts = {0};
+  key_parts_add(planner, &parts, node_binary(nodes, OP_CLAMP, cell, node_constant(nodes, RANK_CELLS)), RANK_CELLS + 1);
+  struct pipeline counting = plan->last;
+  counting.steps = steps_copy(planner, &counting.steps);
+  counting.word_count = 0;
+  struct groups *histogram = groups_create(planner, &counting, parts);
+  grouping_resize(histogram->pipeline.grouping, RANK_CELLS + 1);
+  top.histogram = &histogram->pipeline;
+
+  struct node *within = node_not(nodes, node_binary(nodes, OP_LESS, top.threshold, rank));
+  steps_add_filter(planner, &plan->last.steps, node_or(nodes, within, plan->overflow));
+  planner->plan->top = top;
+}
+
+/* A hint that does not compile is dropped, and so is one that depends on it. */
+static void apply_hints(struct block_plan *plan) {
+  const struct block *block = plan->block;
+  if (plan->last.rows <= FEW_ROWS && plan->last.effort <= FEW_ROWS)
+    return;
+  if (block->having && planner_attempt(plan->planner, apply_having, plan))
+    return;
+  if (block->limit && block->order_count > 0)
+    planner_attempt(plan->planner, apply_top, plan);
+}
+
+struct plan *plan_block(const struct plan_request *request) {
+  struct arena *arena = request->arena;
+  const struct block *block = request->block;
+  struct planner *planner = ARENA_NEW(arena, struct planner);
+  planner->request = *request;
+  planner->arena = arena;
+  planner->nodes = ARENA_NEW(arena, struct nodes);
+  planner->nodes->arena = arena;
+  planner->zero = node_constant(planner->nodes, 0);
+  planner->one = node_constant(planner->nodes, 1);
+  struct plan *result = planner->plan = ARENA_NEW(arena, struct plan);
+  result->output_count = block->output_count;
+  result->outputs = arena_array(arena, (size_t)block->output_count, sizeof *result->outputs);
+
+  struct block_plan plan = {planner, block, join_scan(planner, join_request_of(planner, block)),
+                            planner->zero};
+  if (block->grouped) {
+    struct pipeline rows = plan.last;
+    plan_groups(&plan, &rows);
+  } else {
+    for (int i = 0; i < block->output_count; i++)
+      result->outputs[i] = output_term(&plan, scalar_term(planner, block->outputs[i]));
+  }
+  apply_hints(&plan);
+  plan.last.sink = SINK_ROWS;
+  plan.last.description = "rows";
+  planner_add_pipeline(planner, &plan.last);
+  result->node_count = planner->nodes->count;
+  return result;
+}

@@ -1,0 +1,222 @@
+#include "plan/subquery.h"
+
+#include "plan/aggregate.h"
+#include "plan/domain.h"
+#include "plan/evaluate.h"
+#include "plan/input.h"
+#include "plan/join.h"
+#include "plan/scalar.h"
+
+enum {
+  MOST_LIST_VALUES = 1 << 24,
+  SEARCH_COST = 100
+};
+
+static const struct term *standing_alone(struct planner *planner, const struct expr *expr) {
+  const struct subquery *subquery = expr->subquery;
+  int64_t count;
+  if (expr->kind != EXPR_IN_SELECT) {
+    const struct value *first = evaluate_rows(planner, subquery->sql, 1, &count);
+    return term_constant(planner, expr->kind == EXPR_EXISTS ? value_integer(count)
+                                  : count                   ? *first
+                                                            : value_null());
+  }
+  struct operand x = operand_of(planner, expr->arguments[0]);
+  struct operand list = {.affinity = subquery->result.affinity,
+                         .collation = subquery->result.collation};
+  if (subquery->block)
+    list.explicit_collation = subquery->block->outputs[0]->explicit_collation;
+  else if (x.collation && sqlite3_stricmp(x.collation, list.collation ? list.collation : "BINARY"))
+    DECLINE(planner, "the two sides of IN have different collations");
+  const struct value *values = evaluate_rows(planner, subquery->sql, MOST_LIST_VALUES, &count);
+  if (count == MOST_LIST_VALUES)
+    DECLINE(planner, "the subquery of an IN has %d rows or more", MOST_LIST_VALUES);
+  return compare_in(planner, x, list, values, count);
+}
+
+/* The conjunction of the steps, or NULL if they have a loop. */
+static struct node *all_filters(struct planner *planner, const struct steps *steps) {
+  struct node *all = planner->one;
+  for (int i = 0; i < steps->count; i++) {
+    if (steps->items[i].first)
+      return NULL;
+    all = node_and(planner->nodes, all, steps->items[i].condition);
+  }
+  return all;
+}
+
+/* Whether the block has a row for which `extra`, if given, holds too. */
+static struct node *exists(struct planner *planner, const struct block *block,
+                           const struct expr *extra) {
+  int scope_count = planner->scope_count;
+  struct join_request request = join_request_of(planner, block);
+  if (extra)
+    conjuncts_add(planner, &request.conjuncts, extra);
+  struct steps *steps = ARENA_NEW(planner->arena, struct steps);
+  *steps = join_nested(planner, request, false);
+  planner->scope_count = scope_count;
+  for (int i = 0; i < steps->count; i++)
+    if (!steps->items[i].first && node_is(steps->items[i].condition, 0))
+      return planner->zero;
+  struct node *simple = all_filters(planner, steps);
+  return simple ? simple
+                : node_intern(planner->nodes, (struct node){.op = OP_EXISTS,
+                                                            .steps = steps,
+                                                            .high = 1,
+                                                            .scattered = true,
+                                                            .cost = SEARCH_COST});
+}
+
+/* With no match, IN is NULL if either side has a NULL to offer, unless there is no row at all. */
+static const struct term *joined_in(struct planner *planner, const struct expr *expr) {
+  struct nodes *nodes = planner->nodes;
+  const struct block *block = expr->subquery->block;
+  const struct expr *x = expr->arguments[0];
+  const struct expr *y = block->outputs[0];
+  struct expr *null = ARENA_NEW(planner->arena, struct expr);
+  *null = (struct expr){.kind = EXPR_LITERAL, .text = "NULL"};
+  struct node *found = exists(planner, block, expr_make(planner, EXPR_EQUAL, x, y));
+  struct node *unknown = exists(planner, block, expr_make(planner, EXPR_IS, y, null));
+  struct node *x_null = scalar_term(planner, x)->null;
+  if (!node_is(x_null, 0))
+    unknown = node_or(nodes, unknown, node_and(nodes, x_null, exists(planner, block, NULL)));
+  return term_condition(planner, found,
+                        node_and(nodes, node_not(nodes, found), node_not(nodes, unknown)));
+}
+
+static const struct term *one_row(struct planner *planner, const struct block *block) {
+  struct steps steps = join_nested(planner, join_request_of(planner, block), true);
+  struct node *found = all_filters(planner, &steps);
+  if (!found)
+    DECLINE(planner, "a correlated subquery may have several rows; join it on a unique key");
+  const struct term *values[] = {scalar_term(planner, block->outputs[0]),
+                                 term_constant(planner, value_null())};
+  return choice_first(planner, &found, values, 2);
+}
+
+struct correlation {
+  struct planner *planner;
+  uint64_t outer; /* the inputs of enclosing blocks */
+  struct aggregation *aggregation;
+};
+
+static bool reads_outer(const struct correlation *correlation, const struct expr *expr) {
+  return expr_inputs(correlation->planner, expr) & correlation->outer;
+}
+
+static void require_inner(const struct correlation *correlation, const struct expr *expr) {
+  if (reads_outer(correlation, expr))
+    DECLINE(correlation->planner,
+            "an aggregate subquery is correlated by something other than an equality");
+}
+
+static void substitute_aggregates(struct correlation *correlation, const struct expr *expr) {
+  struct planner *planner = correlation->planner;
+  if (!expr || scalar_substitute(planner, expr))
+    return;
+  if (expr->kind != EXPR_AGGREGATE) {
+    for (int i = 0; i < expr->argument_count; i++)
+      substitute_aggregates(correlation, expr->arguments[i]);
+    return;
+  }
+  require_inner(correlation, expr);
+  struct substitution known = {expr, aggregate_term(correlation->aggregation, expr)};
+  if (known.term->overflow)
+    DECLINE(planner, "a sum in a correlated subquery may overflow");
+  ARENA_PUSH(planner->arena, planner->substitutions, planner->substitution_count, known);
+}
+
+/* Groups `rows` by the inner sides of the equalities, to be read by their outer sides. */
+static void group_by_equalities(struct correlation *correlation, struct pipeline rows,
+                                struct expr_list equalities) {
+  struct planner *planner = correlation->planner;
+  struct nodes *nodes = planner->nodes;
+  struct key_parts parts = {0};
+  struct key_parts probes = {0};
+  for (int i = 0; i < equalities.count; i++) {
+    const struct expr *equality = equalities.items[i];
+    int side = reads_outer(correlation, equality->arguments[0]);
+    require_inner(correlation, equality->arguments[side]);
+    if (expr_inputs(planner, equality->arguments[1 - side]) & ~correlation->outer)
+      require_inner(correlation, equality);
+    struct join_key key = join_key_of(planner, equality, side);
+    if (!key.exact)
+      DECLINE(planner, "an aggregate subquery is correlated by real numbers");
+    steps_add_filter(planner, &rows.steps,
+                     node_binary(nodes, OP_LESS, key.build, node_argument(nodes, key.size)));
+    key_parts_add(planner, &parts, key.build, key.size + 1);
+    key_parts_add(planner, &probes, key.probe, key.size + 1);
+  }
+  correlation->aggregation = aggregation_create(planner, &rows, parts);
+  correlation->aggregation->read_parts = probes.values;
+}
+
+static const struct term *aggregated(struct planner *planner, const struct block *block) {
+  int scope_count = planner->scope_count;
+  struct correlation correlation = {.planner = planner};
+  for (int i = 0; i < scope_count; i++)
+    correlation.outer |= planner->scope[i]->bit;
+  for (int i = 0; i < block->relation_count; i++)
+    for (int c = 0; c < block->relations[i]->on_count; c++)
+      require_inner(&correlation, block->relations[i]->on[c]);
+  struct expr_list all = join_request_of(planner, block).conjuncts;
+  struct join_request request = {.block = block};
+  for (int i = 0; i < all.count; i++) {
+    const struct expr *conjunct = all.items[i];
+    if (conjunct->kind != EXPR_EQUAL && conjunct->kind != EXPR_IS)
+      require_inner(&correlation, conjunct);
+    struct expr_list *list = reads_outer(&correlation, conjunct) ? &request.later : &request.conjuncts;
+    ARENA_PUSH(planner->arena, list->items, list->count, conjunct);
+  }
+  group_by_equalities(&correlation, join_scan(planner, request), request.later);
+  substitute_aggregates(&correlation, block->outputs[0]);
+  aggregation_finish(correlation.aggregation);
+  planner->scope_count = scope_count;
+  return scalar_term(planner, block->outputs[0]);
+}
+
+static const struct term *correlated_value(struct planner *planner, const struct block *block) {
+  int scope_count = planner->scope_count;
+  int substitution_count = planner->substitution_count;
+  const struct term *term = block->grouped ? aggregated(planner, block) : one_row(planner, block);
+  planner->scope_count = scope_count;
+  planner->substitution_count = substitution_count;
+  return term;
+}
+
+static bool reads_sieve_table(const struct block *block) {
+  for (int i = 0; i < block->relation_count; i++)
+    if (block->relations[i]->table)
+      return true;
+  return false;
+}
+
+struct in_attempt {
+  struct planner *planner;
+  const struct expr *expr;
+  const struct term *term;
+};
+
+static void try_joined_in(void *context) {
+  struct in_attempt *attempt = context;
+  attempt->term = joined_in(attempt->planner, attempt->expr);
+}
+
+const struct term *subquery_term(struct planner *planner, const struct expr *expr) {
+  const struct block *block = expr->subquery->block;
+  if (expr->subquery->sql) {
+    struct in_attempt attempt = {planner, expr, NULL};
+    if (expr->kind == EXPR_IN_SELECT && block && !block->grouped && reads_sieve_table(block))
+      planner_attempt(planner, try_joined_in, &attempt);
+    return attempt.term ? attempt.term : standing_alone(planner, expr);
+  }
+  if (!block)
+    DECLINE(planner, "a correlated subquery has LIMIT, a window or several blocks");
+  if (block->key_count > 0 || block->having || (block->grouped && expr->kind != EXPR_SUBQUERY))
+    DECLINE(planner, "a correlated subquery has GROUP BY or HAVING, or an aggregate under IN or EXISTS");
+  if (expr->kind == EXPR_SUBQUERY)
+    return correlated_value(planner, block);
+  if (expr->kind == EXPR_IN_SELECT)
+    return joined_in(planner, expr);
+  return term_test(planner, exists(planner, block, NULL), planner->zero);
+}

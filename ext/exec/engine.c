@@ -1,31 +1,132 @@
 #include "exec/engine.h"
 
-static int decline(struct error *error) {
-  return error_set(error, SIEVE_DECLINED, "the block has no plan");
-}
+#include "base/counters.h"
+#include "exec/cost.h"
+#include "exec/result.h"
+#include "exec/statement.h"
+
+#include <stdlib.h>
+
+struct engine_cursor {
+  struct arena arena;
+  struct plan_request request;
+  struct run run;
+  struct result result;
+  struct report *report; /* of engine_explain() */
+  bool described;
+};
 
 int engine_consider(struct connection *connection, const struct block *block, struct error *error) {
-  (void)block;
-  return connection->offload == OFFLOAD_NEVER ? decline(error) : SQLITE_OK;
+  if (connection->offload == OFFLOAD_NEVER)
+    return error_set(error, SIEVE_DECLINED, "offload is never");
+  if (!device_may_exist(error))
+    return error->code = SIEVE_DECLINED;
+  int status = plan_consider(block, error);
+  return status == SQLITE_OK ? cost_consider(connection, block, error) : status;
+}
+
+static bool is_interrupted(void *connection) {
+  return connection_interrupted(connection);
+}
+
+/* The device opens while the planner reads dictionaries. */
+static void plan_and_generate(struct engine_cursor *cursor) {
+  struct run *run = &cursor->run;
+  struct arena *arena = run->arena;
+  device_open_soon();
+  double start = clock_seconds();
+  run->plan = plan_block(&cursor->request);
+  run->plan_seconds = clock_seconds() - start;
+  arena_check(arena, queue_open((struct interrupt){is_interrupted, run->connection}, &run->queue,
+                                arena->error));
+  arena_defer(arena, queue_close, run->queue);
+  run->device = queue_traits(run->queue);
+  run_generate(run);
+}
+
+static void start(void *context) {
+  struct engine_cursor *cursor = context;
+  struct arena *arena = &cursor->arena;
+  arena_check(arena, engine_consider(cursor->run.connection, cursor->request.block, arena->error));
+  arena_check(arena, cost_decide(&cursor->request, true));
+  plan_and_generate(cursor);
+  run_compile(&cursor->run);
+  result_start(&cursor->result);
+}
+
+static void explain(void *context) {
+  struct engine_cursor *cursor = context;
+  struct arena *arena = &cursor->arena;
+  arena_check(arena, engine_consider(cursor->run.connection, cursor->request.block, arena->error));
+  arena_check(arena, cost_decide(&cursor->request, false));
+  plan_and_generate(cursor);
+  run_describe(&cursor->run, cursor->report, false);
+}
+
+static void cursor_initialize(struct engine_cursor *cursor, struct connection *connection,
+                              const struct block *block, struct parameters parameters) {
+  struct arena *arena = &cursor->arena;
+  cursor->request = (struct plan_request){connection, arena, block, parameters, statement_nested};
+  cursor->run = (struct run){.connection = connection, .arena = arena};
+  cursor->result.run = &cursor->run;
 }
 
 int engine_open(struct connection *connection, const struct block *block,
                 struct parameters parameters, struct engine_cursor **cursor, struct error *error) {
-  (void)connection, (void)block, (void)parameters, (void)cursor;
-  return decline(error);
+  *cursor = calloc(1, sizeof **cursor);
+  if (!*cursor)
+    return error_no_memory(error);
+  cursor_initialize(*cursor, connection, block, parameters);
+  int status = arena_run(&(*cursor)->arena, start, *cursor, error);
+  if (status == SQLITE_OK) {
+    counter_add(COUNTER_DEVICE_BLOCKS, 1);
+    return status;
+  }
+  (*cursor)->described = true;
+  engine_close(*cursor);
+  *cursor = NULL;
+  return error->code = status == DEVICE_FULL ? SIEVE_DECLINED : status;
+}
+
+static void fetch(void *result) {
+  result_fetch(result);
 }
 
 int engine_next(struct engine_cursor *cursor, const struct value **row, struct error *error) {
-  (void)cursor, (void)row, (void)error;
-  return SQLITE_DONE;
+  struct result *result = &cursor->result;
+  if (result->next_row == result->rows) {
+    int status = arena_run(&cursor->arena, fetch, result, error);
+    /* Rows have gone out, so it is too late to leave the block to SQLite. */
+    if (status != SQLITE_OK)
+      return error->code = status < 0 ? SQLITE_ERROR : status;
+    if (result->rows == 0)
+      return SQLITE_DONE;
+  }
+  *row = result->values;
+  int status = result_decode(result, error);
+  return status == SQLITE_OK ? SQLITE_ROW : status;
+}
+
+static void describe(void *context) {
+  struct run *run = context;
+  run_describe(run, &run->connection->profile, true);
 }
 
 void engine_close(struct engine_cursor *cursor) {
-  (void)cursor;
+  if (!cursor)
+    return;
+  struct error ignored; /* a profile that lacks memory is cut short */
+  if (!cursor->described && arena_run(&cursor->arena, describe, &cursor->run, &ignored) != SQLITE_OK)
+    cursor->described = true;
+  arena_clear(&cursor->arena);
+  free(cursor);
 }
 
 int engine_explain(struct connection *connection, const struct block *block,
                    struct parameters parameters, struct report *report, struct error *error) {
-  (void)connection, (void)block, (void)parameters, (void)report;
-  return decline(error);
+  struct engine_cursor cursor = {.report = report};
+  cursor_initialize(&cursor, connection, block, parameters);
+  int status = arena_run(&cursor.arena, explain, &cursor, error);
+  arena_clear(&cursor.arena);
+  return status;
 }

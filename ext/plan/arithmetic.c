@@ -31,7 +31,7 @@ const struct term *arithmetic_integer(struct planner *planner, const struct term
   if (!term->real)
     return term;
   struct node *value =
-      node_call(planner->nodes, "convert_long_sat", INT64_MIN, INT64_MAX, OPERANDS(term->real));
+      node_call(planner->nodes, "real_to_integer", INT64_MIN, INT64_MAX, OPERANDS(term->real));
   int64_t low = saturate(term->interval.low);
   int64_t high = saturate(term->interval.high);
   if (term->integer) {

@@ -237,12 +237,25 @@ static void apply_top(void *context) {
 /* A hint that does not compile is dropped, and so is one that depends on it. */
 static void apply_hints(struct block_plan *plan) {
   const struct block *block = plan->block;
-  if (plan->last.rows <= FEW_ROWS && plan->last.effort <= FEW_ROWS)
+  if (plan->last.rows_out <= FEW_ROWS)
     return;
   if (block->having && planner_attempt(plan->planner, apply_having, plan))
     return;
   if (block->limit && block->order_count > 0)
     planner_attempt(plan->planner, apply_top, plan);
+}
+
+static void check_expr(void *context, const struct expr *expr) {
+  struct error *error = context;
+  if (expr->kind == EXPR_AGGREGATE && !aggregate_exists(expr) && error->code == SQLITE_OK)
+    error_set(error, SIEVE_DECLINED, "the aggregate %s() has no kernel", expr->text);
+}
+
+int plan_consider(const struct block *block, struct error *error) {
+  error->code = SQLITE_OK;
+  for (int i = 0; i < block->output_count; i++)
+    check_expr(error, block->outputs[i]);
+  return error->code;
 }
 
 struct plan *plan_block(const struct plan_request *request) {

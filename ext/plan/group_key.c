@@ -87,7 +87,7 @@ static struct node *real_order(struct planner *planner, struct node *real) {
 }
 
 static struct node *nearest_integer(struct planner *planner, struct node *real) {
-  return node_call(planner->nodes, "convert_long_sat", INT64_MIN, INT64_MAX, OPERANDS(real));
+  return node_call(planner->nodes, "real_to_integer", INT64_MIN, INT64_MAX, OPERANDS(real));
 }
 
 static void add_number(struct planner *planner, const struct term *term, struct key_parts *parts) {

@@ -65,7 +65,7 @@ struct groups *groups_create(struct planner *planner, const struct pipeline *row
   grouping->capacity = node_knob(planner->nodes, 0, INT32_MAX);
   grouping->capacity->bits = (uint64_t)cells;
   grouping->cells = planner_array(planner, (struct array){.kind = ARRAY_CLEARED, .width = 8});
-  grouping->number = ++planner->grouping_count;
+  grouping->number = node_argument(planner->nodes, ++planner->grouping_count);
   ARENA_PUSH(planner->arena, grouping->accumulators, grouping->accumulator_count,
              ((struct accumulator){COMBINE_ADD, planner->one}));
   return groups;

@@ -146,6 +146,11 @@ static void fetch_rows(struct planner *planner, const struct block *block, struc
   arena_check(arena, status == SQLITE_ERROR ? SIEVE_DECLINED : status);
 }
 
+static void close_source(void *source) {
+  source_finish(source);
+  source_release(source);
+}
+
 struct input *input_open(struct planner *planner, const struct block *block,
                          const struct relation *relation, const struct expr **conjuncts,
                          int count) {
@@ -162,7 +167,7 @@ struct input *input_open(struct planner *planner, const struct block *block,
     arena_check(arena, relation->table->open(relation->table, &input->source, arena->error));
   else
     fetch_rows(planner, block, input, conjuncts, count);
-  arena_defer(arena, source_release, input->source);
+  arena_defer(arena, close_source, input->source);
 
   int64_t rows = input->source->rows;
   input->row = node_variable(planner->nodes, 0, INT32_MAX - 1);

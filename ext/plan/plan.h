@@ -100,7 +100,7 @@ struct grouping {
   int accumulator_count;
   struct array *cells;   /* `capacity` of them, and one that stays empty */
   struct node *capacity; /* a knob; a power of two if hashed */
-  int number;            /* from 1; a hashed grouping reports it when it is full */
+  struct node *number;   /* from 1; a hashed grouping reports it when it is full */
 };
 
 static inline int grouping_key_words(const struct grouping *grouping) {
@@ -183,6 +183,9 @@ struct plan_request {
   sqlite3_stmt *(*nested)(struct connection *connection, struct arena *arena, const char *sql,
                           struct parameters parameters);
 };
+
+/* Declines a block that cannot compile whatever the data. */
+MUST_USE int plan_consider(const struct block *block, struct error *error);
 
 /* Runs inside arena_run(), and fails with SIEVE_DECLINED if the block cannot compile. */
 struct plan *plan_block(const struct plan_request *request);

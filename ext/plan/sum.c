@@ -184,9 +184,18 @@ static struct node *total_as_real(struct aggregation *aggregation, const struct 
 static void integer_sum(struct aggregation *aggregation, const struct term *number,
                         struct node *counts, struct term *sum) {
   struct nodes *nodes = aggregation->planner->nodes;
+  struct decimal decimal = number->decimal;
   sum->is_real = aggregation_max(aggregation, node_and(nodes, counts, number->is_real));
-  struct total total =
-      integer_total(aggregation, number, node_and(nodes, counts, node_not(nodes, number->is_real)));
+  struct total total = {.overflow = aggregation->planner->one};
+  if (decimal.digits && decimal.scale <= DBL_DIG) {
+    total = integer_total(aggregation, decimal.digits, counts);
+    total.integer = node_binary(nodes, OP_DIVIDE, total.integer,
+                                node_argument(nodes, (int64_t)pow(10, decimal.scale)));
+  }
+  /* The digits serve unless they may overflow where the integers do not. */
+  if (number->real && !node_is(total.overflow, 0))
+    total = integer_total(aggregation, number,
+                          node_and(nodes, counts, node_not(nodes, number->is_real)));
   sum->integer = total.integer;
   sum->low = total.low;
   sum->high = total.high;

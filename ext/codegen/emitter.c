@@ -1,0 +1,325 @@
+#include "codegen/emitter.h"
+
+#include <string.h>
+
+enum {
+  MOST_STATEMENTS = 20000
+};
+
+static const char *const type_names[] = {
+    [MACHINE_INT] = "int", [MACHINE_LONG] = "long", [MACHINE_DOUBLE] = "double"};
+
+static const char *const symbols[] = {
+    [OP_ADD] = "+",         [OP_SUBTRACT] = "-",     [OP_MULTIPLY] = "*", [OP_DIVIDE] = "/",
+    [OP_REMAINDER] = "%",   [OP_BIT_AND] = "&",      [OP_BIT_OR] = "|",   [OP_BIT_XOR] = "^",
+    [OP_SHIFT_LEFT] = "<<", [OP_SHIFT_RIGHT] = ">>", [OP_EQUAL] = "==",   [OP_LESS] = "<",
+    [OP_AND] = "&",         [OP_OR] = "|"};
+
+static const char *unsigned_name(int width) {
+  return width == 1 ? "uchar" : width == 2 ? "ushort" : width == 4 ? "uint" : "ulong";
+}
+
+static const char *item_name(const struct array *array) {
+  return array->real ? "double" : unsigned_name(array->width);
+}
+
+static void write_line(struct emitter *emitter, const char *format, va_list arguments,
+                       const char *end) {
+  sqlite3_str_appendchar(emitter->body, 2 * emitter->depth, ' ');
+  sqlite3_str_vappendf(emitter->body, format, arguments);
+  sqlite3_str_appendall(emitter->body, end);
+}
+
+void emit_line(struct emitter *emitter, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  write_line(emitter, format, arguments, "\n");
+  va_end(arguments);
+}
+
+void emit_open(struct emitter *emitter, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  write_line(emitter, format, arguments, " {\n");
+  va_end(arguments);
+  emitter->depth++;
+}
+
+void emit_close(struct emitter *emitter, int mark) {
+  while (emitter->named_count > mark)
+    emitter->names[emitter->named[--emitter->named_count]->number] = 0;
+  emitter->depth--;
+  emit_line(emitter, "}");
+}
+
+/* Quicker than a format, and names are most of what is written. */
+static const char *numbered(struct emitter *emitter, const char *prefix, int number) {
+  char text[32];
+  char *start = text + sizeof text;
+  for (; number > 0; number /= 10)
+    *--start = (char)('0' + number % 10);
+  for (size_t i = strlen(prefix); i > 0; i--)
+    *--start = prefix[i - 1];
+  return arena_copy(emitter->arena, start, (size_t)(text + sizeof text - start));
+}
+
+static int add_scalar(struct emitter *emitter, struct scalar scalar) {
+  struct kernel *kernel = emitter->kernel;
+  ARENA_PUSH(emitter->arena, kernel->scalars, kernel->scalar_count, scalar);
+  return kernel->scalar_count - 1;
+}
+
+void emit_target(struct emitter *emitter, const char *name, const struct array *array) {
+  sqlite3_str_appendf(emitter->fields, "  __global %s *%s;\n", item_name(array), name);
+  sqlite3_str_appendf(emitter->values, ", (__global %s *)(scratch + S(%d))", item_name(array),
+                      add_scalar(emitter, (struct scalar){.array = array}));
+}
+
+void emit_setting(struct emitter *emitter, const char *name, const struct node *node) {
+  sqlite3_str_appendf(emitter->fields, "  %s %s;\n", type_names[node->type], name);
+  sqlite3_str_appendf(emitter->values, node->type == MACHINE_DOUBLE ? ", as_double(S(%d))" : ", S(%d)",
+                      add_scalar(emitter, (struct scalar){.node = node}));
+}
+
+const char *emit_array(struct emitter *emitter, const struct array *array) {
+  struct kernel *kernel = emitter->kernel;
+  int *field = &emitter->fields_of_arrays[array->number];
+  if (!*field) {
+    *field = ++emitter->field_count;
+    sqlite3_str_appendf(emitter->fields, "  __global const %s *a%d;\n", item_name(array), *field);
+    sqlite3_str_appendf(emitter->values, ", (__global const %s *)", item_name(array));
+    if (array->input) {
+      sqlite3_str_appendf(emitter->values, "column%d", kernel->column_count);
+      ARENA_PUSH(emitter->arena, kernel->columns, kernel->column_count, array);
+    } else {
+      sqlite3_str_appendf(emitter->values, "(tables + S(%d))",
+                          add_scalar(emitter, (struct scalar){.array = array}));
+    }
+  }
+  return numbered(emitter, "q->a", *field);
+}
+
+static const char *argument(struct emitter *emitter, const struct node *node) {
+  int *field = &emitter->fields_of_nodes[node->number];
+  if (!*field) {
+    *field = ++emitter->field_count;
+    emit_setting(emitter, numbered(emitter, "k", *field), node);
+  }
+  return numbered(emitter, "q->k", *field);
+}
+
+static const char *constant(struct emitter *emitter, const struct node *node) {
+  if (node->type == MACHINE_DOUBLE)
+    return arena_printf(emitter->arena, "as_double(0x%llXUL)", node->bits);
+  if (node->low == INT64_MIN)
+    return "LONG_MIN";
+  return arena_printf(emitter->arena, node->type == MACHINE_INT ? "%lld" : "%lldL", node->low);
+}
+
+/* Brings a node into scope, and returns the number in its name. */
+static int name_node(struct emitter *emitter, const struct node *node) {
+  if (emitter->name_count == MOST_STATEMENTS)
+    arena_fail(emitter->arena, SIEVE_DECLINED, "a kernel would have over %d statements",
+               MOST_STATEMENTS);
+  emitter->named[emitter->named_count++] = node;
+  return emitter->names[node->number] = ++emitter->name_count;
+}
+
+/* The one place where a column's code is read. */
+static void write_load(struct emitter *emitter, const struct node *node, const char *index) {
+  const struct array *array = node->array;
+  const char *address = emit_array(emitter, array);
+  if (!emitter->tiled || array->kind != ARRAY_COLUMN || node->operands[0] != emitter->row) {
+    sqlite3_str_appendf(emitter->body, "%s[%s]", address, index);
+    return;
+  }
+  int tile = 0;
+  while (tile < emitter->tile_count && emitter->tiles[tile] != array)
+    tile++;
+  if (tile == emitter->tile_count)
+    ARENA_PUSH(emitter->arena, emitter->tiles, emitter->tile_count, array);
+  sqlite3_str_appendf(emitter->body,
+                      emitter->masked ? "alive >> i & 1 ? TILE_%d(tile%d, i) : 0" : "TILE_%d(tile%d, i)",
+                      array->width, tile);
+}
+
+static void write_binary(sqlite3_str *out, const struct node *node, const char **operands) {
+  const char *symbol = symbols[node->op];
+  bool wide = node->type == MACHINE_LONG;
+  if (node->op == OP_CLAMP) {
+    wide = node->operands[0]->type == MACHINE_LONG || node->operands[1]->type == MACHINE_LONG;
+    const char *type = unsigned_name(wide ? 8 : 4);
+    sqlite3_str_appendf(out, "min((%s)%s, (%s)%s)", type, operands[0], type, operands[1]);
+  } else if (node->op == OP_SHIFT_LEFT) {
+    sqlite3_str_appendf(out, "(ulong)%s << %s", operands[0], operands[1]);
+  } else if (node->op == OP_SHIFT_RIGHT && node->operands[1]->high > 31) {
+    sqlite3_str_appendf(out, "(long)%s >> %s", operands[0], operands[1]);
+  } else if (node->op <= OP_MULTIPLY && node->type != MACHINE_DOUBLE) {
+    const char *type = unsigned_name(wide ? 8 : 4);
+    sqlite3_str_appendf(out, "(%s)%s %s (%s)%s", type, operands[0], symbol, type, operands[1]);
+  } else {
+    sqlite3_str_appendf(out, "%s %s %s", operands[0], symbol, operands[1]);
+  }
+}
+
+static void write_list(sqlite3_str *out, const char **items, int count) {
+  for (int i = 0; i < count; i++)
+    sqlite3_str_appendf(out, i ? ", %s" : "%s", items[i]);
+}
+
+static void write_cell_word(struct emitter *emitter, const struct node *node, const char *cell) {
+  const struct grouping *grouping = node->grouping;
+  bool key = node->op == OP_KEY;
+  /* An empty cell's key would be -1, outside the range that the node promises. */
+  sqlite3_str_appendf(emitter->body, key ? "sub_sat(%s[(ulong)%s * %d + %d], 1UL)" : "%s[(ulong)%s * %d + %d]",
+                      emit_array(emitter, grouping->cells), cell, grouping_cell_words(grouping),
+                      (int)node->bits + (key ? 0 : grouping_key_words(grouping)));
+}
+
+static void write_value(struct emitter *emitter, const struct node *node, const char **operands) {
+  sqlite3_str *out = emitter->body;
+  const char *narrow = unsigned_name((int)node->bits);
+  switch (node->op) {
+  case OP_LOAD:
+    write_load(emitter, node, operands[0]);
+    break;
+  case OP_BIT:
+    sqlite3_str_appendf(out, "bit_at(%s, %s)", emit_array(emitter, node->array), operands[0]);
+    break;
+  case OP_WORD:
+  case OP_KEY:
+    write_cell_word(emitter, node, operands[0]);
+    break;
+  case OP_CALL:
+    sqlite3_str_appendf(out, "%s(", node->name);
+    write_list(out, operands, node->operand_count);
+    sqlite3_str_appendall(out, ")");
+    break;
+  case OP_CONVERT:
+    sqlite3_str_appendall(out, operands[0]);
+    break;
+  case OP_NOT:
+    sqlite3_str_appendf(out, "!%s", operands[0]);
+    break;
+  case OP_SELECT:
+    sqlite3_str_appendf(out, "%s ? %s : %s", operands[0], operands[1], operands[2]);
+    break;
+  case OP_IN_RANGE:
+    sqlite3_str_appendf(out, "(%s)((%s)%s - (%s)%s) < (%s)%s", narrow, narrow, operands[0], narrow,
+                        operands[1], narrow, operands[2]);
+    break;
+  default:
+    write_binary(out, node, operands);
+  }
+}
+
+static void write_find(struct emitter *emitter, const struct node *node, const char **operands) {
+  const struct grouping *grouping = node->grouping;
+  int name = name_node(emitter, node);
+  emitter->uses_cells = true;
+  sqlite3_str_appendchar(emitter->body, 2 * emitter->depth, ' ');
+  sqlite3_str_appendf(emitter->body, "const ulong key%d[] = {", name);
+  write_list(emitter->body, operands, node->operand_count);
+  sqlite3_str_appendall(emitter->body, "};\n");
+  const char *cells = emit_array(emitter, grouping->cells);
+  emit_line(emitter, "const int v%d = cell_find(%s, %s, %d, key%d, %d);", name, cells,
+            argument(emitter, grouping->capacity), grouping_cell_words(grouping), name,
+            node->operand_count);
+}
+
+static void finish_search(struct emitter *emitter, const void *context) {
+  int name = *(const int *)context;
+  emit_line(emitter, "v%d = 1;", name);
+  emit_line(emitter, "goto searched%d;", name);
+}
+
+static void write_exists(struct emitter *emitter, const struct node *node) {
+  int name = name_node(emitter, node);
+  int mark = emitter->named_count;
+  emit_line(emitter, "int v%d = 0;", name);
+  emit_open(emitter, "");
+  emit_steps(emitter, node->steps, 0, arena_printf(emitter->arena, "goto searched%d", name),
+             finish_search, &name);
+  emit_close(emitter, mark);
+  emit_line(emitter, "searched%d:;", name);
+}
+
+static void write_statement(struct emitter *emitter, const struct node *node) {
+  const char **operands =
+      (const char **)arena_array(emitter->arena, (size_t)node->operand_count, sizeof(char *));
+  for (int i = 0; i < node->operand_count; i++)
+    operands[i] = emit_node(emitter, node->operands[i]);
+  if (node->op == OP_FIND) {
+    write_find(emitter, node, operands);
+    return;
+  }
+  sqlite3_str_appendchar(emitter->body, 2 * emitter->depth, ' ');
+  sqlite3_str_appendf(emitter->body, "const %s v%d = ", type_names[node->type],
+                      name_node(emitter, node));
+  write_value(emitter, node, operands);
+  sqlite3_str_appendall(emitter->body, ";\n");
+}
+
+const char *emit_node(struct emitter *emitter, const struct node *node) {
+  emitter->uses_doubles |= node->type == MACHINE_DOUBLE;
+  if (node == emitter->row)
+    return "row";
+  if (!emitter->names[node->number]) {
+    switch (node->op) {
+    case OP_CONSTANT:
+      return constant(emitter, node);
+    case OP_ARGUMENT:
+      return argument(emitter, node);
+    case OP_ARRAY:
+      emitter->uses_text = true;
+      return emit_array(emitter, node->array);
+    case OP_VARIABLE:
+      if (!node->binding)
+        arena_fail(emitter->arena, SIEVE_DECLINED, "a subquery is correlated in a way that has no kernel");
+      return emit_node(emitter, node->binding);
+    case OP_EXISTS:
+      write_exists(emitter, node);
+      break;
+    default:
+      write_statement(emitter, node);
+    }
+  }
+  return numbered(emitter, "v", emitter->names[node->number]);
+}
+
+static void open_loop(struct emitter *emitter, const struct step *step, const char *first) {
+  const char *next = emit_array(emitter, step->next);
+  int row = name_node(emitter, step->row);
+  if (!step->present) {
+    emit_open(emitter, "for (int v%d = %s - 1; v%d >= 0; v%d = (int)%s[v%d] - 1)", row, first, row,
+              row, next, row);
+    return;
+  }
+  int present = name_node(emitter, step->present);
+  emit_open(emitter,
+            "for (int link%d = %s, matched%d = 0; link%d >= 0; link%d = link%d ? (int)%s[link%d - 1] : -1)",
+            row, first, row, row, row, row, next, row);
+  emit_line(emitter, "const int v%d = link%d != 0, v%d = link%d - v%d;", present, row, row, row,
+            present);
+  const char *condition = emit_node(emitter, step->condition);
+  emit_line(emitter, "if (v%d ? !%s : matched%d) continue;", present, condition, row);
+  emit_line(emitter, "matched%d = 1;", row);
+}
+
+void emit_steps(struct emitter *emitter, const struct steps *steps, int first, const char *drop,
+                void (*finish)(struct emitter *emitter, const void *context), const void *context) {
+  int index = first;
+  for (; index < steps->count && !steps->items[index].first; index++) {
+    const char *condition = emit_node(emitter, steps->items[index].condition);
+    emit_line(emitter, "if (!%s) %s;", condition, drop);
+  }
+  if (index == steps->count) {
+    finish(emitter, context);
+    return;
+  }
+  const char *link = emit_node(emitter, steps->items[index].first);
+  int mark = emitter->named_count;
+  open_loop(emitter, &steps->items[index], link);
+  emit_steps(emitter, steps, index + 1, "continue", finish, context);
+  emit_close(emitter, mark);
+}

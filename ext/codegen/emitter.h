@@ -1,0 +1,51 @@
+/* Writing nodes and steps as statements. Names count up in order of first use, so equal shapes give
+ * equal text. */
+#ifndef SIEVE_CODEGEN_EMITTER_H
+#define SIEVE_CODEGEN_EMITTER_H
+
+#include "codegen/kernel.h"
+
+struct emitter {
+  struct arena *arena;
+  struct kernel *kernel;
+  const struct node *row; /* the variable that the scan sets */
+  sqlite3_str *body;
+  sqlite3_str *fields, *values; /* of struct query, and its initialiser */
+  int depth;
+
+  int *names;   /* by node: the number of its variable in the function being written, or 0 */
+  int *fields_of_nodes, *fields_of_arrays; /* likewise, in struct query */
+  const struct node **named; /* innermost scope last */
+  int named_count;
+  int name_count, field_count;
+
+  /* In the `keep` of a GPU, columns come from tiles. Those of dropped rows are 0 if `masked`. */
+  bool tiled, masked;
+  const struct array **tiles;
+  int tile_count;
+
+  bool uses_doubles, uses_text, uses_cells;
+};
+
+void emit_line(struct emitter *emitter, const char *format, ...);
+
+/* Writes what computes the node, unless that is in scope, and returns text for its value. */
+const char *emit_node(struct emitter *emitter, const struct node *node);
+
+/* Scopes. Closing one forgets the nodes written since `mark`, which was `named_count`. */
+void emit_open(struct emitter *emitter, const char *format, ...);
+void emit_close(struct emitter *emitter, int mark);
+
+/* Writes steps from `first` on, and `finish` inside their innermost loop. Outside all loops a row
+ * is dropped by the statement `drop`. */
+void emit_steps(struct emitter *emitter, const struct steps *steps, int first, const char *drop,
+                void (*finish)(struct emitter *emitter, const void *context), const void *context);
+
+/* Text for an array that is read. */
+const char *emit_array(struct emitter *emitter, const struct array *array);
+
+/* Fields of struct query with given names, for a sink. */
+void emit_target(struct emitter *emitter, const char *name, const struct array *array);
+void emit_setting(struct emitter *emitter, const char *name, const struct node *node);
+
+#endif

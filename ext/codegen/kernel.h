@@ -1,0 +1,37 @@
+/* One pipeline as OpenCL C. The source holds the pipeline's shape and none of its values, so one
+ * compiled program serves every literal and parameter. */
+#ifndef SIEVE_CODEGEN_KERNEL_H
+#define SIEVE_CODEGEN_KERNEL_H
+
+#include "device/device.h"
+#include "plan/plan.h"
+
+/* Those of LAUNCH_PARAMETERS in kernels/launch.cl, which come first. */
+enum {
+  LAUNCH_ARGUMENT_COUNT = 8
+};
+
+/* A number that the kernel is given: an array's place in the scratch buffer, or a node's bits. */
+struct scalar {
+  const struct array *array;
+  const struct node *node;
+};
+
+/* After the launch's own, the arguments are a buffer for each column and then the scalars; or, if
+ * `packed`, one buffer that holds the scalars. */
+struct kernel {
+  const char *source; /* of the kernel "pipeline" */
+  size_t source_length;
+  const struct array **columns;
+  int column_count;
+  struct scalar *scalars;
+  int scalar_count;
+  bool packed;
+  int rows_an_item; /* that a GPU's work-item takes at once */
+};
+
+/* Runs inside arena_run(), and declines what the device lacks. */
+struct kernel kernel_generate(struct arena *arena, const struct plan *plan,
+                              const struct pipeline *pipeline, const struct device_traits *device);
+
+#endif

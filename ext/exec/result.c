@@ -1,0 +1,168 @@
+#include "exec/result.h"
+
+#include "base/sort.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  HEADER_WORDS = sizeof(struct header) / sizeof(uint64_t),
+  FIRST_READ_BYTES = 32 << 10 /* costs no more than reading the header alone */
+};
+
+static size_t row_words(const struct result *result) {
+  return (size_t)run_last_stage(result->run)->pipeline->word_count;
+}
+
+static void free_rows(void *context) {
+  struct result *result = context;
+  free(result->words);
+  for (int i = 0; i < result->run->plan->output_count; i++)
+    buffer_free(&result->copies[i]);
+}
+
+/* Makes room for so many more rows, and returns where they go. */
+static uint64_t *reserve(struct result *result, int64_t rows) {
+  size_t used = HEADER_WORDS + (size_t)result->rows * row_words(result);
+  size_t needed = used + (size_t)rows * row_words(result);
+  if (needed > result->word_capacity) {
+    uint64_t *words = realloc(result->words, needed * sizeof *words);
+    if (!words)
+      arena_check(result->run->arena, error_no_memory(result->run->arena->error));
+    result->words = words;
+    result->word_capacity = needed;
+  }
+  return result->words + used;
+}
+
+static int64_t lesser(int64_t a, int64_t b) {
+  return a < b ? a : b;
+}
+
+/* Appends the window's rows, of which the first `read` are at hand already. */
+static void read_window(struct result *result, int64_t read) {
+  struct run *run = result->run;
+  size_t row_bytes = row_words(result) * sizeof(uint64_t);
+  int64_t rows = lesser(result->span_rows - result->span_fetched, run->window_rows);
+  uint64_t *place = reserve(result, rows);
+  if (rows > read && row_bytes > 0)
+    scratch_read(run, run->header_offset + sizeof(struct header) + (size_t)read * row_bytes,
+                 place + (size_t)read * row_words(result), (size_t)(rows - read) * row_bytes);
+  result->rows += rows;
+  result->span_fetched += rows;
+  run->result_rows += rows;
+}
+
+static void next_window(struct result *result) {
+  launch_rows(result->run, run_last_stage(result->run), &result->span, result->span_fetched);
+  read_window(result, 0);
+}
+
+/* The first window of a span. False if a grouping was full, and has grown for another try. */
+static bool first_window(struct result *result) {
+  struct run *run = result->run;
+  size_t row_bytes = row_words(result) * sizeof(uint64_t);
+  int64_t guess = lesser(run->window_rows, (int64_t)(FIRST_READ_BYTES / (row_bytes + 1)));
+  reserve(result, guess);
+  launch_rows(run, run_last_stage(run), &result->span, 0);
+  struct header header;
+  scratch_read(run, run->header_offset, result->words, sizeof header + (size_t)guess * row_bytes);
+  memcpy(&header, result->words, sizeof header);
+  if (run_grow(run, &header))
+    return false;
+  result->span_rows = (int64_t)header.rows;
+  result->span_fetched = 0;
+  read_window(result, guess);
+  return true;
+}
+
+static bool fetch(struct result *result) {
+  result->rows = result->next_row = 0;
+  if (result->span_fetched < result->span_rows)
+    next_window(result);
+  while (result->rows == 0 && span_next(result->run, run_last_stage(result->run), &result->span))
+    if (!first_window(result))
+      return false;
+  return true;
+}
+
+void result_fetch(struct result *result) {
+  fetch(result);
+}
+
+/* Hashed groups come in no order. */
+static void fetch_all_sorted(struct result *result) {
+  struct run *run = result->run;
+  struct stage *last = run_last_stage(run);
+  for (;;) {
+    reserve(result, result->span_rows - result->span_fetched);
+    while (result->span_fetched < result->span_rows)
+      next_window(result);
+    if (!span_next(run, last, &result->span))
+      break;
+    struct header header;
+    launch_rows(run, last, &result->span, 0);
+    scratch_read(run, run->header_offset, &header, sizeof header);
+    result->span_rows = (int64_t)header.rows;
+    result->span_fetched = 0;
+    read_window(result, 0);
+  }
+  if (!sort_word_rows(result->words + HEADER_WORDS, (size_t)result->rows, row_words(result),
+                      (size_t)run->plan->sort_words))
+    arena_check(run->arena, error_no_memory(run->arena->error));
+}
+
+void result_start(struct result *result) {
+  struct run *run = result->run;
+  result->copies = arena_array(run->arena, (size_t)run->plan->output_count, sizeof(struct buffer));
+  arena_defer(run->arena, free_rows, result);
+  result->values = arena_array(run->arena, (size_t)run->plan->output_count, sizeof(struct value));
+  do {
+    result->span = (struct span){0};
+    run_tables(run);
+    if (run->histogram)
+      top_select(run);
+  } while (!fetch(result));
+  if (run->plan->sort_words > 0)
+    fetch_all_sorted(result);
+}
+
+static int decode(const struct output *output, const uint64_t *words, struct value *value,
+                  struct error *error) {
+  uint64_t word = words[output->word];
+  if (output->layout) {
+    *value = layout_value(output->layout, word);
+  } else if (output->source && word > 0) {
+    return source_value(output->source, (int64_t)word - 1, output->column, value, error);
+  } else if (output->source) {
+    *value = value_null();
+  } else {
+    /* The word holds a real's bits too. */
+    *value = value_integer((int64_t)word);
+    value->type = output->type_word < 0 ? output->type : (int)words[output->type_word];
+    if (value->type == TYPE_OVERFLOW)
+      return error_set(error, SQLITE_ERROR, "integer overflow");
+  }
+  return SQLITE_OK;
+}
+
+int result_decode(struct result *result, struct error *error) {
+  const struct plan *plan = result->run->plan;
+  const uint64_t *words = result->words + HEADER_WORDS + (size_t)result->next_row++ * row_words(result);
+  for (int i = 0; i < plan->output_count; i++) {
+    struct value *value = &result->values[i];
+    int status = decode(&plan->outputs[i], words, value, error);
+    if (status != SQLITE_OK)
+      return status;
+    if (!plan->outputs[i].source || !value_has_bytes(value))
+      continue;
+    /* A self-join may read the same source and column again, which would free the bytes. */
+    struct buffer *copy = &result->copies[i];
+    copy->length = 0;
+    buffer_append(copy, value->bytes, value->length);
+    if (copy->failed)
+      return error_no_memory(error);
+    value->bytes = copy->bytes;
+  }
+  return SQLITE_OK;
+}

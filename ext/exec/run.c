@@ -1,0 +1,121 @@
+#include "exec/run.h"
+
+#include "kernels.h"
+
+enum {
+  GROWTH = 8,
+  MOST_CELLS = 1 << 30
+};
+
+static bool is_needed(const struct run *run, const struct array *array) {
+  return array && run->needed[array->number];
+}
+
+/* Planning leaves pipelines behind that nothing reads, such as the NULL test of an IN in WHERE. */
+static bool is_read(const struct run *run, const struct pipeline *pipeline) {
+  if (pipeline->sink == SINK_JOIN_TABLE)
+    return is_needed(run, pipeline->join_table->bits) || is_needed(run, pipeline->join_table->heads);
+  return pipeline->sink == SINK_ROWS || is_needed(run, pipeline->grouping->cells);
+}
+
+static void generate(struct run *run, struct stage *stage, const struct pipeline *pipeline) {
+  stage->pipeline = pipeline;
+  stage->kernel = kernel_generate(run->arena, run->plan, pipeline, run->device);
+  for (int i = 0; i < stage->kernel.scalar_count; i++)
+    if (stage->kernel.scalars[i].array)
+      run->needed[stage->kernel.scalars[i].array->number] = true;
+}
+
+void run_generate(struct run *run) {
+  const struct plan *plan = run->plan;
+  run->needed = arena_array(run->arena, (size_t)plan->array_count, sizeof *run->needed);
+  run->offsets = arena_array(run->arena, (size_t)plan->array_count, sizeof *run->offsets);
+  if (plan->top.wanted) {
+    run->histogram = ARENA_NEW(run->arena, struct stage);
+    generate(run, run->histogram, plan->top.histogram);
+  }
+  run->stages = arena_array(run->arena, (size_t)plan->pipeline_count, sizeof *run->stages);
+  run->stages += plan->pipeline_count;
+  for (int i = plan->pipeline_count - 1; i >= 0; i--) {
+    if (!is_read(run, plan->pipelines[i]))
+      continue;
+    generate(run, --run->stages, plan->pipelines[i]);
+    run->stage_count++;
+  }
+}
+
+static struct program *open_program(struct run *run, const char *source) {
+  struct program *program;
+  arena_check(run->arena, program_open(run->queue, source, &program, run->arena->error));
+  arena_defer(run->arena, program_release, program);
+  return program;
+}
+
+static void release_buffers(void *context) {
+  struct run *run = context;
+  while (run->held_count > 0)
+    device_buffer_release(run->held[--run->held_count]);
+  device_buffer_release(run->scratch);
+}
+
+void run_compile(struct run *run) {
+  int most_columns = run->histogram ? run->histogram->kernel.column_count : 0;
+  run->fill = open_program(run, kernel_fill);
+  for (int i = 0; i < run->stage_count; i++) {
+    struct stage *stage = &run->stages[i];
+    stage->program = open_program(run, stage->kernel.source);
+    if (stage->kernel.column_count > most_columns)
+      most_columns = stage->kernel.column_count;
+  }
+  if (run->histogram)
+    run->histogram->program = open_program(run, run->histogram->kernel.source);
+  run->prefix_sum = open_program(run, kernel_prefix_sum);
+  run->held = (struct device_buffer **)arena_array(run->arena, (size_t)most_columns + 1,
+                                                   sizeof(struct device_buffer *));
+  arena_defer(run->arena, release_buffers, run);
+}
+
+/* Turns the slots that a join table spans into a range of the probing column's codes. */
+static void set_key_range(struct run *run, const struct key_range *range) {
+  uint32_t bounds[2];
+  scratch_read(run, run->offsets[range->bounds->number], bounds, sizeof bounds);
+  const struct layout *layout = range->layout;
+  __int128 zero = (__int128)range->first_value - layout_value(layout, layout->low).integer + layout->low;
+  __int128 low = zero + (uint32_t)~bounds[0];
+  __int128 high = zero + bounds[1];
+  low = low < layout->low ? layout->low : low;
+  high = high > layout->high ? layout->high : high;
+  bool empty = bounds[0] == 0 || high < low;
+  range->filter->operands[1]->bits = empty ? 1 : (uint64_t)low;
+  range->filter->operands[2]->bits = empty ? 0 : (uint64_t)(high - low + 1);
+}
+
+void run_tables(struct run *run) {
+  scratch_prepare(run);
+  for (int i = 0; i < run->stage_count; i++) {
+    struct stage *stage = &run->stages[i];
+    for (int r = 0; r < stage->pipeline->key_range_count; r++)
+      if (is_needed(run, stage->pipeline->key_ranges[r].bounds))
+        set_key_range(run, &stage->pipeline->key_ranges[r]);
+    if (i + 1 < run->stage_count)
+      launch_stage(run, stage);
+  }
+}
+
+bool run_grow(struct run *run, const struct header *header) {
+  for (int i = 0; i < run->stage_count && header->full_grouping; i++) {
+    const struct grouping *grouping = run->stages[i].pipeline->grouping;
+    if (!grouping || grouping->number->bits != header->full_grouping)
+      continue;
+    uint64_t capacity = grouping->capacity->bits;
+    if (capacity >= MOST_CELLS)
+      arena_fail(run->arena, SIEVE_DECLINED, "there are too many groups for one table");
+    uint64_t wanted = capacity * 2;
+    while (wanted < capacity * GROWTH && wanted < MOST_CELLS &&
+           (double)wanted < 1.5 * run->stages[i].pipeline->most_rows)
+      wanted *= 2;
+    grouping_resize(grouping, wanted);
+    return true;
+  }
+  return false;
+}

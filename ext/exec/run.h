@@ -1,0 +1,122 @@
+/* A run: one plan on the device, with its programs and its scratch buffer.
+ *
+ * The scratch buffer holds every array but the columns, in this order: those to clear, the header,
+ * the window of result rows, the places of kernels/sink_rows.cl, those that need no clearing, and
+ * the host's tables. So one launch clears, one write uploads, and one read returns a small result.
+ *
+ * All of this runs inside arena_run(). */
+#ifndef SIEVE_EXEC_RUN_H
+#define SIEVE_EXEC_RUN_H
+
+#include "codegen/kernel.h"
+#include "store/batch.h"
+
+/* As in kernels/launch.cl. */
+struct header {
+  uint64_t full_grouping;
+  uint64_t rows;
+};
+
+/* A pipeline that the result needs. */
+struct stage {
+  const struct pipeline *pipeline;
+  struct kernel kernel;
+  struct program *program;
+  struct argument *arguments;
+
+  int64_t rows, bytes; /* scanned so far */
+  double load_seconds;
+  struct launches {
+    int first, end;
+  } *launches;
+  int launches_count;
+};
+
+/* The rows of one launch. A zeroed struct stands before the first. */
+struct span {
+  const struct batch *batch; /* NULL in a scan of cells */
+  int64_t begin, end;
+  int next_batch;
+  int64_t batch_end;
+};
+
+struct run {
+  struct connection *connection;
+  struct arena *arena;
+  const struct plan *plan;
+  struct queue *queue;
+  const struct device_traits *device;
+  struct stage *stages; /* in order */
+  int stage_count;
+  struct stage *histogram; /* of plan->top, if any */
+  struct program *fill, *prefix_sum;
+
+  struct device_buffer *scratch;
+  struct device_buffer **held; /* by the launch being put together */
+  int held_count;
+  bool *needed;    /* by array */
+  size_t *offsets; /* by array */
+  size_t header_offset, places_offset;
+  int64_t window_rows;
+
+  size_t cleared_bytes; /* this one and those below are for the profile */
+  int64_t result_rows;
+  double plan_seconds;
+};
+
+/* run.c */
+
+/* Writes the kernels of the pipelines that the result needs. */
+void run_generate(struct run *run);
+
+/* Starts to compile them. */
+void run_compile(struct run *run);
+
+/* Starts afresh, and queues every stage but the last. */
+void run_tables(struct run *run);
+
+/* If the header names a hashed grouping that is full, enlarges it and returns true. */
+bool run_grow(struct run *run, const struct header *header);
+
+static inline struct stage *run_last_stage(const struct run *run) {
+  return &run->stages[run->stage_count - 1];
+}
+
+/* scratch.c */
+
+/* Places the arrays, uploads the tables and clears what needs it. */
+void scratch_prepare(struct run *run);
+void scratch_clear(struct run *run, size_t offset, size_t bytes);
+void scratch_read(struct run *run, size_t offset, void *bytes, size_t length);
+
+/* launch.c */
+
+/* The most work-items of a launch that returns rows. */
+enum {
+  MOST_ROW_ITEMS = 1 << 16
+};
+
+/* Moves to the next rows that the stage has to scan. False after the last. */
+bool span_next(struct run *run, struct stage *stage, struct span *span);
+
+/* Makes sure that the columns which a span reads are on the device. */
+void span_load(struct run *run, struct stage *stage, const struct span *span);
+
+/* Queues a stage whose sink is a table, over all its rows. */
+void launch_stage(struct run *run, struct stage *stage);
+
+/* Queues what writes a window of the span's rows, from `window_start`, and their count. */
+void launch_rows(struct run *run, struct stage *stage, const struct span *span,
+                 int64_t window_start);
+
+/* top.c */
+
+/* Lowers the threshold of plan->top until few rows beyond those wanted lie under it. */
+void top_select(struct run *run);
+
+/* describe.c */
+
+/* Appends the run's steps; with `measured`, what they took too. */
+void run_describe(struct run *run, struct report *report, bool measured);
+
+#endif

@@ -1,0 +1,111 @@
+#include "exec/run.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  ALIGNMENT = 64,
+  MOST_WINDOW_BYTES = 16 << 20,
+  FILL_BYTES_AN_ITEM = 256 << 10, /* on a CPU */
+  GPU_FILL_GROUP = 256
+};
+
+static size_t aligned(size_t bytes) {
+  return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+static size_t array_bytes(const struct array *array) {
+  return array->count * (size_t)array->width;
+}
+
+static bool is_placed(const struct run *run, int number, enum array_kind kind) {
+  return run->needed[number] && run->plan->arrays[number]->kind == kind;
+}
+
+/* Returns where they end. */
+static size_t place_arrays(struct run *run, enum array_kind kind, size_t offset) {
+  for (int i = 0; i < run->plan->array_count; i++) {
+    if (!is_placed(run, i, kind))
+      continue;
+    run->offsets[i] = offset;
+    offset += aligned(array_bytes(run->plan->arrays[i]));
+  }
+  return offset;
+}
+
+static double most_result_rows(const struct pipeline *last) {
+  return last->cells ? (double)last->cells->capacity->bits : last->most_rows;
+}
+
+/* The header and the window, which follow each other. Returns where the places end. */
+static size_t place_result(struct run *run, size_t offset) {
+  const struct pipeline *last = run_last_stage(run)->pipeline;
+  size_t row_bytes = sizeof(uint64_t) * (size_t)(last->word_count > 0 ? last->word_count : 1);
+  size_t most_bytes = run->device->memory_limit / 16;
+  most_bytes = most_bytes < MOST_WINDOW_BYTES ? most_bytes : MOST_WINDOW_BYTES;
+  size_t most_rows = most_bytes / row_bytes;
+  run->window_rows = (int64_t)fmax(fmin(most_result_rows(last), (double)most_rows), 1);
+  run->header_offset = offset;
+  run->places_offset = aligned(offset + sizeof(struct header) + (size_t)run->window_rows * row_bytes);
+  double scanned = last->cells ? most_result_rows(last) : last->rows;
+  double items = run->device->is_gpu ? fmin(scanned + 256, MOST_ROW_ITEMS) : 1024;
+  return run->places_offset + aligned(((size_t)items + 1) * sizeof(uint64_t));
+}
+
+static void upload_tables(struct run *run, size_t start, size_t end) {
+  if (start == end)
+    return;
+  char *image = arena_array(run->arena, end - start, 1);
+  for (int i = 0; i < run->plan->array_count; i++)
+    if (is_placed(run, i, ARRAY_TABLE))
+      memcpy(image + (run->offsets[i] - start), run->plan->arrays[i]->content,
+             array_bytes(run->plan->arrays[i]));
+  arena_check(run->arena,
+              queue_write(run->queue, run->scratch, start, image, end - start, run->arena->error));
+}
+
+void scratch_clear(struct run *run, size_t offset, size_t bytes) {
+  const struct device_traits *device = run->device;
+  size_t runs = (bytes + 15) / 16;
+  size_t size = 1;
+  size_t groups = bytes / FILL_BYTES_AN_ITEM + 1;
+  if (device->is_gpu) {
+    size = device->group_size < GPU_FILL_GROUP ? (size_t)device->group_size : GPU_FILL_GROUP;
+    groups = runs / size + 1;
+  }
+  if (groups > (size_t)device->compute_units * 8)
+    groups = (size_t)device->compute_units * 8;
+  const struct argument arguments[] = {{.buffer = run->scratch}, {.bits = offset}, {.bits = runs}};
+  arena_check(run->arena, queue_launch(run->queue, run->fill, "fill", arguments,
+                                       COUNT_OF(arguments), groups, size, run->arena->error));
+}
+
+/* SIEVE_SEPARATE_FILLS lets the benchmark show what the one launch saves. */
+static void clear_all(struct run *run) {
+  run->cleared_bytes = run->header_offset + sizeof(struct header);
+  if (!getenv("SIEVE_SEPARATE_FILLS")) {
+    scratch_clear(run, 0, run->cleared_bytes);
+    return;
+  }
+  for (int i = 0; i < run->plan->array_count; i++)
+    if (is_placed(run, i, ARRAY_CLEARED))
+      scratch_clear(run, run->offsets[i], array_bytes(run->plan->arrays[i]));
+  scratch_clear(run, run->header_offset, sizeof(struct header));
+}
+
+void scratch_prepare(struct run *run) {
+  size_t result_end = place_result(run, place_arrays(run, ARRAY_CLEARED, 0));
+  size_t tables = place_arrays(run, ARRAY_SCRATCH, result_end);
+  size_t end = place_arrays(run, ARRAY_TABLE, tables);
+  device_buffer_release(run->scratch);
+  run->scratch = NULL;
+  arena_check(run->arena, device_buffer_create(run->queue, end, &run->scratch, run->arena->error));
+  upload_tables(run, tables, end);
+  clear_all(run);
+}
+
+void scratch_read(struct run *run, size_t offset, void *bytes, size_t length) {
+  arena_check(run->arena,
+              queue_read(run->queue, run->scratch, offset, bytes, length, run->arena->error));
+}

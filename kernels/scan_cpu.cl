@@ -1,0 +1,70 @@
+/* The loop of a pipeline on a CPU. Each work-item takes one contiguous range, a block at a time.
+ * `keep` runs over the whole block without a branch, so that it is vectorised; each later filter
+ * thins the list of the rows that are left; and `consume` takes the rest. */
+
+#define BLOCK 1024
+
+/* Lists the rows whose flag is 1. Flags become bits by a multiplication, 64 at a time. */
+INLINE int list_flagged(const ulong *flags, int length, int first, int *rows) {
+  int count = 0;
+  for (int start = 0; start < length; start += 64) {
+    ulong bits = 0;
+#pragma unroll
+    for (int part = 0; part < 8; part++)
+      bits |= (flags[start / 8 + part] * 0x0102040810204080UL >> 56) << (8 * part);
+    if (length - start < 64)
+      bits &= (1UL << (length - start)) - 1;
+    /* Four at a time, whether or not there are so many, saves mispredicted branches. */
+    int *next = rows + count;
+    count += popcount(bits);
+    do {
+#pragma unroll
+      for (int i = 0; i < 4; i++, bits &= bits - 1)
+        *next++ = first + start + (int)popcount(~bits & (bits - 1));
+    } while (bits);
+  }
+  return count;
+}
+
+#define THIN(filter)                                                                               \
+  {                                                                                                \
+    int kept = 0;                                                                                  \
+    for (int i = 0; i < count; i++) {                                                              \
+      const int row = rows[i];                                                                     \
+      rows[kept] = row;                                                                            \
+      kept += filter(q, row);                                                                      \
+    }                                                                                              \
+    count = kept;                                                                                  \
+  }
+
+INLINE void scan(const struct query *q, struct sink *sink, int begin, int end) {
+#if FILTERED
+  ulong flag_words[BLOCK / 8] = {0};
+  uchar *flags = (uchar *)flag_words;
+  int rows[BLOCK + 4];
+  for (long first = begin; first < end; first += BLOCK) {
+    const int length = min((long)BLOCK, end - first);
+    for (int i = 0; i < length; i++)
+      flags[i] = keep(q, (int)first + i);
+    int count = list_flagged(flag_words, length, first, rows);
+    LATE_FILTERS(THIN)
+    for (int i = 0; i < count; i++)
+      consume(q, sink, rows[i]);
+  }
+#else
+  for (int row = begin; row < end; row++)
+    consume(q, sink, row);
+#endif
+}
+
+__kernel void pipeline(LAUNCH_PARAMETERS QUERY_PARAMETERS) {
+  const struct query query = QUERY;
+  struct sink sink;
+  SINK_STORAGE
+  const long item = get_global_id(0);
+  const long items = get_global_size(0);
+  if (sink_begin(&query, &sink))
+    scan(&query, &sink, begin + (end - begin) * item / items,
+         begin + (end - begin) * (item + 1) / items);
+  sink_end(&query, &sink);
+}

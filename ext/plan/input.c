@@ -89,16 +89,8 @@ static bool print_column(void *context, sqlite3_str *sql, const struct expr *exp
   (void)context;
   if (expr->kind != EXPR_COLUMN)
     return false;
-  const struct relation *relation = expr->relation;
-  const char *name = expr->index == COLUMN_ROWID ? NULL : relation->columns[expr->index].name;
-  static const char *const rowid_names[] = {"rowid", "_rowid_", "oid"};
-  for (int i = 0; !name; i++) {
-    name = rowid_names[i];
-    for (int c = 0; c < relation->column_count && name && i + 1 < COUNT_OF(rowid_names); c++)
-      if (sqlite3_stricmp(name, relation->columns[c].name) == 0)
-        name = NULL;
-  }
-  sqlite3_str_appendf(sql, "fetched.\"%w\"", name);
+  sqlite3_str_appendf(sql, expr->affinity == AFFINITY_NONE ? "(+fetched.\"%w\")" : "fetched.\"%w\"",
+                      relation_column_name(expr->relation, expr->index));
   return true;
 }
 

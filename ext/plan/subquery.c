@@ -23,11 +23,7 @@ static const struct term *standing_alone(struct planner *planner, const struct e
   }
   struct operand x = operand_of(planner, expr->arguments[0]);
   struct operand list = {.affinity = subquery->result.affinity,
-                         .collation = subquery->result.collation};
-  if (subquery->block)
-    list.explicit_collation = subquery->block->outputs[0]->explicit_collation;
-  else if (x.collation && sqlite3_stricmp(x.collation, list.collation ? list.collation : "BINARY"))
-    DECLINE(planner, "the two sides of IN have different collations");
+                         .collation = subquery->result.collation, .explicit_collation = subquery->explicit_collation};
   const struct value *values = evaluate_rows(planner, subquery->sql, MOST_LIST_VALUES, &count);
   if (count == MOST_LIST_VALUES)
     DECLINE(planner, "the subquery of an IN has %d rows or more", MOST_LIST_VALUES);

@@ -8,7 +8,7 @@
  *
  * A CPU's work-group is one work-item, which needs no atomics there. */
 
-#define IS_MAXIMUM(word) (MAXIMA >> (word) & 1)
+#define IS_MAXIMUM(word) (MAXIMA >> (word)&1)
 #define CELL_WORDS (KEY_WORDS + WORDS)
 #define EACH_WORD _Pragma("unroll") for (int word = 0; word < WORDS; word++)
 

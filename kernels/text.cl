@@ -61,7 +61,8 @@ INLINE struct text text_seek(struct text text, uint wanted) {
   while (text.end - text.at >= 8) {
     const ulong bytes = as_ulong(vload8(0, text.at));
     const ulong differences = (bytes | ones * 0x20) ^ ones * (wanted | 0x20);
-    const ulong zeros = ((differences - ones) & ~differences | (bytes - ones) & ~bytes) & ones * 0x80;
+    const ulong zeros =
+        ((differences - ones) & ~differences | (bytes - ones) & ~bytes) & ones * 0x80;
     if (zeros) {
       text.at += (63 - clz(zeros & -zeros)) / 8;
       break;
@@ -71,7 +72,8 @@ INLINE struct text text_seek(struct text text, uint wanted) {
   return text;
 }
 
-/* `pattern` ends in a NUL. A mismatch returns to the last %, which then takes one more character. */
+/* `pattern` ends in a NUL. A mismatch returns to the last %, which then takes one more character.
+ */
 INLINE int text_like(__global const uchar *column, int row, __global const uchar *pattern,
                      uint escape, int ignore_case) {
   struct text text = text_of(column, row);

@@ -114,7 +114,8 @@ INLINE double real_scale(double real, long exponent) {
 /* top * 2^shift + low, where low is not negative. */
 INLINE double wide_to_real(long top, int shift, long low) {
   const long narrow = (ulong)top << shift | low;
-  return narrow >> shift == top ? (double)narrow : (double)top * (double)(1L << shift) + (double)low;
+  return narrow >> shift == top ? (double)narrow
+                                : (double)top * (double)(1L << shift) + (double)low;
 }
 
 INLINE double with_infinities(double total, int negative, int positive) {

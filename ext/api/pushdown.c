@@ -132,19 +132,6 @@ static void add_test(struct pushdown *pushdown, int column, unsigned relations,
   pushdown->tests[pushdown->filter.test_count++] = (struct scan_test){column, relations, value};
 }
 
-/* A UTF-16 database compares text by other bytes, and so in another order. */
-static bool orders_text_as_utf8(struct pushdown *pushdown) {
-  if (pushdown->text_order == 0) {
-    sqlite3_stmt *probe = NULL;
-    sqlite3_prepare_v2(pushdown->converter.connection->db, "SELECT CAST('a' AS BLOB) = x'61'", -1,
-                       &probe, NULL);
-    bool is_utf8 = probe && sqlite3_step(probe) == SQLITE_ROW && sqlite3_column_int(probe, 0);
-    sqlite3_finalize(probe);
-    pushdown->text_order = is_utf8 ? 1 : -1;
-  }
-  return pushdown->text_order > 0;
-}
-
 /* Against a numeric column, the value is made a number if it can be, and that is all. Any other
  * column's text may be made a number instead, and against TEXT a number may be made text. */
 static void add_comparison(struct pushdown *pushdown, const struct column_type *type,
@@ -152,7 +139,7 @@ static void add_comparison(struct pushdown *pushdown, const struct column_type *
   unsigned relations = constraint.comparison->relations;
   bool is_range = relations != RELATION_EQUAL;
   if (value.type == SQLITE_TEXT &&
-      (!constraint.is_binary || (is_range && !orders_text_as_utf8(pushdown))))
+      (!constraint.is_binary || (is_range && !connection_is_utf8(pushdown->converter.connection))))
     return;
   if (type->affinity < AFFINITY_NUMERIC) {
     bool may_be_number = value_is_number(&value) || text_may_be_number(&value);

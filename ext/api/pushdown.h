@@ -20,7 +20,6 @@ struct pushdown {
   struct converter converter;
   struct scan_test tests[PUSHDOWN_LIMIT];
   sqlite3_value *copies[PUSHDOWN_LIMIT]; /* what the tests' bytes point into */
-  int text_order;                        /* 0 until it is needed; then 1 for UTF-8's, or -1 */
 };
 
 /* For xFilter: sets the filter. Where no row can pass, its first rowid is above its last. */

@@ -10,10 +10,11 @@ static const char *const type_names[] = {
     [MACHINE_INT] = "int", [MACHINE_LONG] = "long", [MACHINE_DOUBLE] = "double"};
 
 static const char *const symbols[] = {
-    [OP_ADD] = "+",         [OP_SUBTRACT] = "-",     [OP_MULTIPLY] = "*", [OP_DIVIDE] = "/",
-    [OP_REMAINDER] = "%",   [OP_BIT_AND] = "&",      [OP_BIT_OR] = "|",   [OP_BIT_XOR] = "^",
-    [OP_SHIFT_LEFT] = "<<", [OP_SHIFT_RIGHT] = ">>", [OP_EQUAL] = "==",   [OP_LESS] = "<",
-    [OP_AND] = "&",         [OP_OR] = "|"};
+    [OP_ADD] = "+",          [OP_SUBTRACT] = "-",  [OP_MULTIPLY] = "*",
+    [OP_DIVIDE] = "/",       [OP_REMAINDER] = "%", [OP_BIT_AND] = "&",
+    [OP_BIT_OR] = "|",       [OP_BIT_XOR] = "^",   [OP_SHIFT_LEFT] = "<<",
+    [OP_SHIFT_RIGHT] = ">>", [OP_EQUAL] = "==",    [OP_LESS] = "<",
+    [OP_AND] = "&",          [OP_OR] = "|"};
 
 static const char *unsigned_name(int width) {
   return width == 1 ? "uchar" : width == 2 ? "ushort" : width == 4 ? "uint" : "ulong";
@@ -77,7 +78,8 @@ void emit_target(struct emitter *emitter, const char *name, const struct array *
 
 void emit_setting(struct emitter *emitter, const char *name, const struct node *node) {
   sqlite3_str_appendf(emitter->fields, "  %s %s;\n", type_names[node->type], name);
-  sqlite3_str_appendf(emitter->values, node->type == MACHINE_DOUBLE ? ", as_double(S(%d))" : ", S(%d)",
+  sqlite3_str_appendf(emitter->values,
+                      node->type == MACHINE_DOUBLE ? ", as_double(S(%d))" : ", S(%d)",
                       add_scalar(emitter, (struct scalar){.node = node}));
 }
 
@@ -139,7 +141,8 @@ static void write_load(struct emitter *emitter, const struct node *node, const c
   if (tile == emitter->tile_count)
     ARENA_PUSH(emitter->arena, emitter->tiles, emitter->tile_count, array);
   sqlite3_str_appendf(emitter->body,
-                      emitter->masked ? "alive >> i & 1 ? TILE_%d(tile%d, i) : 0" : "TILE_%d(tile%d, i)",
+                      emitter->masked ? "alive >> i & 1 ? TILE_%d(tile%d, i) : 0"
+                                      : "TILE_%d(tile%d, i)",
                       array->width, tile);
 }
 
@@ -171,7 +174,8 @@ static void write_cell_word(struct emitter *emitter, const struct node *node, co
   const struct grouping *grouping = node->grouping;
   bool key = node->op == OP_KEY;
   /* An empty cell's key would be -1, outside the range that the node promises. */
-  sqlite3_str_appendf(emitter->body, key ? "sub_sat(%s[(ulong)%s * %d + %d], 1UL)" : "%s[(ulong)%s * %d + %d]",
+  sqlite3_str_appendf(emitter->body,
+                      key ? "sub_sat(%s[(ulong)%s * %d + %d], 1UL)" : "%s[(ulong)%s * %d + %d]",
                       emit_array(emitter, grouping->cells), cell, grouping_cell_words(grouping),
                       (int)node->bits + (key ? 0 : grouping_key_words(grouping)));
 }
@@ -275,7 +279,8 @@ const char *emit_node(struct emitter *emitter, const struct node *node) {
       return emit_array(emitter, node->array);
     case OP_VARIABLE:
       if (!node->binding)
-        arena_fail(emitter->arena, SIEVE_DECLINED, "a subquery is correlated in a way that has no kernel");
+        arena_fail(emitter->arena, SIEVE_DECLINED,
+                   "a subquery is correlated in a way that has no kernel");
       return emit_node(emitter, node->binding);
     case OP_EXISTS:
       write_exists(emitter, node);
@@ -297,7 +302,8 @@ static void open_loop(struct emitter *emitter, const struct step *step, const ch
   }
   int present = name_node(emitter, step->present);
   emit_open(emitter,
-            "for (int link%d = %s, matched%d = 0; link%d >= 0; link%d = link%d ? (int)%s[link%d - 1] : -1)",
+            "for (int link%d = %s, matched%d = 0; link%d >= 0; link%d = link%d ? (int)%s[link%d - "
+            "1] : -1)",
             row, first, row, row, row, row, next, row);
   emit_line(emitter, "const int v%d = link%d != 0, v%d = link%d - v%d;", present, row, row, row,
             present);

@@ -13,9 +13,9 @@ struct emitter {
   sqlite3_str *fields, *values; /* of struct query, and its initialiser */
   int depth;
 
-  int *names;   /* by node: the number of its variable in the function being written, or 0 */
+  int *names; /* by node: the number of its variable in the function being written, or 0 */
   int *fields_of_nodes, *fields_of_arrays; /* likewise, in struct query */
-  const struct node **named; /* innermost scope last */
+  const struct node **named;               /* innermost scope last */
   int named_count;
   int name_count, field_count;
 

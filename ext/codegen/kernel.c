@@ -249,9 +249,9 @@ static void define_parameters(struct generator *generator) {
     sqlite3_str_appendf(out, ", __global const uchar *restrict column%d", i);
   for (int i = 0; i < kernel->scalar_count && !kernel->packed; i++)
     sqlite3_str_appendf(out, ", long scalar%d", i);
-  sqlite3_str_appendall(out, kernel->packed
-                                 ? ", __global const long *restrict scalars\n#define S(i) scalars[i]\n"
-                                 : "\n#define S(i) scalar##i\n");
+  sqlite3_str_appendall(
+      out, kernel->packed ? ", __global const long *restrict scalars\n#define S(i) scalars[i]\n"
+                          : "\n#define S(i) scalar##i\n");
 }
 
 static const char *assemble(struct generator *generator) {
@@ -307,7 +307,8 @@ struct kernel kernel_generate(struct arena *arena, const struct plan *plan,
   sinks[pipeline->sink].prepare(&generator);
 
   int filters = write_filters(&generator);
-  emit_open(emitter, "INLINE void consume(const struct query *q, struct sink *sink, const int row)");
+  emit_open(emitter,
+            "INLINE void consume(const struct query *q, struct sink *sink, const int row)");
   emit_steps(emitter, &pipeline->steps, filters, "return", sinks[pipeline->sink].finish, pipeline);
   emit_close(emitter, 0);
   if (emitter->uses_doubles && !device->fp64)

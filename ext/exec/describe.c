@@ -73,9 +73,9 @@ static void describe_stage(struct description *description, const struct stage *
                                                                : "compact";
   uint64_t shape = hash_short(stage->kernel.source, stage->kernel.source_length);
   struct report_step *sink =
-      added(description, report_add(description->report, operation, description->place,
-                                    "into %s; shape %016llx", pipeline->description,
-                                    (unsigned long long)shape));
+      added(description,
+            report_add(description->report, operation, description->place, "into %s; shape %016llx",
+                       pipeline->description, (unsigned long long)shape));
   if (!description->measured)
     return;
   sink->seconds = 0;
@@ -89,7 +89,8 @@ static void describe_stage(struct description *description, const struct stage *
 void run_describe(struct run *run, struct report *report, bool measured) {
   struct description description = {run, report, run->device->is_gpu ? "gpu" : "cpu", measured};
   if (measured) {
-    added(&description, report_add(report, "plan", "host", "statistics, dictionaries and subqueries"))
+    added(&description,
+          report_add(report, "plan", "host", "statistics, dictionaries and subqueries"))
         ->seconds = run->plan_seconds;
     added(&description, report_add(report, "fill", description.place, "clears the query's tables"))
         ->bytes = (int64_t)run->cleared_bytes;

@@ -21,6 +21,9 @@ int engine_consider(struct connection *connection, const struct block *block, st
     return error_set(error, SIEVE_DECLINED, "offload is never");
   if (!device_may_exist(error))
     return error->code = SIEVE_DECLINED;
+  if (!connection_is_utf8(connection))
+    return error_set(error, SIEVE_DECLINED,
+                     "the database is UTF-16, and kernels order text as UTF-8");
   int status = plan_consider(block, error);
   return status == SQLITE_OK ? cost_consider(connection, block, error) : status;
 }
@@ -116,7 +119,8 @@ void engine_close(struct engine_cursor *cursor) {
   if (!cursor)
     return;
   struct error ignored; /* a profile that lacks memory is cut short */
-  if (!cursor->described && arena_run(&cursor->arena, describe, &cursor->run, &ignored) != SQLITE_OK)
+  if (!cursor->described &&
+      arena_run(&cursor->arena, describe, &cursor->run, &ignored) != SQLITE_OK)
     cursor->described = true;
   arena_clear(&cursor->arena);
   free(cursor);

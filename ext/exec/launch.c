@@ -110,10 +110,11 @@ static void hold_columns(struct run *run, struct stage *stage, const struct span
                                     ? span->batch
                                     : batches_of(run, array->input, INT64_MAX, &count);
     struct device_buffer **buffer = &run->held[run->held_count];
-    arena_check(run->arena, array->kind == ARRAY_DEAD
-                                ? resident_dead(run->queue, source, batch, buffer, run->arena->error)
-                                : resident_column(run->queue, source, batch, array->layout, buffer,
-                                                  run->arena->error));
+    arena_check(
+        run->arena,
+        array->kind == ARRAY_DEAD
+            ? resident_dead(run->queue, source, batch, buffer, run->arena->error)
+            : resident_column(run->queue, source, batch, array->layout, buffer, run->arena->error));
     run->held_count++;
   }
   stage->load_seconds += clock_seconds() - start;
@@ -169,7 +170,8 @@ static void note_launch(struct run *run, struct stage *stage) {
   if (stage->launches_count > 0 && stage->launches[stage->launches_count - 1].end == end - 1)
     stage->launches[stage->launches_count - 1].end = end;
   else
-    ARENA_PUSH(run->arena, stage->launches, stage->launches_count, ((struct launches){end - 1, end}));
+    ARENA_PUSH(run->arena, stage->launches, stage->launches_count,
+               ((struct launches){end - 1, end}));
 }
 
 /* A window of no rows only counts them. */
@@ -179,9 +181,10 @@ static void launch(struct run *run, struct stage *stage, const struct span *span
   if (span->batch)
     stage->pipeline->input->first_row->bits = (uint64_t)span->batch->first_row;
   if (!stage->arguments)
-    stage->arguments = arena_array(
-        run->arena, LAUNCH_ARGUMENT_COUNT + (size_t)kernel->column_count + (size_t)kernel->scalar_count,
-        sizeof *stage->arguments);
+    stage->arguments = arena_array(run->arena,
+                                   LAUNCH_ARGUMENT_COUNT + (size_t)kernel->column_count +
+                                       (size_t)kernel->scalar_count,
+                                   sizeof *stage->arguments);
   struct argument *next = stage->arguments;
   *next++ = (struct argument){.buffer = run->scratch};
   *next++ = (struct argument){.buffer = run->scratch};
@@ -224,10 +227,11 @@ void launch_stage(struct run *run, struct stage *stage) {
 }
 
 static void launch_prefix_sum(struct run *run, struct stage *stage, struct grid grid) {
-  const struct argument arguments[] = {{.buffer = run->scratch},
-                                       {.bits = run->places_offset},
-                                       {.bits = grid.groups * grid.group_size},
-                                       {.bits = run->header_offset + offsetof(struct header, rows)}};
+  const struct argument arguments[] = {
+      {.buffer = run->scratch},
+      {.bits = run->places_offset},
+      {.bits = grid.groups * grid.group_size},
+      {.bits = run->header_offset + offsetof(struct header, rows)}};
   arena_check(run->arena, queue_launch(run->queue, run->prefix_sum, "prefix_sum", arguments,
                                        COUNT_OF(arguments), 1, grid.group_size, run->arena->error));
   note_launch(run, stage);

@@ -148,7 +148,8 @@ static int decode(const struct output *output, const uint64_t *words, struct val
 
 int result_decode(struct result *result, struct error *error) {
   const struct plan *plan = result->run->plan;
-  const uint64_t *words = result->words + HEADER_WORDS + (size_t)result->next_row++ * row_words(result);
+  const uint64_t *words =
+      result->words + HEADER_WORDS + (size_t)result->next_row++ * row_words(result);
   for (int i = 0; i < plan->output_count; i++) {
     struct value *value = &result->values[i];
     int status = decode(&plan->outputs[i], words, value, error);

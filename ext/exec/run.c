@@ -14,7 +14,8 @@ static bool is_needed(const struct run *run, const struct array *array) {
 /* Planning leaves pipelines behind that nothing reads, such as the NULL test of an IN in WHERE. */
 static bool is_read(const struct run *run, const struct pipeline *pipeline) {
   if (pipeline->sink == SINK_JOIN_TABLE)
-    return is_needed(run, pipeline->join_table->bits) || is_needed(run, pipeline->join_table->heads);
+    return is_needed(run, pipeline->join_table->bits) ||
+           is_needed(run, pipeline->join_table->heads);
   return pipeline->sink == SINK_ROWS || is_needed(run, pipeline->grouping->cells);
 }
 
@@ -80,7 +81,8 @@ static void set_key_range(struct run *run, const struct key_range *range) {
   uint32_t bounds[2];
   scratch_read(run, run->offsets[range->bounds->number], bounds, sizeof bounds);
   const struct layout *layout = range->layout;
-  __int128 zero = (__int128)range->first_value - layout_value(layout, layout->low).integer + layout->low;
+  __int128 zero =
+      (__int128)range->first_value - layout_value(layout, layout->low).integer + layout->low;
   __int128 low = zero + (uint32_t)~bounds[0];
   __int128 high = zero + bounds[1];
   low = low < layout->low ? layout->low : low;

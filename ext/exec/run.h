@@ -28,7 +28,7 @@ struct stage {
   double load_seconds;
   struct launches {
     int first, end;
-  } *launches;
+  } * launches;
   int launches_count;
 };
 

@@ -47,7 +47,8 @@ static size_t place_result(struct run *run, size_t offset) {
   size_t most_rows = most_bytes / row_bytes;
   run->window_rows = (int64_t)fmax(fmin(most_result_rows(last), (double)most_rows), 1);
   run->header_offset = offset;
-  run->places_offset = aligned(offset + sizeof(struct header) + (size_t)run->window_rows * row_bytes);
+  run->places_offset =
+      aligned(offset + sizeof(struct header) + (size_t)run->window_rows * row_bytes);
   double scanned = last->cells ? most_result_rows(last) : last->rows;
   double items = run->device->is_gpu ? fmin(scanned + 256, MOST_ROW_ITEMS) : 1024;
   return run->places_offset + aligned(((size_t)items + 1) * sizeof(uint64_t));

@@ -48,6 +48,17 @@ bool connection_interrupted(struct connection *connection) {
   return sqlite3_prepare_v2(connection->db, " ", -1, &nothing, NULL) == SQLITE_INTERRUPT;
 }
 
+bool connection_is_utf8(struct connection *connection) {
+  if (!connection->known_utf8) {
+    sqlite3_stmt *probe = NULL;
+    sqlite3_prepare_v2(connection->db, "SELECT CAST('a' AS BLOB) = x'61'", -1, &probe, NULL);
+    connection->known_utf8 =
+        probe && sqlite3_step(probe) == SQLITE_ROW && sqlite3_column_int(probe, 0);
+    sqlite3_finalize(probe);
+  }
+  return connection->known_utf8;
+}
+
 int connection_error(struct connection *connection, int status, struct error *error) {
   bool current = (sqlite3_errcode(connection->db) & 0xff) == (status & 0xff);
   return error_set(error, status, "%s",

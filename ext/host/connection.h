@@ -25,6 +25,7 @@ struct connection {
   sqlite3 *db;
   int references; /* one for each function and module registered */
   enum offload offload;
+  bool known_utf8;
   int64_t batch_rows;              /* the most rows in one batch */
   int64_t chunk_bytes, pass_bytes; /* limits on reading files; see io/reader.h */
   struct report profile;           /* of the last query */
@@ -54,6 +55,10 @@ MUST_USE int connection_add_function(struct connection *connection, const char *
 
 /* Whether sqlite3_interrupt() was called. It takes about a microsecond. */
 bool connection_interrupted(struct connection *connection);
+
+/* A UTF-16 database compares text by other bytes, and so in another order. Ask only once a table
+ * exists, which fixes the encoding. */
+bool connection_is_utf8(struct connection *connection);
 
 /* Copies SQLite's message for the call that just returned `status`, and returns that. */
 int connection_error(struct connection *connection, int status, struct error *error);

@@ -12,9 +12,9 @@ struct aggregation {
   struct key_parts parts;
   struct groups **groups; /* in the order that they run; accumulators go to the last */
   int group_count;
-  struct node **read_parts;  /* the key of the group being read */
-  struct node *scanned_cell; /* its cell in groups[0], if those are being scanned */
-  struct aggregation *later; /* a pass that may read this one's results for each row */
+  struct node **read_parts;    /* the key of the group being read */
+  struct node *scanned_cell;   /* its cell in groups[0], if those are being scanned */
+  struct aggregation *later;   /* a pass that may read this one's results for each row */
   struct aggregation **others; /* for DISTINCT; they run before this one */
   int other_count;
   struct substitution *arguments; /* so that aggregates of one expression share accumulators */

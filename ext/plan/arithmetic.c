@@ -13,9 +13,9 @@ enum {
 /* Well inside the 1e-10 that a sum may be off by. */
 #define MOST_DECIMAL_ERROR 1e-13
 
-static const enum op ops[] = {[EXPR_ADD] = OP_ADD,           [EXPR_SUBTRACT] = OP_SUBTRACT,
-                              [EXPR_MULTIPLY] = OP_MULTIPLY, [EXPR_DIVIDE] = OP_DIVIDE,
-                              [EXPR_BIT_AND] = OP_BIT_AND,   [EXPR_BIT_OR] = OP_BIT_OR};
+static const enum op ops[] = {
+    [EXPR_ADD] = OP_ADD,       [EXPR_SUBTRACT] = OP_SUBTRACT, [EXPR_MULTIPLY] = OP_MULTIPLY,
+    [EXPR_DIVIDE] = OP_DIVIDE, [EXPR_BIT_AND] = OP_BIT_AND,   [EXPR_BIT_OR] = OP_BIT_OR};
 
 const struct term *arithmetic_number(struct planner *planner, const struct term *term) {
   return term->kind == TERM_NUMBER ? term : domain_map(planner, term, "c0 * 1");
@@ -45,7 +45,8 @@ const struct term *arithmetic_integer(struct planner *planner, const struct term
 const struct term *arithmetic_real(struct planner *planner, const struct term *term) {
   if (term->kind != TERM_NUMBER)
     term = domain_map(planner, term, "CAST(c0 AS REAL)");
-  struct term real = *term_real(planner, term_double(planner, term), term->null, term_interval(term));
+  struct term real =
+      *term_real(planner, term_double(planner, term), term->null, term_interval(term));
   real.decimal = term->decimal;
   real.decimal.error = fmax(real.decimal.error, DBL_EPSILON / 2);
   return term_keep(planner, real);
@@ -246,13 +247,13 @@ static const struct term *remainder_of(struct planner *planner, const struct ter
   const struct term *a = arithmetic_integer(planner, left);
   const struct term *b = arithmetic_integer(planner, right);
   int64_t limit = b->low == INT64_MIN ? INT64_MAX : magnitude(b) > 0 ? magnitude(b) - 1 : 0;
-  struct term result = {
-      .null = node_or(nodes, node_or(nodes, a->null, b->null), equals(planner, b, 0)),
-      .integer =
-          node_binary(nodes, OP_REMAINDER, a->integer, safe_divisor(planner, a->integer, b->integer)),
-      .is_real = node_or(nodes, left->is_real, right->is_real),
-      .low = a->low < 0 ? -limit : 0,
-      .high = limit};
+  struct term result = {.null =
+                            node_or(nodes, node_or(nodes, a->null, b->null), equals(planner, b, 0)),
+                        .integer = node_binary(nodes, OP_REMAINDER, a->integer,
+                                               safe_divisor(planner, a->integer, b->integer)),
+                        .is_real = node_or(nodes, left->is_real, right->is_real),
+                        .low = a->low < 0 ? -limit : 0,
+                        .high = limit};
   if (!node_is(result.is_real, 0)) {
     result.real = node_to_double(nodes, result.integer);
     result.interval = (struct interval){(double)result.low, (double)result.high, 1};

@@ -192,7 +192,8 @@ static struct node *rank_of(struct planner *planner, const struct ordering *orde
   uint64_t high;
   struct node *rank = term_order(planner, term, ordering->expr->collation, &high);
   if (high >> 62) {
-    rank = node_binary(nodes, OP_BIT_AND, node_binary(nodes, OP_SHIFT_RIGHT, rank, node_constant(nodes, 2)),
+    rank = node_binary(nodes, OP_BIT_AND,
+                       node_binary(nodes, OP_SHIFT_RIGHT, rank, node_constant(nodes, 2)),
                        node_constant(nodes, INT64_MAX / 2));
     high >>= 2;
   }
@@ -219,9 +220,12 @@ static void apply_top(void *context) {
   top.threshold->bits = (uint64_t)top.highest_rank;
 
   /* Ranks outside the histogram's span gather in one more cell. */
-  struct node *cell = node_binary(nodes, OP_SHIFT_RIGHT, node_binary(nodes, OP_SUBTRACT, rank, top.first), top.shift);
+  struct node *cell = node_binary(nodes, OP_SHIFT_RIGHT,
+                                  node_binary(nodes, OP_SUBTRACT, rank, top.first), top.shift);
   struct key_parts parts = {0};
-  key_parts_add(planner, &parts, node_binary(nodes, OP_CLAMP, cell, node_constant(nodes, RANK_CELLS)), RANK_CELLS + 1);
+  key_parts_add(planner, &parts,
+                node_binary(nodes, OP_CLAMP, cell, node_constant(nodes, RANK_CELLS)),
+                RANK_CELLS + 1);
   struct pipeline counting = plan->last;
   counting.steps = steps_copy(planner, &counting.steps);
   counting.word_count = 0;

@@ -49,7 +49,7 @@ static int modifier_span(const char *modifier) {
     return QUARTER_HOUR;
   const char *digits = modifier + (*modifier == '+' || *modifier == '-');
   const char *unit = digits + strspn(digits, "0123456789");
-  static const char *const units[] = {" hour", " hours", " day",  " days",
+  static const char *const units[] = {" hour",  " hours",  " day",  " days",
                                       " month", " months", " year", " years"};
   for (int i = 0; i < COUNT_OF(units) && unit > digits; i++)
     if (sqlite3_stricmp(unit, units[i]) == 0)
@@ -88,10 +88,12 @@ static const struct term *unix_spans(struct planner *planner, const struct term 
                             .high = (uint64_t)count,
                             .values = values,
                             .types = 1U << SQLITE_INTEGER};
-  struct node *since = node_binary(nodes, OP_CLAMP, node_offset(nodes, time->integer, -first * span),
-                                   node_argument(nodes, count * span - 1));
-  struct node *code = node_binary(
-      nodes, OP_ADD, node_binary(nodes, OP_DIVIDE, since, node_constant(nodes, span)), planner->one);
+  struct node *since =
+      node_binary(nodes, OP_CLAMP, node_offset(nodes, time->integer, -first * span),
+                  node_argument(nodes, count * span - 1));
+  struct node *code =
+      node_binary(nodes, OP_ADD, node_binary(nodes, OP_DIVIDE, since, node_constant(nodes, span)),
+                  planner->one);
   return term_from_code(planner, layout, node_when(nodes, node_not(nodes, time->null), code),
                         !node_is(time->null, 0));
 }

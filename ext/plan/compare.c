@@ -182,8 +182,8 @@ static struct node *compare_codes(struct planner *planner, enum expr_kind kind,
   }
 }
 
-void compare_text_operands(struct planner *planner, const struct value *text,
-                           struct node **address, struct node **length) {
+void compare_text_operands(struct planner *planner, const struct value *text, struct node **address,
+                           struct node **length) {
   void *content;
   struct array *table = planner_table(planner, 1, (size_t)text->length + 1, &content);
   if (text->length > 0)
@@ -306,8 +306,9 @@ static struct node *in_code_set(struct planner *planner, const struct term *term
   struct array *list = planner_table(planner, 8, (size_t)set.count + 1, &content);
   if (set.count > 0)
     memcpy(content, set.codes, (size_t)set.count * sizeof *set.codes);
-  return node_call(nodes, "list_contains", 0, 1,
-                   OPERANDS(node_address(nodes, list), node_argument(nodes, set.count), term->code));
+  return node_call(
+      nodes, "list_contains", 0, 1,
+      OPERANDS(node_address(nodes, list), node_argument(nodes, set.count), term->code));
 }
 
 static struct node *equals_any(struct planner *planner, const struct term *term,
@@ -329,8 +330,9 @@ static struct node *equals_any(struct planner *planner, const struct term *term,
             MOST_COMPARISONS);
   struct node *found = planner->zero;
   for (int64_t i = 0; i < count; i++)
-    found = node_or(planner->nodes, found,
-                    holds(planner, EXPR_EQUAL, term, term_constant(planner, constants[i]), collation));
+    found =
+        node_or(planner->nodes, found,
+                holds(planner, EXPR_EQUAL, term, term_constant(planner, constants[i]), collation));
   return found;
 }
 
@@ -352,8 +354,9 @@ const struct term *compare_in(struct planner *planner, struct operand x, struct 
   if (sql)
     known = evaluate_over(planner, sql, &axis, 1);
   const struct term *term = apply_affinity(planner, x, affinity);
-  struct node *found = term_is_null(term) ? planner->zero
-                                          : equals_any(planner, term, known, axis.count, collation_of(x, list));
+  struct node *found = term_is_null(term)
+                           ? planner->zero
+                           : equals_any(planner, term, known, axis.count, collation_of(x, list));
   const struct term *test = term_test(planner, found, x.term->null);
   return axis.count < count ? term_condition(planner, test->truth, node_constant(nodes, 0)) : test;
 }

@@ -36,7 +36,7 @@ struct node *compare_numbers(struct planner *planner, enum op op, const struct t
                              const struct term *b);
 
 /* The bytes of a constant text on the device, and their count. */
-void compare_text_operands(struct planner *planner, const struct value *text,
-                           struct node **address, struct node **length);
+void compare_text_operands(struct planner *planner, const struct value *text, struct node **address,
+                           struct node **length);
 
 #endif

@@ -95,9 +95,8 @@ struct value *evaluate_over(struct planner *planner, const char *expression,
 uint64_t *evaluate_ranks(struct planner *planner, const struct value *values, int64_t count,
                          const char *collation) {
   struct axis axis = {values, count, {.affinity = AFFINITY_BLOB}};
-  const char *columns =
-      arena_printf(planner->arena,
-                   "rowid, dense_rank() OVER (ORDER BY c0 COLLATE \"%w\") - 1", collation);
+  const char *columns = arena_printf(
+      planner->arena, "rowid, dense_rank() OVER (ORDER BY c0 COLLATE \"%w\") - 1", collation);
   sqlite3_stmt *statement = select_from_grid(planner, columns, &axis, 1, &count);
   uint64_t *ranks = arena_array(planner->arena, (size_t)count, sizeof *ranks);
   while (step(planner, statement))

@@ -110,14 +110,14 @@ static const struct term *rounded(struct planner *planner, const struct expr *ca
   if (!x || !x->real)
     return x;
   const char *name = call->text[0] == 'f' ? "floor" : call->text[0] == 'c' ? "ceil" : "trunc";
-  return term_keep(
-      planner, (struct term){.null = x->null,
-                             .is_real = x->is_real,
-                             .integer = x->integer,
-                             .low = x->low,
-                             .high = x->high,
-                             .real = node_real_call(planner->nodes, name, OPERANDS(x->real)),
-                             .interval = {floor(x->interval.low), ceil(x->interval.high), 1}});
+  return term_keep(planner,
+                   (struct term){.null = x->null,
+                                 .is_real = x->is_real,
+                                 .integer = x->integer,
+                                 .low = x->low,
+                                 .high = x->high,
+                                 .real = node_real_call(planner->nodes, name, OPERANDS(x->real)),
+                                 .interval = {floor(x->interval.low), ceil(x->interval.high), 1}});
 }
 
 static const struct term *square_root(struct planner *planner, const struct expr *call) {
@@ -181,10 +181,10 @@ static const struct term *like(struct planner *planner, const struct expr *call)
   struct node *address;
   struct node *bytes;
   compare_text_operands(planner, pattern, &address, &bytes);
-  struct node *matches =
-      node_call(nodes, "text_like", 0, 1,
-                OPERANDS(node_address(nodes, x->text), x->input->row, address,
-                         node_argument(nodes, escape), node_constant(nodes, like_ignores_case(planner))));
+  struct node *matches = node_call(nodes, "text_like", 0, 1,
+                                   OPERANDS(node_address(nodes, x->text), x->input->row, address,
+                                            node_argument(nodes, escape),
+                                            node_constant(nodes, like_ignores_case(planner))));
   matches->chance = 0.1;
   matches->cost = 100;
   return term_test(planner, matches, x->null);

@@ -99,9 +99,9 @@ static void add_number(struct planner *planner, const struct term *term, struct 
   /* The real 2^63 saturates to the largest integer, and lies above it. */
   struct node *above =
       node_not(nodes, node_binary(nodes, OP_LESS, real, node_real_constant(nodes, 0x1p63)));
-  struct node *distance = node_select(
-      nodes, term->is_real, above,
-      node_binary(nodes, OP_SUBTRACT, term->integer, nearest_integer(planner, real)));
+  struct node *distance =
+      node_select(nodes, term->is_real, above,
+                  node_binary(nodes, OP_SUBTRACT, term->integer, nearest_integer(planner, real)));
   distance = node_binary(nodes, OP_ADD, distance, node_constant(nodes, MOST_DISTANCE));
   key_parts_add(planner, parts, unless_null(planner, term, distance), 2 * MOST_DISTANCE + 1);
 }
@@ -136,8 +136,9 @@ static struct node *in_first_row(struct aggregation *aggregation, struct node *v
   struct input *input = aggregation->rows.input;
   int bits = bits_for((uint64_t)high);
   if (input && bits + bits_for((uint64_t)input->source->rows) < 63) {
-    struct node *rows_after = node_binary(
-        nodes, OP_SUBTRACT, node_argument(nodes, input->source->rows), input_position(planner, input));
+    struct node *rows_after =
+        node_binary(nodes, OP_SUBTRACT, node_argument(nodes, input->source->rows),
+                    input_position(planner, input));
     value = node_binary(nodes, OP_ADD, node_times(nodes, rows_after, (int64_t)1 << bits), value);
   }
   return node_binary(nodes, OP_BIT_AND, aggregation_max(aggregation, value),

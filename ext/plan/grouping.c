@@ -36,7 +36,8 @@ static struct node **pack(struct planner *planner, const struct key_parts *parts
     int end = word_end(parts, first, &size);
     struct node *word = planner->zero;
     for (; first < end; first++)
-      word = node_binary(nodes, OP_ADD, node_times(nodes, word, parts->sizes[first]), values[first]);
+      word =
+          node_binary(nodes, OP_ADD, node_times(nodes, word, parts->sizes[first]), values[first]);
     ARENA_PUSH(planner->arena, words, *count, word);
   } while (first < parts->count);
   return words;

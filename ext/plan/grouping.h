@@ -37,7 +37,8 @@ struct node *groups_accumulate(struct planner *planner, struct groups *groups, s
 void groups_finish(struct planner *planner, struct groups *groups);
 
 /* The cell of the group whose parts have these values. If there is none, all its words are 0. */
-struct node *groups_find(struct planner *planner, const struct groups *groups, struct node **values);
+struct node *groups_find(struct planner *planner, const struct groups *groups,
+                         struct node **values);
 
 /* The start of a pipeline over the cells, and in `*values` their parts. With parts, only cells that
  * have rows come through. */

@@ -225,8 +225,12 @@ const struct term *input_column(struct planner *planner, struct input *input, in
 struct pipeline input_scan(struct planner *planner, struct input *input) {
   const struct source *source = input->source;
   double rows = (double)source->rows;
-  struct pipeline pipeline = {
-      .input = input, .steps.row = input->row, .rows = rows, .rows_out = rows, .effort = rows, .most_rows = rows};
+  struct pipeline pipeline = {.input = input,
+                              .steps.row = input->row,
+                              .rows = rows,
+                              .rows_out = rows,
+                              .effort = rows,
+                              .most_rows = rows};
   for (int i = 0; i < source->part_count; i++) {
     if (!source->parts[i].dead)
       continue;

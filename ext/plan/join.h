@@ -29,7 +29,7 @@ struct join_key {
   struct node *probe, *build;
   /* Both are at most `size`, which stands for "matches nothing". 0 if they may be any number. */
   int64_t size;
-  bool exact;                /* equal integers prove the equality */
+  bool exact;                 /* equal integers prove the equality */
   enum uniqueness uniqueness; /* of `build` among the rows of its input */
   const struct term *column;  /* if `probe` is this integer column, less `first_value` */
   int64_t first_value;

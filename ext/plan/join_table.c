@@ -125,7 +125,7 @@ static void add_build(struct planner *planner, struct lookup *lookup) {
   }
   build->sink = SINK_JOIN_TABLE;
   build->join_table = lookup->table;
-  build->description = lookup->table->next    ? (lookup_is_exact(lookup) ? "chains" : "a hash table")
+  build->description = lookup->table->next ? (lookup_is_exact(lookup) ? "chains" : "a hash table")
                        : lookup->table->heads ? "a positional table"
                                               : "a bitmap";
   planner_add_pipeline(planner, build);

@@ -66,13 +66,13 @@ struct node {
   const struct steps *steps;
   struct node *binding;
 
-  int64_t low, high; /* of an integer, for every row */
-  double chance;     /* an estimate of how often it is not 0 */
-  double cost;       /* an estimate, in simple instructions */
-  bool scattered;    /* it reads memory at a place that depends on another value */
+  int64_t low, high;           /* of an integer, for every row */
+  double chance;               /* an estimate of how often it is not 0 */
+  double cost;                 /* an estimate, in simple instructions */
+  bool scattered;              /* it reads memory at a place that depends on another value */
   const struct node *variable; /* the one that it reads, if any; with several it is `scattered` */
-  int number;        /* from 0, in order of creation */
-  struct node *next; /* in its bucket */
+  int number;                  /* from 0, in order of creation */
+  struct node *next;           /* in its bucket */
 };
 
 enum {

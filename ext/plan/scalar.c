@@ -86,7 +86,8 @@ static const struct term *in_list(struct planner *planner, const struct expr *ex
 
 static const struct term *case_term(struct planner *planner, const struct expr *expr) {
   int count = expr->argument_count / 2 + 1;
-  struct node **conditions = (struct node **)arena_array(planner->arena, (size_t)count, sizeof(void *));
+  struct node **conditions =
+      (struct node **)arena_array(planner->arena, (size_t)count, sizeof(void *));
   const struct term **values =
       (const struct term **)arena_array(planner->arena, (size_t)count, sizeof(void *));
   for (int i = 0; i + 1 < count; i++) {

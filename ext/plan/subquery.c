@@ -23,7 +23,8 @@ static const struct term *standing_alone(struct planner *planner, const struct e
   }
   struct operand x = operand_of(planner, expr->arguments[0]);
   struct operand list = {.affinity = subquery->result.affinity,
-                         .collation = subquery->result.collation, .explicit_collation = subquery->explicit_collation};
+                         .collation = subquery->result.collation,
+                         .explicit_collation = subquery->explicit_collation};
   const struct value *values = evaluate_rows(planner, subquery->sql, MOST_LIST_VALUES, &count);
   if (count == MOST_LIST_VALUES)
     DECLINE(planner, "the subquery of an IN has %d rows or more", MOST_LIST_VALUES);
@@ -161,7 +162,8 @@ static const struct term *aggregated(struct planner *planner, const struct block
     const struct expr *conjunct = all.items[i];
     if (conjunct->kind != EXPR_EQUAL && conjunct->kind != EXPR_IS)
       require_inner(&correlation, conjunct);
-    struct expr_list *list = reads_outer(&correlation, conjunct) ? &request.later : &request.conjuncts;
+    struct expr_list *list =
+        reads_outer(&correlation, conjunct) ? &request.later : &request.conjuncts;
     ARENA_PUSH(planner->arena, list->items, list->count, conjunct);
   }
   group_by_equalities(&correlation, join_scan(planner, request), request.later);
@@ -209,7 +211,8 @@ const struct term *subquery_term(struct planner *planner, const struct expr *exp
   if (!block)
     DECLINE(planner, "a correlated subquery has LIMIT, a window or several blocks");
   if (block->key_count > 0 || block->having || (block->grouped && expr->kind != EXPR_SUBQUERY))
-    DECLINE(planner, "a correlated subquery has GROUP BY or HAVING, or an aggregate under IN or EXISTS");
+    DECLINE(planner,
+            "a correlated subquery has GROUP BY or HAVING, or an aggregate under IN or EXISTS");
   if (expr->kind == EXPR_SUBQUERY)
     return correlated_value(planner, block);
   if (expr->kind == EXPR_IN_SELECT)

@@ -164,7 +164,8 @@ static struct node *real_total(struct aggregation *aggregation, const struct ter
   struct node *seen[2];
   for (int i = 0; i < 2; i++)
     seen[i] = aggregation_max(
-        aggregation, node_binary(nodes, OP_EQUAL, real, node_real_constant(nodes, i ? INFINITY : -INFINITY)));
+        aggregation,
+        node_binary(nodes, OP_EQUAL, real, node_real_constant(nodes, i ? INFINITY : -INFINITY)));
   return node_real_call(nodes, "with_infinities", OPERANDS(total, seen[0], seen[1]));
 }
 

@@ -100,7 +100,9 @@ static bool print_leaf(void *context, sqlite3_str *sql, const struct expr *expr)
       continue;
     int axis = table->leaves[i].axis;
     if (expr->explicit_collation)
-      sqlite3_str_appendf(sql, expr->affinity == AFFINITY_NONE ? "(+c%d COLLATE \"%w\")" : "(c%d COLLATE \"%w\")", axis, expr->collation);
+      sqlite3_str_appendf(
+          sql, expr->affinity == AFFINITY_NONE ? "(+c%d COLLATE \"%w\")" : "(c%d COLLATE \"%w\")",
+          axis, expr->collation);
     else if (expr->affinity != AFFINITY_NONE)
       sqlite3_str_appendf(sql, "c%d", axis);
     else /* A sign drops a column's affinity, and a function its collation too. */
@@ -112,7 +114,7 @@ static bool print_leaf(void *context, sqlite3_str *sql, const struct expr *expr)
 
 const struct term *tabulate(struct planner *planner, const struct expr *expr, bool by_arguments) {
   struct table table = {.planner = planner, .size = 1, .index = planner->zero};
-  table.operation = expr->kind == EXPR_FUNCTION      ? arena_printf(planner->arena, "%s()", expr->text)
+  table.operation = expr->kind == EXPR_FUNCTION ? arena_printf(planner->arena, "%s()", expr->text)
                     : expr->kind == EXPR_CONCATENATE ? "||"
                                                      : "an operator";
   find_leaves(&table, expr, by_arguments);

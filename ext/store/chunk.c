@@ -1,28 +1,9 @@
 #include "store/chunk.h"
 
 #include "base/hash.h"
-#include "store/decimal.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-struct value chunk_value(const struct chunk *chunk, uint32_t row) {
-  if (chunk->nulls && chunk->nulls[row])
-    return value_null();
-  switch (chunk->kind) {
-  case CHUNK_INTEGER:
-    return value_integer(chunk->integers[row]);
-  case CHUNK_DECIMAL:
-    return value_number((double)chunk->integers[row] / decimal_power(chunk->scale),
-                        chunk->whole_is_integer);
-  case CHUNK_REAL:
-    return value_number(chunk->reals[row], chunk->whole_is_integer);
-  case CHUNK_CODED:
-    return chunk->values[chunk->codes[row]];
-  default:
-    return chunk->values[row];
-  }
-}
 
 /* A summary in the making. */
 struct survey {
@@ -88,21 +69,43 @@ static void survey_words(struct survey *survey, const struct chunk *chunk) {
   }
 }
 
+/* Looks at each value once. Returns false if there is no memory for that. */
+static bool survey_codes(struct survey *survey, const struct chunk *chunk) {
+  uint32_t *uses = calloc((size_t)chunk->value_count + 1, sizeof *uses);
+  if (!uses)
+    return false;
+  const uint32_t *codes = chunk->codes, null = chunk->value_count;
+  const uint8_t *nulls = chunk->nulls;
+  for (uint32_t row = 0, rows = chunk->rows; row < rows; row++)
+    uses[nulls && nulls[row] ? null : codes[row]]++;
+  for (uint32_t code = 0; code <= null; code++) {
+    if (uses[code] == 0)
+      continue;
+    struct value value = code == null ? value_null() : chunk->values[code];
+    if (value_has_bytes(&value))
+      survey->summary->byte_count += (int64_t)uses[code] * value.length;
+    survey_value(survey, &value);
+  }
+  free(uses);
+  return true;
+}
+
+/* Most text is seen by its first byte to lie strictly within the bounds so far. */
+static bool is_plainly_inside(const struct chunk_summary *summary, const struct value *value) {
+  const struct value *low = &summary->low, *high = &summary->high;
+  return low->type == value->type && high->type == value->type && value->length > 0 &&
+         high->length > 0 && value->bytes[0] < high->bytes[0] &&
+         (low->length == 0 || value->bytes[0] > low->bytes[0]);
+}
+
 static void survey_rows(struct survey *survey, const struct chunk *chunk) {
-  /* Without memory for the marks, a repeated value is merely looked at again. */
-  bool *seen = chunk->kind == CHUNK_CODED ? calloc(chunk->value_count + 1, sizeof *seen) : NULL;
   for (uint32_t row = 0; row < chunk->rows; row++) {
     struct value value = chunk_value(chunk, row);
     if (value_has_bytes(&value))
       survey->summary->byte_count += value.length;
-    if (seen && value.type != SQLITE_NULL) {
-      if (seen[chunk->codes[row]])
-        continue;
-      seen[chunk->codes[row]] = true;
-    }
-    survey_value(survey, &value);
+    if (!value_has_bytes(&value) || !is_plainly_inside(survey->summary, &value))
+      survey_value(survey, &value);
   }
-  free(seen);
 }
 
 /* Looks for repeats among the first rows, by their hashes alone. */
@@ -132,7 +135,7 @@ void chunk_summarize(const struct chunk *chunk, struct chunk_summary *summary) {
   struct survey survey = {.summary = summary, .least_magnitude = INFINITY};
   if (chunk->kind == CHUNK_INTEGER || chunk->kind == CHUNK_DECIMAL)
     survey_words(&survey, chunk);
-  else
+  else if (chunk->kind != CHUNK_CODED || !survey_codes(&survey, chunk))
     survey_rows(&survey, chunk);
   summary->scale = scale_search_result(&survey.search);
   /* Where there is no number but zero, every claim is true; 1 is one that loosens no other. */

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/value.h"
+#include "store/decimal.h"
 
 #include <stddef.h>
 
@@ -43,7 +44,23 @@ struct chunk_summary {
   int64_t byte_count;     /* the total length of text and blobs, or -1 if not known */
 };
 
-struct value chunk_value(const struct chunk *chunk, uint32_t row);
+static inline struct value chunk_value(const struct chunk *chunk, uint32_t row) {
+  if (chunk->nulls && chunk->nulls[row])
+    return value_null();
+  switch (chunk->kind) {
+  case CHUNK_INTEGER:
+    return value_integer(chunk->integers[row]);
+  case CHUNK_DECIMAL:
+    return value_number((double)chunk->integers[row] / decimal_power(chunk->scale),
+                        chunk->whole_is_integer);
+  case CHUNK_REAL:
+    return value_number(chunk->reals[row], chunk->whole_is_integer);
+  case CHUNK_CODED:
+    return chunk->values[chunk->codes[row]];
+  default:
+    return chunk->values[row];
+  }
+}
 
 /* The bounds point into the chunk. */
 void chunk_summarize(const struct chunk *chunk, struct chunk_summary *summary);

@@ -8,6 +8,8 @@ static struct chunk dictionary_of(const struct chunk *coded) {
 static bool is_unaffected(const struct chunk *chunk, enum affinity affinity) {
   for (uint32_t row = 0; row < chunk->rows; row++) {
     struct value before = chunk_value(chunk, row), after = before;
+    if (before.type == SQLITE_TEXT && affinity == AFFINITY_TEXT)
+      continue;
     if (!affinity_apply_alone(&after, affinity) || after.type != before.type ||
         (after.type == SQLITE_FLOAT && after.integer != before.integer))
       return false;

@@ -9,7 +9,8 @@ enum {
   /* So many segments are encoded at a time, which bounds the memory for them. */
   WAVE_SEGMENTS = 16,
   /* Starting threads costs about as much as copying this many values. */
-  LEAST_PARALLEL_VALUES = 16384
+  LEAST_PARALLEL_VALUES = 16384,
+  SHORT_BYTES = 32
 };
 
 struct cutting {
@@ -46,6 +47,67 @@ static int cut_integers(const struct chunk *whole, uint32_t begin, struct chunk 
   return piece->integers ? cut_nulls(whole, begin, piece) : SQLITE_NOMEM;
 }
 
+/* Whether all are multiples of ten. A NULL's word may be anything, and then only costs a digit. */
+static bool end_in_zero(const int64_t *numbers, uint32_t count) {
+  for (uint32_t i = 0; i < count; i++)
+    if (numbers[i] % 10 != 0)
+      return false;
+  return true;
+}
+
+/* Lowers the scale as far as it goes. */
+static int cut_decimals(const struct chunk *whole, uint32_t begin, struct chunk *piece) {
+  if (cut_integers(whole, begin, piece) != SQLITE_OK)
+    return SQLITE_NOMEM;
+  int64_t *numbers = piece->integers;
+  int scale = whole->scale;
+  for (; scale > 0 && end_in_zero(numbers, piece->rows); scale--)
+    for (uint32_t row = 0, rows = piece->rows; row < rows; row++)
+      numbers[row] /= 10;
+  if (scale > 0 || !whole->whole_is_integer) {
+    piece->kind = CHUNK_DECIMAL;
+    piece->scale = scale;
+    piece->whole_is_integer = whole->whole_is_integer;
+  }
+  return SQLITE_OK;
+}
+
+/* Whether decimals and their reals correspond one to one; see decimal_limit(). */
+static bool are_small_decimals(const struct chunk *chunk, uint32_t begin, uint32_t rows) {
+  uint64_t seen = 0;
+  for (size_t row = begin; chunk->kind == CHUNK_DECIMAL && row < (size_t)begin + rows; row++)
+    seen |= (uint64_t)chunk->integers[row] + ((uint64_t)1 << 49);
+  return chunk->kind == CHUNK_DECIMAL && seen >> 50 == 0;
+}
+
+/* Counts repeats by a bit for each hash, which is far quicker than making a dictionary to find that
+ * none is wanted. Collisions add about one repeat in a hundred rows. */
+static bool is_nearly_unique_text(const struct chunk *chunk, uint32_t begin, uint32_t rows) {
+  uint64_t *seen = chunk->kind == CHUNK_VALUES ? calloc(rows, sizeof *seen) : NULL;
+  uint32_t distinct = rows, row = begin;
+  for (; seen && row < begin + rows && !chunk_is_repetitive(distinct, rows); row++) {
+    struct value value = chunk_value(chunk, row);
+    if (!value_has_bytes(&value)) {
+      distinct--;
+      continue;
+    }
+    uint64_t hash = hash_short(value.bytes, value.length), bit = (uint64_t)1 << hash % 64;
+    uint64_t *word = &seen[(hash >> 32) * rows >> 32];
+    distinct -= (*word & bit) != 0;
+    *word |= bit;
+  }
+  free(seen);
+  return row > begin && !chunk_is_repetitive(distinct, rows);
+}
+
+/* The bytes stay the whole chunk's. */
+static int cut_values(const struct chunk *whole, uint32_t begin, struct chunk *piece) {
+  piece->kind = CHUNK_VALUES;
+  piece->value_count = piece->rows;
+  piece->values = copy_of(whole->values + begin, piece->rows * sizeof *piece->values);
+  return piece->values ? cut_nulls(whole, begin, piece) : SQLITE_NOMEM;
+}
+
 /* Keeps the values that the piece uses. Their bytes stay the whole chunk's. */
 static int cut_coded(const struct chunk *whole, uint32_t begin, struct chunk *piece) {
   uint32_t *numbers = calloc(whole->value_count, sizeof *numbers); /* each new code plus one */
@@ -53,10 +115,12 @@ static int cut_coded(const struct chunk *whole, uint32_t begin, struct chunk *pi
   piece->codes = calloc(piece->rows, sizeof *piece->codes);
   piece->values = calloc(whole->value_count, sizeof *piece->values);
   int status = numbers && piece->codes && piece->values ? SQLITE_OK : SQLITE_NOMEM;
-  for (uint32_t row = 0; row < piece->rows && status == SQLITE_OK; row++) {
-    if (whole->nulls && whole->nulls[begin + row])
+  const uint8_t *nulls = whole->nulls;
+  const uint32_t *codes = whole->codes + begin, rows = status == SQLITE_OK ? piece->rows : 0;
+  for (uint32_t row = 0; row < rows; row++) {
+    if (nulls && nulls[begin + row])
       continue;
-    uint32_t code = whole->codes[begin + row];
+    uint32_t code = codes[row];
     if (numbers[code] == 0) {
       piece->values[piece->value_count++] = whole->values[code];
       numbers[code] = piece->value_count;
@@ -101,17 +165,36 @@ static int cut(void *context, int segment, int column, struct chunk *piece) {
   const struct chunk *whole = &cutting->columns[column];
   if (whole->kind == CHUNK_INTEGER)
     return cut_integers(whole, begin, piece);
+  if (are_small_decimals(whole, begin, piece->rows))
+    return cut_decimals(whole, begin, piece);
+  if (is_nearly_unique_text(whole, begin, piece->rows))
+    return cut_values(whole, begin, piece);
   return is_small_text_dictionary(whole, piece->rows) ? cut_coded(whole, begin, piece)
                                                       : cut_by_values(whole, begin, piece);
 }
 
-static int64_t count_bytes(const struct cutting *cutting, uint32_t begin, uint32_t end) {
+/* The length of a small dictionary's longest value, if that is short too; or -1. */
+static int64_t short_length(const struct chunk *chunk, uint32_t rows) {
+  if (chunk->kind != CHUNK_CODED || chunk->value_count > rows / 2)
+    return -1;
+  int64_t longest = 0;
+  for (uint32_t i = 0; i < chunk->value_count; i++)
+    if (value_has_bytes(&chunk->values[i]) && chunk->values[i].length > longest)
+      longest = chunk->values[i].length;
+  return longest <= SHORT_BYTES ? longest : -1;
+}
+
+/* With `roughly`, the count may be too high. */
+static int64_t count_bytes(const struct cutting *cutting, uint32_t begin, uint32_t end,
+                           bool roughly) {
   int64_t bytes = 0;
   for (int i = 0; i < cutting->table->column_count; i++) {
     const struct chunk *chunk = &cutting->columns[i];
     if (chunk->kind != CHUNK_CODED && chunk->kind != CHUNK_VALUES)
       continue;
-    for (uint32_t row = begin; row < end; row++) {
+    int64_t longest = roughly ? short_length(chunk, end - begin) : -1;
+    bytes += longest > 0 ? longest * (end - begin) : 0;
+    for (uint32_t row = begin; longest < 0 && row < end; row++) {
       if (chunk->nulls && chunk->nulls[row])
         continue;
       const struct value *value =
@@ -125,7 +208,10 @@ static int64_t count_bytes(const struct cutting *cutting, uint32_t begin, uint32
 /* Halves a run of rows until its text and blobs fit a segment, and returns its length. */
 static uint32_t fit_bytes(const struct cutting *cutting, uint32_t begin, uint32_t rows,
                           int64_t *bytes) {
-  while ((*bytes = count_bytes(cutting, begin, begin + rows)) > SEGMENT_MOST_BYTES && rows > 1)
+  if ((*bytes = count_bytes(cutting, begin, begin + rows, true)) <= SEGMENT_MOST_BYTES / 2)
+    return rows;
+  while ((*bytes = count_bytes(cutting, begin, begin + rows, false)) > SEGMENT_MOST_BYTES &&
+         rows > 1)
     rows /= 2;
   return rows;
 }

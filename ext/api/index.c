@@ -267,8 +267,9 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
 
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **cursor) {
   (void)base;
-  *cursor = calloc(1, sizeof(struct index_cursor));
-  return *cursor ? SQLITE_OK : SQLITE_NOMEM;
+  struct index_cursor *made = calloc(1, sizeof *made);
+  *cursor = (sqlite3_vtab_cursor *)made;
+  return made ? SQLITE_OK : SQLITE_NOMEM;
 }
 
 static int close_cursor(sqlite3_vtab_cursor *base) {

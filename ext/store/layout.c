@@ -326,7 +326,7 @@ int layout_open(struct source *source, int column, struct form form, int64_t mos
       return status;
     opened = source->state->columns[column].layouts;
   }
-  if (opened->declined_at >= 0 ||
+  if (!opened || opened->declined_at >= 0 ||
       (opened->dictionary && (int64_t)opened->layout.high > most_values))
     return error_set(error, SIEVE_DECLINED, "a column has more than %" PRId64 " distinct values",
                      most_values);

@@ -174,8 +174,9 @@ static struct chunk slice(struct chunk chunk, struct piece piece) {
 
 static int run_visit(void *argument, struct error *error) {
   struct visit *visit = argument;
-  if (!visit->fetched) {
-    struct chunk rows = slice(visit->cached ? visit->cached->chunk : *visit->held, visit->piece);
+  const struct chunk *whole = visit->cached ? &visit->cached->chunk : visit->held;
+  if (whole) {
+    struct chunk rows = slice(*whole, visit->piece);
     int status = visit->work(visit->context, visit->index, &rows, error);
     cache_release(visit->cached);
     return status;

@@ -79,7 +79,6 @@ static int consider(struct rewriter *rewriter, struct core *core, struct error *
   if (!candidate->binding->reads_served)
     return error_set(error, SIEVE_DECLINED, "no sieve_index holds all the columns that it uses");
   status = engine_consider(rewriter->connection, candidate->binding->block, error);
-  core->keeps_distinct = candidate->binding->distinct;
   return status == SQLITE_OK ? verify_block(rewriter, candidate, error) : status;
 }
 

@@ -306,6 +306,7 @@ struct binding *bind_core(struct connection *connection, struct arena *arena,
   binding->block = ARENA_NEW(arena, struct block);
   const struct instance *instance = start_block(&binder, binding->block, core, NULL);
   binding->distinct = core->node->distinct && !group_by_results(&binder, binding->block, instance);
+  core->keeps_distinct = binding->distinct;
   bind_tail(&binder, instance, binding);
   for (int i = 0; i < binder.relation_count; i++) {
     struct bound_relation *bound = binder.relations[i];

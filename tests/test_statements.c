@@ -110,12 +110,12 @@ END_TEST
 
 START_TEST(a_view_that_has_gone_bad_can_be_dropped) {
   sqlite3 *db = open_database(":memory:");
-  run_sql(db, "CREATE TABLE t(a); CREATE VIRTUAL TABLE temp.v USING sieve_view('SELECT * FROM t');"
-              "ALTER TABLE t RENAME a TO b");
-  expect_rows(db, "SELECT count(*) FROM pragma_table_info('v')", "1");
-  run_sql(db, "ALTER TABLE t ADD c");
+  run_sql(db, "CREATE VIEW t AS SELECT 1 AS a;"
+              "CREATE VIRTUAL TABLE temp.v USING sieve_view('SELECT * FROM t')");
+  expect_rows(db, "SELECT a FROM v", "1");
+  run_sql(db, "DROP VIEW t; CREATE VIEW t AS SELECT 2 AS b");
   expect_error(db, "SELECT * FROM v", "the columns of v have changed");
-  run_sql(db, "DROP TABLE t; BEGIN; CREATE TEMP TABLE x(a); ROLLBACK");
+  run_sql(db, "DROP VIEW t; BEGIN; CREATE TEMP TABLE x(a); ROLLBACK");
   expect_error(db, "SELECT * FROM v", "no such table: t");
   run_sql(db, "DROP TABLE v");
   close_database(db);

@@ -58,7 +58,8 @@ START_TEST(query_and_view_run_on_the_device) {
   run_sql(db, "CREATE VIRTUAL TABLE temp.top USING sieve_view(SELECT city, sum(amount) AS total, "
               "city FROM sales WHERE amount >= :least GROUP BY city ORDER BY total DESC, 1)");
   expect_rows(db, "SELECT * FROM top(1)", "Oslo|5|Oslo\nRome|2|Rome");
-  expect_rows(db, "SELECT total, \"city:1\" FROM top WHERE \":least\" = 2 AND city = 'OSLO'", "4|Oslo");
+  expect_rows(db, "SELECT total, \"city:1\" FROM top WHERE \":least\" = 2 AND city = 'OSLO'",
+              "4|Oslo");
   expect_rows(db,
               "SELECT c0, c1, c2 FROM sieve_query('SELECT city, sum(amount) FROM sales "
               "WHERE amount >= ? GROUP BY city', 2)",
@@ -95,14 +96,17 @@ END_TEST
 
 START_TEST(recursion_and_arguments_are_limited) {
   sqlite3 *db = open_database(":memory:");
-  expect_error(db, "SELECT c0 FROM sieve_query('SELECT c0 FROM sieve_query(?1, ?1)', "
-                   "'SELECT c0 FROM sieve_query(?1, ?1)')",
+  expect_error(db,
+               "SELECT c0 FROM sieve_query('SELECT c0 FROM sieve_query(?1, ?1)', "
+               "'SELECT c0 FROM sieve_query(?1, ?1)')",
                "more than 32 deep");
-  expect_rows(db, "SELECT c0, c1 FROM sieve_query('SELECT ?15, ?17', "
-                  "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, NULL, 16, 17)",
+  expect_rows(db,
+              "SELECT c0, c1 FROM sieve_query('SELECT ?15, ?17', "
+              "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, NULL, 16, 17)",
               "NULL|17");
-  expect_error(db, "SELECT c0 FROM sieve_query('SELECT ?17', "
-                   "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, NULL)",
+  expect_error(db,
+               "SELECT c0 FROM sieve_query('SELECT ?17', "
+               "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, NULL)",
                "argument 18 of sieve_query is NULL");
   close_database(db);
 }
@@ -138,7 +142,8 @@ START_TEST(inner_loops_do_not_run_a_block_again) {
     sqlite3_finalize(statement);
   }
   int64_t blocks = counter(db, "device_blocks");
-  expect_rows(db, "SELECT sum(c0) FROM n CROSS JOIN sieve_query('SELECT sum(amount) FROM sales')", "42");
+  expect_rows(db, "SELECT sum(c0) FROM n CROSS JOIN sieve_query('SELECT sum(amount) FROM sales')",
+              "42");
   ck_assert_int_le(counter(db, "device_blocks") - blocks, 2);
   close_database(db);
 }
@@ -146,7 +151,8 @@ END_TEST
 
 START_TEST(prepare_keeps_the_statements_face) {
   sqlite3 *db = open_sales(":memory:");
-  const char *sql = "SELECT CITY, sum(amount * :k) , :z FROM sales WHERE amount > ? GROUP BY 1; next";
+  const char *sql =
+      "SELECT CITY, sum(amount * :k) , :z FROM sales WHERE amount > ? GROUP BY 1; next";
   const char *tail;
   sqlite3_stmt *statement;
   ck_assert_int_eq(sieve_prepare(db, sql, -1, 0, &statement, &tail), SQLITE_OK);
@@ -165,10 +171,12 @@ START_TEST(prepare_keeps_the_statements_face) {
 
   ck_assert_int_eq(sieve_prepare(db, "SELECT x FROM sales", -1, 0, &statement, NULL), SQLITE_ERROR);
   ck_assert_str_eq(sqlite3_errmsg(db), "no such column: x");
-  ck_assert_int_eq(sieve_prepare(db, "SELECT 1 FROM sales a FULL JOIN sales", -1, 0, &statement, NULL),
-                   SQLITE_ERROR);
+  ck_assert_int_eq(
+      sieve_prepare(db, "SELECT 1 FROM sales a FULL JOIN sales", -1, 0, &statement, NULL),
+      SQLITE_ERROR);
   ck_assert_ptr_null(statement);
-  ck_assert_ptr_nonnull(strstr(sqlite3_errmsg(db), "offload=always: sales: it has a RIGHT or FULL"));
+  ck_assert_ptr_nonnull(
+      strstr(sqlite3_errmsg(db), "offload=always: sales: it has a RIGHT or FULL"));
   ck_assert_int_eq(sieve_prepare(db, " -- nothing", -1, 0, &statement, NULL), SQLITE_OK);
   ck_assert_ptr_null(statement);
   close_database(db);
@@ -205,7 +213,8 @@ END_TEST
 
 START_TEST(views_compile_without_trusted_schema) {
   sqlite3 *db = open_sales(":memory:");
-  run_sql(db, "PRAGMA trusted_schema = OFF; BEGIN; CREATE VIEW total AS SELECT sum(amount) FROM large");
+  run_sql(db,
+          "PRAGMA trusted_schema = OFF; BEGIN; CREATE VIEW total AS SELECT sum(amount) FROM large");
   expect_rows(db, "SELECT c0 FROM sieve_query('SELECT * FROM total')", "6");
   ck_assert_int_eq(counter(db, "device_blocks"), 1);
   close_database(db);
@@ -325,7 +334,8 @@ START_TEST(explain_says_where_and_why) {
               "'SELECT sum(amount) FROM sales UNION SELECT 1 FROM sales a FULL JOIN sales') "
               "GROUP BY block",
               "1|1|1\n2|0|0");
-  expect_rows(db, "SELECT place, detail FROM sieve_explain('SELECT 1 FROM sales a FULL JOIN sales')",
+  expect_rows(db,
+              "SELECT place, detail FROM sieve_explain('SELECT 1 FROM sales a FULL JOIN sales')",
               "sqlite|sales: it has a RIGHT or FULL join");
   expect_rows(db, "SELECT step, block, place FROM sieve_explain('SELECT 1')", "1|NULL|sqlite");
   expect_error(db, "SELECT * FROM sieve_explain('DROP TABLE sales')", "takes the text of a SELECT");

@@ -68,18 +68,16 @@ struct connection *registered_connection(const sqlite3 *db) {
 static int rewrite_prepared(struct connection *connection, sqlite3_stmt **statement,
                             unsigned flags) {
   const char *sql = sqlite3_sql(*statement);
-  if (!sql)
+  if (!sql || (connection->offload != OFFLOAD_ALWAYS && mentions_nothing(connection, sql)))
     return SQLITE_OK;
-  if (!may_hold_select(sql)) {
-    if (token_is_among(token_next(sql), "CREATE ALTER"))
-      mentions_forget(connection);
-    return SQLITE_OK;
-  }
+  bool creates = token_is(token_next(sql), "CREATE");
   struct error error;
-  if (!mentions_served_table(connection, sql) ||
-      rewrite_in_place(connection, statement, REWRITE_QUERY, flags, &error) == SQLITE_OK)
-    return SQLITE_OK;
-  return plan_cache_raise(connection, &error);
+  if (mentions_served_table(connection, sql) &&
+      rewrite_in_place(connection, statement, REWRITE_QUERY, flags, &error) != SQLITE_OK)
+    return plan_cache_raise(connection, &error);
+  if (creates)
+    mentions_forget(connection); /* it may make a view of a table that Sieve serves */
+  return SQLITE_OK;
 }
 
 int sieve_prepare(sqlite3 *db, const char *sql, int length, unsigned int flags,
@@ -92,7 +90,8 @@ int sieve_prepare(sqlite3 *db, const char *sql, int length, unsigned int flags,
   sqlite3_mutex *mutex = sqlite3_db_mutex(db);
   sqlite3_mutex_enter(mutex);
   int status = sqlite3_prepare_v3(db, sql, length, flags, statement, tail);
-  struct connection *connection = status == SQLITE_OK && *statement ? registered_connection(db) : NULL;
+  struct connection *connection =
+      status == SQLITE_OK && *statement ? registered_connection(db) : NULL;
   if (connection)
     status = rewrite_prepared(connection, statement, flags);
   sqlite3_mutex_leave(mutex);

@@ -31,13 +31,13 @@ struct connection {
   struct report profile;           /* of the last query */
   struct source_table *tables;     /* the connected tables that offer columns; see store/source.h */
   int64_t tables_added, tables_removed;
-  struct typed_module *typed_modules;    /* see host/typed_table.h */
-  struct plan_cache *plans;              /* see exec/plan_cache.h */
-  struct mentions *mentions;             /* one allocation; see plan/mentions.h */
-  int64_t catalog_reads, mentions_reads; /* in all, and when `mentions` was made */
-  int nesting;                           /* of statements that Sieve runs inside others */
-  int open_blocks, running_blocks;       /* see exec/block_table.h */
-  struct catalog *catalog;               /* in its arena; see store/catalog.h */
+  struct typed_module *typed_modules; /* see host/typed_table.h */
+  struct plan_cache *plans;           /* see exec/plan_cache.h */
+  struct mentions *mentions;          /* one allocation; see plan/mentions.h */
+  int64_t catalog_reads;
+  int nesting;                     /* of statements that Sieve runs inside others */
+  int open_blocks, running_blocks; /* see exec/block_table.h */
+  struct catalog *catalog;         /* in its arena; see store/catalog.h */
   struct arena catalog_arena;
 };
 

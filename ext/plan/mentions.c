@@ -1,10 +1,14 @@
 #include "plan/mentions.h"
 
 #include "plan/schema.h"
-#include "plan/token.h"
 #include "store/catalog.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum {
+  QUICK_ANSWERS_LIMIT = 64 /* then the attached databases get a look too */
+};
 
 /* A set of hashes of words. A name stands for the first word in it. */
 struct mentions {
@@ -12,6 +16,11 @@ struct mentions {
   uint32_t *words;
   int word_count;
   bool everything; /* some name has no word */
+
+  /* When the set was last found to be current. */
+  int64_t catalog_reads, table_changes;
+  unsigned data_version; /* of the main database */
+  int quick_answers;     /* since then */
 };
 
 struct view_text {
@@ -26,22 +35,26 @@ struct collector {
   int view_count;
 };
 
+__extension__ static const bool word_bytes[256] = {['$'] = true,         ['0' ... '9'] = true,
+                                                   ['A' ... 'Z'] = true, ['_'] = true,
+                                                   ['a' ... 'z'] = true, [0x80 ... 0xff] = true};
+
 /* Hashes the next word, whatever its case, and moves past it. False at the end of the text. */
 static inline bool next_word(const char **text, uint32_t *word) {
   const unsigned char *at = (const unsigned char *)*text;
-  for (; !is_word_byte(*at); at++)
+  for (; !word_bytes[*at]; at++)
     if (!*at)
       return false;
-  uint32_t hash = 0;
+  uint32_t hash = 1;
   do
     hash = hash * 33 + (*at | 0x20);
-  while (is_word_byte(*++at));
+  while (word_bytes[*++at]);
   *text = (const char *)at;
   *word = hash;
   return true;
 }
 
-static bool has_word(const struct mentions *mentions, uint32_t word) {
+static inline bool has_word(const struct mentions *mentions, uint32_t word) {
   if (!(mentions->bits[word / 64 % COUNT_OF(mentions->bits)] >> (word % 64) & 1))
     return false;
   for (int i = 0; i < mentions->word_count; i++)
@@ -102,12 +115,12 @@ static void collect(void *context) {
 }
 
 /* The result is one allocation, with the words after the struct. */
-static void rebuild(struct connection *connection) {
+static void rebuild(struct connection *connection, bool any) {
   struct mentions found = {0}, *kept = NULL;
   struct collector collector = {.connection = connection, .mentions = &found};
   struct error ignored;
-  connection->mentions_reads = connection->catalog_reads;
-  if (arena_run(&collector.scratch, collect, &collector, &ignored) == SQLITE_OK)
+  found.catalog_reads = connection->catalog_reads;
+  if (!any || arena_run(&collector.scratch, collect, &collector, &ignored) == SQLITE_OK)
     kept = malloc(sizeof found + found.word_count * sizeof *found.words);
   if (kept) {
     *kept = found;
@@ -120,12 +133,44 @@ static void rebuild(struct connection *connection) {
   connection->mentions = kept;
 }
 
+static unsigned data_version(const struct connection *connection) {
+  unsigned version = 0;
+  sqlite3_file_control(connection->db, NULL, SQLITE_FCNTL_DATA_VERSION, &version);
+  return version;
+}
+
 bool mentions_served_table(struct connection *connection, const char *sql) {
-  if (!catalog_may_serve(connection, NULL))
+  bool any = catalog_may_serve(connection, NULL);
+  if (!connection->mentions || connection->mentions->catalog_reads != connection->catalog_reads)
+    rebuild(connection, any);
+  struct mentions *mentions = connection->mentions;
+  if (!mentions)
+    return any;
+  mentions->table_changes = connection->tables_added + connection->tables_removed;
+  mentions->data_version = data_version(connection);
+  mentions->quick_answers = 0;
+  return any && has_any(mentions, sql);
+}
+
+/* What follows the first "from" in any case, or NULL. */
+static const char *skip_to_tables(const char *sql) {
+  for (; (sql = strpbrk(sql, "Ff")); sql++)
+    if ((sql[1] | 0x20) == 'r' && (sql[2] | 0x20) == 'o' && (sql[3] | 0x20) == 'm')
+      return sql + strlen("from");
+  return NULL;
+}
+
+bool mentions_nothing(struct connection *connection, const char *sql) {
+  struct mentions *mentions = connection->mentions;
+  sql = skip_to_tables(sql);
+  if (!sql)
+    return true;
+  if (!mentions || mentions->quick_answers == QUICK_ANSWERS_LIMIT)
     return false;
-  if (!connection->mentions || connection->mentions_reads != connection->catalog_reads)
-    rebuild(connection);
-  return !connection->mentions || has_any(connection->mentions, sql);
+  mentions->quick_answers++;
+  return mentions->table_changes == connection->tables_added + connection->tables_removed &&
+         (mentions->word_count == 0 || !has_any(mentions, sql)) &&
+         mentions->data_version == data_version(connection);
 }
 
 void mentions_forget(struct connection *connection) {

@@ -10,4 +10,8 @@
 bool mentions_served_table(struct connection *connection, const char *sql);
 void mentions_forget(struct connection *connection);
 
+/* A quicker no, from what the last call found. It looks only after the first FROM, and may be
+ * late to see changes to an attached database. */
+bool mentions_nothing(struct connection *connection, const char *sql);
+
 #endif

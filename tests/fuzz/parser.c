@@ -79,7 +79,8 @@ static void rewrite_all(void *context) {
     core->repeats = i % 2;
     core->call = core->compiled ? block_table_call(translation, arena, core, false) : NULL;
   }
-  sqlite3_stmt *rewritten = prepare_in_arena(connection, arena, render_statement(arena, resolution));
+  sqlite3_stmt *rewritten =
+      prepare_in_arena(connection, arena, render_statement(arena, resolution));
   fuzz_require(sqlite3_bind_parameter_count(rewritten) == sqlite3_bind_parameter_count(original));
   while (sqlite3_stmt_readonly(rewritten) && step_in_arena(connection, arena, rewritten))
     continue;
@@ -101,9 +102,11 @@ static void run(const uint8_t *bytes, size_t length) {
 
 static void seed(void) {
   static const char *const statements[] = {
-      "SELECT b, sum(a * c) AS x, count(*) FROM t WHERE a BETWEEN 1 AND ?2 GROUP BY 1 HAVING x > :y "
+      "SELECT b, sum(a * c) AS x, count(*) FROM t WHERE a BETWEEN 1 AND ?2 GROUP BY 1 HAVING x > "
+      ":y "
       "ORDER BY x DESC NULLS LAST, b COLLATE NOCASE LIMIT ?, 3",
-      "SELECT DISTINCT t.*, main.s.e, t.rowid FROM t NATURAL LEFT JOIN s JOIN (p, v z) ON f = \"b\"",
+      "SELECT DISTINCT t.*, main.s.e, t.rowid FROM t NATURAL LEFT JOIN s JOIN (p, v z) ON f = "
+      "\"b\"",
       "SELECT CASE a WHEN 1 THEN -c ELSE CAST(d AS DECIMAL(3, 1)) END k, max(n) FROM t GROUP BY k",
       "SELECT a FROM t WHERE b NOT LIKE 'x%' ESCAPE '!' OR d ->> '$' IS NOT TRUE AND c NOTNULL",
       "SELECT a, (SELECT e FROM s WHERE s.a = t.a) FROM t WHERE NOT EXISTS (SELECT * FROM p WHERE "

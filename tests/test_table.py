@@ -12,7 +12,8 @@ SEGMENT = 65536
 
 
 def numbers(count):
-    return f"(WITH RECURSIVE g(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM g LIMIT {count}) SELECT x FROM g)"
+    counting = f"SELECT 1 UNION ALL SELECT x + 1 FROM g LIMIT {count}"
+    return f"(WITH RECURSIVE g(x) AS ({counting}) SELECT x FROM g)"
 
 
 def rows(db, sql, *parameters):
@@ -81,7 +82,8 @@ def test_values_come_back_as_from_an_ordinary_table(connect, tmp_path, values, e
 def test_declarations_are_kept(db):
     create_twins(
         db,
-        '"a ""b" /* c, */ UNSIGNED BIG INT NOT NULL, [c d] VARCHAR(5) CONSTRAINT n COLLATE "nocase", '
+        '"a ""b" /* c, */ UNSIGNED BIG INT NOT NULL, [c d] VARCHAR(5) '
+        'CONSTRAINT n COLLATE "nocase", '
         "`e` DEFAULT NULL, 'f' DECIMAL(5, 2) NULL, rowid TEXT COLLATE RTRIM",
     )
     on_both(db, "SELECT name, type, \"notnull\" FROM pragma_table_info('@')")
@@ -89,7 +91,7 @@ def test_declarations_are_kept(db):
         db, "INSERT INTO @ VALUES (1, 'b', 1, '1.0', 'x '), (2, 'A', 1, 2, 'x'), (3, 'B', 1, 3, 5)"
     )
     on_both(db, "SELECT _rowid_, * FROM @ WHERE [c d] = 'B' OR rowid = 'x  ' ORDER BY [c d], 1")
-    with pytest.raises(sqlite3.IntegrityError, match='NOT NULL constraint failed: t.a "b'):
+    with pytest.raises(sqlite3.IntegrityError, match=r'NOT NULL constraint failed: t\.a "b'):
         db.execute("INSERT INTO t(e) VALUES (1)")
 
 
@@ -256,10 +258,10 @@ CREATE VIRTUAL TABLE gone USING sieve(a); DROP TABLE gone; VACUUM;
 
 
 def test_very_wide_tables_and_very_long_values(db):
-    create_twins(db, ", ".join(f"c{i}" for i in range(1997)))
-    on_both(db, f"INSERT INTO @(c0, c1996) SELECT x, -x FROM {numbers(2100)}")
+    create_twins(db, ", ".join(f"c{i}" for i in range(1990)))
+    on_both(db, f"INSERT INTO @(c0, c1989) SELECT x, -x FROM {numbers(2100)}")
     assert value(db, "SELECT count(*) FROM t_sievesegments") == 1
-    on_both(db, "SELECT c0, c1, c1996 FROM @")
+    on_both(db, "SELECT c0, c1, c1989 FROM @")
     db.executescript("DROP TABLE t; DROP TABLE o")
     create_twins(db, "a")
     on_both(
@@ -341,6 +343,21 @@ def test_a_join_probes_a_few_rows_for_each_key(db, test):
     on_both(db, "UPDATE @ SET i = i WHERE i % 20 = 0")
     db.set_progress_handler(lambda: True, 2_000_000)
     assert value(db, f"SELECT count(*) FROM o LEFT JOIN t ON {test} WHERE t.i + 0 = o.i") == 30000
+
+
+def test_a_join_on_two_columns_probes_by_both(db):
+    """By one column alone, it would take minutes."""
+    create_twins(db, "a INTEGER, b TEXT, c INTEGER")
+    on_both(db, f"INSERT INTO @ SELECT 1, x, 1 FROM {numbers(60000)}")
+    db.set_progress_handler(lambda: True, 3_000_000)
+    assert value(db, "SELECT count(*) FROM o CROSS JOIN t USING (a, b, c)") == 60000
+
+
+def test_a_low_limit_on_lengths_makes_smaller_segments(db):
+    db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 1_000_000)
+    create_twins(db, "a")
+    on_both(db, f"INSERT INTO @ SELECT printf('%.*c%d', 500, 'x', x) FROM {numbers(4000)}")
+    assert_twins_agree(db)
 
 
 def test_an_applications_collation_is_obeyed(db):

@@ -107,6 +107,13 @@ def test_a_check_trusts_no_cache(connect, path, damage):
     assert "is damaged" in db.execute("SELECT sieve_check('t')").fetchone()[0]
 
 
+@pytest.mark.skipif(sqlite3.sqlite_version_info < (3, 44), reason="needs xIntegrity")
+def test_integrity_check_reports_damage(connect, path):
+    assert connect(path).execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    tamper(path, DAMAGE[0])
+    assert "is damaged" in connect(path).execute("PRAGMA integrity_check").fetchone()[0]
+
+
 def test_a_newer_format_says_so(connect, path):
     tamper(path, "UPDATE t_sievestate SET format = 2; ALTER TABLE t_sievestate DROP COLUMN tail")
     db = connect(path)

@@ -99,7 +99,8 @@ class Model:
         if self.pair[1].execute(f"SELECT count(*) FROM {self.name}").fetchone()[0] > MOST_ROWS:
             self.run("DELETE FROM @ WHERE rowid % 3 = ?", self.random.randrange(3))
         self.run(
-            "INSERT INTO @ WITH RECURSIVE g(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM g LIMIT ?1) "
+            "INSERT INTO @ "
+            "WITH RECURSIVE g(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM g LIMIT ?1) "
             "SELECT x % 50, nullif(x * ?2, 6), x / 4.0, x / 8.0, 'v' || x % ?2, ?3, "
             "iif(x % 2, ?4, x) FROM g",
             self.random.choice([40, 700, 2100]),
@@ -135,8 +136,10 @@ class Model:
         pick = self.random.choice
         inner, outer = f"a.{pick(NAMES)}", f"o.{pick('irsb')}"
         test = pick([f"{inner} {pick(OPERATORS[:-1])} {outer}", f"{outer} = {inner} COLLATE RTRIM"])
+        test += pick(["", "", " AND a.k = 7", " AND a.c IS o.s"])
         self.run(
-            f"SELECT o.rowid, count(*), sum(a.rowid) FROM other o CROSS JOIN @ a ON {test} GROUP BY 1"
+            "SELECT o.rowid, count(*), sum(a.rowid) "
+            f"FROM other o CROSS JOIN @ a ON {test} GROUP BY 1"
         )
         self.run(f"SELECT rowid FROM @ a WHERE {inner} IN (SELECT {outer} FROM other o) ORDER BY 1")
 

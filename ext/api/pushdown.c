@@ -163,22 +163,21 @@ static int add_key(struct pushdown *pushdown, const struct column_type *type, in
       status = lookup_key(&pushdown->converter, value, &key_as_text, error);
     converter_close(&speller);
   }
-  if (key == key_as_text) {
-    pushdown->filter.key_column = column;
-    pushdown->filter.key = key;
+  struct scan_filter *filter = &pushdown->filter;
+  if (key == key_as_text && filter->key_columns.count < KEY_MOST_COLUMNS) {
+    filter->key_columns.columns[filter->key_columns.count++] = column;
+    filter->key = lookup_extend_key(filter->key, key);
   }
   return status;
 }
 
 /* SQLite uses the argument again, so it is not converted or held on to. */
-static int read_argument(sqlite3_value *argument, bool as_number, sqlite3_value **copy,
-                         struct value *value) {
+static int read_argument(sqlite3_value *argument, sqlite3_value **copy, struct value *value) {
   int type = sqlite3_value_type(argument);
   if (type != SQLITE_TEXT && type != SQLITE_BLOB)
     return value_from_sqlite(argument, value);
   *copy = sqlite3_value_dup(argument);
-  return *copy ? affinity_from_sqlite(*copy, as_number ? AFFINITY_NUMERIC : AFFINITY_BLOB, value)
-               : SQLITE_NOMEM;
+  return *copy ? value_from_sqlite(*copy, value) : SQLITE_NOMEM;
 }
 
 static int add_constraint(struct pushdown *pushdown, const struct column_type *columns,
@@ -214,16 +213,17 @@ static void free_copies(struct pushdown *pushdown) {
 int pushdown_read(struct pushdown *pushdown, const struct column_type *columns, const char *plan,
                   int argument_count, sqlite3_value **arguments, struct error *error) {
   free_copies(pushdown);
-  pushdown->filter =
-      (struct scan_filter){INT64_MIN, INT64_MAX, .tests = pushdown->tests, .key_column = -1};
+  pushdown->filter = (struct scan_filter){INT64_MIN, INT64_MAX, .tests = pushdown->tests};
   int status = SQLITE_OK;
   for (int i = 0; i < argument_count && status == SQLITE_OK; i++) {
     struct constraint constraint = read_constraint(&plan);
     struct value value;
-    if (read_argument(arguments[i], is_numeric(columns, constraint.column), &pushdown->copies[i],
-                      &value) != SQLITE_OK)
+    if (read_argument(arguments[i], &pushdown->copies[i], &value) != SQLITE_OK)
       return error_no_memory(error);
-    status = add_constraint(pushdown, columns, constraint, value, error);
+    if (value.type == SQLITE_TEXT && is_numeric(columns, constraint.column))
+      status = converter_apply(&pushdown->converter, &value, AFFINITY_NUMERIC, error);
+    if (status == SQLITE_OK)
+      status = add_constraint(pushdown, columns, constraint, value, error);
   }
   return status;
 }

@@ -239,32 +239,54 @@ static int roll_back_to(sqlite3_vtab *base, int level) {
   return SQLITE_OK;
 }
 
-static const sqlite3_module module = {
-    .iVersion = 3,
-    .xCreate = create,
-    .xConnect = connect_table,
-    .xBestIndex = table_best_index,
-    .xDisconnect = disconnect,
-    .xDestroy = destroy,
-    .xOpen = table_cursor_open,
-    .xClose = table_cursor_close,
-    .xFilter = table_cursor_filter,
-    .xNext = table_cursor_next,
-    .xEof = table_cursor_ended,
-    .xColumn = table_cursor_column,
-    .xRowid = table_cursor_rowid,
-    .xUpdate = table_update,
-    .xBegin = begin,
-    .xSync = save,
-    .xCommit = end,
-    .xRollback = roll_back,
-    .xRename = rename_table,
-    .xSavepoint = open_savepoint,
-    .xRelease = release_savepoint,
-    .xRollbackTo = roll_back_to,
-    .xShadowName = column_table_is_shadow,
+static int check_integrity(sqlite3_vtab *base, const char *schema, const char *name, int flags,
+                           char **message) {
+  (void)schema, (void)name, (void)flags;
+  struct error error;
+  int status = check(&((struct table *)base)->listed, &error);
+  if ((status & 0xff) != SQLITE_CORRUPT)
+    return status == SQLITE_OK ? status : error_to_table(&error, base);
+  *message = sqlite3_mprintf("%s", error.message);
+  return *message ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+/* SQLite 3.44 added xIntegrity to the end of a module. The host may be newer than the headers. */
+static const struct {
+  sqlite3_module methods;
+#if SQLITE_VERSION_NUMBER < 3044000
+  int (*xIntegrity)(sqlite3_vtab *, const char *, const char *, int, char **);
+#endif
+} module = {
+#if SQLITE_VERSION_NUMBER < 3044000
+    .xIntegrity = check_integrity,
+#else
+    .methods.xIntegrity = check_integrity,
+#endif
+    .methods.iVersion = 4,
+    .methods.xCreate = create,
+    .methods.xConnect = connect_table,
+    .methods.xBestIndex = table_best_index,
+    .methods.xDisconnect = disconnect,
+    .methods.xDestroy = destroy,
+    .methods.xOpen = table_cursor_open,
+    .methods.xClose = table_cursor_close,
+    .methods.xFilter = table_cursor_filter,
+    .methods.xNext = table_cursor_next,
+    .methods.xEof = table_cursor_ended,
+    .methods.xColumn = table_cursor_column,
+    .methods.xRowid = table_cursor_rowid,
+    .methods.xUpdate = table_update,
+    .methods.xBegin = begin,
+    .methods.xSync = save,
+    .methods.xCommit = end,
+    .methods.xRollback = roll_back,
+    .methods.xRename = rename_table,
+    .methods.xSavepoint = open_savepoint,
+    .methods.xRelease = release_savepoint,
+    .methods.xRollbackTo = roll_back_to,
+    .methods.xShadowName = column_table_is_shadow,
 };
 
 int table_register(struct connection *connection) {
-  return connection_add_module(connection, "sieve", &module);
+  return connection_add_module(connection, "sieve", &module.methods);
 }

@@ -1,6 +1,6 @@
 #include "host/affinity.h"
 
-#include <stddef.h>
+#include <string.h>
 
 static void apply_to_number(struct value *number, enum affinity affinity) {
   if (affinity == AFFINITY_REAL) {
@@ -81,6 +81,22 @@ bool affinity_apply_alone(struct value *value, enum affinity affinity) {
   return true;
 }
 
+/* This converts the column's own value: newer versions of SQLite crash on a copy, which belongs to
+ * no connection. Text that is no number keeps its bytes. */
+static int convert_echo(struct converter *converter, struct value *value, enum affinity affinity) {
+  struct value result;
+  if (affinity_from_sqlite(sqlite3_column_value(converter->echo, 0), affinity, &result) !=
+      SQLITE_OK)
+    return SQLITE_NOMEM;
+  if (value_is_number(&result)) {
+    *value = result;
+  } else if (value_is_number(value)) {
+    sqlite3_snprintf(sizeof converter->text, converter->text, "%s", result.bytes);
+    *value = value_text(converter->text, (uint32_t)strlen(converter->text));
+  }
+  return SQLITE_OK;
+}
+
 int converter_apply(struct converter *converter, struct value *value, enum affinity affinity,
                     struct error *error) {
   if (affinity_apply_alone(value, affinity))
@@ -90,23 +106,17 @@ int converter_apply(struct converter *converter, struct value *value, enum affin
     status = sqlite3_prepare_v2(converter->connection->db, "SELECT ?", -1, &converter->echo, NULL);
   if (status == SQLITE_OK)
     status = value_bind(converter->echo, 1, value);
-  if (status == SQLITE_OK && sqlite3_step(converter->echo) == SQLITE_ROW) {
-    sqlite3_value_free(converter->last);
-    converter->last = sqlite3_value_dup(sqlite3_column_value(converter->echo, 0));
-  }
-  if (status == SQLITE_OK)
-    status = sqlite3_reset(converter->echo);
+  if (status == SQLITE_OK && (status = sqlite3_step(converter->echo)) == SQLITE_ROW)
+    status = convert_echo(converter, value, affinity);
   if (status != SQLITE_OK)
-    return connection_error(converter->connection, status, error);
-  if (!converter->last || affinity_from_sqlite(converter->last, affinity, value) != SQLITE_OK)
-    return error_no_memory(error);
-  return SQLITE_OK;
+    connection_error(converter->connection, status, error);
+  sqlite3_reset(converter->echo);
+  return status;
 }
 
 void converter_close(struct converter *converter) {
   sqlite3_finalize(converter->echo);
-  sqlite3_value_free(converter->last);
-  *converter = (struct converter){.connection = converter->connection};
+  converter->echo = NULL;
 }
 
 /* A sign is what tells 1e-5 from a date: it may only come first or after an exponent's mark. Some

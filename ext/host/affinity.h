@@ -7,7 +7,7 @@
 #include "host/values.h"
 
 /* The value that a column of this affinity would hold. It may change the type of `source`, which
- * keeps the bytes. Returns SQLITE_OK or SQLITE_NOMEM. */
+ * keeps the bytes and must not be from sqlite3_value_dup(). Returns SQLITE_OK or SQLITE_NOMEM. */
 MUST_USE int affinity_from_sqlite(sqlite3_value *source, enum affinity affinity,
                                   struct value *value);
 MUST_USE int affinity_row_from_sqlite(sqlite3_value **sources, const struct column_type *columns,
@@ -21,7 +21,7 @@ bool affinity_apply_alone(struct value *value, enum affinity affinity);
 struct converter {
   struct connection *connection;
   sqlite3_stmt *echo;
-  sqlite3_value *last;
+  char text[48]; /* of the last number that was made text */
 };
 
 /* New bytes are valid until the next call. */

@@ -7,14 +7,15 @@
 
 enum {
   /* A segment's rows wait in memory, at nine bytes a value, until it is full. */
-  SEGMENT_MOST_VALUES = 1 << 22
+  SEGMENT_MOST_VALUES = 1 << 22,
+  SEGMENT_MOST_BYTES = 32 << 20
 };
 
 /* Hashes are verified, but XXH3 is not built to withstand crafted collisions. So parts of different
  * databases never share an identity. One without a file is known by its connection. */
 static struct hash database_origin(sqlite3 *db, const char *schema) {
   const char *file = sqlite3_db_filename(db, schema);
-  if (file && *file)
+  if (file && *file == '/')
     return hash_bytes(file, strlen(file));
   return hash_extend((struct hash){.low = (uintptr_t)db}, schema, strlen(schema));
 }
@@ -28,12 +29,13 @@ struct column_table *column_table_open(struct connection *connection, const char
   table->segment_rows = SEGMENT_MOST_ROWS;
   while ((int64_t)table->segment_rows * column_count > SEGMENT_MOST_VALUES)
     table->segment_rows /= 2;
+  /* A chunk is one blob, and a cautious application allows only short ones. */
+  int64_t room = sqlite3_limit(connection->db, SQLITE_LIMIT_LENGTH, -1) / 4;
+  table->segment_bytes = room < SEGMENT_MOST_BYTES ? room : SEGMENT_MOST_BYTES;
   table->origin = database_origin(connection->db, schema);
   table->row = calloc((size_t)column_count + 1, sizeof *table->row);
-  table->tail_lookups = calloc((size_t)column_count + 1, sizeof *table->tail_lookups);
-  if (table->row && table->tail_lookups && (table->shadow = shadow_open(connection, schema, name)))
+  if (table->row && (table->shadow = shadow_open(connection, schema, name)))
     return table;
-  free(table->tail_lookups);
   free(table->row);
   free(table);
   return NULL;
@@ -46,9 +48,6 @@ void column_table_close(struct column_table *table) {
   table_unload(table);
   shadow_finalize(table->shadow);
   shadow_release(table->shadow);
-  for (int i = 0; i < table->column_count; i++)
-    cache_release(table->tail_lookups[i].lookup);
-  free(table->tail_lookups);
   buffer_free(&table->record);
   free((void *)table->segments);
   free(table->row);

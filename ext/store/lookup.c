@@ -98,11 +98,17 @@ int lookup_build(struct connection *connection, struct lookup_rows rows,
   struct converter converter = {.connection = connection};
   int status = SQLITE_OK;
   for (uint32_t row = rows.count; row-- > 0 && status == SQLITE_OK;) {
-    struct value value = rows.value(rows.context, row);
-    if (value.type == SQLITE_NULL)
+    uint64_t key = 0;
+    bool has_null = false;
+    for (int i = 0; i < rows.key->count && !has_null && status == SQLITE_OK; i++) {
+      struct value value = rows.value(rows.context, rows.key->columns[i], row);
+      uint64_t column_key;
+      has_null = value.type == SQLITE_NULL;
+      status = lookup_key(&converter, value, &column_key, error);
+      key = lookup_extend_key(key, column_key);
+    }
+    if (has_null)
       continue;
-    uint64_t key;
-    status = lookup_key(&converter, value, &key, error);
     lookup->links[row] = tag_of(key) << ROW_BITS | lookup->heads[key & lookup->mask];
     lookup->heads[key & lookup->mask] = row;
   }
@@ -112,4 +118,28 @@ int lookup_build(struct connection *connection, struct lookup_rows rows,
   else
     free(lookup);
   return status;
+}
+
+struct held_lookup *held_lookups_find(struct held_lookup **list, const struct key_columns *key) {
+  while (*list && memcmp(&(*list)->key, key, sizeof *key) != 0)
+    list = &(*list)->next;
+  if (!*list && (*list = calloc(1, sizeof **list)))
+    (*list)->key = *key;
+  return *list;
+}
+
+void held_lookups_release(struct held_lookup *list) {
+  for (; list; list = list->next) {
+    cache_release(list->lookup);
+    list->lookup = NULL;
+  }
+}
+
+void held_lookups_free(struct held_lookup **list) {
+  held_lookups_release(*list);
+  while (*list) {
+    struct held_lookup *entry = *list;
+    *list = entry->next;
+    free(entry);
+  }
 }

@@ -1,5 +1,5 @@
-/* A hash table over a chunk, for the equality look-ups that keep a join that SQLite runs from
- * turning quadratic. It may give rows that are not equal, which SQLite then tests. */
+/* A hash table over some columns of a part, for the equality look-ups that keep a join that SQLite
+ * runs from turning quadratic. It may give rows that are not equal, which SQLite then tests. */
 #ifndef SIEVE_STORE_LOOKUP_H
 #define SIEVE_STORE_LOOKUP_H
 
@@ -8,6 +8,7 @@
 
 enum {
   LOOKUP_END = (1 << 21) - 1, /* above every row */
+  KEY_MOST_COLUMNS = 8,
   /* Making a hash table costs about as much as reading the chunk this many times. */
   SEARCHES_BEFORE_HASHING = 2
 };
@@ -24,9 +25,21 @@ struct chunk_lookup {
 MUST_USE int lookup_key(struct converter *converter, struct value value, uint64_t *key,
                         struct error *error);
 
+/* Every column that must be equal is part of the key, since any one alone may have few values. A
+ * row's key starts at 0, and takes in each column's in turn. */
+struct key_columns {
+  int count;
+  int columns[KEY_MOST_COLUMNS]; /* 0 past the count */
+};
+
+static inline uint64_t lookup_extend_key(uint64_t key, uint64_t column_key) {
+  return (key << 29 | key >> 35) * 0x9e3779b97f4a7c15U ^ column_key;
+}
+
 struct lookup_rows {
   uint32_t count; /* at most LOOKUP_END */
-  struct value (*value)(const void *context, uint32_t row);
+  const struct key_columns *key;
+  struct value (*value)(const void *context, int column, uint32_t row);
   const void *context;
 };
 
@@ -37,5 +50,20 @@ MUST_USE int lookup_build(struct connection *connection, struct lookup_rows rows
 /* The rows that may have a key, in ascending order, and then LOOKUP_END. */
 uint32_t lookup_first(const struct chunk_lookup *lookup, uint64_t key);
 uint32_t lookup_next(const struct chunk_lookup *lookup, uint64_t key, uint32_t row);
+
+/* A list of the hash tables that someone holds for one part. */
+struct held_lookup {
+  struct held_lookup *next;
+  struct key_columns key;
+  struct chunk_lookup *lookup; /* or NULL */
+  int searches;                /* without it */
+};
+
+/* Adds an empty entry if there is none. NULL when memory runs out. */
+struct held_lookup *held_lookups_find(struct held_lookup **list, const struct key_columns *key);
+
+/* Releasing keeps the entries, and so their counts. */
+void held_lookups_release(struct held_lookup *list);
+void held_lookups_free(struct held_lookup **list);
 
 #endif

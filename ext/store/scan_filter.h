@@ -4,6 +4,7 @@
 
 #include "host/affinity.h"
 #include "store/chunk.h"
+#include "store/lookup.h"
 
 /* A test passes the values that stand in one of these relations to its own. */
 enum relation {
@@ -26,8 +27,8 @@ struct scan_filter {
   int64_t first_rowid, last_rowid;
   const struct scan_test *tests;
   int test_count;
-  int key_column; /* or -1 */
-  uint64_t key;   /* from lookup_key() */
+  struct key_columns key_columns; /* which may be none */
+  uint64_t key;
 };
 
 static inline unsigned relation_of(const struct value *value, const struct value *other) {

@@ -1,7 +1,7 @@
 #include "store/segment.h"
 
 #include "host/affinity.h"
-#include "store/cache.h"
+#include "store/lookup.h"
 
 #include <stdlib.h>
 
@@ -235,10 +235,9 @@ struct hash segment_row_hash(const struct segment *segment) {
 void segment_drop_views(struct segment *segment) {
   for (int i = 0; segment->holds_views && i <= segment->column_count; i++) {
     cache_release(segment->columns[i].view);
-    cache_release(segment->columns[i].lookup);
     segment->columns[i].view = NULL;
-    segment->columns[i].lookup = NULL;
   }
+  held_lookups_release(segment->lookups);
   segment->holds_views = false;
 }
 
@@ -246,6 +245,7 @@ void segment_release(struct segment *segment) {
   if (!segment || --segment->references > 0)
     return;
   segment_drop_views(segment);
+  held_lookups_free(&segment->lookups);
   dead_rows_release(segment->dead);
   free(segment);
 }

@@ -14,10 +14,8 @@ enum {
 struct segment_column {
   struct hash hash; /* of the stored chunk */
   struct chunk_summary summary;
-  bool has_numeric_text;       /* some text may turn into a number when it is compared with one */
-  struct chunk_view *view;     /* this one and the next are held while the segment is being read */
-  struct chunk_lookup *lookup; /* see store/segment_view.h */
-  int searches;
+  bool has_numeric_text;   /* some text may turn into a number when it is compared with one */
+  struct chunk_view *view; /* held while the segment is being read; see store/segment_view.h */
 };
 
 /* Shared with sources, and so copied before it is changed. */
@@ -39,6 +37,7 @@ struct segment {
   struct hash directory_hash;
   struct hash identity;   /* the part's */
   struct hash saved_hash; /* its share of the table's checksum */
+  struct held_lookup *lookups;
   bool unsaved, merging, holds_views;
   int column_count;
   struct segment_column columns[]; /* the rowids come first; use segment_column() */

@@ -84,69 +84,57 @@ int segment_seek(struct column_table *table, struct segment *segment, int64_t ro
   return status;
 }
 
-struct tail_column {
-  const struct tail *tail;
-  int column;
-};
-
-static struct value read_tail(const void *context, uint32_t row) {
-  const struct tail_column *place = context;
-  return tail_value(place->tail, row, place->column);
+static struct value read_tail(const void *tail, int column, uint32_t row) {
+  return tail_value(tail, row, column);
 }
 
-static struct value read_encoded(const void *encoded, uint32_t row) {
-  return encoded_value(encoded, row);
+static struct value read_view_value(const void *context, int column, uint32_t row) {
+  const struct segment *segment = context;
+  return encoded_value(&segment->columns[column - COLUMN_ROWID].view->encoded, row);
 }
 
-static int open_for_tail(struct column_table *table, int column, const struct chunk_lookup **lookup,
-                         struct error *error) {
-  struct tail_lookup *entry = &table->tail_lookups[column];
-  if (entry->generation != table->generation) {
-    cache_release(entry->lookup);
-    *entry = (struct tail_lookup){.generation = table->generation};
-  }
-  int status = SQLITE_OK;
-  if (!entry->lookup && entry->searches++ >= SEARCHES_BEFORE_HASHING) {
-    struct tail_column context = {&table->tail, column};
-    struct lookup_rows rows = {table->tail.rows, read_tail, &context};
-    status = lookup_build(table->shadow->connection, rows, &entry->lookup, error);
-    if (entry->lookup)
-      cache_keep_private(&entry->lookup->item);
-  }
-  *lookup = entry->lookup;
-  return status;
-}
-
-static int load_for_segment(struct column_table *table, struct segment *segment, int column,
-                            struct error *error) {
-  struct segment_column *entry = segment_column(segment, column);
-  struct hash key = cache_key(segment->identity, "lookup", column);
-  segment->holds_views = table->holds_views = true;
-  if ((entry->lookup = cache_find(key)))
-    return SQLITE_OK;
-  const struct encoded *encoded = NULL;
-  int status = segment_view(table, segment, column, &encoded, error);
-  struct lookup_rows rows = {segment->rows, read_encoded, encoded};
+static int hash_tail(struct column_table *table, struct held_lookup *held, struct error *error) {
+  struct lookup_rows rows = {table->tail.rows, &held->key, read_tail, &table->tail};
+  int status = lookup_build(table->shadow->connection, rows, &held->lookup, error);
   if (status == SQLITE_OK)
-    status = lookup_build(table->shadow->connection, rows, &entry->lookup, error);
-  if (entry->lookup) {
-    entry->lookup->item.key = key;
-    cache_keep(&entry->lookup->item);
+    cache_keep_private(&held->lookup->item);
+  return status;
+}
+
+static int hash_segment(struct column_table *table, struct segment *segment,
+                        struct held_lookup *held, struct error *error) {
+  struct hash key =
+      cache_key(hash_extend(segment->identity, &held->key, sizeof held->key), "lookup", 0);
+  segment->holds_views = table->holds_views = true;
+  if ((held->lookup = cache_find(key)))
+    return SQLITE_OK;
+  int status = SQLITE_OK;
+  const struct encoded *encoded;
+  for (int i = 0; i < held->key.count && status == SQLITE_OK; i++)
+    status = segment_view(table, segment, held->key.columns[i], &encoded, error);
+  struct lookup_rows rows = {segment->rows, &held->key, read_view_value, segment};
+  if (status == SQLITE_OK)
+    status = lookup_build(table->shadow->connection, rows, &held->lookup, error);
+  if (status == SQLITE_OK) {
+    held->lookup->item.key = key;
+    cache_keep(&held->lookup->item);
   }
   return status;
 }
 
-int segment_lookup(struct column_table *table, struct segment *segment, int column,
-                   const struct chunk_lookup **lookup, struct error *error) {
-  if (!segment)
-    return open_for_tail(table, column, lookup, error);
-  struct segment_column *entry = segment_column(segment, column);
+int segment_lookup(struct column_table *table, struct segment *segment,
+                   const struct key_columns *key, const struct chunk_lookup **lookup,
+                   struct error *error) {
+  struct held_lookup *held =
+      held_lookups_find(segment ? &segment->lookups : &table->tail_lookups, key);
+  if (!held)
+    return error_no_memory(error);
   int status = SQLITE_OK;
-  if (entry->searches < SEARCHES_BEFORE_HASHING)
-    entry->searches++;
-  else if (!entry->lookup)
-    status = load_for_segment(table, segment, column, error);
-  *lookup = entry->lookup;
+  if (held->searches < SEARCHES_BEFORE_HASHING)
+    held->searches++;
+  else if (!held->lookup)
+    status = segment ? hash_segment(table, segment, held, error) : hash_tail(table, held, error);
+  *lookup = held->lookup;
   return status;
 }
 

@@ -31,10 +31,11 @@ MUST_USE int segment_rowid(struct column_table *table, struct segment *segment, 
 MUST_USE int segment_seek(struct column_table *table, struct segment *segment, int64_t rowid,
                           uint32_t *row, struct error *error);
 
-/* For a column of a segment, or of the tail where `segment` is NULL. It is valid until the table
+/* For a segment, or for the tail where `segment` is NULL. It is valid until the table
  * changes or the segment's views are dropped. NULL while reading the rows is still cheaper. */
-MUST_USE int segment_lookup(struct column_table *table, struct segment *segment, int column,
-                            const struct chunk_lookup **lookup, struct error *error);
+MUST_USE int segment_lookup(struct column_table *table, struct segment *segment,
+                            const struct key_columns *key, const struct chunk_lookup **lookup,
+                            struct error *error);
 
 void table_drop_views(struct column_table *table);
 

@@ -14,8 +14,8 @@ enum {
 };
 
 struct kept_column {
-  struct chunk chunk; /* empty until it is needed */
-  struct chunk_lookup *lookup;
+  struct chunk chunk;          /* empty until it is needed */
+  struct held_lookup *lookups; /* those whose key starts with this column */
 };
 
 struct scan_column {
@@ -51,7 +51,7 @@ static void free_group(struct scan_group *group) {
   for (int part = 0; group->kept && part < source->part_count; part++) {
     for (int i = 0; group->kept[part] && i < source->column_count; i++) {
       chunk_free(&group->kept[part][i].chunk);
-      cache_release(group->kept[part][i].lookup);
+      held_lookups_free(&group->kept[part][i].lookups);
     }
     free(group->kept[part]);
   }
@@ -201,31 +201,45 @@ static int test_part(const struct source_scan *scan, bool *passes, struct error 
   return SQLITE_OK;
 }
 
-static struct value row_value(const void *chunk, uint32_t row) {
-  return chunk_value(chunk, row);
+static struct value kept_value(const void *kept, int column, uint32_t row) {
+  return chunk_value(&((const struct kept_column *)kept)[column].chunk, row);
 }
 
-/* Leaves the scan without a hash table unless the key's column is kept. */
-static int enter_chain(struct source_scan *scan, struct error *error) {
-  int column = scan->filter.key_column;
-  int status = scan->columns[column].chunk ? SQLITE_OK : load(scan, column, false, error);
-  keep(scan, column);
-  struct kept_column *kept = find_kept(scan, column);
-  if (status != SQLITE_OK || !kept || kept->chunk.rows > LOOKUP_END)
-    return status;
-  if (!kept->lookup) {
-    struct lookup_rows rows = {kept->chunk.rows, row_value, &kept->chunk};
-    status = lookup_build(scan->group->source->connection, rows, &kept->lookup, error);
-    if (status != SQLITE_OK)
-      return status;
-    cache_keep_private(&kept->lookup->item);
-    scan->group->kept_bytes += kept->lookup->item.bytes;
+static int hash_part(struct source_scan *scan, struct held_lookup *held, struct error *error) {
+  struct scan_group *group = scan->group;
+  struct lookup_rows rows = {group->source->parts[scan->part].rows, &held->key, kept_value,
+                             group->kept[scan->part]};
+  int status = lookup_build(group->source->connection, rows, &held->lookup, error);
+  if (status == SQLITE_OK) {
+    cache_keep_private(&held->lookup->item);
+    group->kept_bytes += held->lookup->item.bytes;
   }
-  uint32_t row = lookup_first(kept->lookup, scan->filter.key);
+  return status;
+}
+
+/* Leaves the scan without a hash table unless the key's columns are kept. */
+static int enter_chain(struct source_scan *scan, struct error *error) {
+  const struct key_columns *key = &scan->filter.key_columns;
+  for (int i = 0; i < key->count; i++) {
+    int column = key->columns[i];
+    int status = scan->columns[column].chunk ? SQLITE_OK : load(scan, column, false, error);
+    keep(scan, column);
+    const struct kept_column *kept = find_kept(scan, column);
+    if (status != SQLITE_OK || !kept || kept->chunk.rows > LOOKUP_END)
+      return status;
+  }
+  struct held_lookup *held =
+      held_lookups_find(&scan->group->kept[scan->part][key->columns[0]].lookups, key);
+  if (!held)
+    return error_no_memory(error);
+  int status = held->lookup ? SQLITE_OK : hash_part(scan, held, error);
+  if (status != SQLITE_OK)
+    return status;
+  uint32_t row = lookup_first(held->lookup, scan->filter.key);
   while (row < scan->row)
-    row = lookup_next(kept->lookup, scan->filter.key, row);
+    row = lookup_next(held->lookup, scan->filter.key, row);
   scan->row = row;
-  scan->lookup = kept->lookup;
+  scan->lookup = held->lookup;
   return SQLITE_OK;
 }
 
@@ -249,7 +263,7 @@ static int enter_part(struct source_scan *scan, struct error *error) {
   scan->end =
       (uint32_t)(scan->filter.last_rowid - first < rows ? scan->filter.last_rowid - first + 1
                                                         : rows);
-  bool hashed = scan->filter.key_column >= 0 && scan->row + 1 < scan->end &&
+  bool hashed = scan->filter.key_columns.count > 0 && scan->row + 1 < scan->end &&
                 scan->group->starts > MOST_STREAMING_STARTS;
   return hashed ? enter_chain(scan, error) : SQLITE_OK;
 }

@@ -208,9 +208,11 @@ static int64_t count_bytes(const struct cutting *cutting, uint32_t begin, uint32
 /* Halves a run of rows until its text and blobs fit a segment, and returns its length. */
 static uint32_t fit_bytes(const struct cutting *cutting, uint32_t begin, uint32_t rows,
                           int64_t *bytes) {
-  if ((*bytes = count_bytes(cutting, begin, begin + rows, true)) <= SEGMENT_MOST_BYTES / 2)
+  if ((*bytes = count_bytes(cutting, begin, begin + rows, true)) <=
+      cutting->table->segment_bytes / 2)
     return rows;
-  while ((*bytes = count_bytes(cutting, begin, begin + rows, false)) > SEGMENT_MOST_BYTES &&
+  while ((*bytes = count_bytes(cutting, begin, begin + rows, false)) >
+             cutting->table->segment_bytes &&
          rows > 1)
     rows /= 2;
   return rows;
@@ -222,7 +224,7 @@ static int add_wave(struct cutting *cutting, uint32_t *done, struct error *error
   int count = 0;
   int64_t wave_bytes = 0, bytes;
   cutting->edges[0] = *done;
-  while (count < WAVE_SEGMENTS && *done < rows && wave_bytes < 4 * (int64_t)SEGMENT_MOST_BYTES) {
+  while (count < WAVE_SEGMENTS && *done < rows && wave_bytes < 4 * cutting->table->segment_bytes) {
     uint32_t left = rows - *done, pieces = (left - 1) / most + 1;
     *done += fit_bytes(cutting, *done, left / pieces, &bytes);
     wave_bytes += bytes;

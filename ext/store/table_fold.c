@@ -15,7 +15,7 @@ static uint32_t live_rows(const struct segment *segment) {
 
 static bool is_small(const struct column_table *table, const struct segment *segment) {
   return live_rows(segment) < table->segment_rows / 2 &&
-         segment->byte_count < SEGMENT_MOST_BYTES / 2;
+         segment->byte_count < table->segment_bytes / 2;
 }
 
 /* How many statements are part way through giving rows. */

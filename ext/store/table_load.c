@@ -1,4 +1,5 @@
 /* Keeps a column table's state in memory in step with the connection's snapshot. */
+#include "store/lookup.h"
 #include "store/table_state.h"
 
 #include <stdlib.h>
@@ -30,6 +31,8 @@ int table_write_state(struct column_table *table, struct error *error) {
 
 void table_touch(struct column_table *table) {
   table->generation++;
+  if (table->tail_lookups)
+    held_lookups_free(&table->tail_lookups);
   if (table->source)
     source_release(table->source);
   table->source = NULL;

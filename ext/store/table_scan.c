@@ -67,7 +67,7 @@ static int test_row(const struct table_scan *scan, const struct scan_stream *str
 static int step(struct table_scan *scan, struct scan_stream *stream, struct error *error) {
   const struct chunk_lookup *lookup = NULL;
   int status = stream->hashed ? segment_lookup(scan->table, stream->segment,
-                                               scan->filter.key_column, &lookup, error)
+                                               &scan->filter.key_columns, &lookup, error)
                               : SQLITE_OK;
   stream->row = lookup ? lookup_next(lookup, scan->filter.key, stream->row) : stream->row + 1;
   if (++scan->rows_since_poll % POLL_ROWS == 0 &&
@@ -139,7 +139,7 @@ static int seek_row(struct column_table *table, struct segment *segment, int64_t
 static int enter_chain(struct table_scan *scan, struct scan_stream *stream, struct error *error) {
   const struct chunk_lookup *lookup = NULL;
   int status =
-      segment_lookup(scan->table, stream->segment, scan->filter.key_column, &lookup, error);
+      segment_lookup(scan->table, stream->segment, &scan->filter.key_columns, &lookup, error);
   if (!lookup)
     return status;
   uint32_t row = lookup_first(lookup, scan->filter.key);
@@ -159,7 +159,7 @@ static int start_stream(struct table_scan *scan, struct segment *segment, struct
     status = seek_row(table, segment, scan->filter.last_rowid + 1, &stream.end, error);
   if (!segment && stream.end >= stream.row + TAIL_MOST_ROWS)
     table->tail_is_probed = true;
-  if (status == SQLITE_OK && scan->filter.key_column >= 0 && stream.row + 1 < stream.end)
+  if (status == SQLITE_OK && scan->filter.key_columns.count > 0 && stream.row + 1 < stream.end)
     status = enter_chain(scan, &stream, error);
   if (status == SQLITE_OK)
     status = settle(scan, &stream, error);
@@ -201,7 +201,8 @@ static int seek(struct table_scan *scan, int64_t rowid, struct error *error) {
 
 int table_scan_start(struct table_scan *scan, const struct scan_filter *filter,
                      struct error *error) {
-  scan->filter = filter ? *filter : (struct scan_filter){INT64_MIN, INT64_MAX, .key_column = -1};
+  scan->filter =
+      filter ? *filter : (struct scan_filter){.first_rowid = INT64_MIN, .last_rowid = INT64_MAX};
   scan->table->scan_starts++;
   return seek(scan, scan->filter.first_rowid, error);
 }

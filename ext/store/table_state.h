@@ -13,9 +13,7 @@
 enum {
   /* A longer tail is saved as a segment. Each query after a write reads the whole tail again. */
   TAIL_MOST_ROWS = 2048,
-  TAIL_MOST_BYTES = 4 << 20,
-  /* Of text and blobs: a segment ends with the row that reaches this. */
-  SEGMENT_MOST_BYTES = 32 << 20
+  TAIL_MOST_BYTES = 4 << 20
 };
 
 /* Sums of the hashes of the rows in two shadow tables. They tell both that nothing is missing and
@@ -24,18 +22,12 @@ struct checksums {
   struct hash segments, tail;
 };
 
-/* See store/segment_view.h. */
-struct tail_lookup {
-  struct chunk_lookup *lookup;
-  uint64_t generation; /* of the table, for which the rest holds */
-  int searches;
-};
-
 struct column_table {
   struct shadow *shadow;
   int column_count;
   uint32_t segment_rows;
-  struct hash origin; /* which database this is; part of every identity */
+  int64_t segment_bytes; /* of text and blobs: a segment ends with the row that reaches this */
+  struct hash origin;    /* which database this is; part of every identity */
 
   struct segment **segments; /* by position */
   struct segment **by_rowid; /* the same by first rowid, unless `shuffled` */
@@ -60,7 +52,7 @@ struct column_table {
   int open_scans;
   int64_t scan_starts; /* since no scan was open */
   bool holds_views;
-  struct tail_lookup *tail_lookups; /* one for each column */
+  struct held_lookup *tail_lookups; /* of this generation */
   struct source *source;            /* of this generation, or NULL */
   struct value *row;                /* scratch, as is the record */
   struct buffer record;

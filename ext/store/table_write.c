@@ -132,7 +132,7 @@ int table_add_rows(struct column_table *table, struct tail *rows, int64_t positi
 }
 
 bool table_rows_fill_segment(const struct column_table *table, const struct tail *rows) {
-  return rows->slot_count >= table->segment_rows || rows->byte_count >= SEGMENT_MOST_BYTES;
+  return rows->slot_count >= table->segment_rows || rows->byte_count >= table->segment_bytes;
 }
 
 /* Leaves the slot's record in table->record, and gives its hash. */

@@ -4,6 +4,7 @@
 #include "api/arrow.h"
 #include "api/columns.h"
 #include "api/config.h"
+#include "api/decompose.h"
 #include "api/export.h"
 #include "api/import.h"
 #include "api/index.h"
@@ -26,13 +27,11 @@ enum {
 };
 
 static int (*const registrations[])(struct connection *) = {
-    config_register,  inspect_register,
-    table_register,   maintenance_register,
-    arrow_register,   export_register,
-    import_register,  index_register,
-    columns_register, parquet_table_register,
-    query_register,   rewriting_register,
-    prepare_register, NULL,
+    config_register,      inspect_register,       table_register,
+    maintenance_register, arrow_register,         export_register,
+    import_register,      index_register,         columns_register,
+    decompose_register,   parquet_table_register, query_register,
+    rewriting_register,   prepare_register,       NULL,
 };
 
 int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {

@@ -29,9 +29,11 @@ struct setting {
 #define DEVICE(field) .of_device = true, .offset = offsetof(struct device_settings, field)
 
 static const char *const offload_words[] = {"auto", "always", "never", NULL};
+static const char *const decompose_words[] = {"auto", "never", NULL};
 
 static const struct setting settings[] = {
     {"offload", KIND_WORD, CONNECTION(offload), .words = offload_words},
+    {"decompose", KIND_WORD, CONNECTION(decompose), .words = decompose_words},
     {"batch_rows", KIND_INTEGER, CONNECTION(batch_rows), .least = 1, .most = BATCH_ROWS_LIMIT},
     {"chunk_bytes", KIND_INTEGER, CONNECTION(chunk_bytes), .least = 1, .most = INT64_MAX},
     {"pass_bytes", KIND_INTEGER, CONNECTION(pass_bytes), .least = 1, .most = INT64_MAX},

@@ -36,6 +36,22 @@ int find_schema(struct connection *connection, const char **schema, const char *
   return error_set(error, SQLITE_ERROR, "no such table: %s", name);
 }
 
+int find_named_table(struct connection *connection, const char *text, const char **schema,
+                     const char **name, struct error *error) {
+  *schema = NULL;
+  *name = text;
+  int status = find_schema(connection, schema, text, error);
+  const char *dot = strchr(text, '.');
+  if (!dot || !is_missing(status, error))
+    return status;
+  size_t length = (size_t)(dot - text);
+  *name = dot + 1;
+  for (int i = 0; (*schema = sqlite3_db_name(connection->db, i)); i++)
+    if (strlen(*schema) == length && sqlite3_strnicmp(*schema, text, (int)length) == 0)
+      return probe(connection, *schema, *name, error);
+  return status;
+}
+
 enum chore {
   CHORE_CHECK,
   CHORE_OPTIMIZE
@@ -59,21 +75,11 @@ static int tend(struct connection *connection, enum chore chore, const char *sch
   return error_set(error, SQLITE_ERROR, "%s is not a sieve table, and has no sieve_index", name);
 }
 
-/* The whole text is a table's name if there is such a table, and otherwise may be schema.table. */
 static int find_and_tend(struct connection *connection, enum chore chore, const char *text,
                          struct error *error) {
-  const char *schema = NULL, *dot = strchr(text, '.');
-  int status = find_schema(connection, &schema, text, error);
-  if (status == SQLITE_OK)
-    return tend(connection, chore, schema, text, error);
-  if (!dot || !is_missing(status, error))
-    return status;
-  char *prefix = sqlite3_mprintf("%.*s", (int)(dot - text), text);
-  status = prefix ? probe(connection, prefix, dot + 1, error) : error_no_memory(error);
-  if (status == SQLITE_OK)
-    status = tend(connection, chore, prefix, dot + 1, error);
-  sqlite3_free(prefix);
-  return status;
+  const char *schema, *name;
+  int status = find_named_table(connection, text, &schema, &name, error);
+  return status == SQLITE_OK ? tend(connection, chore, schema, name, error) : status;
 }
 
 static int run_chore(struct connection *connection, enum chore chore, const char *name,

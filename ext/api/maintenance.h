@@ -11,4 +11,9 @@ MUST_USE int maintenance_register(struct connection *connection);
 MUST_USE int find_schema(struct connection *connection, const char **schema, const char *name,
                          struct error *error);
 
+/* The same for a function's argument: the whole text is a table's name if there is such a table,
+ * and otherwise may be schema.table. */
+MUST_USE int find_named_table(struct connection *connection, const char *text, const char **schema,
+                              const char **name, struct error *error);
+
 #endif

@@ -47,7 +47,7 @@ bool recode_pays(const struct queue *queue, const struct layout *from, const str
                  int64_t rows) {
   if (hash_equal(from->identity, to->identity))
     return true;
-  if (from->kind == LAYOUT_TEXT || to->kind == LAYOUT_TEXT)
+  if (from->kind == LAYOUT_TEXT || to->kind == LAYOUT_TEXT || to->whole)
     return false;
   if (needs_table(from, to))
     return from->high < from->low || from->high - from->low < (uint64_t)rows / 2;

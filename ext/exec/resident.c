@@ -49,7 +49,9 @@ struct hash resident_key(const struct batch *batch, const struct layout *layout)
 
 static struct hash placement_key(const struct source *source, struct piece piece,
                                  const struct layout *layout) {
-  return column_key(cache_key(piece_identity(source, piece), "placement", 0), layout);
+  return column_key(
+      cache_key(piece_identity(source, piece), "placement", layout->whole ? layout->shift : -1),
+      layout);
 }
 
 static bool read_placement(const struct request *request, struct piece piece,

@@ -4,6 +4,7 @@
 #define SIEVE_HOST_CONNECTION_H
 
 #include "base/arena.h"
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/sqlite.h"
 #include "host/report.h"
@@ -39,6 +40,11 @@ struct connection {
   int open_blocks, running_blocks; /* see exec/block_table.h */
   struct catalog *catalog;         /* in its arena; see store/catalog.h */
   struct arena catalog_arena;
+  struct buffer splits; /* set by sieve_decompose; see plan/split.h */
+  enum decompose {
+    DECOMPOSE_AUTO,
+    DECOMPOSE_NEVER
+  } decompose;
 };
 
 /* The new connection has one reference. NULL when memory runs out. */

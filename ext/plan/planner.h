@@ -56,11 +56,6 @@ struct steps steps_copy(struct planner *planner, const struct steps *steps);
 void pipeline_add_filter(struct planner *planner, struct pipeline *pipeline,
                          struct node *condition);
 
-/* The bytes that a code up to `high` needs. */
-static inline int width_for(uint64_t high) {
-  return high <= UINT8_MAX ? 1 : high <= UINT16_MAX ? 2 : high <= UINT32_MAX ? 4 : 8;
-}
-
 static inline int bits_for(uint64_t high) {
   return high ? 64 - __builtin_clzll(high) : 0;
 }

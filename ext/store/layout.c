@@ -71,13 +71,6 @@ static int read_summaries(struct draft *draft, struct error *error) {
   return source_visit(source, column, draft->unbounded, count, summarize_chunk, draft, error);
 }
 
-static int width_for(uint64_t highest_code) {
-  int width = 1;
-  while (width < 8 && highest_code >> 8 * width)
-    width *= 2;
-  return width;
-}
-
 /* Of the bases that fit the width, the one with most trailing zeros: writes seldom change it. */
 static int64_t choose_base(int64_t low, int64_t high, int width) {
   __int128 least = high - (((__int128)1 << 8 * width) - 1), most = (__int128)low - 1;

@@ -40,6 +40,9 @@ struct layout {
   const struct value *values;
   unsigned types;       /* bit 1 << SQLITE_INTEGER and so on, for every type that may occur */
   struct hash identity; /* equal when equal values have equal codes */
+
+  const struct layout *whole; /* these two are set by layout_split() */
+  int shift;
 };
 
 enum form_kind {
@@ -84,6 +87,34 @@ static inline void code_write(void *codes, int width, size_t row, uint64_t code)
   else
     ((uint64_t *)codes)[row] = code;
 }
+
+/* The bytes that a code up to `high` needs. */
+static inline int width_for(uint64_t high) {
+  return high <= UINT8_MAX ? 1 : high <= UINT16_MAX ? 2 : high <= UINT32_MAX ? 4 : 8;
+}
+
+/* The bits that tell the codes from `low` to `high` apart. */
+int layout_bits(const struct layout *layout);
+
+/* The layout of the first `bits` of those, from 1 up, of any layout but LAYOUT_TEXT. It is read and
+ * cached like any other, but its codes are those of leading_of(), so 0 is NULL only if `nullable`.
+ * With more bits each bucket is cut in two, until `shift` is 0. */
+MUST_USE int layout_split(struct source *source, const struct layout *layout, int bits,
+                          const struct layout **leading, struct error *error);
+
+/* The bucket of a code other than 0. */
+static inline uint64_t leading_of(const struct layout *leading, uint64_t code) {
+  return ((code - leading->whole->low) >> leading->shift) + leading->nullable;
+}
+
+struct code_span {
+  uint64_t first, count;
+};
+
+/* The buckets that hold some of the codes, which may include NULL's, and those that hold no other.
+ * A count may be one more than the leading layout's width can hold. */
+void leading_ranges(const struct layout *leading, struct code_span codes, struct code_span *maybe,
+                    struct code_span *sure);
 
 enum uniqueness {
   UNIQUENESS_NONE,

@@ -23,6 +23,7 @@ enum method {
 
 struct encoder {
   const struct layout *layout;
+  const struct layout *leading; /* if only its leading bits are wanted */
   const struct chunk *chunk;
   struct code_range range;
   enum method method;
@@ -131,19 +132,25 @@ INLINE void narrow_block(const uint64_t *restrict codes, uint32_t count, int wid
     memcpy(target, codes, count * sizeof *codes);
 }
 
-static bool encode_rows(const struct encoder *encoder, unsigned char *target) {
+INLINE bool write_block(const struct encoder *encoder, size_t first, uint32_t count,
+                        unsigned char *target) {
   uint64_t codes[BLOCK_ROWS];
-  int width = encoder->layout->width;
-  size_t first = 0, rows = encoder->chunk->rows;
-  for (; rows - first >= BLOCK_ROWS; first += BLOCK_ROWS) {
-    if (!encode_block(encoder, first, BLOCK_ROWS, codes))
-      return false;
-    narrow_block(codes, BLOCK_ROWS, width, target + first * width);
-  }
-  if (!encode_block(encoder, first, (uint32_t)(rows - first), codes))
+  const struct layout *leading = encoder->leading;
+  int width = (leading ? leading : encoder->layout)->width;
+  if (!encode_block(encoder, first, count, codes))
     return false;
-  narrow_block(codes, (uint32_t)(rows - first), width, target + first * width);
+  for (size_t i = 0; leading && i < count; i++)
+    codes[i] = codes[i] ? leading_of(leading, codes[i]) : 0;
+  narrow_block(codes, count, width, target + first * width);
   return true;
+}
+
+static bool encode_rows(const struct encoder *encoder, unsigned char *target) {
+  size_t first = 0, rows = encoder->chunk->rows;
+  for (; rows - first >= BLOCK_ROWS; first += BLOCK_ROWS)
+    if (!write_block(encoder, first, BLOCK_ROWS, target))
+      return false;
+  return write_block(encoder, first, (uint32_t)(rows - first), target);
 }
 
 static enum method choose_method(const struct encoder *encoder) {
@@ -180,8 +187,9 @@ static int encode_by_table(struct encoder *encoder, void *codes) {
 
 int layout_encode(const struct source *source, const struct layout *layout, int part,
                   const struct chunk *chunk, void *codes, struct error *error) {
-  const struct opened_layout *opened = layout_opened(layout);
-  struct encoder encoder = {layout, chunk, .range = opened->ranges[opened->leaf_count + part]};
+  const struct opened_layout *opened = layout_opened(layout->whole ? layout->whole : layout);
+  struct encoder encoder = {&opened->layout, layout->whole ? layout : NULL, chunk,
+                            .range = opened->ranges[opened->leaf_count + part]};
   encoder.method = choose_method(&encoder);
   int status = encoder.method == BY_TABLE     ? encode_by_table(&encoder, codes)
                : encode_rows(&encoder, codes) ? SQLITE_OK

@@ -22,6 +22,9 @@ struct opened_layout {
   struct code_range *ranges;
   int leaf_count;
 
+  struct opened_layout *splits; /* from layout_split() */
+  int chosen_bits;              /* the leading bits that the last query used by itself, or 0 */
+
   bool knows_uniqueness;
   enum uniqueness uniqueness;
 };

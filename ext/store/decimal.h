@@ -4,6 +4,7 @@
 
 #include "base/value.h"
 
+#include <fenv.h>
 #include <math.h>
 
 /* The largest power of ten that a double holds exactly. */
@@ -64,8 +65,11 @@ static inline void scale_search_add(struct scale_search *search, double real) {
     search->largest = fabs(real);
 }
 
-/* A large value seen early may not fit the scale that a later one asked for. */
+/* A large value seen early may not fit the scale that a later one asked for. And a scale that
+ * was found in a host's own rounding mode would give every other reader different reals. */
 static inline int scale_search_result(const struct scale_search *search) {
+  if (fegetround() != FE_TONEAREST)
+    return -1;
   int64_t scaled;
   bool fits = search->scale >= 0 && decimal_from_real(search->largest, search->scale, &scaled);
   return fits ? search->scale : -1;

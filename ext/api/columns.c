@@ -156,6 +156,8 @@ static void list_columns(struct listing_scan *scan) {
   if (!name && wanted->type != SQLITE_NULL)
     arena_fail(scan->arena, SQLITE_ERROR, "sieve_columns takes the name of a table");
   hold_snapshots(scan);
+  source_tables_hold(scan->connection);
+  arena_defer(scan->arena, source_tables_release, scan->connection);
   struct source_table *table;
   for (int position = 0; (table = catalog_next(scan->connection, &position));)
     if (!name || !sqlite3_stricmp(name, table->name) || !sqlite3_stricmp(name, table->serves))

@@ -65,7 +65,9 @@ static int tend(struct connection *connection, enum chore chore, const char *sch
   for (int choice = 0; (table = catalog_find(connection, schema, name, choice)); choice++) {
     int (*method)(struct source_table *, struct error *) =
         chore == CHORE_CHECK ? table->check : table->optimize;
+    source_tables_hold(connection);
     int status = method ? method(table, error) : SQLITE_OK;
+    source_tables_release(connection);
     if (status != SQLITE_OK)
       return status;
     tended += method != NULL;

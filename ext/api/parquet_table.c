@@ -224,15 +224,20 @@ static void set_up(void *context) {
   declare(opening);
 }
 
-static int disconnect(sqlite3_vtab *base) {
-  struct parquet_table *table = (struct parquet_table *)base;
-  source_table_remove(table->connection, &table->listed);
+static void free_table(struct source_table *listed) {
+  struct parquet_table *table =
+      (struct parquet_table *)((char *)listed - offsetof(struct parquet_table, listed));
   source_release(table->source);
   parquet_dataset_release(table->dataset);
   arena_clear(&table->arena);
   connection_release(table->connection);
-  sqlite3_free(base->zErrMsg);
+  sqlite3_free(table->base.zErrMsg);
   free(table);
+}
+
+static int disconnect(sqlite3_vtab *base) {
+  struct parquet_table *table = (struct parquet_table *)base;
+  source_table_free(table->connection, &table->listed, free_table);
   return SQLITE_OK;
 }
 

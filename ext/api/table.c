@@ -134,14 +134,18 @@ static void set_up(void *context) {
     arena_check(arena, column_table_create(table->rows, arena->error));
 }
 
-static int disconnect(sqlite3_vtab *base) {
-  struct table *table = (struct table *)base;
-  source_table_remove(table->connection, &table->listed);
+static void free_table(struct source_table *listed) {
+  struct table *table = table_around(listed);
   column_table_close(table->rows);
   arena_clear(&table->arena);
   connection_release(table->connection);
-  sqlite3_free(base->zErrMsg);
+  sqlite3_free(table->base.zErrMsg);
   free(table);
+}
+
+static int disconnect(sqlite3_vtab *base) {
+  struct table *table = (struct table *)base;
+  source_table_free(table->connection, &table->listed, free_table);
   return SQLITE_OK;
 }
 

@@ -25,6 +25,7 @@ int table_append_open(struct connection *connection, const char *schema, const c
                                   .columns = table->listed.columns,
                                   .segment_rows = column_table_segment_rows(table->rows),
                                   .table = table};
+  source_tables_hold(connection);
   return table_join_transaction(table, error);
 }
 
@@ -99,5 +100,7 @@ int table_append_clear(struct table_append *append, struct error *error) {
 }
 
 void table_append_close(struct table_append *append) {
+  if (append->table)
+    source_tables_release(append->table->connection);
   append->table = NULL;
 }

@@ -8,6 +8,7 @@
 #include "host/typed_table.h"
 #include "plan/access.h"
 #include "plan/token.h"
+#include "store/source.h"
 
 #include <stdlib.h>
 
@@ -182,7 +183,9 @@ static int block_filter(sqlite3_vtab_cursor *base, int plan, const char *unused,
   int status = nesting_enter(cursor->connection, &error);
   if (status == SQLITE_OK) {
     cursor->connection->running_blocks++;
+    source_tables_hold(cursor->connection);
     status = arena_run(&cursor->arena, start_run, cursor, &error);
+    source_tables_release(cursor->connection);
     cursor->connection->running_blocks--;
     nesting_leave(cursor->connection);
   }

@@ -25,7 +25,11 @@ int engine_consider(struct connection *connection, const struct block *block, st
     return error_set(error, SIEVE_DECLINED,
                      "the database is UTF-16, and kernels order text as UTF-8");
   int status = plan_consider(block, error);
-  return status == SQLITE_OK ? cost_consider(connection, block, error) : status;
+  source_tables_hold(connection);
+  if (status == SQLITE_OK)
+    status = cost_consider(connection, block, error);
+  source_tables_release(connection);
+  return status;
 }
 
 static bool is_interrupted(void *connection) {
@@ -130,7 +134,9 @@ int engine_explain(struct connection *connection, const struct block *block,
                    struct parameters parameters, struct report *report, struct error *error) {
   struct engine_cursor cursor = {.report = report};
   cursor_initialize(&cursor, connection, block, parameters);
+  source_tables_hold(connection);
   int status = arena_run(&cursor.arena, explain, &cursor, error);
   arena_clear(&cursor.arena);
+  source_tables_release(connection);
   return status;
 }

@@ -39,6 +39,8 @@ struct connection {
   int nesting;                     /* of statements that Sieve runs inside others */
   int open_blocks, running_blocks; /* see exec/block_table.h */
   struct catalog *catalog;         /* in its arena; see store/catalog.h */
+  int table_holds;                 /* see source_tables_hold() */
+  struct source_table *tables_to_free;
   struct arena catalog_arena;
   struct buffer splits; /* set by sieve_decompose; see plan/split.h */
   enum decompose {

@@ -232,6 +232,32 @@ void source_table_add(struct connection *connection, struct source_table *table)
   connection->tables_added++;
 }
 
+void source_tables_hold(struct connection *connection) {
+  connection->table_holds++;
+}
+
+void source_tables_release(void *pointer) {
+  struct connection *connection = pointer;
+  if (--connection->table_holds > 0)
+    return;
+  for (struct source_table *table; (table = connection->tables_to_free);) {
+    connection->tables_to_free = table->next_to_free;
+    table->free(table);
+  }
+}
+
+void source_table_free(struct connection *connection, struct source_table *table,
+                       void (*free_table)(struct source_table *table)) {
+  source_table_remove(connection, table);
+  if (connection->table_holds == 0) {
+    free_table(table);
+    return;
+  }
+  table->free = free_table;
+  table->next_to_free = connection->tables_to_free;
+  connection->tables_to_free = table;
+}
+
 void source_table_remove(struct connection *connection, struct source_table *table) {
   for (struct source_table **link = &connection->tables; *link; link = &(*link)->next) {
     if (*link == table) {

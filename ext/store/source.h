@@ -94,10 +94,22 @@ struct source_table {
    * reports what is wrong as SQLITE_CORRUPT_VTAB. */
   int (*check)(struct source_table *table, struct error *error);
   int (*optimize)(struct source_table *table, struct error *error);
+
+  struct source_table *next_to_free; /* these two are source_table_free()'s */
+  void (*free)(struct source_table *table);
 };
 
 void source_table_add(struct connection *connection, struct source_table *table);
 void source_table_remove(struct connection *connection, struct source_table *table);
+
+/* A nested statement that is interrupted, or lacks memory or disk, may roll back the transaction.
+ * SQLite then disconnects every table that no statement names, even one whose method is running.
+ * So code that uses a table outside SQLite's calls to it does so between a hold and a release, and
+ * xDisconnect frees a table through source_table_free(), which waits for the last release. */
+void source_tables_hold(struct connection *connection);
+void source_tables_release(void *connection);
+void source_table_free(struct connection *connection, struct source_table *table,
+                       void (*free_table)(struct source_table *table));
 
 /* Steps `statement` to its end and keeps the rows in a transient source, which has no rowids. */
 MUST_USE int source_from_statement(struct connection *connection, sqlite3_stmt *statement,

@@ -138,8 +138,6 @@ static void load_files(void *context) {
         csv_reader_set_column(import->reader, i, import->names[i],
                               target->columns[column].declared);
     }
-    if (import->is_csv)
-      arena_check(import->arena, reader_run_ahead(&import->reader, import->arena->error));
     struct delivery delivery = {import->reader,
                                 .progress_before = (double)file / import->paths.count,
                                 .progress_share = 1.0 / import->paths.count};

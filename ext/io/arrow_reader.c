@@ -11,8 +11,8 @@
 #include <stdlib.h>
 
 enum {
-  PIECE_ROWS = 1 << 17,
-  PIECE_CELLS = 1 << 22,
+  PIECE_ROWS = 1 << 19,
+  PIECE_CELLS = 10 << 20,
   CELLS_WORTH_A_THREAD = 1 << 15
 };
 
@@ -75,12 +75,14 @@ static int pull_batch(struct arrow_reader *reader, struct error *error) {
   return SQLITE_OK;
 }
 
+/* A long piece gives the table many segments to encode at once. The pieces of a batch are equal,
+ * because a short one would have to be gathered row by row. */
 static int64_t cut_piece(struct arrow_reader *reader) {
   int64_t left = reader->batch.length - reader->batch_position;
-  int64_t rows = PIECE_ROWS;
-  while (rows * reader->base.column_count > PIECE_CELLS)
-    rows /= 2;
-  rows = left < rows ? left : rows;
+  int64_t most = PIECE_ROWS;
+  while (most * reader->base.column_count > PIECE_CELLS)
+    most /= 2;
+  int64_t rows = left / ((left - 1) / most + 1);
   struct piece *piece = &reader->pieces[reader->piece_count++];
   *piece = (struct piece){reader->batch, reader->batch.offset + reader->batch_position, rows};
   reader->batch_position += rows;

@@ -67,7 +67,10 @@ CASES = [
     *(case(f"uint{n}", "INTEGER", [0, 2**n - 1]) for n in (8, 16, 32)),
     case(pa.uint64(), "INTEGER", [1, 2**64 - 1], [1, 2.0**64]),
     case(pa.array([1.5, -2.0, None]).cast(pa.float16()), "REAL", [1.5, -2.0]),
-    *(case(f"float{n}", "REAL", [2.0, -math.inf, math.nan], [2.0, -math.inf, None]) for n in (32, 64)),
+    *(
+        case(f"float{n}", "REAL", [2.0, -math.inf, math.nan], [2.0, -math.inf, None])
+        for n in (32, 64)
+    ),
     *(case(kind, "TEXT", WORDS) for kind in (pa.string(), pa.large_string(), pa.string_view())),
     *(case(kind, "BLOB", BLOBS) for kind in (pa.binary(), pa.large_binary(), pa.binary_view())),
     case(pa.binary(2), "BLOB", [b"ab", b"\0\1"]),
@@ -80,8 +83,14 @@ CASES = [
     case(pa.decimal256(70, 0), "NUMERIC", [Decimal(10**60)], [1e60]),
     *(case(kind, "TEXT", [MOMENT.date()], ["1969-12-31"]) for kind in (pa.date32(), pa.date64())),
     *(case(pa.time32(unit), "TEXT", [MOMENT.time()], ["23:59:58"]) for unit in ("s", "ms")),
-    *(case(pa.time64(unit), "TEXT", [dt.time(1, 2, 3, 4)], ["01:02:03.000004"]) for unit in ("us", "ns")),
-    *(case(pa.timestamp(unit), "TEXT", [MOMENT], [str(MOMENT)]) for unit in ("s", "ms", "us", "ns")),
+    *(
+        case(pa.time64(unit), "TEXT", [dt.time(1, 2, 3, 4)], ["01:02:03.000004"])
+        for unit in ("us", "ns")
+    ),
+    *(
+        case(pa.timestamp(unit), "TEXT", [MOMENT], [str(MOMENT)])
+        for unit in ("s", "ms", "us", "ns")
+    ),
     case(pa.timestamp("ns", "Asia/Tokyo"), "TEXT", [1], ["1970-01-01 00:00:00.000000001"]),
     case(pa.duration("s"), "NUMERIC", [90]),
     *(
@@ -102,7 +111,12 @@ CASES = [
         for make in (pa.list_, pa.large_list, pa.list_view, pa.large_list_view)
     ),
     case(pa.list_(pa.bool_(), 2), "TEXT", [[True, False]], ["[true,false]"]),
-    case(pa.map_(pa.int32(), pa.string()), "TEXT", [[(1, 'a"'), (2, None)]], ['{"1":"a\\"","2":null}']),
+    case(
+        pa.map_(pa.int32(), pa.string()),
+        "TEXT",
+        [[(1, 'a"'), (2, None)]],
+        ['{"1":"a\\"","2":null}'],
+    ),
     case(
         pa.struct({"day": pa.date32(), "in": pa.list_(pa.struct({"x": pa.float64()}))}),
         "TEXT",

@@ -138,7 +138,8 @@ def test_the_last_row_counts_for_the_type(load):
 def test_blocks_never_cut_a_quoted_field(load, tmp_path, chunk_bytes):
     chance = random.Random(2)
     rows = [
-        (i, "x" + "".join(chance.choices('ab,"\n\r é', k=chance.randint(0, 30)))) for i in range(500)
+        (i, "x" + "".join(chance.choices('ab,"\n\r é', k=chance.randint(0, 30))))
+        for i in range(500)
     ]
     with (tmp_path / "made").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("i", "text"), *rows])
@@ -155,6 +156,12 @@ def test_blocks_never_cut_a_quoted_field(load, tmp_path, chunk_bytes):
         ("a,A,a_2\nx,y,z\n", {}, ("a TEXT, A_3 TEXT, a_2 TEXT", [("x", "y", "z")])),
         ("a,b\nTotal,1\n", {"skip_last": 0}, ("a TEXT, b INTEGER", [("Total", 1)])),
         ("a,b\nTotal,1\nTotal,2\n", {}, ("a TEXT, b INTEGER", [("Total", 1), ("Total", 2)])),
+        (",,v\na,b,c\n", {}, ("c0 TEXT, c1 TEXT, v TEXT", [("a", "b", "c")])),
+        (
+            "#n,v\na,NA\nb,1\nc,2\n",
+            {"null": "NA"},
+            ("#n TEXT, v INTEGER", [("a", None), ("b", 1), ("c", 2)]),
+        ),
         ("a,b\n", {}, ("a, b", [])),
         ('a\n1\n\n""\n2\n', {}, ("a INTEGER", [(1,), (None,), (2,)])),
         ("a\nx;y\nz\nw\n", {}, ("a TEXT", [("x;y",), ("z",), ("w",)])),
@@ -238,7 +245,9 @@ def test_a_pipe(shell, library):
 
 def test_flights_as_csv_and_as_parquet_are_the_same_table(db, shared_data, tmp_path):
     folder = shared_data / "nycflights13"
-    (tmp_path / "flights.csv").write_bytes(lzma.decompress((folder / "flights.csv.xz").read_bytes()))
+    (tmp_path / "flights.csv").write_bytes(
+        lzma.decompress((folder / "flights.csv.xz").read_bytes())
+    )
     for table, path in (("a", tmp_path / "flights.csv"), ("b", folder / "flights.parquet")):
         assert db.execute("SELECT sieve_import(?, ?)", (table, str(path))).fetchone() == (336776,)
         assert db.execute(f"SELECT round(avg(arr_delay), 3) FROM {table}").fetchone() == (6.895,)

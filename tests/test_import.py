@@ -23,7 +23,9 @@ def folder(tmp_path, monkeypatch):
 
 
 def load(db, path, table="t", **options):
-    return db.execute("SELECT sieve_import(?, ?, ?)", (table, path, json.dumps(options))).fetchone()[0]
+    return db.execute(
+        "SELECT sieve_import(?, ?, ?)", (table, path, json.dumps(options))
+    ).fetchone()[0]
 
 
 def rows(db, sql="SELECT * FROM t"):
@@ -71,10 +73,10 @@ def test_a_glob_joins_columns_by_name_and_widens_types(db, folder):
     assert rows(db) == [(1, "10", None, None), (2.5, "007", None, "x"), (3, None, None, None)]
 
 
-def test_folders_become_columns(db):
+def test_folders_become_columns(db, folder):
     pq.write_to_dataset(pa.table({"year": [2023, 2024], "n": [1, 2]}), "set", ["year"])
     load(db, "set/*/*.parquet")
-    load(db, "set/year=2024/" + os.listdir("set/year=2024")[0], if_exists="append")
+    load(db, str(next(folder.glob("set/year=2024/*"))), if_exists="append")
     assert rows(db) == [(1, 2023), (2, 2024), (2, 2024)]
 
 
@@ -82,7 +84,7 @@ def test_names_stay_data(db, folder):
     name = "a\"b'); DROP TABLE x; --"
     (folder / "odd.csv").write_text('"a""b\'); DROP TABLE x; --",select\n1,2\n')
     db.execute("ATTACH ':memory:' AS \"o'ther\"")
-    assert load(db, "odd.csv", name, schema="o'ther") == 1
+    assert load(db, "odd.csv", "o'ther." + name) == 1
     quoted = name.replace('"', '""')
     assert rows(db, f'SELECT "{quoted}", "select" FROM "o\'ther"."{quoted}"') == [(1, 2)]
 
@@ -100,7 +102,6 @@ def test_names_stay_data(db, folder):
         (("t", "a.csv", '{"types": "TEXT"}'), "types must be a JSON object"),
         (("t", "a.csv", '{"format": "parquet"}'), r"a\.csv"),
         (("t", "a.csv", '{"format": "parquet", "skip": 1}'), "skip is for CSV"),
-        (("t", "a.csv", '{"schema": "nowhere"}'), "nowhere"),
         (("old", "a.csv", '{"if_exists": "append"}'), 'column "name" that the table "old" lacks'),
         (("old", "a.csv", '{"if_exists": "append", "types": {"id": "TEXT"}}'), "cannot change"),
         ((None, "a.csv", None), "table's name must be text"),
@@ -113,6 +114,38 @@ def test_bad_arguments(db, arguments, message):
         db.execute("SELECT sieve_import(?, ?, ?)", arguments)
     assert rows(db, "SELECT name FROM sqlite_schema") == [("old",)]
     assert not db.in_transaction
+
+
+def test_a_dot_only_follows_a_schemas_name(db):
+    for name in ("TEMP.t", "sales.2024"):
+        load(db, "a.csv", name)
+        load(db, "a.csv", name, if_exists="append")
+    assert len(rows(db, 'SELECT * FROM temp.t UNION ALL SELECT * FROM main."sales.2024"')) == 8
+
+
+def test_one_statement_imports_many_files(db):
+    db.execute("CREATE TABLE jobs AS SELECT 't' AS name UNION SELECT 'u'")
+    assert rows(db, "SELECT sieve_import(name, 'a.csv') FROM jobs") == [(2,), (2,)]
+    with pytest.raises(sqlite3.Error, match="a SELECT of its own"):
+        db.execute("INSERT INTO jobs SELECT sieve_import('v', 'a.csv')")
+
+
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+@pytest.mark.parametrize("kind", [None, *KINDS])
+def test_it_waits_for_another_writer(connect, kind, journal):
+    other = connect("data.db", check_same_thread=False)
+    other.execute(f"PRAGMA journal_mode = {journal}")
+    if kind:
+        other.execute(kind.format("id, name"))
+    db = connect("data.db", timeout=30)
+    other.execute("BEGIN IMMEDIATE")
+    other.execute("PRAGMA user_version = 1")
+    finisher = threading.Timer(0.1, other.commit)
+    finisher.start()
+    try:
+        assert load(db, "a.csv", if_exists="append") == 2
+    finally:
+        finisher.join()
 
 
 def test_it_joins_the_callers_transaction(db):
@@ -173,7 +206,9 @@ def test_an_interrupt_at_any_step_leaves_nothing(connect, kind):
     assert rows(db) == [(1, "x"), (2, "y")]
 
 
-@pytest.mark.parametrize("call", ["sieve_import('t', 'a.csv')", "sieve_export('SELECT 1', 'b.csv')"])
+@pytest.mark.parametrize(
+    "call", ["sieve_import('t', 'a.csv')", "sieve_export('SELECT 1', 'b.csv')"]
+)
 def test_a_strangers_schema_cannot_touch_files(db, folder, call):
     db.execute(f"CREATE VIEW v AS SELECT {call}")
     db.execute("CREATE TABLE log(x)")
@@ -190,11 +225,11 @@ def test_the_profile_shows_the_steps(db):
     assert steps == {"read": None, "decompress": None, "decode": 2, "write": 2}
 
 
-def test_progress_shows_on_a_terminal_and_is_erased(shell, library):
+def test_progress_shows_on_a_terminal_and_is_erased(shell, library, folder):
     os.mkfifo("slow.csv")
 
     def write_slowly():
-        with open("slow.csv", "w") as pipe:
+        with (folder / "slow.csv").open("w") as pipe:
             time.sleep(1.1)
             pipe.write("a\n1\n")
 

@@ -67,10 +67,12 @@ static void open_file(struct import *import, int file) {
   struct error *error = import->arena->error;
   if (!import->is_csv)
     options_forbid(&import->options, "encoding, " CSV_OPTIONS, "is for CSV, not for Parquet");
-  arena_check(import->arena,
-              import->is_csv ? csv_reader_open(import->target->connection, path, &import->csv,
-                                               import->limits, &import->reader, error)
-                             : parquet_reader_open(path, import->limits, &import->reader, error));
+  struct reader *reader = NULL;
+  arena_check(import->arena, import->is_csv
+                                 ? csv_reader_open(import->target->connection, path, &import->csv,
+                                                   import->limits, &reader, error)
+                                 : parquet_reader_open(path, import->limits, &reader, error));
+  import->reader = reader;
   name_columns(import);
 }
 

@@ -91,17 +91,34 @@ static void check_types(const struct target *target) {
   }
 }
 
+/* The whole text is a table's name if there is such a table, and otherwise may be schema.table. */
+static void locate(struct target *target) {
+  struct arena *arena = target->arena;
+  read_columns(target);
+  const char *dot = strchr(target->name, '.'), *schema;
+  const char *start = dot ? arena_copy(arena, target->name, (size_t)(dot - target->name)) : NULL;
+  for (int i = 0; start && !target->schema && target->column_count == 0 &&
+                  (schema = sqlite3_db_name(target->connection->db, i));
+       i++) {
+    if (sqlite3_stricmp(schema, start) == 0) {
+      target->schema = start;
+      target->name = dot + 1;
+      read_columns(target);
+    }
+  }
+  target->quoted = target->schema
+                       ? arena_printf(arena, "\"%w\".\"%w\"", target->schema, target->name)
+                       : arena_printf(arena, "\"%w\"", target->name);
+}
+
 struct target *target_find(const struct options *options, const char *name) {
   struct arena *arena = options->arena;
   struct target *target = ARENA_NEW(arena, struct target);
-  *target = (struct target){options->connection, arena, options_text(options, "schema", NULL),
-                            .name = name};
-  target->quoted = target->schema ? arena_printf(arena, "\"%w\".\"%w\"", target->schema, name)
-                                  : arena_printf(arena, "\"%w\"", name);
+  *target = (struct target){options->connection, arena, .name = name};
   int if_exists = options_word(options, "if_exists", "fail, append, replace", IF_EXISTS_FAIL);
   target->progress = progress_create(arena);
   read_types(target, options);
-  read_columns(target);
+  locate(target);
   target->exists = target->column_count > 0;
   target->replace = if_exists == IF_EXISTS_REPLACE;
   if (target->exists && if_exists == IF_EXISTS_FAIL)
@@ -179,14 +196,22 @@ static void create_table(struct target *target, struct transaction *transaction)
   read_columns(target);
 }
 
+static void run_sql(const struct target *target, const char *sql) {
+  check_sqlite(target, sqlite3_exec(target->connection->db, sql, NULL, NULL, NULL));
+}
+
+/* SQLite only waits for another writer on behalf of a transaction that has read nothing yet. */
+static void lock_table(const struct target *target) {
+  run_sql(target, arena_printf(target->arena, "INSERT INTO %s(\"%w\") SELECT NULL WHERE 0",
+                               target->quoted, target->columns[0].name));
+}
+
 static void empty_table(struct target *target) {
   struct arena *arena = target->arena;
   if (target->append.column_count > 0)
     arena_check(arena, table_append_clear(&target->append, arena->error));
   else
-    check_sqlite(target, sqlite3_exec(target->connection->db,
-                                      arena_printf(arena, "DELETE FROM %s", target->quoted), NULL,
-                                      NULL, NULL));
+    run_sql(target, arena_printf(arena, "DELETE FROM %s", target->quoted));
 }
 
 struct filling {
@@ -200,7 +225,9 @@ static void prepare_and_fill(void *context) {
   struct filling *filling = context;
   struct target *target = filling->target;
   struct arena *arena = target->arena;
-  if (!target->exists)
+  if (target->exists)
+    lock_table(target);
+  else
     create_table(target, &filling->transaction);
   int status = table_append_open(target->connection, target->schema, target->name, &target->append,
                                  arena->error);

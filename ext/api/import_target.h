@@ -9,7 +9,7 @@
 #include "host/transaction.h"
 #include "io/reader.h"
 
-#define TARGET_OPTIONS "if_exists, types, schema"
+#define TARGET_OPTIONS "if_exists, types"
 
 struct target {
   struct connection *connection;

@@ -1,5 +1,6 @@
 #include "api/options.h"
 
+#include "exec/statement.h"
 #include "host/values.h"
 
 #include <string.h>
@@ -141,13 +142,9 @@ const char *argument_text(struct arena *arena, sqlite3_value *argument, const ch
 sqlite3_stmt *argument_query(struct call *call, sqlite3_value *argument) {
   struct arena *arena = &call->arena;
   sqlite3_stmt *statement = NULL;
-  int status = sqlite3_prepare_v2(call->connection->db, argument_text(arena, argument, "the query"),
-                                  -1, &statement, NULL);
-  if (status != SQLITE_OK)
-    arena_check(arena, connection_error(call->connection, status, arena->error));
+  const char *sql = argument_text(arena, argument, "the query");
+  arena_check(arena, statement_prepare(call->connection, sql, &statement, arena->error));
   arena_defer(arena, finalize, statement);
-  if (!statement || !sqlite3_stmt_readonly(statement) || sqlite3_column_count(statement) == 0)
-    arena_fail(arena, SQLITE_ERROR, "the query must be one read-only SELECT");
   return statement;
 }
 

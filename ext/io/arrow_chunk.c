@@ -123,7 +123,7 @@ static int copy_flat(const struct slice *slice, struct chunk *chunk) {
 /* Gives the chunk the values of `entries`, and their bytes. */
 static int adopt_entries(struct chunk *entries, struct chunk *chunk) {
   chunk->kind = CHUNK_CODED;
-  chunk->values = malloc(entries->rows * sizeof *chunk->values);
+  chunk->values = calloc(entries->rows, sizeof *chunk->values);
   chunk->codes = calloc(chunk->rows, sizeof *chunk->codes);
   if (!chunk->nulls)
     chunk->nulls = calloc(chunk->rows, 1);

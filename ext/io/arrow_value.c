@@ -23,12 +23,15 @@ static struct value malformed(struct arrow_scratch *scratch) {
   return value_null();
 }
 
+static struct value blob_of(const void *bytes, int64_t length) {
+  return (struct value){.type = SQLITE_BLOB, .length = (uint32_t)length, .bytes = bytes};
+}
+
 static struct value blob_at(const void *buffer, int64_t start, int64_t length,
                             struct arrow_scratch *scratch) {
   if (start < 0 || length < 0 || length > INT32_MAX || (!buffer && length > 0))
     return malformed(scratch);
-  const unsigned char *bytes = length > 0 ? (const unsigned char *)buffer + start : scratch->stored;
-  return (struct value){.type = SQLITE_BLOB, .length = (uint32_t)length, .bytes = bytes};
+  return blob_of(length > 0 ? (const char *)buffer + start : "", length);
 }
 
 static struct value offset_blob(const struct ArrowArray *array, int64_t position, int width,
@@ -67,7 +70,7 @@ static struct value wide_decimal(const unsigned char *bytes, int width,
     return value_integer(low);
   for (int i = 0; i < width; i++)
     scratch->stored[i] = bytes[width - 1 - i];
-  return blob_at(scratch->stored, 0, width, scratch);
+  return blob_of(scratch->stored, width);
 }
 
 /* The same ISO 8601 text as for Parquet's intervals, but each field may be negative. */
@@ -84,7 +87,7 @@ static struct value interval(const unsigned char *bytes, int width, struct arrow
   int length =
       snprintf((char *)scratch->stored, sizeof scratch->stored, "P%" PRId64 "M%" PRId64 "DT%.*sS",
                months, days, digits, scratch->converted);
-  return blob_at(scratch->stored, 0, length, scratch);
+  return blob_of(scratch->stored, length);
 }
 
 static struct value real_at(const unsigned char *bytes, int width) {

@@ -13,7 +13,7 @@ struct result_stream {
 };
 
 static void release_schema(struct ArrowSchema *schema) {
-  for (int64_t i = 0; i < schema->n_children; i++) {
+  for (int64_t i = 0; schema->children && i < schema->n_children; i++) {
     struct ArrowSchema *child = schema->children[i];
     if (child->release)
       child->release(child);
@@ -25,7 +25,7 @@ static void release_schema(struct ArrowSchema *schema) {
 }
 
 static void release_array(struct ArrowArray *array) {
-  for (int64_t i = 0; i < array->n_children; i++) {
+  for (int64_t i = 0; array->children && i < array->n_children; i++) {
     struct ArrowArray *child = array->children[i];
     if (child->release)
       child->release(child);

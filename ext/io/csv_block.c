@@ -35,7 +35,8 @@ static int64_t row_offset(struct parse *parse) {
   return block->offset + (int64_t)parse->located;
 }
 
-static inline bool is_empty(const struct csv_dialect *dialect, const unsigned char *bytes, size_t length) {
+static inline bool is_empty(const struct csv_dialect *dialect, const unsigned char *bytes,
+                            size_t length) {
   return !bytes || (length == 0 && dialect->quotes_everything) ||
          (dialect->null_word_count > 0 && csv_is_null_word(dialect, bytes, length));
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 enum {
+  TITLE_ROWS_LIMIT = 100,
   FIELDS_LIMIT = 1 << 17 /* of a sample, and so of a row: far above SQLite's limit on columns */
 };
 
@@ -128,11 +129,16 @@ bool csv_sample_is_data(const struct csv_sample *sample, int row) {
   return has_numbers(&sample->rows[row]) && !names_numbers(sample, row);
 }
 
-/* An unnamed first column is how pandas and R write a row's label. */
+/* Unnamed columns on the left are how pandas and R write a row's labels. */
 static bool spans_table(const struct csv_sample *sample, const struct sample_row *row) {
-  int filled = row->filled + !is_filled(row, sample->first);
-  return row->count >= sample->reach && row->reach <= sample->usual &&
-         filled * 2 > sample->reach - sample->first;
+  if (row->count < sample->reach || row->reach > sample->usual)
+    return false;
+  return row->filled * 2 > sample->reach - sample->first ||
+         (row->first > sample->first && row->first + row->filled == sample->reach);
+}
+
+static bool is_comment(const struct sample_row *row) {
+  return strncmp((const char *)row->fields[0].bytes, "# ", 2) == 0;
 }
 
 /* A title or a note that happens to be as wide as the table. */
@@ -141,13 +147,13 @@ static bool yields_to_next(const struct csv_sample *sample, int index) {
   if (index + 2 >= sample->count || has_numbers(next) || !names_numbers(sample, index + 1))
     return false;
   return (row->filled < next->filled && is_filled(row, sample->first)) ||
-         (next->after_gap && has_numbers(row)) || *row->fields[0].bytes == '#';
+         (next->after_gap && has_numbers(row)) || is_comment(row);
 }
 
 /* Rows above the table are only passed over when something besides their width marks them out. */
 int csv_sample_header(const struct csv_sample *sample) {
   bool marked = true;
-  for (int i = 0; i < sample->count; i++) {
+  for (int i = 0; i < sample->count && i <= TITLE_ROWS_LIMIT; i++) {
     const struct sample_row *row = &sample->rows[i];
     if (spans_table(sample, row) && !yields_to_next(sample, i))
       return !has_numbers(row) && (marked || row->after_gap || names_numbers(sample, i)) ? i : 0;

@@ -76,11 +76,12 @@ static void append_schema(const struct writer *writer, struct buffer *out) {
   thrift_put_i32(&root, 5, writer->spool->column_count);
   thrift_finish(&root);
   for (int i = 0; i < writer->spool->column_count; i++) {
-    const struct chunk_writer *column = &writer->columns[i];
+    const struct spool_column *column = &writer->spool->columns[i];
+    const char *name = writer->options->names[i];
     struct thrift_writer element = thrift_start(out);
     thrift_put_i32(&element, 1, parquet_type_of(column->type));
     thrift_put_i32(&element, 3, PARQUET_OPTIONAL);
-    thrift_put_bytes(&element, 4, column->name, strlen(column->name));
+    thrift_put_bytes(&element, 4, name, strlen(name));
     if (column->type == SQLITE_TEXT) {
       thrift_put_i32(&element, 6, CONVERTED_UTF8);
       struct thrift_writer logical = thrift_put_struct(&element, 10);

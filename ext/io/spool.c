@@ -29,8 +29,7 @@ static unsigned classify(const struct value *value) {
   return 1U << value->type;
 }
 
-/* The declared type counts where the values leave a choice, so that one query gives one schema
- * whichever rows it finds. */
+/* The declared type only counts where there are no values. */
 static int choose_type(unsigned seen, const char *declared) {
   enum affinity affinity = affinity_of_type(declared);
   bool large = seen & SEEN_LARGE_INTEGER;

@@ -1,5 +1,5 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -I$(srcdir)/ext $(SQLITE_CFLAGS)
-AM_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -ffp-contract=off -pthread \
+AM_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -ffp-contract=off -ftree-vectorize -pthread \
 	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 ARFLAGS = cr
 AR_FLAGS = cr

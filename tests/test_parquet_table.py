@@ -188,6 +188,8 @@ def test_views_and_triggers_cannot_read_files(connect, tmp_path):
     for sql in ("SELECT * FROM leak", "INSERT INTO log VALUES (0)"):
         with pytest.raises(sqlite3.Error, match="unsafe use"):
             db.execute(sql)
+    with pytest.raises(sqlite3.Error, match="unsafe use"):
+        on_device(db, "SELECT * FROM leak")
     assert rows(db, "SELECT * FROM names") == [("x",)]
 
 
@@ -278,3 +280,73 @@ def test_untrustworthy_statistics_skip_nothing(db, tmp_path, case):
     chunk = f.chunk(2, f.page(2, values), {12: statistics})
     mount(db, f.forge(tmp_path / "a.parquet", [field], [(2, [chunk])], footer))
     assert rows(db, "SELECT x FROM files WHERE x = ?", present) == [(present,)]
+
+
+def on_device(db, sql):
+    db.execute("SELECT sieve_config('offload', 'always')")
+    return rows(db, rows(db, "SELECT sieve_rewrite(?)", sql)[0][0])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"use_dictionary": False}, {"write_statistics": False, "dictionary_pagesize_limit": 9}],
+    ids=["dictionaries", "plain", "no statistics"],
+)
+def test_kernels_give_what_sqlite_does(db, tmp_path, options):
+    table = make_skipping_table()
+    for year in (2023, 2024):
+        (tmp_path / f"kind=k{year}").mkdir()
+        path = tmp_path / f"kind=k{year}/a.parquet"
+        pq.write_table(table, path, row_group_size=4, write_batch_size=2, **options)
+    write(tmp_path / "kind=NULL/b.parquet", s=["only"], r=[7])
+    mount(db, tmp_path / "*/*.parquet")
+    db.execute("SELECT sieve_config('chunk_bytes', 300)")
+    db.execute(f"CREATE TABLE plain({', '.join(' '.join(column) for column in declared(db))})")
+    db.execute("INSERT INTO plain SELECT * FROM files")
+    bounds = ", ".join(f"min({name}), max({name}), count({name})" for name in table.column_names)
+    sql = f"SELECT kind, s, {bounds} FROM {{}} WHERE d >= -1 OR d IS NULL GROUP BY kind, s"
+    assert on_device(db, sql.format("files")) == rows(db, sql.format("plain"))
+
+
+def test_kernels_skip_row_groups_and_see_new_files(db, tmp_path):
+    table = pa.table({"x": [i // 100 % 5 for i in range(1000)], "y": range(1000)})
+    pq.write_table(table, tmp_path / "1.parquet", row_group_size=100)
+    mount(db, tmp_path / "*.parquet")
+    sql = "SELECT sum(y), min(rowid) FROM files WHERE x BETWEEN 2 AND {}"
+    assert on_device(db, sql.format(2)) == [(99900, 201)]
+    assert cost(db, "decode", "rows") == 2 * 200
+    assert on_device(db, sql.format(9)) == [(359700, 201)]
+    assert cost(db, "decode", "rows") == 2 * 1000
+    assert on_device(db, sql.format(3)) == [(219800, 201)]
+    assert cost(db, "decode", "rows") == 0
+    write(tmp_path / "0.parquet", x=[2], y=[100])
+    assert on_device(db, sql.format(2)) == [(100000, 1)]
+
+
+def test_statistics_that_lie_give_an_error_and_no_wrong_sum(db, tmp_path):
+    chunk = f.chunk(2, f.page(2, f.integers(1, 999)), {12: {6: f.integers(1), 5: f.integers(2)}})
+    mount(db, f.forge(tmp_path / "a.parquet", [f.leaf("x")], [(2, [chunk])], ORDERED))
+    with pytest.raises(sqlite3.DatabaseError, match="statistics"):
+        on_device(db, "SELECT sum(x) FROM files")
+    assert rows(db, "SELECT sum(x) FROM files") == [(1000,)]
+
+
+def test_a_join_by_sqlite_reads_the_inner_table_once(db, tmp_path):
+    path = tmp_path / "a.parquet"
+    keys = [i * 7 % 1000 for i in range(1000)]
+    pq.write_table(pa.table({"k": keys, "v": [str(k) for k in keys]}), path, row_group_size=250)
+    mount(db, path)
+    db.execute("CREATE TABLE probes AS SELECT k, v FROM files")
+    for sql in (
+        "SELECT sum(f.v) FROM probes p CROSS JOIN files f ON f.k = p.k",
+        "SELECT sum((SELECT k FROM files f WHERE f.v = p.v)) FROM probes p",
+    ):
+        assert rows(db, sql) == [(499500,)]
+        assert cost(db, "decode", "rows") < 8000
+
+
+def test_sieve_check_reads_every_page(db, tmp_path):
+    mount(db, write(tmp_path / "a.parquet", x=[1, 2]))
+    assert rows(db, "SELECT sieve_check('files')") == [("ok",)]
+    f.forge(tmp_path / "a.parquet", [f.leaf("x")], [(2, [f.chunk(2, f.page(2, b"short"))])])
+    assert "a.parquet' at byte 4" in rows(db, "SELECT sieve_check('files')")[0][0]

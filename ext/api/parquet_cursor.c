@@ -5,6 +5,7 @@
 #include "store/source_scan.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct cursor {
   sqlite3_vtab_cursor base;
@@ -33,17 +34,16 @@ int parquet_cursor_close(sqlite3_vtab_cursor *base) {
   return SQLITE_OK;
 }
 
-/* A scan that is part of some larger query adds to that one's profile. */
-static bool is_only_statement(sqlite3 *db) {
-  int running = 0;
-  for (sqlite3_stmt *each = sqlite3_next_stmt(db, NULL); each; each = sqlite3_next_stmt(db, each))
-    running += sqlite3_stmt_busy(each);
-  return running <= 1;
+/* Not inside a compiled query, nor just after the rewriter has said why this one is SQLite's. */
+static bool starts_profile(const struct connection *connection) {
+  const struct report *profile = &connection->profile;
+  return connection->open_blocks == 0 && connection->running_blocks == 0 && profile->count > 0 &&
+         strcmp(profile->steps[profile->count - 1].operation, "select") != 0;
 }
 
 /* A subquery's next cursor opens before its last one closes, and so finds the same scans. */
 static int open_scan(struct parquet_table *table, struct cursor *cursor) {
-  if (!table->scans && is_only_statement(table->connection->db))
+  if (!table->scans && starts_profile(table->connection))
     report_clear(&table->connection->profile);
   struct source *source = NULL;
   int status = table->listed.open(&table->listed, &source, &cursor->error);

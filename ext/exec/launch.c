@@ -38,8 +38,7 @@ static const struct layout *ranged_column(const struct pipeline *pipeline,
   return scanned ? code->array->layout : NULL;
 }
 
-/* Drops the parts at the ends of the batch that its filters rule out by their bounds. */
-static void narrow(struct run *run, const struct pipeline *pipeline, struct span *span) {
+void span_narrow(struct run *run, const struct pipeline *pipeline, struct span *span) {
   const struct steps *steps = &pipeline->steps;
   for (int i = 0; i < steps->count && !steps->items[i].first && span->end < span->batch_end; i++) {
     const struct node *filter = steps->items[i].condition;
@@ -57,20 +56,23 @@ static void narrow(struct run *run, const struct pipeline *pipeline, struct span
   }
 }
 
-static bool next_batch(struct run *run, const struct pipeline *pipeline, struct span *span) {
+static bool next_batch(struct run *run, const struct stage *stage, struct span *span) {
+  const struct pipeline *pipeline = stage->pipeline;
   span->end = 0;
   if (!pipeline->input) {
     span->batch_end = (int64_t)pipeline->cells->capacity->bits;
     return span->next_batch++ == 0;
   }
-  int count;
-  const struct batch *batches =
-      batches_of(run, pipeline->input, run->connection->batch_rows, &count);
-  if (span->next_batch >= count)
+  if (span->next_batch == 0) {
+    const struct batch *all =
+        batches_of(run, pipeline->input, run->connection->batch_rows, &span->batch_count);
+    span->batches = skip_parts(run, stage, all, &span->batch_count);
+  }
+  if (span->next_batch >= span->batch_count)
     return false;
-  span->batch = &batches[span->next_batch++];
+  span->batch = &span->batches[span->next_batch++];
   span->batch_end = span->batch->rows;
-  narrow(run, pipeline, span);
+  span_narrow(run, pipeline, span);
   return true;
 }
 
@@ -80,7 +82,7 @@ static double effort_a_row(const struct pipeline *pipeline) {
 
 bool span_next(struct run *run, struct stage *stage, struct span *span) {
   while (span->end >= span->batch_end) {
-    if (!next_batch(run, stage->pipeline, span)) {
+    if (!next_batch(run, stage, span)) {
       span->batch_end = 0;
       return false;
     }

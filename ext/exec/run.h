@@ -36,7 +36,8 @@ struct stage {
 struct span {
   const struct batch *batch; /* NULL in a scan of cells */
   int64_t begin, end;
-  int next_batch;
+  const struct batch *batches;
+  int next_batch, batch_count;
   int64_t batch_end;
 };
 
@@ -99,6 +100,9 @@ enum {
 /* Moves to the next rows that the stage has to scan. False after the last. */
 bool span_next(struct run *run, struct stage *stage, struct span *span);
 
+/* Drops the parts at both ends of [end, batch_end) that the filters rule out by their bounds. */
+void span_narrow(struct run *run, const struct pipeline *pipeline, struct span *span);
+
 /* Makes sure that the columns which a span reads are on the device. */
 void span_load(struct run *run, struct stage *stage, const struct span *span);
 
@@ -108,6 +112,13 @@ void launch_stage(struct run *run, struct stage *stage);
 /* Queues what writes a window of the span's rows, from `window_start`, and their count. */
 void launch_rows(struct run *run, struct stage *stage, const struct span *span,
                  int64_t window_start);
+
+/* skip.c */
+
+/* Where the source is slow to read, replaces batches that are not on the device by smaller ones,
+ * without the parts that the stage's filters rule out. */
+const struct batch *skip_parts(struct run *run, const struct stage *stage,
+                               const struct batch *batches, int *count);
 
 /* top.c */
 

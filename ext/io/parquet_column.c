@@ -103,35 +103,55 @@ static void take_blobs(struct buffer *blobs, struct buffer *bytes, int type, str
   }
 }
 
-static void take_output(const struct parquet_node *field, struct leaf_output *output,
-                        struct chunk *chunk) {
-  bool flat = parquet_is_flat(field);
+static void take_coded_words(struct leaf_output *output, struct chunk *chunk) {
+  const int64_t *words = (const int64_t *)output->dictionary.bytes;
+  size_t count = output->dictionary.length / sizeof *words;
+  chunk->values = malloc(count * sizeof *chunk->values);
+  for (; chunk->values && chunk->value_count < count; chunk->value_count++)
+    chunk->values[chunk->value_count] = value_integer(words[chunk->value_count]);
+}
+
+static int make_chunk(const struct parquet_node *field, struct leaf_output *output,
+                      struct chunk *chunk, struct error *error) {
+  bool flat = parquet_is_flat(field), words = flat && parquet_has_words(field);
   int type = !flat || field->meaning.kind == MEANING_TEXT ? SQLITE_TEXT : SQLITE_BLOB;
   chunk->rows = output->count;
   chunk->nulls = take_bytes(&output->nulls);
-  if (flat && parquet_has_reals(field)) {
-    chunk->kind = CHUNK_REAL;
-    chunk->reals = take_bytes(&output->slots);
-  } else if (flat && parquet_has_words(field)) {
-    chunk->kind = CHUNK_INTEGER;
-    chunk->integers = take_bytes(&output->slots);
-  } else if (output->coded) {
+  if (output->coded) {
     chunk->kind = CHUNK_CODED;
     chunk->codes = take_bytes(&output->slots);
-    take_blobs(&output->dictionary, &output->bytes, type, chunk);
+    if (words)
+      take_coded_words(output, chunk);
+    else
+      take_blobs(&output->dictionary, &output->bytes, type, chunk);
+  } else if (words && parquet_has_reals(field)) {
+    chunk->kind = CHUNK_REAL;
+    chunk->reals = take_bytes(&output->slots);
+  } else if (words) {
+    chunk->kind = CHUNK_INTEGER;
+    chunk->integers = take_bytes(&output->slots);
   } else {
     chunk->kind = CHUNK_VALUES;
     take_blobs(&output->slots, &output->bytes, type, chunk);
   }
+  if ((output->coded && !chunk->values) ||
+      (type != SQLITE_TEXT && convert_chunk(field->meaning, chunk) != SQLITE_OK))
+    return error_no_memory(error);
+  return SQLITE_OK;
+}
+
+/* Numbers are quicker to look up at once; what ends as text is worth keeping as codes. */
+static bool suits_codes(const struct parquet_node *leaf) {
+  return !parquet_has_words(leaf) || is_formatted(leaf) || leaf->meaning.kind == MEANING_DATE;
 }
 
 /* Saves growing and copying. A failure shows at the first append. */
 static void reserve(const struct leaf *leaf, uint32_t rows, struct leaf_output *output) {
   const struct parquet_extent *extent = leaf->extent;
-  if (parquet_has_words(leaf->node)) {
-    buffer_grow(&output->slots, rows * sizeof(int64_t));
-  } else if (extent->has_dictionary && !extent->has_plain_pages) {
+  if (suits_codes(leaf->node) && extent->has_dictionary && !extent->has_plain_pages) {
     buffer_grow(&output->slots, rows * sizeof(uint32_t));
+  } else if (parquet_has_words(leaf->node)) {
+    buffer_grow(&output->slots, rows * sizeof(int64_t));
   } else {
     double bytes = 1.1 * (double)extent->expanded_bytes / (double)extent->entries * rows;
     buffer_grow(&output->slots, rows * sizeof(struct value));
@@ -181,18 +201,24 @@ int parquet_column_read(struct parquet_column *column, uint32_t rows, size_t roo
   const struct parquet_node *field = column->field;
   struct read_costs *costs = &column->input->costs;
   double start = clock_seconds() - undecoded_seconds(costs);
-  struct leaf_output output = {.largest_dictionary = rows, .room = room};
+  struct leaf_output output = {.largest_dictionary = suits_codes(field) ? rows : 0, .room = room};
   int status = parquet_is_flat(field) ? read_flat(&column->strands->leaf, rows, &output, error)
                                       : read_nested(column, rows, &output, error);
-  if (status == SQLITE_OK) {
-    column->row += output.count;
-    take_output(field, &output, chunk);
-    if (parquet_is_flat(field) && field->meaning.kind != MEANING_TEXT &&
-        convert_chunk(field->meaning, chunk) != SQLITE_OK)
-      status = error_no_memory(error);
-  }
+  column->row += output.count;
+  if (status == SQLITE_OK)
+    status = make_chunk(field, &output, chunk, error);
   leaf_output_free(&output);
   costs->decode_seconds += clock_seconds() - undecoded_seconds(costs) - start;
+  return status;
+}
+
+int parquet_column_read_dictionary(struct parquet_column *column, struct chunk *chunk,
+                                   struct error *error) {
+  struct leaf_output output = {0};
+  int status = leaf_read_dictionary(&column->strands->leaf, &output, error);
+  if (status == SQLITE_OK)
+    status = make_chunk(column->field, &output, chunk, error);
+  leaf_output_free(&output);
   return status;
 }
 

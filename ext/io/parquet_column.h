@@ -18,6 +18,10 @@ void parquet_column_close(struct parquet_column *column);
 MUST_USE int parquet_column_read(struct parquet_column *column, uint32_t rows, size_t room,
                                  struct chunk *chunk, struct error *error);
 
+/* The same for the values of a flat column's dictionary, of which there may be none. */
+MUST_USE int parquet_column_read_dictionary(struct parquet_column *column, struct chunk *chunk,
+                                            struct error *error);
+
 /* Passes over rows, but not the last one. It is quick only in a flat column. */
 MUST_USE int parquet_column_skip(struct parquet_column *column, int64_t rows, struct error *error);
 

@@ -57,7 +57,8 @@ struct parquet_extent {
   int64_t expanded_bytes; /* only a hint */
   enum codec codec;
   bool has_dictionary;
-  bool has_plain_pages;    /* known to have pages that do not use the dictionary */
+  bool has_plain_pages;    /* known to have pages that do not use the dictionary... */
+  bool only_dictionary;    /* ...or known to have none */
   const char *unavailable; /* why the pages cannot be read, or NULL */
 
   /* Statistics. Bounds are in the plain encoding, or NULL. */

@@ -102,11 +102,18 @@ static void read_statistics(struct thrift_reader *in, struct thrift_field outer,
   extent->low = bounds[extent->legacy_bounds ? 2 : 6];
 }
 
+/* The list also has the encodings of levels, and of the dictionary itself, which may be PLAIN. */
 static void read_encodings(struct thrift_reader *in, struct thrift_field list,
                            struct parquet_extent *extent) {
   struct thrift_field element;
-  for (int left = thrift_read_list(in, list, 1, &element); left > 0; left--)
-    extent->has_dictionary |= parquet_uses_dictionary(thrift_read_integer(in, element));
+  bool others = false;
+  for (int left = thrift_read_list(in, list, 1, &element); left > 0; left--) {
+    int64_t encoding = thrift_read_integer(in, element);
+    extent->has_dictionary |= parquet_uses_dictionary(encoding);
+    others |= !parquet_uses_dictionary(encoding) && encoding != PARQUET_RLE &&
+              encoding != PARQUET_BIT_PACKED;
+  }
+  extent->only_dictionary = extent->has_dictionary && !others;
 }
 
 /* A list of PageEncodingStats */
@@ -123,6 +130,7 @@ static void read_page_counts(struct thrift_reader *in, struct thrift_field list,
     }
     extent->has_plain_pages |= numbers[1] != PARQUET_DICTIONARY_PAGE &&
                                !parquet_uses_dictionary(numbers[2]) && numbers[3] > 0;
+    extent->only_dictionary = extent->has_dictionary && !extent->has_plain_pages;
   }
 }
 

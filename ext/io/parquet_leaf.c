@@ -50,6 +50,11 @@ void leaf_output_free(struct leaf_output *output) {
   buffer_free(&output->dictionary);
 }
 
+/* The size of a word or a blob. */
+static size_t value_size(const struct leaf *leaf) {
+  return parquet_has_words(leaf->node) ? sizeof(int64_t) : sizeof(struct value);
+}
+
 /* The dictionary */
 
 static bool decode_dictionary(struct leaf *leaf, struct value_decoder *decoder) {
@@ -101,10 +106,9 @@ static int load_dictionary(struct leaf *leaf, struct error *error) {
     return status;
   dictionary->count = (uint32_t)header.entries;
   dictionary->page_bytes = (size_t)header.expanded_bytes;
-  size_t size = parquet_has_words(leaf->node) ? sizeof(int64_t) : sizeof(struct value);
   struct value_decoder decoder = {0};
-  status = page_memory_reserve(&dictionary->entries, dictionary->count * size, leaf->input->budget,
-                               error);
+  status = page_memory_reserve(&dictionary->entries, dictionary->count * value_size(leaf),
+                               leaf->input->budget, error);
   if (status == SQLITE_OK)
     status = value_decoder_start(&decoder, leaf->node, PARQUET_PLAIN, dictionary->page.bytes,
                                  dictionary->page.bytes + dictionary->page_bytes, error);
@@ -172,53 +176,59 @@ spread(unsigned char *slots, size_t size, const uint8_t *nulls, size_t present, 
 static bool read_slots(struct leaf *leaf, struct leaf_output *output, uint32_t present,
                        uint32_t count) {
   const uint8_t *nulls = present < count ? output->nulls.bytes + output->count : NULL;
-  bool words = parquet_has_words(leaf->node);
-  size_t size = words ? sizeof(int64_t) : output->coded ? sizeof(uint32_t) : sizeof(struct value);
-  void *slots = buffer_extend(&output->slots, count * size);
-  if (!slots)
-    return false;
-  if (words && read_words(leaf, slots, present))
-    spread(slots, sizeof(int64_t), nulls, present, count);
-  else if (!words && output->coded && read_indexes(leaf, slots, present))
+  void *slots =
+      buffer_extend(&output->slots, count * (output->coded ? sizeof(uint32_t) : value_size(leaf)));
+  bool valid = false;
+  if (slots && output->coded) {
+    valid = read_indexes(leaf, slots, present);
     spread(slots, sizeof(uint32_t), nulls, present, count);
-  else if (!words && !output->coded && read_blobs(leaf, slots, present, &output->bytes))
+  } else if (slots && parquet_has_words(leaf->node)) {
+    valid = read_words(leaf, slots, present);
+    spread(slots, sizeof(int64_t), nulls, present, count);
+  } else if (slots) {
+    valid = read_blobs(leaf, slots, present, &output->bytes);
     spread(slots, sizeof(struct value), nulls, present, count);
-  else
-    return false;
-  return true;
+  }
+  return valid;
 }
 
-static void start_codes(const struct leaf_dictionary *dictionary, struct leaf_output *output) {
-  size_t entry_bytes = dictionary->count * sizeof(struct value);
-  if (dictionary->count == 0 || dictionary->count > output->largest_dictionary ||
-      dictionary->page_bytes + entry_bytes > output->room / 2)
-    return;
-  buffer_append(&output->bytes, dictionary->page.bytes, dictionary->page_bytes);
-  buffer_append(&output->dictionary, dictionary->entries.bytes, entry_bytes);
-  output->coded = true;
+static void copy_dictionary(const struct leaf *leaf, struct buffer *values, struct buffer *bytes) {
+  const struct leaf_dictionary *dictionary = &leaf->dictionary;
+  buffer_append(values, dictionary->entries.bytes, dictionary->count * value_size(leaf));
+  if (!parquet_has_words(leaf->node))
+    buffer_append(bytes, dictionary->page.bytes, dictionary->page_bytes);
+}
+
+static void start_codes(const struct leaf *leaf, struct leaf_output *output) {
+  const struct leaf_dictionary *dictionary = &leaf->dictionary;
+  output->coded = dictionary->count > 0 && dictionary->count <= output->largest_dictionary &&
+                  dictionary->page_bytes + dictionary->count * value_size(leaf) <= output->room / 2;
+  if (output->coded)
+    copy_dictionary(leaf, &output->dictionary, &output->bytes);
 }
 
 /* A writer gives up on its dictionary once that grows too large. */
-static void end_codes(struct leaf_output *output) {
+static void end_codes(const struct leaf *leaf, struct leaf_output *output) {
   struct buffer codes = output->slots;
+  size_t size = value_size(leaf);
   output->slots = (struct buffer){0};
   output->coded = false;
-  struct value *blobs =
-      (struct value *)buffer_extend(&output->slots, output->count * sizeof *blobs);
-  const struct value *entries = (const struct value *)output->dictionary.bytes;
-  for (uint32_t i = 0; blobs && i < output->count; i++)
-    blobs[i] = entries[((const uint32_t *)codes.bytes)[i]];
+  unsigned char *slots = buffer_extend(&output->slots, output->count * size);
+  for (size_t i = 0; slots && i < output->count; i++)
+    memcpy(slots + i * size, output->dictionary.bytes + ((const uint32_t *)codes.bytes)[i] * size,
+           size);
   buffer_free(&codes);
   buffer_free(&output->dictionary);
 }
 
-/* Chooses between codes and blobs, and returns how many entries surely fit. */
-static uint32_t prepare_blobs(const struct leaf *leaf, struct leaf_output *output, uint32_t count) {
+/* Chooses between codes and values, and returns how many entries surely fit. */
+static uint32_t prepare_output(const struct leaf *leaf, struct leaf_output *output,
+                               uint32_t count) {
   if (uses_dictionary(leaf) && output->count == 0 && !output->coded)
-    start_codes(&leaf->dictionary, output);
+    start_codes(leaf, output);
   else if (!uses_dictionary(leaf) && output->coded)
-    end_codes(output);
-  if (output->coded)
+    end_codes(leaf, output);
+  if (output->coded || parquet_has_words(leaf->node))
     return count;
   size_t longest = uses_dictionary(leaf) ? leaf->dictionary.longest : leaf->values.longest;
   size_t usual = (size_t)leaf->header.expanded_bytes / (size_t)leaf->header.entries;
@@ -287,8 +297,7 @@ static int read_entries(struct leaf *leaf, int64_t most, struct leaf_output *out
   int64_t left = leaf->position.page_entry + leaf->header.entries - leaf->position.entry;
   left = left < most ? left : most;
   uint32_t count = left < PARQUET_STEP ? (uint32_t)left : PARQUET_STEP, present;
-  if (!parquet_has_words(leaf->node))
-    count = prepare_blobs(leaf, output, count);
+  count = prepare_output(leaf, output, count);
   if (!read_presence(leaf, output, count, &present))
     return corrupt("page's levels", error);
   bool valid = !out_of_memory(output) && read_slots(leaf, output, present, count);
@@ -401,6 +410,14 @@ int leaf_skip(struct leaf *leaf, int64_t entries, struct error *error) {
   leaf->position.entry = wanted;
   leaf->loaded = false;
   return SQLITE_OK;
+}
+
+int leaf_read_dictionary(struct leaf *leaf, struct leaf_output *output, struct error *error) {
+  if (!leaf->dictionary.loaded && load_dictionary(leaf, error) != SQLITE_OK)
+    return leaf_locate_error(leaf, error);
+  copy_dictionary(leaf, &output->slots, &output->bytes);
+  output->count = leaf->dictionary.count;
+  return out_of_memory(output) ? error_no_memory(error) : SQLITE_OK;
 }
 
 int leaf_read(struct leaf *leaf, uint32_t most, struct leaf_output *output, struct error *error) {

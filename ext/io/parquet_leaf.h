@@ -44,7 +44,7 @@ struct leaf_output {
   struct buffer slots;
   struct buffer nulls; /* a byte a slot, or empty while none is NULL */
   struct buffer bytes; /* of blobs */
-  bool coded;          /* the slots are codes of `dictionary`, which is an array of blobs */
+  bool coded; /* the slots are codes of `dictionary`, which is an array of words or blobs */
   struct buffer dictionary;
 
   /* Set by the caller. */
@@ -66,6 +66,10 @@ MUST_USE int leaf_skip(struct leaf *leaf, int64_t entries, struct error *error);
 /* Appends at least one entry and at most `most`, all of one page. */
 MUST_USE int leaf_read(struct leaf *leaf, uint32_t most, struct leaf_output *output,
                        struct error *error);
+
+/* Gives an empty output a slot for each of the dictionary's values, and does not move. */
+MUST_USE int leaf_read_dictionary(struct leaf *leaf, struct leaf_output *output,
+                                  struct error *error);
 
 /* Puts the place in front of the error's message, and returns its code. */
 int leaf_locate_error(const struct leaf *leaf, struct error *error);

@@ -115,12 +115,13 @@ static int read_run(struct parquet_pool *pool, struct stream *stream, struct par
   if (stream->row < run.first)
     status = parquet_column_skip(stream->column, run.first - stream->row, error);
   if (status == SQLITE_OK)
-    status = parquet_column_read(stream->column, run.rows, pool->room, chunk, error);
+    status = run.rows > 0 ? parquet_column_read(stream->column, run.rows, pool->room, chunk, error)
+                          : parquet_column_read_dictionary(stream->column, chunk, error);
   if (page_budget_is_tight(&pool->budget))
     parquet_column_rest(stream->column);
   page_budget_leave(&pool->budget);
   stream->row = run.first + run.rows;
-  stream->input.costs.decoded_rows += chunk->rows;
+  stream->input.costs.decoded_rows += run.rows;
   return status;
 }
 

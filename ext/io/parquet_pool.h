@@ -11,7 +11,7 @@ struct parquet_run {
   const struct parquet_file *file;
   int group;
   int64_t first; /* within the group */
-  uint32_t rows;
+  uint32_t rows; /* 0 asks for the values of the column's dictionary instead */
 };
 
 struct parquet_pool;

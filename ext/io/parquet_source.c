@@ -56,13 +56,13 @@ static int make_rowids(const struct slice *slice, struct chunk *chunk) {
 struct request {
   struct fetched base;
   struct parquet_pool *pool;
-  const struct slice *slice;
+  struct slice slice;
   int column;
 };
 
 static int decode(struct fetched *fetched, struct chunk *chunk, struct error *error) {
   const struct request *request = (struct request *)fetched;
-  const struct slice *slice = request->slice;
+  const struct slice *slice = &request->slice;
   if (request->column == COLUMN_ROWID)
     return make_rowids(slice, chunk) == SQLITE_OK ? SQLITE_OK : error_no_memory(error);
   const struct binding *binding = &slice->bindings[request->column];
@@ -87,8 +87,36 @@ static int fetch(struct source *base, int part, int column, struct fetched **fet
   struct request *request = malloc(sizeof *request);
   if (!request)
     return error_no_memory(error);
-  *request = (struct request){{decode, free_request}, source->pool, &source->slices[part], column};
+  *request = (struct request){{decode, free_request}, source->pool, source->slices[part], column};
   *fetched = &request->base;
+  return SQLITE_OK;
+}
+
+static int decode_nothing(struct fetched *fetched, struct chunk *chunk, struct error *error) {
+  (void)fetched, (void)chunk, (void)error;
+  return SQLITE_OK;
+}
+
+/* A constant needs one row. A row group's dictionary comes with its first part. */
+static int fetch_values(struct source *base, int part, int column, struct fetched **fetched,
+                        struct error *error) {
+  const struct slice *slice = &((struct parquet_source *)base)->slices[part];
+  int stored = column == COLUMN_ROWID ? 0 : slice->bindings[column].column;
+  const struct parquet_file *file = slice->run.file;
+  if (stored >= 0) {
+    const struct parquet_node *field = file->fields[stored];
+    const struct parquet_extent *extent =
+        &file->groups[slice->run.group].extents[field->first_leaf];
+    if (column == COLUMN_ROWID || !parquet_is_flat(field) || field->type == PARQUET_BOOLEAN ||
+        !extent->only_dictionary || extent->unavailable || extent->null_count == extent->entries)
+      return SQLITE_OK;
+  }
+  int status = fetch(base, part, column, fetched, error);
+  if (status != SQLITE_OK)
+    return status;
+  ((struct request *)*fetched)->slice.run.rows = stored < 0 ? 1 : 0;
+  if (slice->run.first > 0)
+    (*fetched)->decode = decode_nothing;
   return SQLITE_OK;
 }
 
@@ -189,7 +217,7 @@ static int summarize(struct source *base, int part, int column, struct chunk_sum
 /* A profile that lacks a step for want of memory is no reason to fail a query. */
 static void finish(struct source *base) {
   struct read_costs costs = parquet_pool_drain(((struct parquet_source *)base)->pool);
-  if (costs.decoded_rows > 0)
+  if (costs.read_bytes > 0)
     (void)!read_costs_report(&costs, base->name, &base->connection->profile);
 }
 
@@ -325,12 +353,14 @@ static void build(void *context) {
 int parquet_source_open(struct connection *connection, const struct source_table *table,
                         struct parquet_dataset *dataset, struct read_limits limits,
                         struct source **source, struct error *error) {
-  static const struct source_methods methods = {summarize, fetch, destroy, .finish = finish};
+  static const struct source_methods methods = {summarize, fetch, destroy,
+                                                .fetch_values = fetch_values, .finish = finish};
   struct opening opening = {calloc(1, sizeof *opening.source), table, dataset, limits};
   *source = NULL;
   if (!opening.source)
     return error_no_memory(error);
-  opening.source->base = (struct source){&methods, connection, .references = 1};
+  opening.source->base =
+      (struct source){&methods, connection, .references = 1, .slow_to_read = true};
   int status = arena_run(&opening.source->arena, build, &opening, error);
   if (status == SQLITE_OK)
     *source = &opening.source->base;

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static void add_piece(const struct source *source, struct piece piece, struct batch *batch) {
+void batch_add_piece(const struct source *source, struct piece piece, struct batch *batch) {
   const struct part *part = &source->parts[piece.part];
   struct hash identity = piece_identity(source, piece);
   batch->identity = hash_extend(batch->identity, &identity, sizeof identity);
@@ -39,7 +39,7 @@ static void divide(void *context) {
       rows = part->rows - first < most ? part->rows - first : most;
       if (!open || (most != INT64_MAX && (open->fresh != part->fresh || rows > most - open->rows)))
         open = add_batch(division, source->state->first_rows[i] + first);
-      add_piece(source, (struct piece){i, (uint32_t)first, (uint32_t)rows}, open);
+      batch_add_piece(source, (struct piece){i, (uint32_t)first, (uint32_t)rows}, open);
       open = rows < part->rows ? NULL : open;
     }
   }

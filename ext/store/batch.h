@@ -55,6 +55,9 @@ MUST_USE int batch_narrow(struct source *source, const struct batch *batch,
 /* The longest piece that starts at a row within the batch. */
 struct piece batch_piece_at(const struct source *source, const struct batch *batch, int64_t row);
 
+/* Extends a batch by the piece that follows its last row. */
+void batch_add_piece(const struct source *source, struct piece piece, struct batch *batch);
+
 /* Where batch_fill() puts each piece. */
 struct batch_map {
   int count;

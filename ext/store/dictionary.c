@@ -170,8 +170,8 @@ static int extend(const struct request *request, int first, int end, struct dict
                   struct error *error) {
   struct gathering gathering = {*dictionary, request->form, request->most_values,
                                 .mutex = PTHREAD_MUTEX_INITIALIZER};
-  int status = source_visit(request->source, request->column, request->pieces + first, end - first,
-                            gather, &gathering, error);
+  int status = source_visit_values(request->source, request->column, request->pieces + first,
+                                   end - first, gather, &gathering, error);
   struct dictionary *grown = NULL;
   if (status == SQLITE_OK && (gathering.added.count > 0 || !*dictionary))
     status = finish(&gathering, &grown, error);

@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+#define ANY_ROWS UINT32_MAX
+
 struct source *source_retain(struct source *source) {
   source->references++;
   return source;
@@ -74,7 +76,7 @@ int fetched_decode(struct fetched *fetched, uint32_t rows, struct chunk *chunk,
                    struct error *error) {
   *chunk = (struct chunk){0};
   int status = fetched->decode(fetched, chunk, error);
-  if (status == SQLITE_OK && chunk->rows != rows)
+  if (status == SQLITE_OK && chunk->rows != rows && rows != ANY_ROWS)
     status = error_set(error, SQLITE_CORRUPT_VTAB, "a column has %u values for %u rows",
                        chunk->rows, rows);
   if (status != SQLITE_OK)
@@ -156,6 +158,7 @@ struct visit {
   const struct chunk *held; /* or else one of the next two */
   struct cached_chunk *cached;
   struct fetched *fetched;
+  bool values_only;
 };
 
 static struct chunk slice(struct chunk chunk, struct piece piece) {
@@ -182,8 +185,9 @@ static int run_visit(void *argument, struct error *error) {
     return status;
   }
   struct chunk chunk;
-  int status = fetched_decode(visit->fetched, visit->piece.rows, &chunk, error);
-  if (status == SQLITE_OK)
+  int status = fetched_decode(visit->fetched, visit->values_only ? ANY_ROWS : visit->piece.rows,
+                              &chunk, error);
+  if (status == SQLITE_OK && chunk.rows > 0)
     status = visit->work(visit->context, visit->index, &chunk, error);
   chunk_free(&chunk);
   return status;
@@ -196,22 +200,28 @@ static int begin_visit(struct source *source, int column, struct visit *visit,
   visit->held = source_held_chunk(source, part, column);
   if (visit->held)
     return SQLITE_OK;
+  if (visit->values_only && source->methods->fetch_values) {
+    int status = source->methods->fetch_values(source, part, column, &visit->fetched, error);
+    if (status != SQLITE_OK || visit->fetched)
+      return status;
+  }
+  visit->values_only = false;
   if (visit->piece.rows < source->parts[part].rows)
     return load_chunk(source, part, column, &visit->cached, error);
   return source->methods->fetch(source, part, column, &visit->fetched, error);
 }
 
-int source_visit(struct source *source, int column, const struct piece *pieces, int count,
-                 int (*work)(void *context, int index, const struct chunk *chunk,
-                             struct error *error),
-                 void *context, struct error *error) {
+static int visit_all(struct source *source, int column, const struct piece *pieces, int count,
+                     struct visit model, struct error *error) {
   struct visit *visits = calloc((size_t)count + 1, sizeof *visits);
   struct tasks *tasks = count > 1 ? tasks_open(2 * parallel_width()) : NULL;
   int status = visits && (tasks || count <= 1) ? SQLITE_OK : error_no_memory(error);
   for (int i = 0; visits && i < count && status == SQLITE_OK; i++) {
     if (pieces[i].rows == 0)
       continue;
-    visits[i] = (struct visit){work, context, i, .piece = pieces[i]};
+    visits[i] = model;
+    visits[i].index = i;
+    visits[i].piece = pieces[i];
     status = i > 0 && connection_interrupted(source->connection)
                  ? error_set(error, SQLITE_INTERRUPT, "interrupted")
                  : begin_visit(source, column, &visits[i], error);
@@ -224,6 +234,21 @@ int source_visit(struct source *source, int column, const struct piece *pieces, 
   tasks_close(tasks);
   free(visits);
   return status;
+}
+
+int source_visit(struct source *source, int column, const struct piece *pieces, int count,
+                 int (*work)(void *context, int index, const struct chunk *chunk,
+                             struct error *error),
+                 void *context, struct error *error) {
+  return visit_all(source, column, pieces, count, (struct visit){work, .context = context}, error);
+}
+
+int source_visit_values(struct source *source, int column, const struct piece *pieces, int count,
+                        int (*work)(void *context, int index, const struct chunk *chunk,
+                                    struct error *error),
+                        void *context, struct error *error) {
+  struct visit model = {work, context, .values_only = true};
+  return visit_all(source, column, pieces, count, model, error);
 }
 
 void source_table_add(struct connection *connection, struct source_table *table) {

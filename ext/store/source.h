@@ -48,6 +48,11 @@ struct source_methods {
   void (*destroy)(struct source *source);
   /* Optional: a chunk that the source keeps decoded, and so is never asked to fetch; or NULL. */
   const struct chunk *(*held)(struct source *source, int part, int column);
+  /* Optional: a quicker way to learn a part's values, as a chunk of any length. Those of a part and
+   * the parts before it hold at least its values. Leaves *fetched NULL where there is no such way.
+   */
+  int (*fetch_values)(struct source *source, int part, int column, struct fetched **fetched,
+                      struct error *error);
   /* Optional; see source_finish(). */
   void (*finish)(struct source *source);
   /* Optional: adds the bytes that a column takes in storage to *bytes. */
@@ -67,6 +72,7 @@ struct source {
   const struct part *parts;
   int64_t rows;               /* of all parts, dead ones included */
   bool transient;             /* nothing made from it outlives it, and identities mean nothing */
+  bool slow_to_read;          /* so parts that a query can rule out are not loaded for later ones */
   struct source_state *state; /* layouts and batches; starts as NULL and is not the implementer's */
 };
 

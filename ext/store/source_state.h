@@ -47,4 +47,12 @@ MUST_USE int source_visit(struct source *source, int column, const struct piece 
                                       struct error *error),
                           void *context, struct error *error);
 
+/* The same for whole parts, in order, where only their values matter: a chunk may have any length,
+ * and hold values that no row does. */
+MUST_USE int source_visit_values(struct source *source, int column, const struct piece *pieces,
+                                 int count,
+                                 int (*work)(void *context, int index, const struct chunk *chunk,
+                                             struct error *error),
+                                 void *context, struct error *error);
+
 #endif

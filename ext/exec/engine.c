@@ -16,7 +16,7 @@ struct engine_cursor {
   bool described;
 };
 
-int engine_consider(struct connection *connection, const struct block *block, struct error *error) {
+static int can_run(struct connection *connection, const struct block *block, struct error *error) {
   if (connection->offload == OFFLOAD_NEVER)
     return error_set(error, SIEVE_DECLINED, "offload is never");
   if (!device_may_exist(error))
@@ -24,7 +24,11 @@ int engine_consider(struct connection *connection, const struct block *block, st
   if (!connection_is_utf8(connection))
     return error_set(error, SIEVE_DECLINED,
                      "the database is UTF-16, and kernels order text as UTF-8");
-  int status = plan_consider(block, error);
+  return plan_consider(block, error);
+}
+
+int engine_consider(struct connection *connection, const struct block *block, struct error *error) {
+  int status = can_run(connection, block, error);
   source_tables_hold(connection);
   if (status == SQLITE_OK)
     status = cost_consider(connection, block, error);
@@ -37,9 +41,11 @@ static bool is_interrupted(void *connection) {
 }
 
 /* The device opens while the planner reads dictionaries. */
-static void plan_and_generate(struct engine_cursor *cursor) {
+static void plan_and_generate(struct engine_cursor *cursor, bool running) {
   struct run *run = &cursor->run;
   struct arena *arena = run->arena;
+  arena_check(arena, can_run(run->connection, cursor->request.block, arena->error));
+  bool settled = cost_decide(&cursor->request, running);
   device_open_soon();
   double start = clock_seconds();
   run->plan = plan_block(&cursor->request);
@@ -49,24 +55,20 @@ static void plan_and_generate(struct engine_cursor *cursor) {
   arena_defer(arena, queue_close, run->queue);
   run->device = queue_traits(run->queue);
   run_generate(run);
+  if (!settled)
+    cost_decide_compiling(&cursor->request, run, running);
 }
 
 static void start(void *context) {
   struct engine_cursor *cursor = context;
-  struct arena *arena = &cursor->arena;
-  arena_check(arena, engine_consider(cursor->run.connection, cursor->request.block, arena->error));
-  arena_check(arena, cost_decide(&cursor->request, true));
-  plan_and_generate(cursor);
+  plan_and_generate(cursor, true);
   run_compile(&cursor->run);
   result_start(&cursor->result);
 }
 
 static void explain(void *context) {
   struct engine_cursor *cursor = context;
-  struct arena *arena = &cursor->arena;
-  arena_check(arena, engine_consider(cursor->run.connection, cursor->request.block, arena->error));
-  arena_check(arena, cost_decide(&cursor->request, false));
-  plan_and_generate(cursor);
+  plan_and_generate(cursor, false);
   run_describe(&cursor->run, cursor->report, false);
 }
 

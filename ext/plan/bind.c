@@ -94,6 +94,8 @@ static struct bound_relation *add_relation(struct binder *binder, struct block *
                               .number = binder->relation_count,
                               .used = arena_array(binder->arena, item->column_count, sizeof(bool)),
                               .wanted = binder->standalone == 0};
+  bound->relation.used = bound->used;
+  bound->relation.access = item->table ? item->table->access : NULL;
   ARENA_PUSH(binder->arena, binder->relations, binder->relation_count, bound);
   ARENA_PUSH(binder->arena, block->relations, block->relation_count, &bound->relation);
   return bound;

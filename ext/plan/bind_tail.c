@@ -24,11 +24,18 @@ static struct expr *find_key(const struct block *block, const struct expr *expr)
   return NULL;
 }
 
-static int add_output(struct tail *tail, struct expr *expr) {
-  struct block *block = tail->block;
+static int output_number(const struct block *block, const struct expr *expr) {
   for (int i = 0; i < block->output_count; i++)
     if (expr_equal(block->outputs[i], expr))
       return i;
+  return -1;
+}
+
+static int add_output(struct tail *tail, struct expr *expr) {
+  struct block *block = tail->block;
+  int number = output_number(block, expr);
+  if (number >= 0)
+    return number;
   ARENA_PUSH(tail->binder->arena, block->outputs, block->output_count, expr);
   return block->output_count - 1;
 }
@@ -220,8 +227,7 @@ static int *find_results(struct tail *tail) {
   for (int i = 0; i < core->output_count; i++) {
     struct node *result = node_ungrouped(core->outputs[i].expression);
     bool replaced = result->replaced_in == core || result->kind == NODE_COLUMN;
-    struct expr *output = replaced ? find_output(tail->block, bind(tail, result)) : NULL;
-    results[i] = output ? add_output(tail, output) : -1;
+    results[i] = replaced ? output_number(tail->block, bind(tail, result)) : -1;
   }
   return results;
 }

@@ -114,8 +114,7 @@ bool expr_is_constant(const struct expr *expr) {
   return true;
 }
 
-/* Plain integers and strings, which are most literals and need no statement. */
-static bool read_literal(const char *text, struct value *value) {
+bool literal_read(const char *text, struct value *value) {
   size_t length = strlen(text);
   if (length <= SAFE_DIGITS && strspn(text, "0123456789") == length) {
     *value = value_integer(0);
@@ -139,7 +138,7 @@ struct value evaluate_constant(struct planner *planner, const struct expr *expr)
   struct value value = value_null();
   if (expr->kind == EXPR_PARAMETER)
     return expr->index <= parameters.count ? parameters.values[expr->index - 1] : value;
-  if (expr->kind == EXPR_LITERAL && read_literal(expr->text, &value))
+  if (expr->kind == EXPR_LITERAL && literal_read(expr->text, &value))
     return value;
   sqlite3_str *sql = arena_builder(planner->arena);
   sqlite3_str_appendall(sql, "SELECT ");

@@ -21,6 +21,9 @@ struct value *evaluate_over(struct planner *planner, const char *expression,
 uint64_t *evaluate_ranks(struct planner *planner, const struct value *values, int64_t count,
                          const char *collation);
 
+/* Reads plain integers and strings, which are most literals and need no statement. */
+bool literal_read(const char *text, struct value *value);
+
 /* Whether it reads no row and gives the same value each time. */
 bool expr_is_constant(const struct expr *expr);
 struct value evaluate_constant(struct planner *planner, const struct expr *expr);

@@ -89,6 +89,13 @@ struct subquery {
 /* In `table_columns`, for a column that the table lacks and the block does not use. */
 #define COLUMN_ABSENT (-2)
 
+/* How SQLite can find the rows that have a given value in a column. */
+enum access {
+  ACCESS_SCAN,
+  ACCESS_INDEX, /* a b-tree begins with the column */
+  ACCESS_UNIQUE /* and has no value twice */
+};
+
 /* One item of FROM. */
 struct relation {
   const char *alias; /* for messages */
@@ -102,6 +109,11 @@ struct relation {
    * there. Else NULL, and the rows come from `sql`. */
   struct source_table *table;
   int *table_columns;
+
+  /* For estimates, by column. The first may be NULL, and the second is unless the table is
+   * ordinary. */
+  const bool *used;
+  const enum access *access;
 
   bool left;        /* the right side of a LEFT JOIN */
   struct expr **on; /* its conjuncts; those of inner joins are in the block's `where` */

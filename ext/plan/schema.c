@@ -190,6 +190,45 @@ static void read_columns(struct lookup *lookup, struct schema_table *table, bool
     table->rowid_name = key_count == 1 && integer_key ? integer_key : "rowid";
 }
 
+static void read_index(struct lookup *lookup, struct schema_table *table, const char *name,
+                       bool unique) {
+  enum {
+    COLUMN = 1,
+    COLLATION = 4,
+    KEY
+  };
+  sqlite3_stmt *row =
+      ask(lookup, &lookup->columns, "PRAGMA \"%w\".index_xinfo(%Q)", table->schema, name);
+  int column = next_row(lookup, row) ? sqlite3_column_int(row, COLUMN) : -1;
+  if (column < 0 || column >= table->column_count)
+    return;
+  const char *collation = table->columns[column].collation;
+  if (sqlite3_stricmp(text_column(&lookup->schema->arena, row, COLLATION),
+                      collation ? collation : "BINARY") != 0)
+    return;
+  unique &= !next_row(lookup, row) || !sqlite3_column_int(row, KEY);
+  if (table->access[column] != ACCESS_UNIQUE)
+    table->access[column] = unique ? ACCESS_UNIQUE : ACCESS_INDEX;
+}
+
+static void read_indexes(struct lookup *lookup, struct schema_table *table) {
+  enum {
+    NAME = 1,
+    UNIQUE,
+    PARTIAL = 4
+  };
+  struct arena *arena = &lookup->schema->arena;
+  table->access = arena_array(arena, table->column_count, sizeof *table->access);
+  for (int i = 0; i < table->column_count; i++)
+    if (table->columns[i].name == table->rowid_name)
+      table->access[i] = ACCESS_UNIQUE;
+  sqlite3_stmt *row =
+      ask(lookup, &lookup->listing, "PRAGMA \"%w\".index_list(%Q)", table->schema, table->name);
+  while (next_row(lookup, row))
+    if (!sqlite3_column_int(row, PARTIAL))
+      read_index(lookup, table, text_column(arena, row, NAME), sqlite3_column_int(row, UNIQUE));
+}
+
 static struct schema_table *find_in(struct lookup *lookup, const char *database) {
   struct schema *schema = lookup->schema;
   struct arena *arena = &schema->arena;
@@ -197,7 +236,7 @@ static struct schema_table *find_in(struct lookup *lookup, const char *database)
     return NULL; /* temp, before its first use, which will make SQLite prepare everything again */
   watch(schema, database);
   sqlite3_stmt *row = ask(lookup, &lookup->listing,
-                          "SELECT name, type = 'view', sql FROM \"%w\".sqlite_master "
+                          "SELECT name, type = 'view', sql, rootpage > 0 FROM \"%w\".sqlite_master "
                           "WHERE name = %Q COLLATE NOCASE AND type IN ('table', 'view')",
                           database, lookup->answer.name);
   if (!next_row(lookup, row))
@@ -210,6 +249,8 @@ static struct schema_table *find_in(struct lookup *lookup, const char *database)
   if (sqlite3_column_int(row, 1))
     table->view_sql = copy_text(arena, sql);
   read_columns(lookup, table, options && sqlite3_strlike("%strict%", options, 0) == 0);
+  if (sqlite3_column_int(row, 3))
+    read_indexes(lookup, table);
   table->served = catalog_find(schema->connection, database, table->name, 0) != NULL;
   return table;
 }

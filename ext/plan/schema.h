@@ -8,6 +8,7 @@
 #include "base/arena.h"
 #include "base/value.h"
 #include "host/connection.h"
+#include "plan/query.h"
 
 struct schema_table {
   const char *schema; /* NULL for a table-valued function */
@@ -15,6 +16,7 @@ struct schema_table {
   const char *sql_name; /* quoted, with its schema */
   struct column_type *columns;
   bool *hidden;
+  enum access *access; /* NULL unless it is an ordinary table */
   int column_count;
   const char *rowid_name; /* what a result column calls the rowid; NULL if there is none */
   const char *view_sql;   /* CREATE VIEW ..., or NULL */

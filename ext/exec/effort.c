@@ -1,0 +1,468 @@
+#include "exec/effort.h"
+
+#include "plan/evaluate.h"
+
+#include <math.h>
+#include <string.h>
+
+/* SQLite's seconds for one row, in round figures. Only their ratios to the device's matter. */
+static const double TABLE_ROW = 80e-9;   /* of an ordinary table, scanned */
+static const double COLUMN_ROW = 60e-9;  /* of a column table, handed to SQLite */
+static const double SKIPPED_ROW = 8e-9;  /* of a column table, dropped by a simple test */
+static const double SOUGHT_ROW = 600e-9; /* found through a b-tree */
+static const double JOINED_ROW = 250e-9;
+static const double AGGREGATED_ROW = 30e-9;
+static const double SORTED_ROW = 450e-9;
+
+static const double GUESSED_ROWS = 100; /* of a relation that Sieve does not serve */
+static const double GUESSED_EQUAL = 0.1;
+static const double GUESSED_OTHER = 0.4;
+
+enum {
+  COUNTED_SHARE = 200 /* an index is read for up to one in this many of the table's rows */
+};
+
+struct estimator {
+  const struct plan_request *request;
+  enum effort_depth depth;
+  struct effort effort;
+};
+
+/* A conjunct that compares one column with constants. */
+struct test {
+  const struct expr *conjunct, *column;
+  const struct expr *low, *high; /* either may be NULL */
+  int equals;                    /* how many values it allows, or 0 for a range */
+};
+
+static bool holds_parameter(const struct expr *expr) {
+  for (int i = 0; i < expr->argument_count; i++)
+    if (holds_parameter(expr->arguments[i]))
+      return true;
+  return expr->kind == EXPR_PARAMETER;
+}
+
+static bool read_test(const struct expr *expr, const struct relation *relation, struct test *test) {
+  enum expr_kind kind = expr->kind;
+  bool binary = (kind >= EXPR_EQUAL && kind <= EXPR_IS && kind != EXPR_NOT_EQUAL);
+  if ((!binary && kind != EXPR_BETWEEN && kind != EXPR_IN_LIST) || expr->explicit_collation)
+    return false;
+  int side = binary && expr->arguments[0]->kind != EXPR_COLUMN;
+  const struct expr *column = expr->arguments[side];
+  if (column->kind != EXPR_COLUMN || column->relation != relation)
+    return false;
+  for (int i = 0; i < expr->argument_count; i++)
+    if (i != side && !expr_is_constant(expr->arguments[i]))
+      return false;
+  *test = (struct test){.conjunct = expr, .column = column};
+  if (kind == EXPR_IN_LIST) {
+    test->equals = expr->argument_count - 1;
+    return test->equals > 0;
+  }
+  const struct expr *constant = expr->arguments[!side];
+  bool below = (kind == EXPR_LESS || kind == EXPR_LESS_EQUAL) != side;
+  test->equals = kind == EXPR_EQUAL || kind == EXPR_IS;
+  test->low = test->equals || kind == EXPR_BETWEEN || !below ? constant : NULL;
+  test->high = kind == EXPR_BETWEEN ? expr->arguments[2] : test->equals || below ? constant : NULL;
+  return true;
+}
+
+static enum access access_of(const struct expr *column) {
+  if (column->kind != EXPR_COLUMN)
+    return ACCESS_SCAN;
+  if (column->index == COLUMN_ROWID)
+    return ACCESS_UNIQUE;
+  return column->relation->access ? column->relation->access[column->index] : ACCESS_SCAN;
+}
+
+static void add_block(struct estimator *estimator, const struct block *block);
+
+static void add_subqueries(struct estimator *estimator, const struct expr *expr) {
+  if (expr->subquery && !expr->subquery->sql)
+    add_block(estimator, expr->subquery->block);
+  for (int i = 0; i < expr->argument_count; i++)
+    add_subqueries(estimator, expr->arguments[i]);
+}
+
+static void add_conjuncts(struct estimator *estimator, struct expr *const *conjuncts, int count) {
+  struct effort *effort = &estimator->effort;
+  for (int i = 0; i < count; i++) {
+    ARENA_PUSH(estimator->request->arena, effort->conjuncts, effort->conjunct_count, conjuncts[i]);
+    add_subqueries(estimator, conjuncts[i]);
+  }
+}
+
+/* A correlated subquery costs about what a join would. */
+static void add_block(struct estimator *estimator, const struct block *block) {
+  struct effort *effort = &estimator->effort;
+  for (int i = 0; i < block->relation_count; i++) {
+    const struct relation *relation = block->relations[i];
+    struct effort_input input = {.relation = relation, .rows = GUESSED_ROWS};
+    ARENA_PUSH(estimator->request->arena, effort->inputs, effort->input_count, input);
+    add_conjuncts(estimator, relation->on, relation->on_count);
+  }
+  add_conjuncts(estimator, block->where, block->where_count);
+  for (int i = 0; i < block->output_count; i++)
+    add_subqueries(estimator, block->outputs[i]);
+}
+
+/* NULL where the value is not plain to see. */
+static struct value value_of(const struct estimator *estimator, const struct expr *expr) {
+  struct parameters parameters = estimator->request->parameters;
+  struct value value = value_null();
+  if (expr && expr->kind == EXPR_PARAMETER && expr->index <= parameters.count)
+    return parameters.values[expr->index - 1];
+  return expr && expr->kind == EXPR_LITERAL && literal_read(expr->text, &value) ? value
+                                                                                : value_null();
+}
+
+static bool print_column(void *context, sqlite3_str *sql, const struct expr *expr) {
+  (void)context;
+  if (expr->kind == EXPR_COLUMN)
+    sqlite3_str_appendf(sql, "sieve_t.\"%w\"", relation_column_name(expr->relation, expr->index));
+  return expr->kind == EXPR_COLUMN;
+}
+
+static bool is_unknown(const struct estimator *estimator, const struct test *test) {
+  return estimator->depth == EFFORT_BEFORE_PARAMETERS && holds_parameter(test->conjunct);
+}
+
+/* Writes the tests of one column. A parameter that is not known yet is taken for a value like that
+ * of the first row. Returns how many times the count must be multiplied, or 0 for no test. */
+static int print_tests(const struct estimator *estimator, sqlite3_str *sql,
+                       const struct expr *column) {
+  const struct effort *effort = &estimator->effort;
+  int times = 0;
+  for (int i = 0; i < effort->conjunct_count; i++) {
+    struct test test;
+    if (!read_test(effort->conjuncts[i], column->relation, &test) ||
+        test.column->index != column->index || (is_unknown(estimator, &test) && !test.equals))
+      continue;
+    sqlite3_str_appendall(sql, times ? " AND " : " WHERE ");
+    times = is_unknown(estimator, &test) ? test.equals : times ? times : 1;
+    if (!is_unknown(estimator, &test)) {
+      expr_print(sql, test.conjunct, print_column, NULL);
+      continue;
+    }
+    const char *name = relation_column_name(column->relation, column->index);
+    sqlite3_str_appendf(sql, "sieve_t.\"%w\" = (SELECT \"%w\" FROM %s NOT INDEXED LIMIT 1)", name,
+                        name, column->relation->sql);
+  }
+  return times;
+}
+
+/* INFINITY on any failure, which the query itself will meet and report. */
+static double ask_number(const struct plan_request *request, const char *sql) {
+  sqlite3_stmt *statement;
+  double number = INFINITY;
+  if (sqlite3_prepare_v2(request->connection->db, sql, -1, &statement, NULL) == SQLITE_OK &&
+      parameters_bind(statement, request->parameters) == SQLITE_OK &&
+      sqlite3_step(statement) == SQLITE_ROW)
+    number = sqlite3_column_double(statement, 0);
+  sqlite3_finalize(statement);
+  return number;
+}
+
+/* Asks the b-tree itself how many rows the tests of a column leave. INFINITY if they are many. */
+static double count_through_index(const struct estimator *estimator, const struct expr *column,
+                                  double rows) {
+  const struct plan_request *request = estimator->request;
+  int64_t limit = (int64_t)fmax(LOOKUP_ROWS, rows / COUNTED_SHARE);
+  sqlite3_str *sql = arena_builder(request->arena);
+  sqlite3_str_appendf(sql, "SELECT count(*) FROM (SELECT 1 FROM %s AS sieve_t",
+                      column->relation->sql);
+  int times = print_tests(estimator, sql, column);
+  sqlite3_str_appendf(sql, " LIMIT %lld)", (long long)limit);
+  double count = times > 0 ? ask_number(request, arena_text(request->arena, sql)) : INFINITY;
+  return count < (double)limit ? count * times : INFINITY;
+}
+
+static void seek(struct effort_input *input, double rows, double seconds) {
+  if (seconds >= input->seconds)
+    return;
+  input->seconds = seconds;
+  input->passing = fmin(input->passing, rows);
+  input->sought = true;
+}
+
+/* With `counting`, through indexes that are not unique, and ranges. */
+static void seek_by_tests(struct estimator *estimator, struct effort_input *input, bool counting) {
+  const struct expr *counted = NULL;
+  for (int i = 0; i < estimator->effort.conjunct_count; i++) {
+    struct test test;
+    if (!read_test(estimator->effort.conjuncts[i], input->relation, &test) ||
+        access_of(test.column) == ACCESS_SCAN)
+      continue;
+    double rows = INFINITY;
+    if (access_of(test.column) == ACCESS_UNIQUE && test.equals && test.conjunct->kind != EXPR_IS)
+      rows = test.equals;
+    else if (counting && !input->sought && !expr_equal(counted, test.column))
+      rows = count_through_index(estimator, counted = test.column, input->rows);
+    seek(input, rows, (rows + 1) * SOUGHT_ROW);
+  }
+}
+
+static double number_of(const struct value *value) {
+  return value->type == SQLITE_INTEGER ? (double)value->integer : value->real;
+}
+
+static bool comparable(const struct value *a, const struct value *b) {
+  return a->type != SQLITE_NULL &&
+         (a->type == b->type || (value_is_number(a) && value_is_number(b)));
+}
+
+/* The share of a chunk's rows that pass a test, taking its values as evenly spread. */
+static double share_passing(const struct estimator *estimator, const struct test *test,
+                            const struct chunk_summary *chunk, double rows) {
+  struct value low = value_of(estimator, test->low), high = value_of(estimator, test->high);
+  if ((comparable(&low, &chunk->high) && value_compare(&low, &chunk->high) > 0) ||
+      (comparable(&high, &chunk->low) && value_compare(&high, &chunk->low) < 0))
+    return 0;
+  if (!value_is_number(&chunk->low) || !value_is_number(&chunk->high))
+    return !test->equals ? GUESSED_OTHER
+                         : fmin(1, test->equals * (chunk->repetitive ? GUESSED_EQUAL : 1 / rows));
+  double first = number_of(&chunk->low), last = number_of(&chunk->high);
+  double step = chunk->scale >= 0 ? pow(10, -chunk->scale) : (last - first) / rows;
+  if (!(last > first) || !isfinite(last - first))
+    return 1;
+  if (test->equals)
+    return fmin(1, test->equals * step / (last - first + step));
+  if ((test->low && !value_is_number(&low)) || (test->high && !value_is_number(&high)))
+    return GUESSED_OTHER;
+  double kept = fmin(last, test->high ? number_of(&high) : last) -
+                fmax(first, test->low ? number_of(&low) : first);
+  return fmax(0, (kept + step) / (last - first + step));
+}
+
+/* Multiplies each part's share by that of one test. */
+static void apply_test(const struct estimator *estimator, const struct effort_input *input,
+                       const struct test *test, double *shares) {
+  struct source *source = input->source;
+  struct arena *arena = estimator->request->arena;
+  int column = test->column->index;
+  column = column == COLUMN_ROWID ? column : input->relation->table_columns[column];
+  for (int i = 0; i < source->part_count; i++) {
+    struct chunk_summary summary;
+    if (shares[i] == 0)
+      continue;
+    arena_check(arena, source->methods->summarize(source, i, column, &summary, arena->error));
+    shares[i] *= share_passing(estimator, test, &summary, fmax(source->parts[i].rows, 1));
+  }
+}
+
+static bool is_ordinary(const struct relation *relation) {
+  return !relation->table || relation->access;
+}
+
+static void scan(const struct estimator *estimator, struct effort_input *input) {
+  const struct effort *effort = &estimator->effort;
+  const struct source *source = estimator->depth == EFFORT_FULL ? input->source : NULL;
+  int part_count = source ? source->part_count : 0;
+  double *shares = arena_array(estimator->request->arena, part_count, sizeof *shares);
+  for (int i = 0; i < part_count; i++)
+    shares[i] = 1;
+  double guess = 1;
+  for (int i = 0; i < effort->conjunct_count; i++) {
+    struct test test;
+    if (!read_test(effort->conjuncts[i], input->relation, &test))
+      continue;
+    guess *= test.equals ? fmin(1, test.equals * GUESSED_EQUAL) : GUESSED_OTHER;
+    if (source)
+      apply_test(estimator, input, &test, shares);
+  }
+  double read = source ? 0 : input->rows;
+  input->passing = source ? 0 : input->rows * guess;
+  for (int i = 0; i < part_count; i++) {
+    read += shares[i] > 0 ? source->parts[i].rows : 0;
+    input->passing += shares[i] * source->parts[i].rows;
+  }
+  input->seconds = is_ordinary(input->relation) ? input->rows * TABLE_ROW
+                                                : read * SKIPPED_ROW + input->passing * COLUMN_ROW;
+}
+
+static struct effort_input *input_of(const struct effort *effort, const struct expr *column) {
+  for (int i = 0; column->kind == EXPR_COLUMN && i < effort->input_count; i++)
+    if (effort->inputs[i].relation == column->relation)
+      return &effort->inputs[i];
+  return NULL;
+}
+
+/* Lets the rows of `from` lead to those of `to`, if its side of the join has a b-tree. */
+static void seek_by_join(const struct effort *effort, const struct expr *from_column,
+                         const struct expr *to_column) {
+  struct effort_input *from = input_of(effort, from_column), *to = input_of(effort, to_column);
+  if (!from || !to || from == to || access_of(to_column) == ACCESS_SCAN ||
+      !(from->source || from->sought) || from->relation->left)
+    return;
+  double each = access_of(to_column) == ACCESS_UNIQUE ? 1 : fmax(1, to->rows / fmax(from->rows, 1));
+  double rows = from->passing * each;
+  if (!isnan(rows))
+    seek(to, rows, rows * SOUGHT_ROW);
+}
+
+static void seek_by_joins(const struct effort *effort) {
+  for (int round = 1; round < effort->input_count && round <= 4; round++)
+    for (int i = 0; i < effort->conjunct_count; i++) {
+      struct expr *const *sides = effort->conjuncts[i]->arguments;
+      if (effort->conjuncts[i]->kind == EXPR_EQUAL) {
+        seek_by_join(effort, sides[0], sides[1]);
+        seek_by_join(effort, sides[1], sides[0]);
+      }
+    }
+}
+
+/* Opening a sieve_index may read its log, which a look-up should not wait for. */
+static bool has_only_unique_lookups(struct estimator *estimator) {
+  struct effort *effort = &estimator->effort;
+  for (int i = 0; i < effort->input_count; i++) {
+    effort->inputs[i].rows = effort->inputs[i].passing = effort->inputs[i].seconds = INFINITY;
+    seek_by_tests(estimator, &effort->inputs[i], false);
+  }
+  seek_by_joins(effort);
+  for (int i = 0; i < effort->input_count; i++)
+    if (effort->inputs[i].relation->table && !(effort->inputs[i].passing < LOOKUP_ROWS))
+      return false;
+  return true;
+}
+
+static void open_input(const struct estimator *estimator, struct effort_input *input) {
+  struct arena *arena = estimator->request->arena;
+  struct source_table *table = input->relation->table;
+  *input = (struct effort_input){.relation = input->relation, .rows = GUESSED_ROWS};
+  if (!table)
+    return;
+  arena_check(arena, table->open(table, &input->source, arena->error));
+  arena_defer(arena, source_release, input->source);
+  input->rows = (double)input->source->rows;
+}
+
+/* The device needs all the rows of an ordinary table, where SQLite may need few. The highest rowid
+ * is a quick bound, and only a large table is counted, up to the size of the others. */
+static double count_ordinary(const struct estimator *estimator, const struct relation *relation) {
+  const struct plan_request *request = estimator->request;
+  double others = estimator->effort.served_rows;
+  double bound = ask_number(request, arena_printf(request->arena, "SELECT max(%s) FROM %s",
+                                                  relation_column_name(relation, COLUMN_ROWID),
+                                                  relation->sql));
+  if (bound >= 0 && bound * COUNTED_SHARE < others)
+    return bound;
+  return fmin(others,
+              ask_number(request, arena_printf(request->arena,
+                                               "SELECT count(*) FROM (SELECT 1 FROM %s LIMIT %.0f)",
+                                               relation->sql, others)));
+}
+
+static bool names(const struct expr *expr, const struct relation *relation) {
+  for (int i = 0; i < expr->argument_count; i++)
+    if (names(expr->arguments[i], relation))
+      return true;
+  return expr->relation == relation;
+}
+
+static bool has_equality_join(const struct expr *expr, const struct relation *relation) {
+  struct expr *const *sides = expr->arguments;
+  if (expr->kind == EXPR_AND || expr->kind == EXPR_OR)
+    return has_equality_join(sides[0], relation) || has_equality_join(sides[1], relation);
+  return (expr->kind == EXPR_EQUAL || expr->kind == EXPR_IS) &&
+         names(sides[0], relation) != names(sides[1], relation) && !expr_is_constant(sides[0]) &&
+         !expr_is_constant(sides[1]);
+}
+
+/* The rows of the largest input meet each of the others, which filter them or multiply them. */
+static double join_all(struct effort *effort) {
+  double flow = effort->largest->passing;
+  for (int i = 0; i < effort->input_count; i++) {
+    const struct effort_input *input = &effort->inputs[i];
+    effort->seconds += input->seconds;
+    if (input == effort->largest)
+      continue;
+    bool keyed = false;
+    for (int c = 0; c < effort->conjunct_count && !keyed; c++)
+      keyed = has_equality_join(effort->conjuncts[c], input->relation);
+    effort->seconds += keyed ? flow * JOINED_ROW : flow * input->passing * COLUMN_ROW;
+    if (!keyed)
+      flow *= fmax(1, input->passing * GUESSED_EQUAL);
+    else if (!input->relation->left && !effort->largest->sought)
+      flow *= fmax(input->passing / fmax(input->rows, 1), GUESSED_EQUAL);
+  }
+  return flow;
+}
+
+static bool is_end_of_index(const struct expr *output) {
+  return output->kind == EXPR_AGGREGATE && output->built_in && !output->filter &&
+         (strcmp(output->text, "min") == 0 || strcmp(output->text, "max") == 0) &&
+         access_of(output->arguments[0]) != ACCESS_SCAN &&
+         is_ordinary(output->arguments[0]->relation);
+}
+
+static bool comes_in_order(const struct block *block) {
+  const struct expr *first = block->order_count > 0 ? block->order[0].expr : NULL;
+  return !first || (access_of(first) != ACCESS_SCAN &&
+                    (is_ordinary(first->relation) || !block->order[0].descending));
+}
+
+static void finish_rows(const struct estimator *estimator, struct effort *effort, double flow) {
+  const struct block *block = estimator->request->block;
+  struct value limit = value_of(estimator, block->limit),
+               offset = value_of(estimator, block->offset);
+  effort->rows_out = flow;
+  if (limit.type == SQLITE_INTEGER && limit.integer >= 0)
+    effort->rows_out = fmin(flow, number_of(&limit) +
+                                      (value_is_number(&offset) ? fmax(number_of(&offset), 0) : 0));
+  else if (block->limit && estimator->depth == EFFORT_BEFORE_PARAMETERS)
+    effort->rows_out = fmin(flow, GUESSED_ROWS);
+  if (!comes_in_order(block)) {
+    effort->seconds += flow * AGGREGATED_ROW;
+  } else if (effort->rows_out < flow) {
+    effort->seconds *= effort->rows_out / flow;
+    effort->shortcut = "it stops at the LIMIT";
+    effort->is_lookup |= effort->rows_out < LOOKUP_ROWS && effort->conjunct_count == 0;
+  }
+}
+
+static void add_up(const struct estimator *estimator, struct effort *effort) {
+  const struct block *block = estimator->request->block;
+  double flow = join_all(effort);
+  if (effort->largest->sought)
+    effort->shortcut = "it finds the rows by rowid or through an index";
+  effort->is_lookup = effort->largest->passing < LOOKUP_ROWS && flow < LOOKUP_ROWS &&
+                      (effort->largest->sought || estimator->depth == EFFORT_FULL);
+  if (!block->grouped) {
+    finish_rows(estimator, effort, flow);
+  } else if (effort->input_count == 1 && effort->conjunct_count == 0 && block->key_count == 0 &&
+             block->output_count == 1 && is_end_of_index(block->outputs[0])) {
+    effort->seconds = SOUGHT_ROW;
+    effort->shortcut = "it reads one end of an index";
+    effort->is_lookup = true;
+  } else {
+    effort->seconds +=
+        flow * (block->output_count * AGGREGATED_ROW + (block->key_count > 0) * SORTED_ROW);
+  }
+}
+
+struct effort effort_estimate(const struct plan_request *request, enum effort_depth depth) {
+  struct estimator estimator = {request, depth, {0}};
+  struct effort *effort = &estimator.effort;
+  add_block(&estimator, request->block);
+  if (has_only_unique_lookups(&estimator))
+    return (struct effort){.shortcut = "it finds the rows by rowid or through a unique index",
+                           .is_lookup = true};
+  effort->largest = effort->inputs;
+  for (int i = 0; i < effort->input_count; i++) {
+    struct effort_input *input = &effort->inputs[i];
+    open_input(&estimator, input);
+    effort->served_rows += input->source ? input->rows : 0;
+    if (input->source && (!effort->largest->source || input->rows > effort->largest->rows))
+      effort->largest = input;
+  }
+  for (int i = 0; i < effort->input_count; i++) {
+    struct effort_input *input = &effort->inputs[i];
+    if (!input->source && input->relation->access && depth == EFFORT_FULL)
+      input->rows = count_ordinary(&estimator, input->relation);
+    scan(&estimator, input);
+    seek_by_tests(&estimator, input, input->source && is_ordinary(input->relation));
+  }
+  seek_by_joins(effort);
+  add_up(&estimator, effort);
+  return *effort;
+}

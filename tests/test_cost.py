@@ -1,0 +1,106 @@
+"""What offload=auto leaves to SQLite, and why. Each test is a new process, so the device is shut."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+ROWS = 150_000
+SETUP = f"""
+CREATE TABLE orders(id INTEGER PRIMARY KEY, customer INTEGER, state TEXT, amount INTEGER);
+WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {ROWS})
+INSERT INTO orders SELECT i, i % 5000, char(97 + i % 3), i * 7919 % 1000 FROM n;
+CREATE INDEX by_customer ON orders(customer);
+CREATE INDEX by_state ON orders(state);
+CREATE VIRTUAL TABLE orders_columns USING sieve_index(orders);
+CREATE TABLE customers(id INTEGER PRIMARY KEY, email TEXT UNIQUE);
+INSERT INTO customers SELECT id, 'c' || id FROM orders WHERE id < 5000;
+CREATE VIRTUAL TABLE events USING sieve(id INTEGER, token INTEGER, kind INTEGER);
+INSERT INTO events SELECT id, id * 7919 % 1000003, id % 7 FROM orders;
+"""
+
+RUNNER = """
+import json, sqlite3, sys
+library, path, sql, parameters, times = json.loads(sys.argv[1])
+db = sqlite3.connect(path)
+db.enable_load_extension(True)
+db.load_extension(library)
+expected = db.execute(sql, parameters).fetchall()
+(rewritten,) = db.execute("SELECT sieve_rewrite(?)", [sql]).fetchone()
+runs = []
+for _ in range(times):
+    assert sorted(db.execute(rewritten, parameters)) == sorted(expected)
+    stats = dict(db.execute("SELECT name, value FROM sieve_stats"))
+    runs.append([stats, db.execute("SELECT group_concat(detail) FROM sieve_profile").fetchone()[0]])
+    if stats["device_blocks"] == 2:
+        break
+print(json.dumps([rewritten != sql, runs]))
+"""
+
+
+@pytest.fixture(scope="module")
+def run(library, tmp_path_factory, shell):
+    path = str(tmp_path_factory.mktemp("cost") / "orders.db")
+    subprocess.run([shell, path, f".load {library}", SETUP], check=True)
+
+    def run_repeatedly(sql, parameters=(), times=1):
+        request = json.dumps([str(library), path, sql, parameters, times])
+        return json.loads(subprocess.check_output([sys.executable, "-c", RUNNER, request]))
+
+    return run_repeatedly
+
+
+@pytest.mark.parametrize(
+    ("sql", "parameters", "reason"),
+    [
+        ("SELECT amount FROM orders WHERE id = ?", [7], "by rowid"),
+        ("SELECT sum(amount) FROM orders WHERE customer = ?", [7], "through an index"),
+        ("SELECT sum(amount) FROM orders WHERE id BETWEEN 10 AND 900", [], "through an index"),
+        (
+            "SELECT sum(amount) FROM orders JOIN customers c ON customer = c.id WHERE email = ?",
+            ["c7"],
+            "through an index",
+        ),
+        ("SELECT max(customer) FROM orders", [], "one end of an index"),
+        ("SELECT id FROM orders ORDER BY id DESC LIMIT 3", [], "stops at the LIMIT"),
+        ("SELECT * FROM events LIMIT ?", [3], "stops at the LIMIT"),
+        ("SELECT kind FROM events WHERE rowid = 9", [], "by rowid"),
+        ("SELECT id, kind FROM events", [], "most rows must go back"),
+    ],
+)
+def test_statements_that_stay_as_they_are(run, sql, parameters, reason):
+    rewritten, [(stats, profile)] = run(sql, parameters)
+    assert not rewritten
+    assert reason in profile
+    assert stats["device_opens"] == 0
+
+
+@pytest.mark.parametrize(
+    ("sql", "parameters"),
+    [
+        ("SELECT kind FROM events WHERE id = ?", [77777]),
+        ("SELECT count(*) FROM events WHERE token = 7919", []),
+        ("SELECT kind, count(*) FROM events WHERE id BETWEEN ? AND ? GROUP BY kind", [5000, 5900]),
+        ("SELECT sum(amount) FROM orders WHERE id > ?", [ROWS - 100]),
+    ],
+)
+def test_look_ups_never_open_the_device(run, sql, parameters):
+    _, runs = run(sql, parameters, times=600)
+    assert runs[-1][0]["device_opens"] == 0
+    assert runs[-1][0]["fallbacks"] == 600
+
+
+@pytest.mark.parametrize(
+    ("sql", "parameters"),
+    [
+        ("SELECT kind, sum(token) FROM events GROUP BY kind", []),
+        ("SELECT sum(amount) FROM orders WHERE state = ?", ["b"]),
+    ],
+)
+def test_repeated_queries_pay_for_the_device(run, sql, parameters):
+    _, runs = run(sql, parameters, times=300)
+    assert runs[0][0]["device_opens"] == 0
+    assert "starting the device and uploading take about" in runs[0][1]
+    assert runs[-1][0]["device_blocks"] == 2
+    assert runs[-1][0]["fallbacks"] == len(runs) - 2 == runs[-2][0]["fallbacks"]

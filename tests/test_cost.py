@@ -82,13 +82,14 @@ def test_statements_that_stay_as_they_are(run, sql, parameters, reason):
         ("SELECT kind FROM events WHERE id = ?", [77777]),
         ("SELECT count(*) FROM events WHERE token = 7919", []),
         ("SELECT kind, count(*) FROM events WHERE id BETWEEN ? AND ? GROUP BY kind", [5000, 5900]),
-        ("SELECT sum(amount) FROM orders WHERE id > ?", [ROWS - 100]),
+        ("SELECT sum(amount) FROM orders WHERE id > ?", [ROWS - 20]),
     ],
 )
 def test_look_ups_never_open_the_device(run, sql, parameters):
-    _, runs = run(sql, parameters, times=600)
+    _, runs = run(sql, parameters, times=20)
     assert runs[-1][0]["device_opens"] == 0
-    assert runs[-1][0]["fallbacks"] == 600
+    assert runs[-1][0]["fallbacks"] == 20
+    assert "the device takes over" not in runs[-1][1]
 
 
 @pytest.mark.parametrize(

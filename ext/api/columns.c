@@ -2,7 +2,7 @@
 
 #include "api/listing.h"
 #include "exec/resident.h"
-#include "plan/schema.h"
+#include "host/nested.h"
 #include "store/catalog.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Reading through an index: the copy, less the rows in the log, plus the rows that it lacks. */
 #include "api/index_state.h"
 
-#include "plan/schema.h"
+#include "host/nested.h"
 #include "store/overlay.h"
 #include "store/table_scan.h"
 

@@ -1,7 +1,7 @@
 #include "api/index_schema.h"
 
 #include "base/hash.h"
-#include "plan/schema.h"
+#include "host/nested.h"
 
 #include <string.h>
 

@@ -8,7 +8,7 @@
  * the stored format. */
 #include "api/index_schema.h"
 
-#include "plan/schema.h"
+#include "host/nested.h"
 #include "plan/token.h"
 
 #include <string.h>

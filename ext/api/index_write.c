@@ -1,7 +1,7 @@
 /* Building an index, folding its log in, and checking it. */
 #include "api/index_state.h"
 
-#include "plan/schema.h"
+#include "host/nested.h"
 
 static void execute(struct index_work *work, const char *format) {
   const struct index_arguments *names = &work->index->arguments;

@@ -2,7 +2,7 @@
 
 #include "exec/rewrite.h"
 #include "exec/statement.h"
-#include "plan/schema.h"
+#include "host/nested.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -294,10 +294,11 @@ static void seek_by_join(const struct effort *effort, const struct expr *from_co
   if (!from || !to || from == to || access_of(to_column) == ACCESS_SCAN ||
       !(from->source || from->sought) || from->relation->left)
     return;
-  double each = access_of(to_column) == ACCESS_UNIQUE ? 1 : fmax(1, to->rows / fmax(from->rows, 1));
-  double rows = from->passing * each;
-  if (!isnan(rows))
-    seek(to, rows, rows * SOUGHT_ROW);
+  if (access_of(to_column) != ACCESS_UNIQUE && isinf(to->rows))
+    return;
+  double each = access_of(to_column) == ACCESS_UNIQUE ? 1 : to->rows / fmax(from->rows, 1);
+  double rows = from->passing * fmax(each, 1);
+  seek(to, rows, rows * SOUGHT_ROW);
 }
 
 static void seek_by_joins(const struct effort *effort) {
@@ -346,6 +347,8 @@ static double count_ordinary(const struct estimator *estimator, const struct rel
                                                   relation->sql));
   if (bound >= 0 && bound * COUNTED_SHARE < others)
     return bound;
+  if (estimator->depth != EFFORT_FULL)
+    return bound >= 0 && bound < others ? bound : GUESSED_ROWS;
   return fmin(others,
               ask_number(request, arena_printf(request->arena,
                                                "SELECT count(*) FROM (SELECT 1 FROM %s LIMIT %.0f)",
@@ -457,7 +460,7 @@ struct effort effort_estimate(const struct plan_request *request, enum effort_de
   }
   for (int i = 0; i < effort->input_count; i++) {
     struct effort_input *input = &effort->inputs[i];
-    if (!input->source && input->relation->access && depth == EFFORT_FULL)
+    if (!input->source && input->relation->access)
       input->rows = count_ordinary(&estimator, input->relation);
     scan(&estimator, input);
     seek_by_tests(&estimator, input, input->source && is_ordinary(input->relation));

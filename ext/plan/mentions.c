@@ -1,6 +1,6 @@
 #include "plan/mentions.h"
 
-#include "plan/schema.h"
+#include "host/nested.h"
 #include "store/catalog.h"
 
 #include <stdlib.h>

@@ -64,44 +64,8 @@ bool schema_is_current(struct schema *schema) {
   return true;
 }
 
-void finalize_statement(void *statement) {
-  sqlite3_finalize(statement);
-}
-
-sqlite3_stmt *prepare_in_arena(struct connection *connection, struct arena *arena,
-                               const char *sql) {
-  sqlite3_stmt *statement;
-  int status = sqlite3_prepare_v2(connection->db, sql, -1, &statement, NULL);
-  if (status != SQLITE_OK)
-    arena_check(arena, connection_error(connection, status, arena->error));
-  arena_defer(arena, finalize_statement, statement);
-  return statement;
-}
-
-bool step_in_arena(struct connection *connection, struct arena *arena, sqlite3_stmt *statement) {
-  int status = sqlite3_step(statement);
-  if (status == SQLITE_ROW || status == SQLITE_DONE)
-    return status == SQLITE_ROW;
-  connection_error(connection, status, arena->error);
-  sqlite3_reset(statement);
-  arena_check(arena, status);
-  return false;
-}
-
 static const char *copy_text(struct arena *arena, const char *text) {
   return text ? arena_copy(arena, text, strlen(text)) : NULL;
-}
-
-static const char *text_column(struct arena *arena, sqlite3_stmt *row, int column) {
-  bool null = sqlite3_column_type(row, column) == SQLITE_NULL;
-  const char *text = null ? "" : (const char *)sqlite3_column_text(row, column);
-  if (!text)
-    arena_check(arena, error_no_memory(arena->error));
-  return text;
-}
-
-const char *copy_column(struct arena *arena, sqlite3_stmt *row, int column) {
-  return copy_text(arena, text_column(arena, row, column));
 }
 
 static void watch(struct schema *schema, const char *database) {

@@ -7,7 +7,7 @@
 
 #include "base/arena.h"
 #include "base/value.h"
-#include "host/connection.h"
+#include "host/nested.h"
 #include "plan/query.h"
 
 struct schema_table {
@@ -50,17 +50,5 @@ const struct schema_table *schema_find(struct schema *schema, struct arena *aren
 /* The function that a call would reach. A zeroed list is read from SQLite on first use. */
 const struct function *function_find(struct function_list *list, struct connection *connection,
                                      struct arena *arena, const char *name, int argument_count);
-
-/* A statement that the arena finalizes. */
-sqlite3_stmt *prepare_in_arena(struct connection *connection, struct arena *arena, const char *sql);
-
-/* Whether the statement has another row. */
-bool step_in_arena(struct connection *connection, struct arena *arena, sqlite3_stmt *statement);
-
-/* A column as text, with "" for NULL. */
-const char *copy_column(struct arena *arena, sqlite3_stmt *row, int column);
-
-/* For arena_defer(). */
-void finalize_statement(void *statement);
 
 #endif

@@ -199,7 +199,10 @@ int program_find(struct device *device, const char *source, struct program **res
   }
   device_unlock();
   *result = program;
-  if (program && !known)
+  /* Oclgrind corrupts its heap when a build overlaps any other call. */
+  if (program && !known && strncmp(device->facts.name, "Oclgrind", 8) == 0)
+    build(program);
+  else if (program && !known)
     background_run(build, program);
   return program ? SQLITE_OK : error_no_memory(error);
 }

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .contract import Answer, Judge
+from .contract import OVERFLOW, Answer, Judge
 from .domains import Value
 from .syntax import Query
 from .world import Create, Insert, Step
@@ -73,11 +73,13 @@ class Reference:
         self.judge = Judge(self.connection)
 
     def answer(self, query: Query) -> Answer | None:
-        """None if the query is too much work."""
+        """None if the query is too much work. Raises an error if it is not valid."""
         ticks = iter(range(MOST_REFERENCE_STEPS // 100_000, -1, -1))
         self.connection.set_progress_handler(lambda: not next(ticks, 0), 100_000)
         result = answer(self.connection, query.sql, query.bindings)
         self.connection.set_progress_handler(None, 0)
+        if result.error not in (None, OVERFLOW, "interrupted"):
+            raise sqlite3.ProgrammingError(f"{result.error}: {query.sql}")
         return None if result.error == "interrupted" or len(result.rows) == MOST_ROWS else result
 
 
@@ -162,5 +164,5 @@ class Trial:
         return f"{actual} rows changed, not {expected}" if 0 < expected != actual else None
 
     def run(self, event: Step | Query) -> str | None:
-        """What went wrong, if anything. Raises sqlite3.Error if the reference refuses a step."""
+        """What went wrong, if anything. Raises sqlite3.Error if the reference refuses it."""
         return self._query(event) if isinstance(event, Query) else self._step(event)

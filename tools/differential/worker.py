@@ -67,7 +67,7 @@ def _replay(library: Path, case: Case) -> str | None:
         try:
             return next(filter(None, (_guarded(trial, event) for event in events)), None)
         except sqlite3.Error:
-            return None  # Shrinking took away something that a later step needs.
+            return None  # Shrinking took away something that the rest needs.
 
 
 def case_at(seed: int, repeats: int, position: int) -> Case:

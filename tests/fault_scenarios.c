@@ -1,0 +1,120 @@
+#include "fault_scenarios.h"
+
+#include "base/error.h"
+#include "support.h"
+
+#define SALES "(store INTEGER, day TEXT, amount REAL, units INTEGER, note)"
+#define COLUMNS "(store, day, amount, units, note)"
+#define NEVER "SELECT sieve_config('offload', 'never');"
+#define STORES "(id INTEGER, city TEXT)"
+#define DIGEST(table)                                                                              \
+  "SELECT count(*), sum(rowid * store), total(amount * units), group_concat(DISTINCT day), "       \
+  "sum(length(note)) FROM " table
+
+/* `sales` gets a segment, rows in its tail and deleted rows. */
+static const char rows[] =
+    "CREATE TABLE seed" SALES ";"
+    "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 60) "
+    "INSERT INTO seed SELECT i % 11, '2024-0' || (1 + i % 3) || '-1' || (i % 4), "
+    "  nullif(i % 9, 0) / 4.0, i * 1000003, iif(i % 2, 'note ' || i, i) FROM n;"
+    "CREATE TABLE regions(city TEXT, region TEXT);"
+    "INSERT INTO regions VALUES ('city0', 'north'), ('city1', 'south'), ('city1', 'east');"
+    "CREATE TABLE orders" SALES "; INSERT INTO orders SELECT * FROM seed;"
+    "INSERT INTO stores(id, city) SELECT DISTINCT store, 'city' || (store % 3) FROM seed"
+    "  WHERE store < 9;"
+    "INSERT INTO sales" COLUMNS " SELECT * FROM seed;";
+static const char later_rows[] = "INSERT INTO sales" COLUMNS " SELECT * FROM seed LIMIT 3;"
+                                 "DELETE FROM sales WHERE rowid IN (5, 6);"
+                                 "UPDATE orders SET amount = 9 WHERE rowid = 2;"
+                                 "INSERT INTO orders SELECT * FROM seed LIMIT 2";
+
+static const char files[] =
+    "SELECT sieve_export('SELECT store, day, amount, units FROM seed', name) "
+    "FROM (SELECT 'seed.csv' AS name UNION SELECT 'seed.parquet')";
+
+#define APPEND_SEED                                                                                \
+  "INSERT INTO sales(store, day, amount, units) SELECT store, day, amount, units FROM seed"
+#define BY_CITY                                                                                    \
+  "SELECT city, count(*), sum(units), total(amount) FROM sales JOIN stores ON store = id "         \
+  "WHERE units > 5000000 GROUP BY city"
+
+sqlite3 *open_scenario_database(bool in_columns) {
+  sqlite3 *db = open_database(":memory:");
+  run_sql(db, in_columns ? "CREATE VIRTUAL TABLE sales USING sieve" SALES ";"
+                           "CREATE VIRTUAL TABLE stores USING sieve" STORES
+                         : "CREATE TABLE sales" SALES "; CREATE TABLE stores" STORES);
+  run_sql(db, rows);
+  if (in_columns)
+    run_sql(db, "SELECT sieve_optimize('sales'), sieve_optimize('stores');"
+                "CREATE VIRTUAL TABLE orders_columns USING sieve_index(orders)");
+  else
+    run_sql(db, files);
+  run_sql(db, later_rows);
+  return db;
+}
+
+const struct scenario scenarios[] = {
+    {"star", .sql = BY_CITY},
+    {"scalars", .sql = "SELECT count(*), min(day), max(amount), avg(store * 2) FROM sales "
+                       "WHERE day LIKE '%-02-%' OR store IN (1, 3)"},
+    {"small batches", BY_CITY, .setup = "SELECT sieve_config('batch_rows', 32)"},
+    {"hash groups", .sql = "SELECT units, count(DISTINCT day) FROM sales GROUP BY units"},
+    {"joins", .sql =
+                  "SELECT region, count(*) FROM sales JOIN stores ON store = id LEFT JOIN regions "
+                  "USING (city) WHERE store NOT IN (SELECT store FROM seed WHERE units < 2000000) "
+                  "GROUP BY 1"},
+    {"top rows",
+     .sql = "SELECT day, units, note FROM sales WHERE store > 2 ORDER BY units DESC LIMIT 5"},
+    {"index query", .sql = "SELECT day, total(amount) FROM orders GROUP BY day"},
+    {"index writes",
+     "BEGIN; SELECT sieve_optimize('orders'); DROP TABLE IF EXISTS orders_columns;"
+     "CREATE VIRTUAL TABLE orders_columns USING sieve_index(orders, day, amount); COMMIT",
+     .reference = "SELECT 1", .data = DIGEST("orders")},
+    {"changed schema",
+     "BEGIN; CREATE TABLE new(a); INSERT INTO sales(store) VALUES (1); SELECT sieve_check('sales');"
+     "SELECT count(*) FROM sieve_columns;" BY_CITY "; COMMIT",
+     .reference = "INSERT INTO sales(store) VALUES (1)", .data = DIGEST("sales")},
+    {"plain scan", "SELECT *, city FROM sales, stores WHERE store = id AND units > 9 ORDER BY 4",
+     .setup = NEVER},
+    {"listings", "SELECT count(*) > 0 FROM sieve_devices; SELECT count(*) > 0 FROM sieve_stats",
+     .reference = "SELECT 1; SELECT 1"},
+    {"create",
+     "BEGIN; CREATE VIRTUAL TABLE new USING sieve(a INTEGER NOT NULL, b TEXT COLLATE NOCASE);"
+     "INSERT INTO new VALUES (1, 'x'); ALTER TABLE new RENAME TO newer; DROP TABLE stores; COMMIT",
+     .reference = "CREATE TABLE newer(a); DROP TABLE stores",
+     .data = "SELECT name FROM sqlite_schema WHERE name IN ('new', 'newer', 'stores')"},
+    {"insert", "INSERT INTO sales" COLUMNS " SELECT * FROM seed", .data = DIGEST("sales")},
+    {"bulk insert",
+     "INSERT INTO sales" COLUMNS " SELECT a.store, b.day, a.amount, b.units, c.store "
+     "FROM seed a, seed b, seed c WHERE c.rowid < 4",
+     .data = DIGEST("sales")},
+    {"update and delete",
+     "BEGIN; UPDATE sales SET amount = 7, day = 'new' WHERE store = 3; SAVEPOINT s;"
+     "DELETE FROM sales; ROLLBACK TO s; DELETE FROM sales WHERE store = 4;"
+     "REPLACE INTO sales(rowid, store) VALUES (9, 9); COMMIT",
+     .data = DIGEST("sales")},
+    {"optimize", "SELECT sieve_optimize('sales'), sieve_check('sales')", .reference = "SELECT 1",
+     .data = DIGEST("sales")},
+    {"import CSV", "SELECT sieve_import('sales', 'seed.csv', '{\"if_exists\": \"append\"}')",
+     .reference = APPEND_SEED, .data = DIGEST("sales")},
+    {"import Parquet", "SELECT sieve_import('new', 'seed.parq*')",
+     .reference = "CREATE TABLE new(a)",
+     .data = "SELECT name FROM sqlite_schema WHERE name = 'new'"},
+    {"export",
+     "SELECT sieve_export('SELECT * FROM sales', 'out.csv'), "
+     "sieve_export('SELECT day, amount, units FROM sales', 'out.parquet')",
+     .reference = "SELECT count(*), count(*) FROM sales", .setup = NEVER},
+    {"Parquet in place", "SELECT * FROM files WHERE store > 3",
+     .reference = "SELECT store, day, amount, units FROM seed WHERE store > 3",
+     .setup = NEVER "CREATE VIRTUAL TABLE temp.files USING sieve_parquet('seed.parquet')"},
+    {"fallback", BY_CITY " HAVING count(*) > (SELECT count(*) FROM regions) ORDER BY 3",
+     .setup = "SELECT sieve_config('offload', 'auto')"},
+    {"view",
+     "CREATE VIRTUAL TABLE IF NOT EXISTS temp.top USING sieve_view(" BY_CITY "); SELECT * FROM top;"
+     "SELECT c0, c1, c2, c3 FROM sieve_query('" BY_CITY "');"
+     "SELECT count(*) > 0 FROM sieve_explain('" BY_CITY "')",
+     .reference = BY_CITY ";" BY_CITY "; SELECT 1",
+     .setup = "SELECT sieve_config('offload', 'auto')"},
+};
+
+const int scenario_count = COUNT_OF(scenarios);

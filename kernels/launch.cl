@@ -22,13 +22,13 @@ struct launch {
 
 #if GPU
 #define ITEM_IN_GROUP ((int)get_local_id(0))
-#define GROUP_SIZE ((int)get_local_size(0))
 #define GROUP_BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #else
 #define ITEM_IN_GROUP 0
-#define GROUP_SIZE 1
 #define GROUP_BARRIER
 #endif
+
+#define NEAR_BIT(near, index) (near[(uint)(index) / 32] >> ((uint)(index) % 32) & 1)
 
 /* Row `i` of a tile whose codes were loaded as 32-bit words. */
 #define TILE_LOAD(name, column, first, width)                                                      \

@@ -4,19 +4,75 @@
  *
  * Neighbouring work-items take neighbouring tiles, unless the sink needs rows IN_ORDER. */
 
-#define TILE (FILTERED ? 16 : 1)
+#if FILTERED
+INLINE uint keep_tile(const struct query *q, __local const uint *near, int first) {
+  uint alive = (1U << min(q->launch.end - first, TILE)) - 1;
+  alive &= ~0U << max(q->launch.begin - first, 0);
+  return keep(q, near, first, alive);
+}
+#endif
 
+#if NEAR_WORDS
+INLINE void copy_near(const struct query *q, __local uint *near) {
+  for (int word = ITEM_IN_GROUP; word < NEAR_WORDS; word += GROUP_SIZE) {
+    uint bits = 0;
+    for (int from = word; from < q->near_source_words; from += NEAR_WORDS)
+      bits |= NEAR_SOURCE[from];
+    near[word] = bits;
+  }
+}
+#endif
+
+#if QUEUE_ROWS
+/* The few rows that are left of each tile would keep most lanes idle, so the work-group gathers
+ * them in a queue until there are some for every work-item. */
+#define PASSES(filter) &&filter(q, row)
+
+INLINE void scan(const struct query *q, struct sink *sink, __local uint *near, __local int *queue,
+                 __local int *queued) {
+  if (ITEM_IN_GROUP == 0)
+    *queued = 0;
+  GROUP_BARRIER;
+  const uint last = (q->launch.end + TILE - 1U) / TILE;
+  uint base = q->launch.begin / TILE + get_group_id(0) * GROUP_SIZE;
+  uint alive = 0;
+  int first = 0;
+  int count = 0;
+  /* A round that overflows the queue is followed by one that takes no new tiles. */
+  while (base < last || count > QUEUE_ROWS) {
+    if (count <= QUEUE_ROWS) {
+      const uint tile = base + ITEM_IN_GROUP;
+      first = tile * TILE;
+      alive = tile < last ? keep_tile(q, near, first) : 0;
+      base += get_global_size(0);
+    }
+    int place = alive ? atomic_add(queued, (int)popcount(alive)) : 0;
+    for (; alive && place < QUEUE_ROWS; alive &= alive - 1)
+      queue[place++] = first + lowest_bit(alive);
+    GROUP_BARRIER;
+    count = *queued;
+    GROUP_BARRIER;
+    const int taken = count >= QUEUE_ROWS / 2 || base >= last ? min(count, QUEUE_ROWS) : 0;
+    if (ITEM_IN_GROUP == 0 && taken)
+      *queued = 0;
+    for (int i = ITEM_IN_GROUP; i < taken; i += GROUP_SIZE) {
+      const int row = queue[i];
+      if (1 LATE_FILTERS(PASSES))
+        consume(q, sink, row);
+    }
+    GROUP_BARRIER;
+  }
+}
+#else
 #define THIN(filter)                                                                               \
   for (uint rest = alive; rest; rest &= rest - 1) {                                                \
     const int i = lowest_bit(rest);                                                                \
     alive &= ~((uint)!filter(q, first + i) << i);                                                  \
   }
 
-INLINE void scan_tile(const struct query *q, struct sink *sink, int first) {
+INLINE void scan_tile(const struct query *q, struct sink *sink, __local uint *near, int first) {
 #if FILTERED
-  uint alive = (1U << min(q->launch.end - first, TILE)) - 1;
-  alive &= ~0U << max(q->launch.begin - first, 0);
-  alive = keep(q, first, alive);
+  uint alive = keep_tile(q, near, first);
   LATE_FILTERS(THIN)
   for (; alive; alive &= alive - 1)
     consume(q, sink, first + lowest_bit(alive));
@@ -25,20 +81,35 @@ INLINE void scan_tile(const struct query *q, struct sink *sink, int first) {
 #endif
 }
 
-__kernel void pipeline(LAUNCH_PARAMETERS QUERY_PARAMETERS) {
-  const struct query query = QUERY;
-  struct sink sink;
-  SINK_STORAGE
-  const uint item = get_global_id(0);
+INLINE void scan(const struct query *q, struct sink *sink, __local uint *near, __local int *queue,
+                 __local int *queued) {
   const uint items = get_global_size(0);
-  uint tile = begin / TILE;
-  uint last = (end + TILE - 1) / TILE;
+  uint tile = q->launch.begin / TILE;
+  uint last = (q->launch.end + TILE - 1U) / TILE;
   const uint share = IN_ORDER ? (last - tile + items - 1) / items : 1;
-  tile += item * share;
+  tile += get_global_id(0) * share;
   if (IN_ORDER)
     last = min(last, tile + share);
+  for (; tile < last; tile += IN_ORDER ? 1 : items)
+    scan_tile(q, sink, near, tile * TILE);
+}
+#endif
+
+/* The promise keeps the compiler to as few registers as a large work-group may have. */
+#if !IN_ORDER && X_REQD
+__attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+#endif
+__kernel void
+pipeline(LAUNCH_PARAMETERS QUERY_PARAMETERS) {
+  const struct query query = QUERY;
+  __local uint near[NEAR_WORDS + 1];
+  __local int queue[QUEUE_ROWS + 1];
+  struct sink sink;
+  SINK_STORAGE
+#if NEAR_WORDS
+  copy_near(&query, near);
+#endif
   if (sink_begin(&query, &sink))
-    for (; tile < last; tile += IN_ORDER ? 1 : items)
-      scan_tile(&query, &sink, tile * TILE);
+    scan(&query, &sink, near, queue, queue + QUEUE_ROWS);
   sink_end(&query, &sink);
 }

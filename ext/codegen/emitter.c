@@ -31,6 +31,10 @@ static void write_line(struct emitter *emitter, const char *format, va_list argu
   sqlite3_str_appendall(emitter->body, end);
 }
 
+void emit_define(struct emitter *emitter, const char *name, int64_t value) {
+  sqlite3_str_appendf(emitter->defines, "#define %s %lld\n", name, value);
+}
+
 void emit_line(struct emitter *emitter, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
@@ -81,6 +85,12 @@ void emit_setting(struct emitter *emitter, const char *name, const struct node *
   sqlite3_str_appendf(emitter->values,
                       node->type == MACHINE_DOUBLE ? ", as_double(S(%d))" : ", S(%d)",
                       add_scalar(emitter, (struct scalar){.node = node}));
+}
+
+void emit_length(struct emitter *emitter, const char *name, const struct array *array) {
+  struct node *length = ARENA_NEW(emitter->arena, struct node);
+  *length = (struct node){.op = OP_ARGUMENT, .bits = array->count};
+  emit_setting(emitter, name, length);
 }
 
 const char *emit_array(struct emitter *emitter, const struct array *array) {

@@ -9,7 +9,7 @@ struct emitter {
   struct arena *arena;
   struct kernel *kernel;
   const struct node *row; /* the variable that the scan sets */
-  sqlite3_str *body;
+  sqlite3_str *defines, *body;
   sqlite3_str *fields, *values; /* of struct query, and its initialiser */
   int depth;
 
@@ -27,6 +27,7 @@ struct emitter {
   bool uses_doubles, uses_text, uses_cells;
 };
 
+void emit_define(struct emitter *emitter, const char *name, int64_t value);
 void emit_line(struct emitter *emitter, const char *format, ...);
 
 /* Writes what computes the node, unless that is in scope, and returns text for its value. */
@@ -46,6 +47,7 @@ const char *emit_array(struct emitter *emitter, const struct array *array);
 
 /* Fields of struct query with given names, for a sink. */
 void emit_target(struct emitter *emitter, const char *name, const struct array *array);
+void emit_length(struct emitter *emitter, const char *name, const struct array *array);
 void emit_setting(struct emitter *emitter, const char *name, const struct node *node);
 
 #endif

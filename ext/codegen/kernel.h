@@ -27,6 +27,7 @@ struct kernel {
   struct scalar *scalars;
   int scalar_count;
   bool packed;
+  int group_size;
   int rows_an_item; /* that a GPU's work-item takes at once */
 };
 

@@ -8,7 +8,7 @@
 
 enum {
   PLATFORM_LIMIT = 16,
-  GROUP_SIZE_LIMIT = 256,
+  GROUP_SIZE_LIMIT = 1024,
   GPU_LOCAL_BYTES = 48 << 10 /* NVIDIA's, for a CPU that stands in for a GPU */
 };
 

@@ -5,10 +5,10 @@
 
 #include <math.h>
 #include <stddef.h>
+#include <stdlib.h>
 
 enum {
-  GPU_GROUP_SIZE = 256,
-  GPU_GROUPS_A_UNIT = 8,
+  GPU_ITEMS_A_UNIT = 2048,
   CPU_ITEMS_A_UNIT = 4,
   CPU_EFFORT_AN_ITEM = 1 << 15,
   MOST_CPU_ITEMS = 1024,
@@ -157,9 +157,9 @@ static struct grid grid_for(const struct run *run, const struct stage *stage,
     double most = fmin(device->compute_units * CPU_ITEMS_A_UNIT, MOST_CPU_ITEMS);
     return (struct grid){(size_t)fmin(effort / CPU_EFFORT_AN_ITEM + 1, most), 1};
   }
-  size_t size = device->group_size < GPU_GROUP_SIZE ? (size_t)device->group_size : GPU_GROUP_SIZE;
+  size_t size = (size_t)stage->kernel.group_size;
   double groups = ceil(rows / stage->kernel.rows_an_item / (double)size);
-  groups = fmin(groups, device->compute_units * GPU_GROUPS_A_UNIT);
+  groups = fmin(groups, ceil((double)device->compute_units * (getenv("X_ITEMS") ? atoi(getenv("X_ITEMS")) : GPU_ITEMS_A_UNIT) / (double)size));
   if (stage->pipeline->sink != SINK_ROWS)
     return (struct grid){(size_t)groups, size};
   if (effort <= 1)

@@ -95,6 +95,7 @@ static bool applies_to(const struct conjunct *conjunct, const struct member *mem
 static void filter_member(struct join *join, struct member *member) {
   struct pipeline *build = &member->lookup.build;
   *build = input_scan(join->planner, member->input);
+  member->input->kept = is_left(member) ? NULL : build;
   for (int i = 0; i < join->conjunct_count; i++) {
     struct conjunct *conjunct = &join->conjuncts[i];
     if (!applies_to(conjunct, member) || !(conjunct->inputs & member->input->bit))

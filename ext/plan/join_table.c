@@ -177,13 +177,14 @@ void join_table_bound(struct planner *planner, const struct lookup *lookup, stru
   if (!column || column->input != scan->input || !lookup->table->bits ||
       lookup->hit->chance > 0.5 || scan->input->source->part_count < LEAST_PARTS_TO_BOUND)
     return;
-  /* A narrow key is cheap to test for all rows, and is often a date. */
-  if (column->layout->width > 2 && !is_clustered(planner, scan->input->source, column->column))
+  /* A narrow key with gaps is a date or the like, of which a filter tends to pick a range. */
+  bool natural = column->layout->width <= 2 && lookup->keys->uniqueness == UNIQUENESS_UNIQUE;
+  if (!natural && !is_clustered(planner, scan->input->source, column->column))
     return;
   lookup->table->bounds = words(planner, ARRAY_CLEARED, 2);
   struct key_range range = {
       lookup->table->bounds, column->layout, lookup->keys->first_value,
-      node_in_range(planner->nodes, column->code, column->layout->width, 1, 0, 1)};
+      node_in_range(planner->nodes, column->code, column->layout->width, 1, 0, natural ? sqrt(lookup->hit->chance) : 1)};
   ARENA_PUSH(planner->arena, scan->key_ranges, scan->key_range_count, range);
   /* Not through steps_add_filter(), which would merge it with a range that is known already. */
   struct steps steps = {.row = scan->steps.row};

@@ -4,13 +4,15 @@
 #include "plan/domain.h"
 #include "plan/evaluate.h"
 #include "plan/input.h"
-#include "plan/join.h"
+#include "plan/join_table.h"
 #include "plan/scalar.h"
 
 enum {
   MOST_LIST_VALUES = 1 << 24,
   SEARCH_COST = 100
 };
+
+#define FEW_KEYS 0.3
 
 static const struct term *standing_alone(struct planner *planner, const struct expr *expr) {
   const struct subquery *subquery = expr->subquery;
@@ -123,6 +125,26 @@ static void substitute_aggregates(struct correlation *correlation, const struct 
   ARENA_PUSH(planner->arena, planner->substitutions, planner->substitution_count, known);
 }
 
+/* Only the groups that some outer row will ask for need to be made. Where the outer side of the key
+ * is a small, filtered table, its keys filter the inner rows. */
+static void keep_wanted_keys(struct planner *planner, struct pipeline *rows, struct join_key key,
+                             uint64_t outer_inputs) {
+  const struct pipeline *kept = NULL;
+  for (int i = 0; i < planner->scope_count; i++)
+    if (planner->scope[i]->bit == outer_inputs)
+      kept = planner->scope[i]->kept;
+  if (!kept || kept->rows > rows->rows || kept->rows_out > kept->rows * FEW_KEYS)
+    return;
+  struct join_key reversed = {.probe = key.build, .build = key.probe, .size = key.size};
+  struct lookup lookup = {.build = *kept, .keys = &reversed, .key_count = 1};
+  lookup.build.steps = steps_copy(planner, &kept->steps);
+  if (!join_key_is_dense(&reversed, kept->rows))
+    return;
+  join_table_create(planner, &lookup, false);
+  lookup.hit->chance = kept->rows_out / kept->rows;
+  pipeline_add_filter(planner, rows, lookup.hit);
+}
+
 /* Groups `rows` by the inner sides of the equalities, to be read by their outer sides. */
 static void group_by_equalities(struct correlation *correlation, struct pipeline rows,
                                 struct expr_list equalities) {
@@ -141,6 +163,8 @@ static void group_by_equalities(struct correlation *correlation, struct pipeline
       DECLINE(planner, "an aggregate subquery is correlated by real numbers");
     steps_add_filter(planner, &rows.steps,
                      node_binary(nodes, OP_LESS, key.build, node_argument(nodes, key.size)));
+    if (i == 0)
+      keep_wanted_keys(planner, &rows, key, expr_inputs(planner, equality->arguments[1 - side]));
     key_parts_add(planner, &parts, key.build, key.size + 1);
     key_parts_add(planner, &probes, key.probe, key.size + 1);
   }

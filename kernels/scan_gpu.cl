@@ -96,7 +96,7 @@ INLINE void scan(const struct query *q, struct sink *sink, __local uint *near, _
 #endif
 
 /* The promise keeps the compiler to as few registers as a large work-group may have. */
-#if !IN_ORDER && X_REQD
+#if !IN_ORDER
 __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 #endif
 __kernel void

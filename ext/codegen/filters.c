@@ -1,23 +1,22 @@
 #include "codegen/filters.h"
 
 #include <math.h>
-#include <stdlib.h>
-
-#define KNOB(name, otherwise) (getenv(name) ? atof(getenv(name)) : (otherwise))
-#define LARGE_GROUP ((int)KNOB("X_GROUP", 512))
-#define QUEUE_ROWS_AN_ITEM ((int)KNOB("X_QUEUE", 4))
-#define MOST_NEAR_WORDS ((int)KNOB("X_NEAR", 8192))
 
 enum {
   TILE = 16,
   GROUP = 256,
+  LARGE_GROUP = 1024, /* shares one copy of a bitmap among more work-items */
+  ROWS_FOR_LARGE_GROUPS = 1 << 22,
+  QUEUE_ROWS_AN_ITEM = 2,
+  MOST_NEAR_WORDS = 8192,
+  LOCAL_BYTES_FOR_NEAR = 48 << 10,
   NEAR_GRAIN = 512,      /* sizes are rounded up to so many words, for fewer shapes */
   ROWS_A_NEAR_WORD = 512 /* with fewer rows, copying a bitmap costs more than it saves */
 };
 
 /* On a GPU, a filter reads its columns for all rows while at least this share is left: memory comes
  * in lines that would all be touched anyway. */
-#define EAGER_SHARE KNOB("X_EAGER", 0.1)
+#define EAGER_SHARE 0.25
 /* And if the filters leave more than this share, a work-item takes one row at a time. */
 #define UNFILTERED_SHARE 0.3
 /* On a CPU, one probe sees all rows while at least this share is left. */
@@ -99,7 +98,7 @@ static size_t write_near_pass(struct filters *filters) {
   struct emitter *emitter = filters->emitter;
   int best = -1;
   double least = 0.5;
-  for (int i = filters->taken; i < filters->count && MOST_NEAR_WORDS; i++) {
+  for (int i = filters->taken; i < filters->count; i++) {
     double chance = near_chance(filters, filters->conditions[i]);
     if (chance < least) {
       least = chance;
@@ -109,7 +108,7 @@ static size_t write_near_pass(struct filters *filters) {
   if (best < 0 || filters->share < EAGER_SHARE)
     return 0;
   const struct node *probe = filters->conditions[best];
-  bool folded = probe->array->count > (size_t)MOST_NEAR_WORDS;
+  bool folded = probe->array->count > MOST_NEAR_WORDS;
   sqlite3_str_appendf(emitter->defines, "#define NEAR_SOURCE %s\n",
                       emit_array(emitter, probe->array));
   emit_length(emitter, "near_source_words", probe->array);
@@ -119,7 +118,7 @@ static size_t write_near_pass(struct filters *filters) {
                                    folded ? " & NEAR_WORDS * 32 - 1" : ""));
   filters->share *= least;
   if (folded)
-    return (size_t)MOST_NEAR_WORDS;
+    return MOST_NEAR_WORDS;
   for (int i = best; i > filters->taken; i--)
     filters->conditions[i] = filters->conditions[i - 1];
   filters->conditions[filters->taken++] = probe;
@@ -193,20 +192,21 @@ struct filters_written filters_write(struct emitter *emitter, const struct pipel
   bool in_groups = tiled && pipeline->sink == SINK_GROUPING;
   size_t near_words = 0;
   if (tiled)
-    near_words = write_gpu_keep(&filters, in_groups && device->local_bytes >= (48 << 10));
+    near_words = write_gpu_keep(&filters, in_groups && device->local_bytes >= LOCAL_BYTES_FOR_NEAR);
   else if (filters.count > 0)
     write_cpu_keep(&filters);
   write_late_filters(&filters);
 
-  int wanted = !device->is_gpu ? 1 : in_groups ? LARGE_GROUP : GROUP;
+  int wanted = !device->is_gpu                                        ? 1
+               : in_groups && pipeline->rows >= ROWS_FOR_LARGE_GROUPS ? LARGE_GROUP
+                                                                      : GROUP;
   kernel->group_size = wanted < device->group_size ? wanted : device->group_size;
   kernel->rows_an_item = tiled ? TILE : 1;
-  size_t queue_rows = in_groups ? (size_t)(QUEUE_ROWS_AN_ITEM * kernel->group_size) : 0;
+  size_t queue_rows = in_groups ? QUEUE_ROWS_AN_ITEM * (size_t)kernel->group_size : 0;
   emit_define(emitter, "FILTERED", filters.count > 0);
   emit_define(emitter, "TILE", kernel->rows_an_item);
   emit_define(emitter, "GROUP_SIZE", kernel->group_size);
   emit_define(emitter, "NEAR_WORDS", (int64_t)near_words);
   emit_define(emitter, "QUEUE_ROWS", (int64_t)queue_rows);
-  emit_define(emitter, "X_REQD", (int64_t)KNOB("X_REQD", 1));
   return (struct filters_written){filters.count, (near_words + queue_rows) * sizeof(uint32_t)};
 }

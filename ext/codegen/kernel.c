@@ -5,7 +5,6 @@
 #include "codegen/filters.h"
 #include "kernels.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -63,7 +62,7 @@ static void prepare_join_table(struct generator *generator) {
 
 static void define_slots(struct generator *generator, const struct grouping *grouping) {
   bool gpu = generator->device->is_gpu;
-  size_t bytes = gpu ? (getenv("X_SINK") ? atoi(getenv("X_SINK")) : GPU_LOCAL_BYTES) : CPU_LOCAL_BYTES;
+  size_t bytes = gpu ? GPU_LOCAL_BYTES : CPU_LOCAL_BYTES;
   if (bytes > generator->local_bytes)
     bytes = generator->local_bytes;
   int64_t slots = (int64_t)(bytes / (8 * (size_t)grouping->accumulator_count + 4));
@@ -167,7 +166,8 @@ struct kernel kernel_generate(struct arena *arena, const struct plan *plan,
       .emitter = {.arena = arena,
                   .kernel = &kernel,
                   .row = pipeline->steps.row,
-                  .defines = arena_builder(arena), .body = arena_builder(arena),
+                  .defines = arena_builder(arena),
+                  .body = arena_builder(arena),
                   .fields = arena_builder(arena),
                   .values = arena_builder(arena),
                   .names = arena_array(arena, nodes, sizeof(int)),
@@ -184,7 +184,8 @@ struct kernel kernel_generate(struct arena *arena, const struct plan *plan,
   sinks[pipeline->sink].prepare(&generator);
   emit_open(emitter,
             "INLINE void consume(const struct query *q, struct sink *sink, const int row)");
-  emit_steps(emitter, &pipeline->steps, filters.steps, "return", sinks[pipeline->sink].finish, pipeline);
+  emit_steps(emitter, &pipeline->steps, filters.steps, "return", sinks[pipeline->sink].finish,
+             pipeline);
   emit_close(emitter, 0);
   if (emitter->uses_doubles && !device->fp64)
     arena_fail(arena, SIEVE_DECLINED, "%s has no double precision (fp64), which reals need",

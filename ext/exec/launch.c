@@ -5,7 +5,6 @@
 
 #include <math.h>
 #include <stddef.h>
-#include <stdlib.h>
 
 enum {
   GPU_ITEMS_A_UNIT = 2048,
@@ -159,7 +158,7 @@ static struct grid grid_for(const struct run *run, const struct stage *stage,
   }
   size_t size = (size_t)stage->kernel.group_size;
   double groups = ceil(rows / stage->kernel.rows_an_item / (double)size);
-  groups = fmin(groups, ceil((double)device->compute_units * (getenv("X_ITEMS") ? atoi(getenv("X_ITEMS")) : GPU_ITEMS_A_UNIT) / (double)size));
+  groups = fmin(groups, ceil((double)device->compute_units * GPU_ITEMS_A_UNIT / (double)size));
   if (stage->pipeline->sink != SINK_ROWS)
     return (struct grid){(size_t)groups, size};
   if (effort <= 1)

@@ -14,6 +14,7 @@
 #include "api/prepare.h"
 #include "api/query.h"
 #include "api/rewriting.h"
+#include "api/shard.h"
 #include "api/table.h"
 #include "device/device.h"
 #include "host/connection.h"
@@ -27,11 +28,10 @@ enum {
 };
 
 static int (*const registrations[])(struct connection *) = {
-    config_register,      inspect_register,       table_register,
-    maintenance_register, arrow_register,         export_register,
-    import_register,      index_register,         columns_register,
-    decompose_register,   parquet_table_register, query_register,
-    rewriting_register,   prepare_register,       NULL,
+    config_register,    inspect_register,   table_register,         maintenance_register,
+    arrow_register,     export_register,    import_register,        index_register,
+    columns_register,   decompose_register, parquet_table_register, query_register,
+    rewriting_register, prepare_register,   shard_register,         NULL,
 };
 
 int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {

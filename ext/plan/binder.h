@@ -51,6 +51,7 @@ void bind_tail(struct binder *binder, const struct instance *instance, struct bi
 
 /* Writes the SELECT for a block, or an expression of its, with a name for every relation. */
 void block_print(sqlite3_str *sql, const struct block *block, bool with_having);
+void block_print_rows(sqlite3_str *sql, const struct block *block); /* its FROM and WHERE */
 void block_print_expression(sqlite3_str *sql, const struct expr *expr);
 void block_print_order(sqlite3_str *sql, const struct block *block);
 

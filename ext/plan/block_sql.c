@@ -64,9 +64,7 @@ static void print_term(sqlite3_str *sql, const struct expr *term) {
     block_print_expression(sql, term);
 }
 
-void block_print(sqlite3_str *sql, const struct block *block, bool with_having) {
-  sqlite3_str_appendall(sql, block->output_count > 0 ? "SELECT " : "SELECT 1");
-  print_list(sql, "", ", ", block->outputs, block->output_count);
+void block_print_rows(sqlite3_str *sql, const struct block *block) {
   for (int i = 0; i < block->relation_count; i++) {
     const struct relation *relation = block->relations[i];
     sqlite3_str_appendall(sql, i == 0 ? " FROM " : relation->left ? " LEFT JOIN " : ", ");
@@ -74,6 +72,12 @@ void block_print(sqlite3_str *sql, const struct block *block, bool with_having) 
     print_list(sql, " ON ", " AND ", relation->on, relation->on_count);
   }
   print_list(sql, " WHERE ", " AND ", block->where, block->where_count);
+}
+
+void block_print(sqlite3_str *sql, const struct block *block, bool with_having) {
+  sqlite3_str_appendall(sql, block->output_count > 0 ? "SELECT " : "SELECT 1");
+  print_list(sql, "", ", ", block->outputs, block->output_count);
+  block_print_rows(sql, block);
   for (int i = 0; i < block->key_count; i++) {
     sqlite3_str_appendall(sql, i == 0 ? " GROUP BY " : ", ");
     print_term(sql, block->keys[i]);

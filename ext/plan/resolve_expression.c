@@ -145,8 +145,10 @@ static void inherit_collation(struct node *node, struct node *const *operands, i
 
 static void note_function(struct resolver *resolver, struct node *node, int argument_count) {
   struct resolution *result = resolver->result;
-  const struct function *function = function_find(&resolver->functions, resolver->connection,
-                                                  resolver->arena, node->name, argument_count);
+  const struct function *function = function_look_up(&resolver->functions, resolver->connection,
+                                                     resolver->arena, node->name, argument_count);
+  if (!function)
+    arena_fail(resolver->arena, SIEVE_DECLINED, "Sieve cannot find the function %s()", node->name);
   node->function = function;
   if (!function->aggregate && !function->deterministic) {
     node->holds |= HOLDS_VOLATILE;

@@ -294,8 +294,8 @@ static int rank(const struct function *function) {
   return 2 * !function->built_in + (function->argument_count >= 0);
 }
 
-const struct function *function_find(struct function_list *list, struct connection *connection,
-                                     struct arena *arena, const char *name, int argument_count) {
+const struct function *function_look_up(struct function_list *list, struct connection *connection,
+                                        struct arena *arena, const char *name, int argument_count) {
   if (list->count == 0)
     read_functions(list, connection, arena);
   const struct function *best = NULL;
@@ -305,7 +305,5 @@ const struct function *function_find(struct function_list *list, struct connecti
         sqlite3_stricmp(function->name, name) == 0 && (!best || rank(function) > rank(best)))
       best = function;
   }
-  if (!best)
-    arena_fail(arena, SIEVE_DECLINED, "Sieve cannot find the function %s()", name);
   return best;
 }

@@ -47,8 +47,8 @@ bool schema_is_current(struct schema *schema);
 const struct schema_table *schema_find(struct schema *schema, struct arena *arena,
                                        const char *schema_name, const char *name);
 
-/* The function that a call would reach. A zeroed list is read from SQLite on first use. */
-const struct function *function_find(struct function_list *list, struct connection *connection,
-                                     struct arena *arena, const char *name, int argument_count);
+/* The function that a call would reach, or NULL. A zeroed list is read from SQLite on first use. */
+const struct function *function_look_up(struct function_list *list, struct connection *connection,
+                                        struct arena *arena, const char *name, int argument_count);
 
 #endif

@@ -63,14 +63,14 @@ static void list_step(struct explanation *explanation, const char *operation, co
 }
 
 static const char *describe_tail(struct arena *arena, const struct core *core) {
-  const struct node *select = core->select->node;
+  const struct phrase *select = core->select->phrase;
   return arena_printf(arena, "%sthe result columns%s%s%s%s%s",
-                      node_child(core->node, NODE_HAVING) ? "HAVING, " : "",
+                      phrase_child(core->phrase, PHRASE_HAVING) ? "HAVING, " : "",
                       core->holds & HOLDS_WINDOW ? ", windows" : "",
                       core->keeps_distinct ? ", DISTINCT" : "",
                       core->select->core_count > 1 ? ", the compound" : "",
-                      node_child(select, NODE_ORDER) ? ", ORDER BY" : "",
-                      node_child(select, NODE_LIMIT) ? ", LIMIT" : "");
+                      phrase_child(select, PHRASE_ORDER) ? ", ORDER BY" : "",
+                      phrase_child(select, PHRASE_LIMIT) ? ", LIMIT" : "");
 }
 
 static void explain_block(struct explanation *explanation, const struct core *core) {

@@ -97,32 +97,32 @@ static bool try_core(struct rewriter *rewriter, struct core *core) {
 static bool choose_in_select(struct rewriter *rewriter, struct select *select, bool repeats);
 
 /* SQLite runs a subquery in an expression once, unless it is correlated. */
-static bool choose_in_node(struct rewriter *rewriter, const struct node *node,
-                           const struct core *core) {
-  if (!node || (node->replaced_in && node->replaced_in->compiled))
+static bool choose_in_phrase(struct rewriter *rewriter, const struct phrase *phrase,
+                             const struct core *core) {
+  if (!phrase || (phrase->replaced_in && phrase->replaced_in->compiled))
     return false;
-  if (node->kind == NODE_SELECT)
-    return node->select && choose_in_select(rewriter, node->select, node->select->correlated);
+  if (phrase->kind == PHRASE_SELECT)
+    return phrase->select && choose_in_select(rewriter, phrase->select, phrase->select->correlated);
   if (++rewriter->depth > 2 * DEPTH_LIMIT)
     arena_fail(&rewriter->arena, SIEVE_DECLINED,
                "with its views and CTEs, it is nested too deeply");
   bool found = false;
-  const struct item *item = node->kind == NODE_TABLE ? node->item : NULL;
+  const struct item *item = phrase->kind == PHRASE_TABLE ? phrase->item : NULL;
   if (item && item->select)
     found = choose_in_select(rewriter, item->select, core->repeats || core->item_count > 1);
-  for (int i = item && !node->name ? 1 : 0; i < node->count; i++)
-    found |= choose_in_node(rewriter, node->children[i], core);
+  for (int i = item && !phrase->name ? 1 : 0; i < phrase->count; i++)
+    found |= choose_in_phrase(rewriter, phrase->children[i], core);
   rewriter->depth--;
   return found;
 }
 
 static bool choose_in_core(struct rewriter *rewriter, const struct core *core) {
   bool found = core->compiled;
-  for (int i = 0; i < core->node->count; i++) {
-    const struct node *clause = core->node->children[i];
-    if (!core->compiled ||
-        (clause->kind != NODE_FROM && clause->kind != NODE_WHERE && clause->kind != NODE_GROUP))
-      found |= choose_in_node(rewriter, clause, core);
+  for (int i = 0; i < core->phrase->count; i++) {
+    const struct phrase *clause = core->phrase->children[i];
+    if (!core->compiled || (clause->kind != PHRASE_FROM && clause->kind != PHRASE_WHERE &&
+                            clause->kind != PHRASE_GROUP))
+      found |= choose_in_phrase(rewriter, clause, core);
   }
   return found;
 }
@@ -141,8 +141,10 @@ static bool choose_in_select(struct rewriter *rewriter, struct select *select, b
     select->has_compiled |= choose_in_core(rewriter, select->cores[i]);
   }
   const struct core *last = select->cores[select->core_count - 1];
-  select->has_compiled |= choose_in_node(rewriter, node_child(select->node, NODE_ORDER), last);
-  select->has_compiled |= choose_in_node(rewriter, node_child(select->node, NODE_LIMIT), last);
+  select->has_compiled |=
+      choose_in_phrase(rewriter, phrase_child(select->phrase, PHRASE_ORDER), last);
+  select->has_compiled |=
+      choose_in_phrase(rewriter, phrase_child(select->phrase, PHRASE_LIMIT), last);
   return select->has_compiled;
 }
 
@@ -189,7 +191,7 @@ static void write_statement(struct rewriter *rewriter) {
     core->call =
         core->compiled ? block_table_call(translation, arena, core, is_required(rewriter)) : NULL;
   }
-  const struct node *root = resolution->syntax->root;
+  const struct phrase *root = resolution->syntax->root;
   const char *sql = arena_printf(arena, "%.*s%s%s", (int)(root->start - translation->sql),
                                  translation->sql, render_statement(arena, resolution), root->end);
   if (!same_face(prepare_in_arena(rewriter->connection, arena, sql), rewriter->original))

@@ -66,9 +66,9 @@ struct single_block statement_block(struct connection *connection, struct arena 
   arena_check(arena, access_check(connection, resolution, arena->error));
   const struct binding *binding = candidate->binding;
   bool has_tail = binding->distinct || (core->holds & HOLDS_WINDOW) ||
-                  node_child(core->node, NODE_HAVING) ||
-                  node_child(core->select->node, NODE_LIMIT) ||
-                  (node_child(core->select->node, NODE_ORDER) && !binding->ordered);
+                  phrase_child(core->phrase, PHRASE_HAVING) ||
+                  phrase_child(core->select->phrase, PHRASE_LIMIT) ||
+                  (phrase_child(core->select->phrase, PHRASE_ORDER) && !binding->ordered);
   return (struct single_block){binding->block, binding->sql, binding->results, core->output_count,
                                has_tail};
 }

@@ -1,6 +1,6 @@
 /* The tail: a core's results, HAVING, windows, ORDER BY and LIMIT, which stay SQLite's. Each key,
- * aggregate and column in them becomes an output of the block, and its node gets a replacement that
- * reads that output with the same affinity and collation. */
+ * aggregate and column in them becomes an output of the block, and its phrase gets a replacement
+ * that reads that output with the same affinity and collation. */
 #include "plan/binder.h"
 
 #include "store/source.h"
@@ -127,16 +127,16 @@ static const char *tail_text(struct tail *tail, const struct expr *expr) {
   return arena_copy(arena, text, strlen(text));
 }
 
-static void replace(struct tail *tail, struct node *node, const char *text) {
-  node->replacement = text;
-  node->replaced_in = tail->core;
+static void replace(struct tail *tail, struct phrase *phrase, const char *text) {
+  phrase->replacement = text;
+  phrase->replaced_in = tail->core;
 }
 
-static struct expr *bind(struct tail *tail, struct node *node) {
-  return bind_expression(tail->binder, tail->instance, node);
+static struct expr *bind(struct tail *tail, struct phrase *phrase) {
+  return bind_expression(tail->binder, tail->instance, phrase);
 }
 
-static void replace_star(struct tail *tail, struct node *star) {
+static void replace_star(struct tail *tail, struct phrase *star) {
   const struct core *core = tail->core;
   sqlite3_str *list = arena_builder(tail->binder->arena);
   for (int i = star->index; i < core->output_count && core->outputs[i].source == star; i++) {
@@ -148,40 +148,42 @@ static void replace_star(struct tail *tail, struct node *star) {
   replace(tail, star, arena_text(tail->binder->arena, list));
 }
 
-static bool is_aggregate(const struct node *node) {
-  return node->kind == NODE_CALL && node->function->aggregate && !node_child(node, NODE_WINDOW);
+static bool is_aggregate(const struct phrase *phrase) {
+  return phrase->kind == PHRASE_CALL && phrase->function->aggregate &&
+         !phrase_child(phrase, PHRASE_WINDOW);
 }
 
-static bool is_key(struct tail *tail, struct node *node) {
-  return tail->computed_keys && node->holds == HOLDS_COLUMN && node->kind >= NODE_OPERATION &&
-         node->kind <= NODE_INFIX && find_key(tail->block, bind(tail, node));
+static bool is_key(struct tail *tail, struct phrase *phrase) {
+  return tail->computed_keys && phrase->holds == HOLDS_COLUMN && phrase->kind >= PHRASE_OPERATION &&
+         phrase->kind <= PHRASE_INFIX && find_key(tail->block, bind(tail, phrase));
 }
 
 /* `own` is false inside a subquery, whose aggregates are not the block's. */
-static void replace_within(struct tail *tail, struct node *node, bool own) {
-  if (!node || (node->kind == NODE_SELECT && (!node->select || !node->select->correlated)))
+static void replace_within(struct tail *tail, struct phrase *phrase, bool own) {
+  if (!phrase ||
+      (phrase->kind == PHRASE_SELECT && (!phrase->select || !phrase->select->correlated)))
     return;
-  if (own && node->kind == NODE_STAR)
-    replace_star(tail, node);
-  else if (node->kind == NODE_COLUMN ? node->item->core == tail->core
-                                     : own && (is_aggregate(node) || is_key(tail, node)))
-    replace(tail, node, tail_text(tail, bind(tail, node)));
+  if (own && phrase->kind == PHRASE_STAR)
+    replace_star(tail, phrase);
+  else if (phrase->kind == PHRASE_COLUMN ? phrase->item->core == tail->core
+                                         : own && (is_aggregate(phrase) || is_key(tail, phrase)))
+    replace(tail, phrase, tail_text(tail, bind(tail, phrase)));
   else
-    for (int i = 0; i < node->count; i++)
-      replace_within(tail, node->children[i], own && node->kind != NODE_SELECT);
+    for (int i = 0; i < phrase->count; i++)
+      replace_within(tail, phrase->children[i], own && phrase->kind != PHRASE_SELECT);
 }
 
 /* NULL for an expression that only SQLite should evaluate. */
-static struct expr *bind_hint(struct tail *tail, struct node *node) {
-  if (node->holds & ~(HOLDS_COLUMN | HOLDS_AGGREGATE))
+static struct expr *bind_hint(struct tail *tail, struct phrase *phrase) {
+  if (phrase->holds & ~(HOLDS_COLUMN | HOLDS_AGGREGATE))
     return NULL;
-  return expr_share(bind(tail, node), tail->block->outputs, tail->block->output_count);
+  return expr_share(bind(tail, phrase), tail->block->outputs, tail->block->output_count);
 }
 
-static bool hint_order(struct tail *tail, const struct node *order) {
+static bool hint_order(struct tail *tail, const struct phrase *order) {
   struct block *block = tail->block;
   for (int i = 0; order && i < order->count; i++) {
-    const struct node *term = order->children[i];
+    const struct phrase *term = order->children[i];
     struct ordering ordering = {bind_hint(tail, term->children[0]), term->descending,
                                 term->nulls_first};
     if (!ordering.expr) {
@@ -196,11 +198,11 @@ static bool hint_order(struct tail *tail, const struct node *order) {
 static void add_hints(struct tail *tail, bool distinct) {
   const struct core *core = tail->core;
   struct block *block = tail->block;
-  const struct node *having = node_child(core->node, NODE_HAVING);
-  const struct node *limit = node_child(core->select->node, NODE_LIMIT);
+  const struct phrase *having = phrase_child(core->phrase, PHRASE_HAVING);
+  const struct phrase *limit = phrase_child(core->select->phrase, PHRASE_LIMIT);
   block->having = having ? bind_hint(tail, having->children[0]) : NULL;
   if (core->select->core_count > 1 || (core->holds & HOLDS_WINDOW) ||
-      !hint_order(tail, node_child(core->select->node, NODE_ORDER)))
+      !hint_order(tail, phrase_child(core->select->phrase, PHRASE_ORDER)))
     return;
   if (!limit || limit->holds || distinct || (having && !block->having))
     return;
@@ -225,8 +227,8 @@ static int *find_results(struct tail *tail) {
   const struct core *core = tail->core;
   int *results = arena_array(tail->binder->arena, core->output_count, sizeof *results);
   for (int i = 0; i < core->output_count; i++) {
-    struct node *result = node_ungrouped(core->outputs[i].expression);
-    bool replaced = result->replaced_in == core || result->kind == NODE_COLUMN;
+    struct phrase *result = phrase_ungrouped(core->outputs[i].expression);
+    bool replaced = result->replaced_in == core || result->kind == PHRASE_COLUMN;
     results[i] = replaced ? output_number(tail->block, bind(tail, result)) : -1;
   }
   return results;
@@ -273,12 +275,12 @@ void bind_tail(struct binder *binder, const struct instance *instance, struct bi
     tail.computed_keys |= block->keys[i]->kind != EXPR_COLUMN;
 
   /* In this order SQLite collects aggregates, and bare columns follow the last min() or max(). */
-  struct node *order =
-      core->select->core_count == 1 ? node_child(core->select->node, NODE_ORDER) : NULL;
-  replace_within(&tail, node_child(core->node, NODE_RESULTS), true);
-  replace_within(&tail, node_child(core->node, NODE_WINDOWS), true);
+  struct phrase *order =
+      core->select->core_count == 1 ? phrase_child(core->select->phrase, PHRASE_ORDER) : NULL;
+  replace_within(&tail, phrase_child(core->phrase, PHRASE_RESULTS), true);
+  replace_within(&tail, phrase_child(core->phrase, PHRASE_WINDOWS), true);
   replace_within(&tail, order, true);
-  replace_within(&tail, node_child(core->node, NODE_HAVING), true);
+  replace_within(&tail, phrase_child(core->phrase, PHRASE_HAVING), true);
   add_hints(&tail, binding->distinct);
   if ((binding->ordered = order && is_in_key_order(&tail)))
     replace(&tail, order, "");

@@ -44,17 +44,17 @@ static const struct binary {
     {"COLLATE", PRECEDENCE_COLLATE, EXPR_COLLATE},
 };
 
-static struct node *parse_above(struct parser *parser, enum precedence least);
+static struct phrase *parse_above(struct parser *parser, enum precedence least);
 
-static struct node *open_operation(struct parser *parser, enum expr_kind operation) {
-  struct node *node = node_open(parser, NODE_OPERATION);
-  node->operation = operation;
-  return node;
+static struct phrase *open_operation(struct parser *parser, enum expr_kind operation) {
+  struct phrase *phrase = phrase_open(parser, PHRASE_OPERATION);
+  phrase->operation = operation;
+  return phrase;
 }
 
 /* A NULL that the text only implies. */
-static struct node *implied_null(struct parser *parser) {
-  struct node *null = open_operation(parser, EXPR_LITERAL);
+static struct phrase *implied_null(struct parser *parser) {
+  struct phrase *null = open_operation(parser, EXPR_LITERAL);
   null->name = "NULL";
   null->start = null->end = parser->consumed;
   return null;
@@ -91,42 +91,42 @@ static int number_parameter(struct parser *parser, const char *name) {
   return (int)number;
 }
 
-static struct node *parse_parameter(struct parser *parser) {
-  struct node *node = open_operation(parser, EXPR_PARAMETER);
-  node->index = number_parameter(parser, token_name(parser->arena, parser_advance(parser)));
-  return node_close(parser, node);
+static struct phrase *parse_parameter(struct parser *parser) {
+  struct phrase *phrase = open_operation(parser, EXPR_PARAMETER);
+  phrase->index = number_parameter(parser, token_name(parser->arena, parser_advance(parser)));
+  return phrase_close(parser, phrase);
 }
 
-void parse_parameters_only(struct parser *parser, struct node *node) {
+void parse_parameters_only(struct parser *parser, struct phrase *phrase) {
   int open = 0;
   while (parser->token.kind != TOKEN_END && !parser_at(parser, ";") &&
          (open > 0 || !parser_at(parser, ")"))) {
     open += parser_at(parser, "(") - parser_at(parser, ")");
     if (parser->token.kind == TOKEN_PARAMETER)
-      node_add(parser, node, parse_parameter(parser));
+      phrase_add(parser, phrase, parse_parameter(parser));
     else
       parser_advance(parser);
   }
 }
 
-static void add_expressions(struct parser *parser, struct node *node) {
+static void add_expressions(struct parser *parser, struct phrase *phrase) {
   do
-    node_add(parser, node, parse_expression(parser));
+    phrase_add(parser, phrase, parse_expression(parser));
   while (parser_accept(parser, ","));
 }
 
-struct node *parse_expressions(struct parser *parser, enum node_kind kind) {
-  struct node *list = node_open(parser, kind);
+struct phrase *parse_expressions(struct parser *parser, enum phrase_kind kind) {
+  struct phrase *list = phrase_open(parser, kind);
   add_expressions(parser, list);
-  return node_close(parser, list);
+  return phrase_close(parser, list);
 }
 
 /* A frame's bounds are constants. */
-struct node *parse_window(struct parser *parser) {
-  struct node *window = node_open(parser, NODE_WINDOW);
+struct phrase *parse_window(struct parser *parser) {
+  struct phrase *window = phrase_open(parser, PHRASE_WINDOW);
   if (!parser_accept(parser, "(")) {
     parse_name(parser);
-    return node_close(parser, window);
+    return phrase_close(parser, window);
   }
   if (parser_at_name(parser) && !token_is_among(parser->token, "PARTITION RANGE ROWS GROUPS"))
     parse_name(parser);
@@ -135,10 +135,10 @@ struct node *parse_window(struct parser *parser) {
     add_expressions(parser, window);
   }
   if (parser_at(parser, "ORDER"))
-    node_add(parser, window, parse_order(parser));
+    phrase_add(parser, window, parse_order(parser));
   parse_parameters_only(parser, window);
   parser_expect(parser, ")");
-  return node_close(parser, window);
+  return phrase_close(parser, window);
 }
 
 /* OVER is a keyword only before "(" or a name. */
@@ -148,113 +148,114 @@ static bool accept_over(struct parser *parser) {
          parser_accept(parser, "OVER");
 }
 
-static struct node *parse_call(struct parser *parser) {
-  struct node *call = node_open(parser, NODE_CALL);
+static struct phrase *parse_call(struct parser *parser) {
+  struct phrase *call = phrase_open(parser, PHRASE_CALL);
   call->name = function_name(parser, parser_advance(parser));
   if (!parser_accept(parser, "(")) { /* CURRENT_DATE and its kin */
-    struct node *none = node_open(parser, NODE_ARGUMENTS);
+    struct phrase *none = phrase_open(parser, PHRASE_ARGUMENTS);
     none->start = none->end = parser->consumed;
-    node_add(parser, call, none);
-    return node_close(parser, call);
+    phrase_add(parser, call, none);
+    return phrase_close(parser, call);
   }
   if (!(call->distinct = parser_accept(parser, "DISTINCT")))
     parser_accept(parser, "ALL");
   bool none = parser_accept(parser, "*") || token_is_among(parser->token, ") ORDER");
-  node_add(parser, call,
-           none ? node_open(parser, NODE_ARGUMENTS) : parse_expressions(parser, NODE_ARGUMENTS));
+  phrase_add(parser, call,
+             none ? phrase_open(parser, PHRASE_ARGUMENTS)
+                  : parse_expressions(parser, PHRASE_ARGUMENTS));
   if (parser_at(parser, "ORDER"))
-    node_add(parser, call, parse_order(parser));
+    phrase_add(parser, call, parse_order(parser));
   parser_expect(parser, ")");
   if (parser_at(parser, "FILTER") && token_is(parser_peek(parser), "(")) {
     parser_advance(parser);
     parser_advance(parser);
     parser_expect(parser, "WHERE");
-    node_add(parser, call, parse_expressions(parser, NODE_WHERE));
+    phrase_add(parser, call, parse_expressions(parser, PHRASE_WHERE));
     parser_expect(parser, ")");
   }
   if (accept_over(parser))
-    node_add(parser, call, parse_window(parser));
-  return node_close(parser, call);
+    phrase_add(parser, call, parse_window(parser));
+  return phrase_close(parser, call);
 }
 
-static struct node *parse_column_name(struct parser *parser) {
-  struct node *node = node_open(parser, NODE_NAME);
-  node->quoted = parser->token.kind == TOKEN_QUOTED;
-  node->name = parse_name(parser);
-  while (!node->schema && parser_accept(parser, ".")) {
-    node->schema = node->qualifier;
-    node->qualifier = node->name;
-    node->name = parse_name(parser);
+static struct phrase *parse_column_name(struct parser *parser) {
+  struct phrase *phrase = phrase_open(parser, PHRASE_NAME);
+  phrase->quoted = parser->token.kind == TOKEN_QUOTED;
+  phrase->name = parse_name(parser);
+  while (!phrase->schema && parser_accept(parser, ".")) {
+    phrase->schema = phrase->qualifier;
+    phrase->qualifier = phrase->name;
+    phrase->name = parse_name(parser);
   }
-  return node_close(parser, node);
+  return phrase_close(parser, phrase);
 }
 
-static struct node *parse_case(struct parser *parser) {
-  struct node *node = open_operation(parser, EXPR_CASE);
+static struct phrase *parse_case(struct parser *parser) {
+  struct phrase *phrase = open_operation(parser, EXPR_CASE);
   parser_advance(parser);
   if (!parser_at(parser, "WHEN")) {
-    node->kind = NODE_CASE_OF;
-    node_add(parser, node, parse_expression(parser));
+    phrase->kind = PHRASE_CASE_OF;
+    phrase_add(parser, phrase, parse_expression(parser));
   }
   do {
     parser_expect(parser, "WHEN");
-    node_add(parser, node, parse_expression(parser));
+    phrase_add(parser, phrase, parse_expression(parser));
     parser_expect(parser, "THEN");
-    node_add(parser, node, parse_expression(parser));
+    phrase_add(parser, phrase, parse_expression(parser));
   } while (parser_at(parser, "WHEN"));
-  node_add(parser, node,
-           parser_accept(parser, "ELSE") ? parse_expression(parser) : implied_null(parser));
+  phrase_add(parser, phrase,
+             parser_accept(parser, "ELSE") ? parse_expression(parser) : implied_null(parser));
   parser_expect(parser, "END");
-  return node_close(parser, node);
+  return phrase_close(parser, phrase);
 }
 
-static struct node *parse_cast(struct parser *parser) {
-  struct node *node = open_operation(parser, EXPR_CAST);
+static struct phrase *parse_cast(struct parser *parser) {
+  struct phrase *phrase = open_operation(parser, EXPR_CAST);
   parser_advance(parser);
   parser_expect(parser, "(");
-  node_add(parser, node, parse_expression(parser));
+  phrase_add(parser, phrase, parse_expression(parser));
   parser_expect(parser, "AS");
   const char *type = parser->token.start;
-  parse_parameters_only(parser, node);
-  if (node->count > 1)
+  parse_parameters_only(parser, phrase);
+  if (phrase->count > 1)
     parser_fail(parser);
-  node->name = parser->consumed > type ? text_of(parser, type, parser->consumed) : "NUMERIC";
+  phrase->name = parser->consumed > type ? text_of(parser, type, parser->consumed) : "NUMERIC";
   parser_expect(parser, ")");
-  return node_close(parser, node);
+  return phrase_close(parser, phrase);
 }
 
-static struct node *parse_parenthesised(struct parser *parser) {
-  struct node *node = open_operation(parser, EXPR_SUBQUERY);
+static struct phrase *parse_parenthesised(struct parser *parser) {
+  struct phrase *phrase = open_operation(parser, EXPR_SUBQUERY);
   if (parser_accept(parser, "EXISTS"))
-    node->operation = EXPR_EXISTS;
+    phrase->operation = EXPR_EXISTS;
   parser_expect(parser, "(");
-  if (node->operation == EXPR_EXISTS || parser_at_select(parser)) {
-    node_add(parser, node, parse_select(parser));
-    node->children[0]->tested = node->operation == EXPR_EXISTS;
+  if (phrase->operation == EXPR_EXISTS || parser_at_select(parser)) {
+    phrase_add(parser, phrase, parse_select(parser));
+    phrase->children[0]->tested = phrase->operation == EXPR_EXISTS;
   } else {
-    add_expressions(parser, node);
-    node->kind = node->count > 1 ? NODE_ROW : NODE_GROUPING;
+    add_expressions(parser, phrase);
+    phrase->kind = phrase->count > 1 ? PHRASE_ROW : PHRASE_GROUPING;
   }
   parser_expect(parser, ")");
-  return node_close(parser, node);
+  return phrase_close(parser, phrase);
 }
 
-static struct node *parse_prefixed(struct parser *parser, enum expr_kind operation) {
-  struct node *node = open_operation(parser, operation);
+static struct phrase *parse_prefixed(struct parser *parser, enum expr_kind operation) {
+  struct phrase *phrase = open_operation(parser, operation);
   parser_advance(parser);
-  node_add(parser, node,
-           parse_above(parser, operation == EXPR_NOT ? PRECEDENCE_NOT : PRECEDENCE_UNARY));
-  return node_close(parser, node);
+  phrase_add(parser, phrase,
+             parse_above(parser, operation == EXPR_NOT ? PRECEDENCE_NOT : PRECEDENCE_UNARY));
+  return phrase_close(parser, phrase);
 }
 
-static struct node *parse_literal(struct parser *parser) {
-  struct node *node = open_operation(parser, EXPR_LITERAL);
+static struct phrase *parse_literal(struct parser *parser) {
+  struct phrase *phrase = open_operation(parser, EXPR_LITERAL);
   struct token token = parser_advance(parser);
-  node->name = token.kind == TOKEN_WORD ? "NULL" : text_of(parser, token.start, token.end);
-  return node_close(parser, node);
+  phrase->name = token.kind == TOKEN_WORD ? "NULL" : text_of(parser, token.start, token.end);
+  return phrase_close(parser, phrase);
 }
 
-static struct node *parse_operand(struct parser *parser) {
+static struct phrase *parse_operand(struct parser *parser) {
   enum token_kind kind = parser->token.kind;
   if (kind == TOKEN_NUMBER || kind == TOKEN_BLOB || parser_at(parser, "NULL") ||
       (kind == TOKEN_STRING && !token_is(parser_peek(parser), ".")))
@@ -281,33 +282,33 @@ static struct node *parse_operand(struct parser *parser) {
   return parse_column_name(parser);
 }
 
-static void parse_in(struct parser *parser, struct node *node) {
+static void parse_in(struct parser *parser, struct phrase *phrase) {
   if (!parser_accept(parser, "(")) {
-    node->operation = EXPR_IN_SELECT;
-    node_add(parser, node, parse_implied_select(parser));
+    phrase->operation = EXPR_IN_SELECT;
+    phrase_add(parser, phrase, parse_implied_select(parser));
     return;
   }
   if (parser_at_select(parser)) {
-    node->operation = EXPR_IN_SELECT;
-    node_add(parser, node, parse_select(parser));
+    phrase->operation = EXPR_IN_SELECT;
+    phrase_add(parser, phrase, parse_select(parser));
   } else if (!parser_at(parser, ")")) {
-    add_expressions(parser, node);
+    add_expressions(parser, phrase);
   }
   parser_expect(parser, ")");
 }
 
-static void parse_is(struct parser *parser, struct node *node, struct token word) {
+static void parse_is(struct parser *parser, struct phrase *phrase, struct token word) {
   if (!token_is(word, "IS")) {
-    node->negated = !token_is(word, "ISNULL");
-    node_add(parser, node, implied_null(parser));
+    phrase->negated = !token_is(word, "ISNULL");
+    phrase_add(parser, phrase, implied_null(parser));
     return;
   }
-  node->negated = parser_accept(parser, "NOT");
+  phrase->negated = parser_accept(parser, "NOT");
   if (parser_accept(parser, "DISTINCT")) {
     parser_expect(parser, "FROM");
-    node->negated = !node->negated;
+    phrase->negated = !phrase->negated;
   }
-  node_add(parser, node, parse_above(parser, PRECEDENCE_ORDER));
+  phrase_add(parser, phrase, parse_above(parser, PRECEDENCE_ORDER));
 }
 
 static const struct binary *find_binary(struct token token) {
@@ -318,48 +319,48 @@ static const struct binary *find_binary(struct token token) {
 }
 
 /* Reads an operator and what follows it. */
-static struct node *parse_operation(struct parser *parser, struct node *left) {
-  struct node *node = node_open(parser, NODE_OPERATION);
-  node->start = left->start;
-  node_add(parser, node, left);
-  if ((node->negated = parser_accept(parser, "NOT")) &&
+static struct phrase *parse_operation(struct parser *parser, struct phrase *left) {
+  struct phrase *phrase = phrase_open(parser, PHRASE_OPERATION);
+  phrase->start = left->start;
+  phrase_add(parser, phrase, left);
+  if ((phrase->negated = parser_accept(parser, "NOT")) &&
       !token_is_among(parser->token, "NULL BETWEEN IN LIKE GLOB REGEXP MATCH"))
     parser_fail(parser);
   struct token word = parser_advance(parser);
   const struct binary *binary = find_binary(word);
-  node->operation = binary ? binary->operation : EXPR_IS; /* NOT NULL */
-  if (node->operation == EXPR_IS) {
-    parse_is(parser, node, word);
-  } else if (node->operation == EXPR_IN_LIST) {
-    parse_in(parser, node);
-  } else if (node->operation == EXPR_COLLATE) {
-    node->name = parse_name(parser);
+  phrase->operation = binary ? binary->operation : EXPR_IS; /* NOT NULL */
+  if (phrase->operation == EXPR_IS) {
+    parse_is(parser, phrase, word);
+  } else if (phrase->operation == EXPR_IN_LIST) {
+    parse_in(parser, phrase);
+  } else if (phrase->operation == EXPR_COLLATE) {
+    phrase->name = parse_name(parser);
   } else {
-    if (node->operation == EXPR_BETWEEN) {
-      node_add(parser, node, parse_above(parser, PRECEDENCE_NOT));
+    if (phrase->operation == EXPR_BETWEEN) {
+      phrase_add(parser, phrase, parse_above(parser, PRECEDENCE_NOT));
       parser_expect(parser, "AND");
     }
-    node_add(parser, node, parse_above(parser, binary->precedence + 1));
+    phrase_add(parser, phrase, parse_above(parser, binary->precedence + 1));
   }
-  if (node->operation == EXPR_FUNCTION) {
-    node->kind = NODE_INFIX;
-    node->name = function_name(parser, word);
+  if (phrase->operation == EXPR_FUNCTION) {
+    phrase->kind = PHRASE_INFIX;
+    phrase->name = function_name(parser, word);
     if (word.kind == TOKEN_WORD && parser_accept(parser, "ESCAPE"))
-      node_add(parser, node, parse_above(parser, PRECEDENCE_ORDER));
+      phrase_add(parser, phrase, parse_above(parser, PRECEDENCE_ORDER));
   }
-  return node_close(parser, node);
+  return phrase_close(parser, phrase);
 }
 
 /* An expression whose operators bind at least as tightly as `least`. */
-static struct node *parse_above(struct parser *parser, enum precedence least) {
+static struct phrase *parse_above(struct parser *parser, enum precedence least) {
   parser_descend(parser);
-  struct node *node = parse_operand(parser);
+  struct phrase *phrase = parse_operand(parser);
   for (const struct binary *next; (next = find_binary(parser->token)) && next->precedence >= least;)
-    node = parse_operation(parser, node);
+    phrase = parse_operation(parser, phrase);
   parser_ascend(parser);
-  return node;
+  return phrase;
 }
 
-struct node *parse_expression(struct parser *parser) {
+struct phrase *parse_expression(struct parser *parser) {
   return parse_above(parser, PRECEDENCE_OR);
 }

@@ -76,44 +76,44 @@ void parser_ascend(struct parser *parser) {
   parser->depth--;
 }
 
-struct node *node_open(struct parser *parser, enum node_kind kind) {
+struct phrase *phrase_open(struct parser *parser, enum phrase_kind kind) {
   if (++parser->size > SIZE_LIMIT)
     arena_fail(parser->arena, SIEVE_DECLINED, "the statement has more than %d terms", SIZE_LIMIT);
-  struct node *node = ARENA_NEW(parser->arena, struct node);
-  node->kind = kind;
-  node->start = node->end = parser->token.start;
-  return node;
+  struct phrase *phrase = ARENA_NEW(parser->arena, struct phrase);
+  phrase->kind = kind;
+  phrase->start = phrase->end = parser->token.start;
+  return phrase;
 }
 
-void node_add(struct parser *parser, struct node *node, struct node *child) {
-  ARENA_PUSH(parser->arena, node->children, node->count, child);
-  if (child->height >= node->height)
-    check_depth(parser, node->height = child->height + 1);
+void phrase_add(struct parser *parser, struct phrase *phrase, struct phrase *child) {
+  ARENA_PUSH(parser->arena, phrase->children, phrase->count, child);
+  if (child->height >= phrase->height)
+    check_depth(parser, phrase->height = child->height + 1);
 }
 
-struct node *node_close(struct parser *parser, struct node *node) {
-  if (parser->consumed > node->start)
-    node->end = parser->consumed;
-  return node;
+struct phrase *phrase_close(struct parser *parser, struct phrase *phrase) {
+  if (parser->consumed > phrase->start)
+    phrase->end = parser->consumed;
+  return phrase;
 }
 
-struct node *node_child(const struct node *node, enum node_kind kind) {
-  for (int i = 0; node && i < node->count; i++)
-    if (node->children[i]->kind == kind)
-      return node->children[i];
+struct phrase *phrase_child(const struct phrase *phrase, enum phrase_kind kind) {
+  for (int i = 0; phrase && i < phrase->count; i++)
+    if (phrase->children[i]->kind == kind)
+      return phrase->children[i];
   return NULL;
 }
 
-struct node *node_ungrouped(struct node *node) {
-  while (node->kind == NODE_GROUPING)
-    node = node->children[0];
-  return node;
+struct phrase *phrase_ungrouped(struct phrase *phrase) {
+  while (phrase->kind == PHRASE_GROUPING)
+    phrase = phrase->children[0];
+  return phrase;
 }
 
-struct node *node_uncollated(struct node *node) {
-  while (node->kind == NODE_GROUPING || node_is(node, EXPR_COLLATE))
-    node = node->children[0];
-  return node;
+struct phrase *phrase_uncollated(struct phrase *phrase) {
+  while (phrase->kind == PHRASE_GROUPING || phrase_is(phrase, EXPR_COLLATE))
+    phrase = phrase->children[0];
+  return phrase;
 }
 
 /* WINDOW is a keyword only before a name and AS. */
@@ -129,19 +129,19 @@ static const char *parse_alias(struct parser *parser) {
   return bare || parser_accept(parser, "AS") ? parse_name(parser) : NULL;
 }
 
-static struct node *parse_names(struct parser *parser) {
-  struct node *names = node_open(parser, NODE_NAMES);
+static struct phrase *parse_names(struct parser *parser) {
+  struct phrase *names = phrase_open(parser, PHRASE_NAMES);
   parser_expect(parser, "(");
   do {
-    struct node *name = node_open(parser, NODE_NAME);
+    struct phrase *name = phrase_open(parser, PHRASE_NAME);
     name->name = parse_name(parser);
-    node_add(parser, names, node_close(parser, name));
+    phrase_add(parser, names, phrase_close(parser, name));
   } while (parser_accept(parser, ","));
   parser_expect(parser, ")");
-  return node_close(parser, names);
+  return phrase_close(parser, names);
 }
 
-static void parse_table_name(struct parser *parser, struct node *table) {
+static void parse_table_name(struct parser *parser, struct phrase *table) {
   table->name = parse_name(parser);
   if (parser_accept(parser, ".")) {
     table->schema = table->name;
@@ -150,22 +150,22 @@ static void parse_table_name(struct parser *parser, struct node *table) {
   table->name_end = parser->consumed;
 }
 
-static void parse_table_or_function(struct parser *parser, struct node *table) {
+static void parse_table_or_function(struct parser *parser, struct phrase *table) {
   parse_table_name(parser, table);
   if (!parser_accept(parser, "("))
     return;
-  node_add(parser, table,
-           parser_at(parser, ")") ? node_open(parser, NODE_ARGUMENTS)
-                                  : parse_expressions(parser, NODE_ARGUMENTS));
+  phrase_add(parser, table,
+             parser_at(parser, ")") ? phrase_open(parser, PHRASE_ARGUMENTS)
+                                    : parse_expressions(parser, PHRASE_ARGUMENTS));
   parser_expect(parser, ")");
 }
 
-static struct node *parse_from(struct parser *parser);
+static struct phrase *parse_from(struct parser *parser);
 
-static struct node *parse_table(struct parser *parser) {
-  struct node *table = node_open(parser, NODE_TABLE);
+static struct phrase *parse_table(struct parser *parser) {
+  struct phrase *table = phrase_open(parser, PHRASE_TABLE);
   if (parser_accept(parser, "(")) {
-    node_add(parser, table, parser_at_select(parser) ? parse_select(parser) : parse_from(parser));
+    phrase_add(parser, table, parser_at_select(parser) ? parse_select(parser) : parse_from(parser));
     parser_expect(parser, ")");
   } else {
     parse_table_or_function(parser, table);
@@ -178,14 +178,14 @@ static struct node *parse_table(struct parser *parser) {
     parser_expect(parser, "INDEXED");
   }
   if (parser_accept(parser, "USING")) {
-    node_add(parser, table, parse_names(parser));
+    phrase_add(parser, table, parse_names(parser));
   } else if (parser_at(parser, "ON") && !token_is(parser_peek(parser), "CONFLICT")) {
     parser_advance(parser);
-    struct node *on = node_open(parser, NODE_ON);
-    node_add(parser, on, parse_expression(parser));
-    node_add(parser, table, node_close(parser, on));
+    struct phrase *on = phrase_open(parser, PHRASE_ON);
+    phrase_add(parser, on, parse_expression(parser));
+    phrase_add(parser, table, phrase_close(parser, on));
   }
-  return node_close(parser, table);
+  return phrase_close(parser, table);
 }
 
 /* Reads what stands between two tables, if anything does. */
@@ -205,19 +205,19 @@ static bool parse_join(struct parser *parser, enum join *join, bool *natural) {
   return parser_accept(parser, "JOIN");
 }
 
-static struct node *parse_from(struct parser *parser) {
+static struct phrase *parse_from(struct parser *parser) {
   parser_descend(parser);
-  struct node *from = node_open(parser, NODE_FROM);
+  struct phrase *from = phrase_open(parser, PHRASE_FROM);
   enum join join = JOIN_INNER;
   bool natural = false;
   do {
-    struct node *table = parse_table(parser);
+    struct phrase *table = parse_table(parser);
     table->join = join;
     table->natural = natural;
-    node_add(parser, from, table);
+    phrase_add(parser, from, table);
   } while (parse_join(parser, &join, &natural));
   parser_ascend(parser);
-  return node_close(parser, from);
+  return phrase_close(parser, from);
 }
 
 static bool at_qualified_star(const struct parser *parser) {
@@ -225,173 +225,176 @@ static bool at_qualified_star(const struct parser *parser) {
   return token_is(dot, ".") && token_is(token_next(dot.end), "*");
 }
 
-static struct node *parse_result(struct parser *parser) {
+static struct phrase *parse_result(struct parser *parser) {
   if (parser_at(parser, "*") || at_qualified_star(parser)) {
-    struct node *star = node_open(parser, NODE_STAR);
+    struct phrase *star = phrase_open(parser, PHRASE_STAR);
     if (!parser_at(parser, "*")) {
       star->qualifier = parse_name(parser);
       parser_advance(parser);
     }
     parser_advance(parser);
-    return node_close(parser, star);
+    return phrase_close(parser, star);
   }
-  struct node *result = node_open(parser, NODE_RESULT);
-  node_add(parser, result, parse_expression(parser));
+  struct phrase *result = phrase_open(parser, PHRASE_RESULT);
+  phrase_add(parser, result, parse_expression(parser));
   /* Without an alias, SQLite names the column by its text, with the comments that follow it. */
   const char *end = parser->token.start;
   while (is_space_byte(end[-1]))
     end--;
   result->name_end = end;
   result->alias = parse_alias(parser);
-  return node_close(parser, result);
+  return phrase_close(parser, result);
 }
 
-static struct node *parse_results(struct parser *parser) {
-  struct node *results = node_open(parser, NODE_RESULTS);
+static struct phrase *parse_results(struct parser *parser) {
+  struct phrase *results = phrase_open(parser, PHRASE_RESULTS);
   do
-    node_add(parser, results, parse_result(parser));
+    phrase_add(parser, results, parse_result(parser));
   while (parser_accept(parser, ","));
-  return node_close(parser, results);
+  return phrase_close(parser, results);
 }
 
-static struct node *parse_windows(struct parser *parser) {
-  struct node *windows = node_open(parser, NODE_WINDOWS);
+static struct phrase *parse_windows(struct parser *parser) {
+  struct phrase *windows = phrase_open(parser, PHRASE_WINDOWS);
   parser_advance(parser);
   do {
     parse_name(parser);
     parser_expect(parser, "AS");
-    node_add(parser, windows, parse_window(parser));
+    phrase_add(parser, windows, parse_window(parser));
   } while (parser_accept(parser, ","));
-  return node_close(parser, windows);
+  return phrase_close(parser, windows);
 }
 
-static struct node *parse_core(struct parser *parser) {
-  struct node *core = node_open(parser, NODE_CORE);
+static struct phrase *parse_core(struct parser *parser) {
+  struct phrase *core = phrase_open(parser, PHRASE_CORE);
   if ((core->values = parser_accept(parser, "VALUES"))) {
     do {
       parser_expect(parser, "(");
-      node_add(parser, core, parse_results(parser));
+      phrase_add(parser, core, parse_results(parser));
       parser_expect(parser, ")");
     } while (parser_accept(parser, ","));
-    return node_close(parser, core);
+    return phrase_close(parser, core);
   }
   parser_expect(parser, "SELECT");
   if (!(core->distinct = parser_accept(parser, "DISTINCT")))
     parser_accept(parser, "ALL");
-  node_add(parser, core, parse_results(parser));
+  phrase_add(parser, core, parse_results(parser));
   if (parser_accept(parser, "FROM"))
-    node_add(parser, core, parse_from(parser));
+    phrase_add(parser, core, parse_from(parser));
   if (parser_accept(parser, "WHERE"))
-    node_add(parser, core, parse_expressions(parser, NODE_WHERE));
+    phrase_add(parser, core, parse_expressions(parser, PHRASE_WHERE));
   if (parser_accept(parser, "GROUP")) {
     parser_expect(parser, "BY");
-    node_add(parser, core, parse_expressions(parser, NODE_GROUP));
+    phrase_add(parser, core, parse_expressions(parser, PHRASE_GROUP));
   }
   if (parser_accept(parser, "HAVING"))
-    node_add(parser, core, parse_expressions(parser, NODE_HAVING));
+    phrase_add(parser, core, parse_expressions(parser, PHRASE_HAVING));
   if (at_window_clause(parser))
-    node_add(parser, core, parse_windows(parser));
-  return node_close(parser, core);
+    phrase_add(parser, core, parse_windows(parser));
+  return phrase_close(parser, core);
 }
 
-struct node *parse_order(struct parser *parser) {
-  struct node *order = node_open(parser, NODE_ORDER);
+struct phrase *parse_order(struct parser *parser) {
+  struct phrase *order = phrase_open(parser, PHRASE_ORDER);
   parser_expect(parser, "ORDER");
   parser_expect(parser, "BY");
   do {
-    struct node *term = node_open(parser, NODE_TERM);
-    node_add(parser, term, parse_expression(parser));
+    struct phrase *term = phrase_open(parser, PHRASE_TERM);
+    phrase_add(parser, term, parse_expression(parser));
     if (!(term->descending = parser_accept(parser, "DESC")))
       parser_accept(parser, "ASC");
     term->nulls_first = parser_accept(parser, "NULLS") ? token_is(parser_advance(parser), "FIRST")
                                                        : !term->descending;
-    node_add(parser, order, node_close(parser, term));
+    phrase_add(parser, order, phrase_close(parser, term));
   } while (parser_accept(parser, ","));
-  return node_close(parser, order);
+  return phrase_close(parser, order);
 }
 
-static struct node *parse_limit(struct parser *parser) {
-  struct node *limit = node_open(parser, NODE_LIMIT);
+static struct phrase *parse_limit(struct parser *parser) {
+  struct phrase *limit = phrase_open(parser, PHRASE_LIMIT);
   parser_advance(parser);
-  node_add(parser, limit, parse_expression(parser));
+  phrase_add(parser, limit, parse_expression(parser));
   limit->reversed = parser_accept(parser, ",");
   if (limit->reversed || parser_accept(parser, "OFFSET"))
-    node_add(parser, limit, parse_expression(parser));
-  return node_close(parser, limit);
+    phrase_add(parser, limit, parse_expression(parser));
+  return phrase_close(parser, limit);
 }
 
-static struct node *parse_cte(struct parser *parser) {
-  struct node *cte = node_open(parser, NODE_CTE);
+static struct phrase *parse_cte(struct parser *parser) {
+  struct phrase *cte = phrase_open(parser, PHRASE_CTE);
   cte->name = parse_name(parser);
   if (parser_at(parser, "("))
-    node_add(parser, cte, parse_names(parser));
+    phrase_add(parser, cte, parse_names(parser));
   parser_expect(parser, "AS");
   bool negated = parser_accept(parser, "NOT");
   cte->materialized = parser_accept(parser, "MATERIALIZED") && !negated;
   parser_expect(parser, "(");
-  node_add(parser, cte, parse_select(parser));
+  phrase_add(parser, cte, parse_select(parser));
   parser_expect(parser, ")");
-  return node_close(parser, cte);
+  return phrase_close(parser, cte);
 }
 
-static struct node *parse_with(struct parser *parser) {
-  struct node *with = node_open(parser, NODE_WITH);
+static struct phrase *parse_with(struct parser *parser) {
+  struct phrase *with = phrase_open(parser, PHRASE_WITH);
   parser_advance(parser);
   parser_accept(parser, "RECURSIVE");
   do
-    node_add(parser, with, parse_cte(parser));
+    phrase_add(parser, with, parse_cte(parser));
   while (parser_accept(parser, ","));
-  return node_close(parser, with);
+  return phrase_close(parser, with);
 }
 
-static struct node *parse_select_after(struct parser *parser, struct node *with) {
-  struct node *select = node_open(parser, NODE_SELECT);
+static struct phrase *parse_select_after(struct parser *parser, struct phrase *with) {
+  struct phrase *select = phrase_open(parser, PHRASE_SELECT);
   if (with) {
     select->start = with->start;
-    node_add(parser, select, with);
+    phrase_add(parser, select, with);
   }
   for (;;) {
-    node_add(parser, select, parse_core(parser));
+    phrase_add(parser, select, parse_core(parser));
     if (!token_is_among(parser->token, "UNION INTERSECT EXCEPT"))
       break;
     parser_advance(parser);
     parser_accept(parser, "ALL");
   }
   if (parser_at(parser, "ORDER"))
-    node_add(parser, select, parse_order(parser));
+    phrase_add(parser, select, parse_order(parser));
   if (parser_at(parser, "LIMIT"))
-    node_add(parser, select, parse_limit(parser));
-  return node_close(parser, select);
+    phrase_add(parser, select, parse_limit(parser));
+  return phrase_close(parser, select);
 }
 
-struct node *parse_select(struct parser *parser) {
+struct phrase *parse_select(struct parser *parser) {
   parser_descend(parser);
-  struct node *with = parser_at(parser, "WITH") ? parse_with(parser) : NULL;
-  struct node *select = parse_select_after(parser, with);
+  struct phrase *with = parser_at(parser, "WITH") ? parse_with(parser) : NULL;
+  struct phrase *select = parse_select_after(parser, with);
   parser_ascend(parser);
   return select;
 }
 
-struct node *parse_implied_select(struct parser *parser) {
-  struct node *select = node_open(parser, NODE_SELECT), *core = node_open(parser, NODE_CORE);
-  struct node *results = node_open(parser, NODE_RESULTS), *star = node_open(parser, NODE_STAR);
-  struct node *from = node_open(parser, NODE_FROM), *table = node_open(parser, NODE_TABLE);
+struct phrase *parse_implied_select(struct parser *parser) {
+  struct phrase *select = phrase_open(parser, PHRASE_SELECT),
+                *core = phrase_open(parser, PHRASE_CORE);
+  struct phrase *results = phrase_open(parser, PHRASE_RESULTS),
+                *star = phrase_open(parser, PHRASE_STAR);
+  struct phrase *from = phrase_open(parser, PHRASE_FROM),
+                *table = phrase_open(parser, PHRASE_TABLE);
   select->implied = core->implied = true;
   parse_table_or_function(parser, table);
-  node_add(parser, from, node_close(parser, table));
-  node_add(parser, results, star);
-  node_add(parser, core, results);
-  node_add(parser, core, node_close(parser, from));
-  node_add(parser, select, node_close(parser, core));
-  return node_close(parser, select);
+  phrase_add(parser, from, phrase_close(parser, table));
+  phrase_add(parser, results, star);
+  phrase_add(parser, core, results);
+  phrase_add(parser, core, phrase_close(parser, from));
+  phrase_add(parser, select, phrase_close(parser, core));
+  return phrase_close(parser, select);
 }
 
-static void parse_target(struct parser *parser, struct node *root) {
+static void parse_target(struct parser *parser, struct phrase *root) {
   parse_table_name(parser, root);
   parser->syntax->target = root->name;
 }
 
-static void parse_insert(struct parser *parser, struct node *root) {
+static void parse_insert(struct parser *parser, struct phrase *root) {
   parser_advance(parser);
   if (parser_accept(parser, "OR"))
     parser_advance(parser);
@@ -401,11 +404,11 @@ static void parse_insert(struct parser *parser, struct node *root) {
     parse_name(parser);
   if (parser_at(parser, "("))
     parse_names(parser);
-  node_add(parser, root, parse_select(parser));
+  phrase_add(parser, root, parse_select(parser));
   parse_parameters_only(parser, root);
 }
 
-static void parse_create(struct parser *parser, struct node *root) {
+static void parse_create(struct parser *parser, struct phrase *root) {
   if (token_is_among(parser->token, "TEMP TEMPORARY"))
     parser_advance(parser);
   if (!(parser->syntax->creates = parser_accept(parser, "TABLE")))
@@ -416,9 +419,9 @@ static void parse_create(struct parser *parser, struct node *root) {
   }
   parse_target(parser, root);
   if (!parser->syntax->creates && parser_at(parser, "("))
-    node_add(parser, root, parse_names(parser));
+    phrase_add(parser, root, parse_names(parser));
   parser_expect(parser, "AS");
-  node_add(parser, root, parse_select(parser));
+  phrase_add(parser, root, parse_select(parser));
 }
 
 struct syntax *syntax_parse(struct arena *arena, const char *sql) {
@@ -428,19 +431,19 @@ struct syntax *syntax_parse(struct arena *arena, const char *sql) {
                           .syntax = ARENA_NEW(arena, struct syntax),
                           .token = token_next(sql),
                           .consumed = sql};
-  struct node *root = parser.syntax->root = node_open(&parser, NODE_STATEMENT);
-  struct node *with = parser_at(&parser, "WITH") ? parse_with(&parser) : NULL;
+  struct phrase *root = parser.syntax->root = phrase_open(&parser, PHRASE_STATEMENT);
+  struct phrase *with = parser_at(&parser, "WITH") ? parse_with(&parser) : NULL;
   if (token_is_among(parser.token, "INSERT REPLACE")) {
     if (with)
-      node_add(&parser, root, with);
+      phrase_add(&parser, root, with);
     parse_insert(&parser, root);
   } else if (!with && parser_accept(&parser, "CREATE")) {
     parse_create(&parser, root);
   } else {
-    node_add(&parser, root, parse_select_after(&parser, with));
+    phrase_add(&parser, root, parse_select_after(&parser, with));
   }
   if (parser.token.kind != TOKEN_END && !parser_at(&parser, ";"))
     parser_fail(&parser);
-  node_close(&parser, root);
+  phrase_close(&parser, root);
   return parser.syntax;
 }

@@ -28,21 +28,22 @@ const char *parse_name(struct parser *parser);
 void parser_descend(struct parser *parser);
 void parser_ascend(struct parser *parser);
 
-/* A node starts at the next token, and is closed after its last. */
-struct node *node_open(struct parser *parser, enum node_kind kind);
-void node_add(struct parser *parser, struct node *node, struct node *child);
-struct node *node_close(struct parser *parser, struct node *node);
+/* A phrase starts at the next token, and is closed after its last. */
+struct phrase *phrase_open(struct parser *parser, enum phrase_kind kind);
+void phrase_add(struct parser *parser, struct phrase *phrase, struct phrase *child);
+struct phrase *phrase_close(struct parser *parser, struct phrase *phrase);
 
-struct node *parse_select(struct parser *parser);
-struct node *parse_implied_select(struct parser *parser); /* the table of "x IN table" */
-struct node *parse_order(struct parser *parser);
+struct phrase *parse_select(struct parser *parser);
+struct phrase *parse_implied_select(struct parser *parser); /* the table of "x IN table" */
+struct phrase *parse_order(struct parser *parser);
 
-struct node *parse_expression(struct parser *parser);
-struct node *parse_expressions(struct parser *parser,
-                               enum node_kind kind); /* with commas between */
-struct node *parse_window(struct parser *parser);
+struct phrase *parse_expression(struct parser *parser);
+struct phrase *parse_expressions(struct parser *parser,
+                                 enum phrase_kind kind); /* with commas between */
+struct phrase *parse_window(struct parser *parser);
 
-/* Skips to an unmatched ")" or the statement's end, adding the parameters on the way to `node`. */
-void parse_parameters_only(struct parser *parser, struct node *node);
+/* Skips to an unmatched ")" or the statement's end, adding the parameters on the way to `phrase`.
+ */
+void parse_parameters_only(struct parser *parser, struct phrase *phrase);
 
 #endif

@@ -14,17 +14,17 @@ struct renderer {
   struct arena *arena;
   sqlite3_str *sql;
   const struct resolution *resolution; /* NULL for text that stands alone */
-  const struct node *declare_at;       /* the node before which the parameters are declared */
+  const struct phrase *declare_at;     /* the phrase before which the parameters are declared */
   bool qualify;                        /* write each table's schema */
   int depth;
-  int changes; /* counts the nodes that were not copied as they are */
+  int changes; /* counts the phrases that were not copied as they are */
 
   /* For text that stands alone. */
-  const struct node **ctes; /* those that it reads and that lie outside it */
+  const struct phrase **ctes; /* those that it reads and that lie outside it */
   int cte_count;
 };
 
-static void render(struct renderer *renderer, const struct node *node);
+static void render(struct renderer *renderer, const struct phrase *phrase);
 
 static void put(struct renderer *renderer, const char *text) {
   sqlite3_str_appendall(renderer->sql, text);
@@ -35,17 +35,17 @@ static void copy(struct renderer *renderer, const char *start, const char *end) 
     sqlite3_str_append(renderer->sql, start, (int)(end - start));
 }
 
-/* Copies the node's text from `start` on, and renders the children that lie there. */
-static void render_from(struct renderer *renderer, const struct node *node, const char *start) {
-  for (int i = 0; i < node->count; i++) {
-    const struct node *child = node->children[i];
+/* Copies the phrase's text from `start` on, and renders the children that lie there. */
+static void render_from(struct renderer *renderer, const struct phrase *phrase, const char *start) {
+  for (int i = 0; i < phrase->count; i++) {
+    const struct phrase *child = phrase->children[i];
     if (child->start < start)
       continue;
     copy(renderer, start, child->start);
     render(renderer, child);
     start = child->end;
   }
-  copy(renderer, start, node->end);
+  copy(renderer, start, phrase->end);
 }
 
 static bool is_compiled(const struct renderer *renderer, const struct core *core) {
@@ -53,30 +53,31 @@ static bool is_compiled(const struct renderer *renderer, const struct core *core
 }
 
 /* A result whose text has changed keeps its name. */
-static void render_result(struct renderer *renderer, const struct node *node) {
+static void render_result(struct renderer *renderer, const struct phrase *phrase) {
   int changes = renderer->changes;
-  render_from(renderer, node, node->start);
-  const struct core *core = node->core;
-  if (core && !node->alias && !core->node->values &&
-      (renderer->changes != changes || is_compiled(renderer, core) || node->name_end != node->end))
-    sqlite3_str_appendf(renderer->sql, " AS \"%w\" ", core->outputs[node->index].name);
+  render_from(renderer, phrase, phrase->start);
+  const struct core *core = phrase->core;
+  if (core && !phrase->alias && !core->phrase->values &&
+      (renderer->changes != changes || is_compiled(renderer, core) ||
+       phrase->name_end != phrase->end))
+    sqlite3_str_appendf(renderer->sql, " AS \"%w\" ", core->outputs[phrase->index].name);
 }
 
 /* An alias is written out, since the aliases that were added could capture it. */
-static void render_output(struct renderer *renderer, const struct node *node) {
-  bool guarded = !node->type.affinity && !node->type.collation;
+static void render_output(struct renderer *renderer, const struct phrase *phrase) {
+  bool guarded = !phrase->type.affinity && !phrase->type.collation;
   put(renderer, guarded ? " CASE WHEN 1 THEN " : "(");
-  const struct output *output = &node->core->outputs[node->index];
+  const struct core_output *output = &phrase->core->outputs[phrase->index];
   render(renderer, output->expression);
   put(renderer, guarded ? " END " : ")");
 }
 
 /* A block that SQLite might run many times is read through a table that it fills once. */
 static void render_compiled(struct renderer *renderer, const struct core *core) {
-  const struct node *having = node_child(core->node, NODE_HAVING);
-  const struct node *windows = node_child(core->node, NODE_WINDOWS);
+  const struct phrase *having = phrase_child(core->phrase, PHRASE_HAVING);
+  const struct phrase *windows = phrase_child(core->phrase, PHRASE_WINDOWS);
   put(renderer, core->keeps_distinct ? "SELECT DISTINCT " : "SELECT ");
-  render(renderer, node_child(core->node, NODE_RESULTS));
+  render(renderer, phrase_child(core->phrase, PHRASE_RESULTS));
   sqlite3_str_appendf(renderer->sql,
                       core->repeats ? " FROM (WITH sieve_once AS MATERIALIZED (SELECT * FROM %s) "
                                       "SELECT * FROM sieve_once)"
@@ -97,49 +98,49 @@ static void render_view(struct renderer *renderer, const struct item *item) {
   put(renderer, ") AS (");
   bool qualify = renderer->qualify;
   renderer->qualify = true;
-  render(renderer, item->select->node);
+  render(renderer, item->select->phrase);
   renderer->qualify = qualify;
   put(renderer, ") SELECT * FROM sieve_view_rows) ");
-  if (!item->node->alias)
+  if (!item->phrase->alias)
     sqlite3_str_appendf(renderer->sql, "AS \"%w\" ", item->name);
 }
 
-static void render_table(struct renderer *renderer, const struct node *node) {
-  const struct item *item = node->item;
+static void render_table(struct renderer *renderer, const struct phrase *phrase) {
+  const struct item *item = phrase->item;
   const struct schema_table *table = item ? item->table : NULL;
   if (table && table->view_sql && renderer->resolution && item->select->has_compiled) {
     render_view(renderer, item);
   } else if (table && renderer->qualify) {
     put(renderer, table->sql_name);
   } else {
-    render_from(renderer, node, node->start);
+    render_from(renderer, phrase, phrase->start);
     return;
   }
   renderer->changes++;
-  render_from(renderer, node, node->name_end);
+  render_from(renderer, phrase, phrase->name_end);
 }
 
-static void render_select(struct renderer *renderer, const struct node *node) {
-  put(renderer, node->implied ? "(" : "");
-  render_from(renderer, node, node->start);
+static void render_select(struct renderer *renderer, const struct phrase *phrase) {
+  put(renderer, phrase->implied ? "(" : "");
+  render_from(renderer, phrase, phrase->start);
   /* Without a LIMIT, SQLite may turn EXISTS into the inner loop of a join. */
-  if (node->tested && node->select && node->select->has_compiled && renderer->resolution &&
-      !node_child(node, NODE_LIMIT) &&
-      !node->select->cores[node->select->core_count - 1]->node->values)
+  if (phrase->tested && phrase->select && phrase->select->has_compiled && renderer->resolution &&
+      !phrase_child(phrase, PHRASE_LIMIT) &&
+      !phrase->select->cores[phrase->select->core_count - 1]->phrase->values)
     put(renderer, " LIMIT 1");
-  put(renderer, node->implied ? ")" : "");
-  renderer->changes += node->implied;
+  put(renderer, phrase->implied ? ")" : "");
+  renderer->changes += phrase->implied;
 }
 
 /* SQLite numbers parameters as it meets them, so a CTE that nothing reads can fix the numbers. */
-static void declare_parameters(struct renderer *renderer, const struct node *before) {
+static void declare_parameters(struct renderer *renderer, const struct phrase *before) {
   const struct syntax *syntax = renderer->resolution->syntax;
-  put(renderer, before->kind == NODE_CTE ? " " : " WITH ");
+  put(renderer, before->kind == PHRASE_CTE ? " " : " WITH ");
   put(renderer, "sieve_parameters AS (SELECT 0 IN (");
   for (int i = 0; i < syntax->parameter_count; i++)
     sqlite3_str_appendf(renderer->sql, "%s%s", i > 0 ? ", " : "",
                         syntax->parameters[i] ? syntax->parameters[i] : "?");
-  put(renderer, before->kind == NODE_CTE ? ")), " : ")) ");
+  put(renderer, before->kind == PHRASE_CTE ? ")), " : ")) ");
 }
 
 /* SQLite cannot see that a block reads the table that is being written. */
@@ -150,55 +151,55 @@ static bool reads_target(const struct resolution *resolution) {
   return false;
 }
 
-static void render_node(struct renderer *renderer, const struct node *node) {
+static void render_phrase(struct renderer *renderer, const struct phrase *phrase) {
   const struct resolution *resolution = renderer->resolution;
-  if (node->kind == NODE_RESULT) {
-    render_result(renderer, node);
-  } else if (node->kind == NODE_TABLE) {
-    render_table(renderer, node);
-  } else if (node->kind == NODE_CORE && is_compiled(renderer, node->core)) {
+  if (phrase->kind == PHRASE_RESULT) {
+    render_result(renderer, phrase);
+  } else if (phrase->kind == PHRASE_TABLE) {
+    render_table(renderer, phrase);
+  } else if (phrase->kind == PHRASE_CORE && is_compiled(renderer, phrase->core)) {
     renderer->changes++;
-    render_compiled(renderer, node->core);
-  } else if (node->kind == NODE_CORE) {
-    put(renderer, node->implied ? "SELECT * FROM " : "");
-    render_from(renderer, node, node->start);
-  } else if (node->kind == NODE_SELECT) {
-    bool buffered = resolution && node->select == resolution->select && reads_target(resolution);
+    render_compiled(renderer, phrase->core);
+  } else if (phrase->kind == PHRASE_CORE) {
+    put(renderer, phrase->implied ? "SELECT * FROM " : "");
+    render_from(renderer, phrase, phrase->start);
+  } else if (phrase->kind == PHRASE_SELECT) {
+    bool buffered = resolution && phrase->select == resolution->select && reads_target(resolution);
     put(renderer, buffered ? " WITH sieve_once AS MATERIALIZED (" : "");
-    render_select(renderer, node);
+    render_select(renderer, phrase);
     put(renderer, buffered ? ") SELECT * FROM sieve_once WHERE 1 " : "");
-  } else if (node->kind == NODE_OUTPUT && is_compiled(renderer, node->core) &&
-             node->core->outputs[node->index].source->kind == NODE_RESULT) {
+  } else if (phrase->kind == PHRASE_OUTPUT && is_compiled(renderer, phrase->core) &&
+             phrase->core->outputs[phrase->index].source->kind == PHRASE_RESULT) {
     renderer->changes++;
-    render_output(renderer, node);
-  } else if (node_is(node, EXPR_PARAMETER)) {
+    render_output(renderer, phrase);
+  } else if (phrase_is(phrase, EXPR_PARAMETER)) {
     renderer->changes++;
-    sqlite3_str_appendf(renderer->sql, "?%d ", node->index);
+    sqlite3_str_appendf(renderer->sql, "?%d ", phrase->index);
   } else {
-    render_from(renderer, node, node->start);
+    render_from(renderer, phrase, phrase->start);
   }
 }
 
-static void render(struct renderer *renderer, const struct node *node) {
+static void render(struct renderer *renderer, const struct phrase *phrase) {
   if (++renderer->depth > 2 * DEPTH_LIMIT ||
       sqlite3_str_length(renderer->sql) > RENDERED_BYTES_LIMIT)
     arena_fail(renderer->arena, SIEVE_DECLINED,
                "with its views, CTEs and aliases written out, the statement is too large");
   if (sqlite3_str_errcode(renderer->sql) != SQLITE_OK)
     arena_text(renderer->arena, renderer->sql);
-  if (node == renderer->declare_at)
-    declare_parameters(renderer, node);
-  if (node->replacement && (!node->replaced_in || is_compiled(renderer, node->replaced_in))) {
+  if (phrase == renderer->declare_at)
+    declare_parameters(renderer, phrase);
+  if (phrase->replacement && (!phrase->replaced_in || is_compiled(renderer, phrase->replaced_in))) {
     renderer->changes++;
-    sqlite3_str_appendf(renderer->sql, node->replaced_in ? "%s" : " %s ", node->replacement);
+    sqlite3_str_appendf(renderer->sql, phrase->replaced_in ? "%s" : " %s ", phrase->replacement);
   } else {
-    render_node(renderer, node);
+    render_phrase(renderer, phrase);
   }
   renderer->depth--;
 }
 
-static bool is_inside(const struct node *node, const struct node *outer) {
-  return node->start >= outer->start && node->end <= outer->end;
+static bool is_inside(const struct phrase *phrase, const struct phrase *outer) {
+  return phrase->start >= outer->start && phrase->end <= outer->end;
 }
 
 static void need_cte(struct renderer *renderer, const struct item *item) {
@@ -212,13 +213,13 @@ static void need_cte(struct renderer *renderer, const struct item *item) {
   ARENA_PUSH(renderer->arena, renderer->ctes, renderer->cte_count, item->cte);
 }
 
-static void find_ctes(struct renderer *renderer, const struct node *node,
-                      const struct node *whole) {
-  if (node->kind == NODE_TABLE && node->item && node->item->cte &&
-      !is_inside(node->item->cte, whole))
-    need_cte(renderer, node->item);
-  for (int i = 0; i < node->count; i++)
-    find_ctes(renderer, node->children[i], whole);
+static void find_ctes(struct renderer *renderer, const struct phrase *phrase,
+                      const struct phrase *whole) {
+  if (phrase->kind == PHRASE_TABLE && phrase->item && phrase->item->cte &&
+      !is_inside(phrase->item->cte, whole))
+    need_cte(renderer, phrase->item);
+  for (int i = 0; i < phrase->count; i++)
+    find_ctes(renderer, phrase->children[i], whole);
 }
 
 /* Writes WITH and the CTEs that are needed, and those that they need. Their order is free. */
@@ -232,16 +233,16 @@ static void render_ctes(struct renderer *renderer) {
 
 const char *render_alone(struct arena *arena, const struct select *select) {
   struct renderer renderer = {.arena = arena, .sql = arena_builder(arena), .qualify = true};
-  const struct node *node = select->node, *with = node_child(node, NODE_WITH);
-  find_ctes(&renderer, node, node);
+  const struct phrase *phrase = select->phrase, *with = phrase_child(phrase, PHRASE_WITH);
+  find_ctes(&renderer, phrase, phrase);
   render_ctes(&renderer);
   if (with && renderer.cte_count > 0) {
     put(&renderer, ", ");
     render_from(&renderer, with, with->children[0]->start);
-    render_from(&renderer, node, with->end);
+    render_from(&renderer, phrase, with->end);
   } else {
     put(&renderer, renderer.cte_count > 0 ? " " : "");
-    render_from(&renderer, node, node->start);
+    render_from(&renderer, phrase, phrase->start);
   }
   return arena_text(arena, renderer.sql);
 }
@@ -287,7 +288,7 @@ static const char *restore_parameters(struct arena *arena, const struct syntax *
 }
 
 static const char *render_root(struct arena *arena, const struct resolution *resolution,
-                               const struct node *declare_at) {
+                               const struct phrase *declare_at) {
   struct renderer renderer = {.arena = arena,
                               .sql = arena_builder(arena),
                               .resolution = resolution,
@@ -301,8 +302,8 @@ const char *render_statement(struct arena *arena, const struct resolution *resol
   const char *sql = render_root(arena, resolution, NULL);
   if (syntax->parameter_count == 0 || (sql = restore_parameters(arena, syntax, sql)))
     return sql;
-  const struct node *start =
-      syntax->target && !syntax->creates ? syntax->root : resolution->select->node;
-  const struct node *with = node_child(start, NODE_WITH);
+  const struct phrase *start =
+      syntax->target && !syntax->creates ? syntax->root : resolution->select->phrase;
+  const struct phrase *with = phrase_child(start, PHRASE_WITH);
   return render_root(arena, resolution, with ? with->children[0] : start);
 }

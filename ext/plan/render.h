@@ -1,4 +1,4 @@
-/* Writes a resolved statement, or a part of it, as SQL: the user's own text with some nodes
+/* Writes a resolved statement, or a part of it, as SQL: the user's own text with some phrases
  * replaced. */
 #ifndef SIEVE_PLAN_RENDER_H
 #define SIEVE_PLAN_RENDER_H

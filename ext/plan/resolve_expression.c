@@ -1,4 +1,4 @@
-/* Names in expressions, and the affinity and collation that SQLite derives for each node. */
+/* Names in expressions, and the affinity and collation that SQLite derives for each phrase. */
 #include "plan/resolver.h"
 
 #include "store/source.h"
@@ -19,48 +19,49 @@ int core_find_alias(const struct core *core, const char *name) {
   return -1;
 }
 
-void make_column(struct resolver *resolver, struct node *node, struct item *item, int column) {
-  node->kind = NODE_COLUMN;
-  node->item = item;
-  node->index = column;
-  node->holds = HOLDS_COLUMN;
+void make_column(struct resolver *resolver, struct phrase *phrase, struct item *item, int column) {
+  phrase->kind = PHRASE_COLUMN;
+  phrase->item = item;
+  phrase->index = column;
+  phrase->holds = HOLDS_COLUMN;
   if (item->read)
     item->read->columns[column == COLUMN_ROWID ? item->column_count : column] = true;
   if (column == COLUMN_ROWID) {
-    node->type = (struct column_type){item->table->rowid_name, "INTEGER", NULL, AFFINITY_INTEGER};
+    phrase->type = (struct column_type){item->table->rowid_name, "INTEGER", NULL, AFFINITY_INTEGER};
     return;
   }
-  node->type = item->columns[column];
-  node->unsure = item->select ? item->select->unsure[column] : item->table->opaque;
-  if (node->type.collation)
+  phrase->type = item->columns[column];
+  phrase->unsure = item->select ? item->select->unsure[column] : item->table->opaque;
+  if (phrase->type.collation)
     resolver->result->has_collations = true;
   else
-    node->type.collation = "BINARY";
+    phrase->type.collation = "BINARY";
 }
 
-static void copy_type(struct node *node, const struct node *from) {
-  node->type = from->type;
-  node->explicit_collation = from->explicit_collation;
-  node->unsure = from->unsure;
+static void copy_type(struct phrase *phrase, const struct phrase *from) {
+  phrase->type = from->type;
+  phrase->explicit_collation = from->explicit_collation;
+  phrase->unsure = from->unsure;
 }
 
-void make_output(struct node *node, struct core *core, int index) {
-  node->kind = NODE_OUTPUT;
-  node->core = core;
-  node->index = index;
-  node->count = 0;
-  copy_type(node, output_expression(node));
-  node->holds = output_expression(node)->holds;
+void make_output(struct phrase *phrase, struct core *core, int index) {
+  phrase->kind = PHRASE_OUTPUT;
+  phrase->core = core;
+  phrase->index = index;
+  phrase->count = 0;
+  copy_type(phrase, output_expression(phrase));
+  phrase->holds = output_expression(phrase)->holds;
 }
 
-static _Noreturn void fail_name(struct resolver *resolver, const struct node *node) {
-  arena_fail(resolver->arena, SIEVE_DECLINED, "Sieve cannot tell which column %s is", node->name);
+static _Noreturn void fail_name(struct resolver *resolver, const struct phrase *phrase) {
+  arena_fail(resolver->arena, SIEVE_DECLINED, "Sieve cannot tell which column %s is", phrase->name);
 }
 
-static bool is_qualified_by(const struct item *item, const struct node *node) {
-  return !node->qualifier ||
-         (sqlite3_stricmp(item->name, node->qualifier) == 0 &&
-          (!node->schema || (item->table && !sqlite3_stricmp(item->table->schema, node->schema))));
+static bool is_qualified_by(const struct item *item, const struct phrase *phrase) {
+  return !phrase->qualifier ||
+         (sqlite3_stricmp(item->name, phrase->qualifier) == 0 &&
+          (!phrase->schema ||
+           (item->table && !sqlite3_stricmp(item->table->schema, phrase->schema))));
 }
 
 static bool is_rowid_name(const char *name) {
@@ -68,65 +69,69 @@ static bool is_rowid_name(const char *name) {
          !sqlite3_stricmp(name, "_rowid_");
 }
 
-static bool find_rowid(struct resolver *resolver, struct node *node, const struct core *core) {
+static bool find_rowid(struct resolver *resolver, struct phrase *phrase, const struct core *core) {
   struct item *found = NULL;
   for (int i = 0; i < core->item_count; i++) {
     struct item *item = core->items[i];
-    if (!is_qualified_by(item, node))
+    if (!is_qualified_by(item, phrase))
       continue;
     if (found || item->select || !item->table->rowid_name)
-      fail_name(resolver, node);
+      fail_name(resolver, phrase);
     found = item;
   }
   if (found)
-    make_column(resolver, node, found, COLUMN_ROWID);
+    make_column(resolver, phrase, found, COLUMN_ROWID);
   return found != NULL;
 }
 
-static bool find_column(struct resolver *resolver, struct node *node, const struct core *core) {
+static bool find_column(struct resolver *resolver, struct phrase *phrase, const struct core *core) {
   bool found = false;
   for (int i = 0; i < core->item_count; i++) {
     struct item *item = core->items[i];
-    int column = is_qualified_by(item, node) ? item_find_column(item, node->name) : -1;
+    int column = is_qualified_by(item, phrase) ? item_find_column(item, phrase->name) : -1;
     if (column < 0)
       continue;
     if (!found)
-      make_column(resolver, node, item, column);
+      make_column(resolver, phrase, item, column);
     else if (!item->joined[column])
-      fail_name(resolver, node);
-    else if (item->node->join == JOIN_RIGHT_OR_FULL)
-      node->unsure = true;
+      fail_name(resolver, phrase);
+    else if (item->phrase->join == JOIN_RIGHT_OR_FULL)
+      phrase->unsure = true;
     found = true;
   }
-  return found || (is_rowid_name(node->name) && find_rowid(resolver, node, core));
+  return found || (is_rowid_name(phrase->name) && find_rowid(resolver, phrase, core));
 }
 
-static bool find_in_scope(struct resolver *resolver, struct node *node, struct scope *scope) {
-  if (scope->columns && find_column(resolver, node, scope->core))
+static bool find_in_scope(struct resolver *resolver, struct phrase *phrase, struct scope *scope) {
+  if (scope->columns && find_column(resolver, phrase, scope->core))
     return true;
-  int output = scope->aliases && !node->qualifier ? core_find_alias(scope->core, node->name) : -1;
+  int output =
+      scope->aliases && !phrase->qualifier ? core_find_alias(scope->core, phrase->name) : -1;
   if (output >= 0)
-    make_output(node, scope->core, output);
+    make_output(phrase, scope->core, output);
   return output >= 0;
 }
 
 /* A name that is no column may be a string in double quotes, TRUE or FALSE. */
-static void make_literal(struct resolver *resolver, struct node *node) {
-  bool yes = sqlite3_stricmp(node->name, "true") == 0;
-  node->truth = !node->quoted && (yes || sqlite3_stricmp(node->name, "false") == 0);
-  if (node->qualifier || (!node->truth && *node->start != '"'))
-    fail_name(resolver, node);
-  node->kind = NODE_OPERATION;
-  node->operation = EXPR_LITERAL;
-  node->name = !node->truth ? arena_printf(resolver->arena, "%Q", node->name) : yes ? "1" : "0";
+static void make_literal(struct resolver *resolver, struct phrase *phrase) {
+  bool yes = sqlite3_stricmp(phrase->name, "true") == 0;
+  phrase->truth = !phrase->quoted && (yes || sqlite3_stricmp(phrase->name, "false") == 0);
+  if (phrase->qualifier || (!phrase->truth && *phrase->start != '"'))
+    fail_name(resolver, phrase);
+  phrase->kind = PHRASE_OPERATION;
+  phrase->operation = EXPR_LITERAL;
+  phrase->name = !phrase->truth ? arena_printf(resolver->arena, "%Q", phrase->name)
+                 : yes          ? "1"
+                                : "0";
 }
 
-static void resolve_name(struct resolver *resolver, struct node *node, struct scope *innermost) {
+static void resolve_name(struct resolver *resolver, struct phrase *phrase,
+                         struct scope *innermost) {
   struct scope *scope = innermost;
-  while (scope && !find_in_scope(resolver, node, scope))
+  while (scope && !find_in_scope(resolver, phrase, scope))
     scope = scope->outer;
   if (!scope) {
-    make_literal(resolver, node);
+    make_literal(resolver, phrase);
     return;
   }
   scope->found++;
@@ -137,26 +142,27 @@ static void resolve_name(struct resolver *resolver, struct node *node, struct sc
 }
 
 /* Passes up the first COLLATE among the operands. */
-static void inherit_collation(struct node *node, struct node *const *operands, int count) {
-  for (int i = 0; i < count && !node->explicit_collation; i++)
-    if ((node->explicit_collation = operands[i]->explicit_collation))
-      node->type.collation = operands[i]->type.collation;
+static void inherit_collation(struct phrase *phrase, struct phrase *const *operands, int count) {
+  for (int i = 0; i < count && !phrase->explicit_collation; i++)
+    if ((phrase->explicit_collation = operands[i]->explicit_collation))
+      phrase->type.collation = operands[i]->type.collation;
 }
 
-static void note_function(struct resolver *resolver, struct node *node, int argument_count) {
+static void note_function(struct resolver *resolver, struct phrase *phrase, int argument_count) {
   struct resolution *result = resolver->result;
   const struct function *function = function_look_up(&resolver->functions, resolver->connection,
-                                                     resolver->arena, node->name, argument_count);
+                                                     resolver->arena, phrase->name, argument_count);
   if (!function)
-    arena_fail(resolver->arena, SIEVE_DECLINED, "Sieve cannot find the function %s()", node->name);
-  node->function = function;
+    arena_fail(resolver->arena, SIEVE_DECLINED, "Sieve cannot find the function %s()",
+               phrase->name);
+  phrase->function = function;
   if (!function->aggregate && !function->deterministic) {
-    node->holds |= HOLDS_VOLATILE;
+    phrase->holds |= HOLDS_VOLATILE;
     resolver->volatile_calls++;
   }
-  if (strncmp(node->name, "json", 4) == 0 && strcmp(node->name, "json_extract") != 0)
+  if (strncmp(phrase->name, "json", 4) == 0 && strcmp(phrase->name, "json_extract") != 0)
     result->builds_json = true;
-  if (node_child(node, NODE_WINDOW))
+  if (phrase_child(phrase, PHRASE_WINDOW))
     return;
   for (int i = 0; i < result->function_count; i++)
     if (result->functions[i] == function)
@@ -164,97 +170,97 @@ static void note_function(struct resolver *resolver, struct node *node, int argu
   ARENA_PUSH(resolver->arena, result->functions, result->function_count, function);
 }
 
-static void type_call(struct resolver *resolver, struct node *node) {
-  const struct node *arguments = node->children[0];
-  note_function(resolver, node, arguments->count);
-  inherit_collation(node, arguments->children, arguments->count);
-  if (node_child(node, NODE_WINDOW))
-    node->holds |= HOLDS_WINDOW;
-  else if (node->function->aggregate)
-    node->holds |= HOLDS_AGGREGATE;
+static void type_call(struct resolver *resolver, struct phrase *phrase) {
+  const struct phrase *arguments = phrase->children[0];
+  note_function(resolver, phrase, arguments->count);
+  inherit_collation(phrase, arguments->children, arguments->count);
+  if (phrase_child(phrase, PHRASE_WINDOW))
+    phrase->holds |= HOLDS_WINDOW;
+  else if (phrase->function->aggregate)
+    phrase->holds |= HOLDS_AGGREGATE;
 }
 
 /* A scalar subquery has the type of its last core's first result, but no collation. */
-static void type_subquery(struct node *node) {
-  const struct select *select = node->children[0]->select;
-  const struct node *first = select->cores[select->core_count - 1]->outputs[0].expression;
-  node->type.affinity = first->type.affinity;
-  node->type.declared = first->type.declared;
-  node->unsure = first->unsure || select->unsure[0];
+static void type_subquery(struct phrase *phrase) {
+  const struct select *select = phrase->children[0]->select;
+  const struct phrase *first = select->cores[select->core_count - 1]->outputs[0].expression;
+  phrase->type.affinity = first->type.affinity;
+  phrase->type.declared = first->type.declared;
+  phrase->unsure = first->unsure || select->unsure[0];
   if (select->column_count > 1)
-    node->holds |= HOLDS_ROW;
+    phrase->holds |= HOLDS_ROW;
 }
 
-static void type_operation(struct node *node) {
-  switch (node->operation) {
+static void type_operation(struct phrase *phrase) {
+  switch (phrase->operation) {
   case EXPR_COLLATE:
-    node->type =
-        (struct column_type){.collation = node->name, .affinity = node->children[0]->type.affinity};
-    node->explicit_collation = true;
-    node->unsure = node->children[0]->unsure;
+    phrase->type = (struct column_type){.collation = phrase->name,
+                                        .affinity = phrase->children[0]->type.affinity};
+    phrase->explicit_collation = true;
+    phrase->unsure = phrase->children[0]->unsure;
     break;
   case EXPR_CAST:
   case EXPR_PLUS:
-    copy_type(node, node->children[0]);
-    node->type.declared = NULL;
-    node->type.affinity =
-        node->operation == EXPR_CAST ? affinity_of_type(node->name) : AFFINITY_NONE;
+    copy_type(phrase, phrase->children[0]);
+    phrase->type.declared = NULL;
+    phrase->type.affinity =
+        phrase->operation == EXPR_CAST ? affinity_of_type(phrase->name) : AFFINITY_NONE;
     break;
   case EXPR_SUBQUERY:
-    type_subquery(node);
+    type_subquery(phrase);
     break;
   default:
-    inherit_collation(node, node->children, node->count);
+    inherit_collation(phrase, phrase->children, phrase->count);
   }
 }
 
-static void derive_type(struct resolver *resolver, struct node *node) {
-  switch (node->kind) {
-  case NODE_OPERATION:
-    type_operation(node);
+static void derive_type(struct resolver *resolver, struct phrase *phrase) {
+  switch (phrase->kind) {
+  case PHRASE_OPERATION:
+    type_operation(phrase);
     break;
-  case NODE_CALL:
-    type_call(resolver, node);
+  case PHRASE_CALL:
+    type_call(resolver, phrase);
     break;
-  case NODE_INFIX:
-    note_function(resolver, node, node->count);
-    if (*node->name != '-')
-      inherit_collation(node, node->children + 1, 1); /* the pattern is the first argument */
-    inherit_collation(node, node->children, node->count);
+  case PHRASE_INFIX:
+    note_function(resolver, phrase, phrase->count);
+    if (*phrase->name != '-')
+      inherit_collation(phrase, phrase->children + 1, 1); /* the pattern is the first argument */
+    inherit_collation(phrase, phrase->children, phrase->count);
     break;
-  case NODE_CASE_OF:
-    inherit_collation(node, node->children, node->count);
+  case PHRASE_CASE_OF:
+    inherit_collation(phrase, phrase->children, phrase->count);
     break;
-  case NODE_GROUPING:
-    copy_type(node, node->children[0]);
+  case PHRASE_GROUPING:
+    copy_type(phrase, phrase->children[0]);
     break;
-  case NODE_ROW:
-    node->holds |= HOLDS_ROW;
+  case PHRASE_ROW:
+    phrase->holds |= HOLDS_ROW;
     break;
   default:
     break;
   }
 }
 
-unsigned resolve_expression(struct resolver *resolver, struct node *node, struct scope *scope) {
-  if (!node)
+unsigned resolve_expression(struct resolver *resolver, struct phrase *phrase, struct scope *scope) {
+  if (!phrase)
     return 0;
-  if (node->kind == NODE_SELECT)
+  if (phrase->kind == PHRASE_SELECT)
     return HOLDS_SUBQUERY |
-           (resolve_select(resolver, node, scope)->is_volatile ? HOLDS_VOLATILE : 0);
-  if (node->kind == NODE_NAME) {
-    resolve_name(resolver, node, scope);
-    return node->holds;
+           (resolve_select(resolver, phrase, scope)->is_volatile ? HOLDS_VOLATILE : 0);
+  if (phrase->kind == PHRASE_NAME) {
+    resolve_name(resolver, phrase, scope);
+    return phrase->holds;
   }
   resolver_descend(resolver);
   int found = scope->found, passed = scope->passed;
-  for (int i = 0; i < node->count; i++)
-    node->holds |= resolve_expression(resolver, node->children[i], scope);
-  derive_type(resolver, node);
-  if (node->kind == NODE_CALL && node->function->aggregate && !node_child(node, NODE_WINDOW) &&
-      scope->found == found && scope->passed > passed)
+  for (int i = 0; i < phrase->count; i++)
+    phrase->holds |= resolve_expression(resolver, phrase->children[i], scope);
+  derive_type(resolver, phrase);
+  if (phrase->kind == PHRASE_CALL && phrase->function->aggregate &&
+      !phrase_child(phrase, PHRASE_WINDOW) && scope->found == found && scope->passed > passed)
     arena_fail(resolver->arena, SIEVE_DECLINED,
-               "%s() in a subquery aggregates the rows of the query around it", node->name);
+               "%s() in a subquery aggregates the rows of the query around it", phrase->name);
   resolver->depth--;
-  return node->holds;
+  return phrase->holds;
 }

@@ -23,20 +23,21 @@ static bool is_named(const struct item *item, const char *table) {
 }
 
 /* SQLite has accepted the statement with its views and CTEs written out, so this is no larger. */
-static int count_reads(const struct node *node, const char *table, const struct select *within) {
-  const struct item *item = node->kind == NODE_TABLE ? node->item : NULL;
+static int count_reads(const struct phrase *phrase, const char *table,
+                       const struct select *within) {
+  const struct item *item = phrase->kind == PHRASE_TABLE ? phrase->item : NULL;
   int count = item && is_named(item, table);
-  if (item && item->select && node->name && item->select != within)
-    count += count_reads(item->select->node, table, item->select);
-  for (int i = 0; i < node->count && node->kind != NODE_WITH && count < 2; i++)
-    count += count_reads(node->children[i], table, within);
+  if (item && item->select && phrase->name && item->select != within)
+    count += count_reads(item->select->phrase, table, item->select);
+  for (int i = 0; i < phrase->count && phrase->kind != PHRASE_WITH && count < 2; i++)
+    count += count_reads(phrase->children[i], table, within);
   return count;
 }
 
 /* Each row of the table must contribute to the block without regard to the others. */
 static void check_shardable(struct arena *arena, const struct resolution *resolution,
                             const struct block *block, const char *table) {
-  int reads = count_reads(resolution->select->node, table, NULL);
+  int reads = count_reads(resolution->select->phrase, table, NULL);
   if (reads != 1)
     arena_fail(arena, SIEVE_DECLINED, reads ? "it reads %s more than once" : "it does not read %s",
                table);
@@ -230,7 +231,7 @@ static const char *tail_over(struct arena *arena, const struct resolution *resol
   }
   sqlite3_str_appendf(sql, " FROM %s)", rows);
   struct core *core = resolution->select->cores[0];
-  struct node *order = node_child(resolution->select->node, NODE_ORDER);
+  struct phrase *order = phrase_child(resolution->select->phrase, PHRASE_ORDER);
   if (order)
     order->replacement = NULL; /* the rows no longer come in key order */
   core->call = arena_text(arena, sql);
@@ -253,8 +254,8 @@ struct shard_steps shard_query(struct connection *connection, struct arena *aren
   check_shardable(arena, resolution, binding->block, table);
 
   bool needs_all_rows = binding->distinct || (core->holds & HOLDS_WINDOW) ||
-                        node_child(core->select->node, NODE_ORDER) ||
-                        node_child(core->select->node, NODE_LIMIT);
+                        phrase_child(core->select->phrase, PHRASE_ORDER) ||
+                        phrase_child(core->select->phrase, PHRASE_LIMIT);
   struct splitter splitter = {connection, arena, binding->block, .columns = arena_builder(arena),
                               .grouping = arena_builder(arena)};
   struct shard_steps split =

@@ -1,5 +1,5 @@
-/* The syntax tree of one statement. Every node knows its stretch of the text and holds its children
- * in the text's order, so the statement can be written again with some nodes replaced.
+/* The syntax tree of one statement. Each of its phrases knows its stretch of the text and holds its
+ * children in the text's order, so the statement can be written again with some phrases replaced.
  *
  * The parser is given only text that SQLite has accepted. It rejects less than SQLite does, and
  * what it cannot read it declines. */
@@ -11,47 +11,47 @@
 /* A statement beyond one of these limits is SQLite's. */
 enum {
   SQL_BYTES_LIMIT = 1 << 20,
-  DEPTH_LIMIT = 400,   /* of nodes, with views and CTEs expanded; it bounds the use of the stack */
-  SIZE_LIMIT = 100000, /* of nodes */
+  DEPTH_LIMIT = 400, /* of phrases, with views and CTEs expanded; it bounds the use of the stack */
+  SIZE_LIMIT = 100000, /* of phrases */
   PARAMETER_LIMIT = 32766,
   JOIN_LIMIT = 64
 };
 
 /* Children are listed after the colon, and those in brackets may be missing. */
-enum node_kind {
-  NODE_STATEMENT, /* : [WITH] SELECT, then the parameters of an upsert or of RETURNING */
-  NODE_WITH,      /* : CTEs */
-  NODE_CTE,       /* `name`: [NAMES] SELECT */
-  NODE_SELECT,    /* : [WITH] COREs [ORDER] [LIMIT] */
-  NODE_CORE,      /* : RESULTS [FROM] [WHERE] [GROUP] [HAVING] [WINDOWS]; VALUES has only RESULTS */
-  NODE_RESULTS,   /* : RESULTs and STARs */
-  NODE_RESULT,    /* `alias`: an expression */
-  NODE_STAR,      /* `qualifier` */
-  NODE_FROM,      /* : TABLEs */
-  NODE_TABLE,     /* `schema`, `name`, `alias`: [ARGUMENTS, SELECT or FROM] [ON or NAMES] */
-  NODE_NAMES,     /* : NAMEs, which are not expressions */
-  NODE_ARGUMENTS, /* this one and the next five hold expressions */
-  NODE_ON,
-  NODE_WHERE,
-  NODE_GROUP,
-  NODE_HAVING,
-  NODE_LIMIT,   /* in the text's order: see `reversed` */
-  NODE_WINDOWS, /* : WINDOWs */
-  NODE_WINDOW,  /* : expressions, [ORDER], parameters */
-  NODE_ORDER,   /* : TERMs */
-  NODE_TERM,    /* : an expression */
+enum phrase_kind {
+  PHRASE_STATEMENT, /* : [WITH] SELECT, then the parameters of an upsert or of RETURNING */
+  PHRASE_WITH,      /* : CTEs */
+  PHRASE_CTE,       /* `name`: [NAMES] SELECT */
+  PHRASE_SELECT,    /* : [WITH] COREs [ORDER] [LIMIT] */
+  PHRASE_CORE,    /* : RESULTS [FROM] [WHERE] [GROUP] [HAVING] [WINDOWS]; VALUES has only RESULTS */
+  PHRASE_RESULTS, /* : RESULTs and STARs */
+  PHRASE_RESULT,  /* `alias`: an expression */
+  PHRASE_STAR,    /* `qualifier` */
+  PHRASE_FROM,    /* : TABLEs */
+  PHRASE_TABLE,   /* `schema`, `name`, `alias`: [ARGUMENTS, SELECT or FROM] [ON or NAMES] */
+  PHRASE_NAMES,   /* : NAMEs, which are not expressions */
+  PHRASE_ARGUMENTS, /* this one and the next five hold expressions */
+  PHRASE_ON,
+  PHRASE_WHERE,
+  PHRASE_GROUP,
+  PHRASE_HAVING,
+  PHRASE_LIMIT,   /* in the text's order: see `reversed` */
+  PHRASE_WINDOWS, /* : WINDOWs */
+  PHRASE_WINDOW,  /* : expressions, [ORDER], parameters */
+  PHRASE_ORDER,   /* : TERMs */
+  PHRASE_TERM,    /* : an expression */
 
   /* Expressions. */
-  NODE_OPERATION, /* `operation`: its operands; a subquery is a SELECT */
-  NODE_CASE_OF,   /* CASE x WHEN: as for EXPR_CASE, after x */
-  NODE_CALL,      /* `name`: ARGUMENTS [ORDER] [WHERE] [WINDOW] */
-  NODE_INFIX,     /* `name`, for LIKE and its kin: the operands */
-  NODE_ROW,       /* : expressions */
-  NODE_GROUPING,  /* parentheses: an expression */
-  NODE_NAME,      /* `schema`, `qualifier`, `name`; the resolver makes it one of the next two, or a
-                   * literal */
-  NODE_COLUMN,    /* column `index` of `item` */
-  NODE_OUTPUT     /* result `index` of `core`, named by its alias or its number */
+  PHRASE_OPERATION, /* `operation`: its operands; a subquery is a SELECT */
+  PHRASE_CASE_OF,   /* CASE x WHEN: as for EXPR_CASE, after x */
+  PHRASE_CALL,      /* `name`: ARGUMENTS [ORDER] [WHERE] [WINDOW] */
+  PHRASE_INFIX,     /* `name`, for LIKE and its kin: the operands */
+  PHRASE_ROW,       /* : expressions */
+  PHRASE_GROUPING,  /* parentheses: an expression */
+  PHRASE_NAME,   /* `schema`, `qualifier`, `name`; the resolver makes it one of the next two, or a
+                  * literal */
+  PHRASE_COLUMN, /* column `index` of `item` */
+  PHRASE_OUTPUT  /* result `index` of `core`, named by its alias or its number */
 };
 
 /* Of operators, from the loosest. */
@@ -85,11 +85,11 @@ enum {
   HOLDS_VOLATILE = 32 /* a function that is not deterministic */
 };
 
-struct node {
-  enum node_kind kind;
+struct phrase {
+  enum phrase_kind kind;
   enum expr_kind operation;
   const char *start, *end;
-  struct node **children;
+  struct phrase **children;
   int count;
   int height;
 
@@ -120,13 +120,13 @@ struct node {
   struct core *core;
   struct select *select;
 
-  /* What to write in the node's place: always, or if that core is compiled. */
+  /* What to write in the phrase's place: always, or if that core is compiled. */
   const char *replacement;
   const struct core *replaced_in;
 };
 
 struct syntax {
-  struct node *root;
+  struct phrase *root;
   const char *target; /* the table that an INSERT writes */
   bool creates;       /* it is CREATE TABLE ... AS */
   /* The name of each parameter, from number 1 at index 0: NULL for "?" and for unused numbers. */
@@ -138,15 +138,15 @@ struct syntax {
  * the text. A view's target is its own name, and its list of columns a first child, NAMES. */
 struct syntax *syntax_parse(struct arena *arena, const char *sql);
 
-/* The first child of this kind. NULL if there is none, or no node. */
-struct node *node_child(const struct node *node, enum node_kind kind);
+/* The first child of this kind. NULL if there is none, or no phrase. */
+struct phrase *phrase_child(const struct phrase *phrase, enum phrase_kind kind);
 
-static inline bool node_is(const struct node *node, enum expr_kind operation) {
-  return node->kind == NODE_OPERATION && node->operation == operation;
+static inline bool phrase_is(const struct phrase *phrase, enum expr_kind operation) {
+  return phrase->kind == PHRASE_OPERATION && phrase->operation == operation;
 }
 
 /* The expression inside any parentheses, and inside any COLLATE too. */
-struct node *node_ungrouped(struct node *node);
-struct node *node_uncollated(struct node *node);
+struct phrase *phrase_ungrouped(struct phrase *phrase);
+struct phrase *phrase_uncollated(struct phrase *phrase);
 
 #endif

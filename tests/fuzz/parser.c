@@ -55,7 +55,7 @@ static sqlite3 *database(void) {
 
 static void parse(void *context) {
   struct input *input = context;
-  const struct node *root = syntax_parse(&input->arena, input->sql)->root;
+  const struct phrase *root = syntax_parse(&input->arena, input->sql)->root;
   fuzz_require(root->start >= input->sql && root->end <= input->sql + strlen(input->sql));
 }
 

@@ -14,7 +14,7 @@ static int64_t upload_and_check(struct queue *queue, struct made_source *made) {
   const struct layout *layout = made_layout(made, FORM_NATURAL);
   const struct batch *batches;
   int count;
-  int64_t before = counter_value(COUNTER_BYTES_UPLOADED), rows, resident_bytes;
+  int64_t before = counter_value(COUNTER_BYTES_UPLOADED);
   expect_ok(batch_divide(&made->source, BATCH_ROWS_LIMIT, &batches, &count, &error));
   for (int i = 0; i < count; i++) {
     struct device_buffer *buffer;
@@ -27,8 +27,7 @@ static int64_t upload_and_check(struct queue *queue, struct made_source *made) {
     free(codes);
     device_buffer_release(buffer);
   }
-  resident_amount(&made->source, 0, &rows, &resident_bytes);
-  ck_assert_int_eq(rows, made->source.rows);
+  ck_assert_int_eq(resident_amounts(&made->source, 0).device.rows, made->source.rows);
   return counter_value(COUNTER_BYTES_UPLOADED) - before;
 }
 

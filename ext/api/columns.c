@@ -3,7 +3,9 @@
 #include "api/listing.h"
 #include "exec/resident.h"
 #include "host/nested.h"
+#include "plan/split.h"
 #include "store/catalog.h"
+#include "store/opened_layout.h"
 
 #include <string.h>
 
@@ -20,9 +22,11 @@ enum field {
   FIELD_ROWS,
   FIELD_ENCODING,
   FIELD_BITS,
+  FIELD_LEADING_BITS,
   FIELD_BYTES,
   FIELD_PLACEMENT,
   FIELD_DEVICE_BYTES,
+  FIELD_HOST_BYTES,
   FIELD_NOTE,
   FIELD_COUNT
 };
@@ -56,16 +60,27 @@ static void describe_layout(const struct layout *layout, struct value *row) {
                                           [LAYOUT_DICTIONARY] = "dictionary",
                                           [LAYOUT_TEXT] = "text"};
   row[FIELD_ENCODING] = listing_text(encodings[layout->kind]);
-  uint64_t span = layout->high > layout->low ? layout->high - layout->low : 0;
-  if (layout->kind != LAYOUT_TEXT)
-    row[FIELD_BITS] = value_integer(layout->kind == LAYOUT_DOUBLE ? 64
-                                    : span > 0                    ? 64 - __builtin_clzll(span)
-                                                                  : 0);
+  if (layout->kind == LAYOUT_TEXT) {
+    row[FIELD_LEADING_BITS] = value_null();
+    return;
+  }
+  row[FIELD_BITS] = value_integer(layout_bits(layout));
+  int chosen = layout_opened(layout)->chosen_bits;
+  if (chosen && row[FIELD_LEADING_BITS].type == SQLITE_NULL)
+    row[FIELD_LEADING_BITS] = value_integer(chosen);
+}
+
+static const char *placement_of(struct amounts amounts, int64_t rows) {
+  if (amounts.device.rows > 0)
+    return amounts.device.rows < rows ? "partly" : "device";
+  if (amounts.leading.rows > 0)
+    return "split";
+  return amounts.host.rows > 0 ? "host" : "storage";
 }
 
 static void describe_column(struct arena *arena, struct source *source, int column,
                             struct value *row) {
-  int64_t bytes = 0, resident_rows;
+  int64_t bytes = 0;
   if (source->methods->measure &&
       succeeded(arena, source->methods->measure(source, column, &bytes, arena->error), row))
     row[FIELD_BYTES] = value_integer(bytes);
@@ -74,11 +89,10 @@ static void describe_column(struct arena *arena, struct source *source, int colu
                            arena->error);
   if (succeeded(arena, status, row))
     describe_layout(layout, row);
-  resident_amount(source, column, &resident_rows, &bytes);
-  row[FIELD_PLACEMENT] = listing_text(resident_rows == 0             ? "storage"
-                                      : resident_rows < source->rows ? "partly"
-                                                                     : "device");
-  row[FIELD_DEVICE_BYTES] = value_integer(bytes);
+  struct amounts amounts = resident_amounts(source, column);
+  row[FIELD_PLACEMENT] = listing_text(placement_of(amounts, source->rows));
+  row[FIELD_DEVICE_BYTES] = value_integer(amounts.device.bytes + amounts.leading.bytes);
+  row[FIELD_HOST_BYTES] = value_integer(amounts.host.bytes);
 }
 
 static int64_t live_rows(const struct source *source) {
@@ -93,7 +107,7 @@ static void describe_source(const struct table_rows *table) {
   struct arena *arena = table->scan->arena;
   const struct batch *batches;
   int count;
-  /* resident_amount() looks for the batches of the divisions that have been made. */
+  /* resident_amounts() looks for the batches of the divisions that have been made. */
   arena_check(arena, batch_divide(table->source, INT64_MAX, &batches, &count, arena->error));
   arena_check(arena, batch_divide(table->source, table->scan->connection->batch_rows, &batches,
                                   &count, arena->error));
@@ -117,6 +131,8 @@ static void name_rows(struct table_rows *rows, const struct source_table *table)
     row[FIELD_INDEX] = copy_text(arena, is_index ? table->name : NULL);
     row[FIELD_COLUMN] = copy_text(arena, table->columns[column].name);
     row[FIELD_TYPE] = copy_text(arena, table->columns[column].declared);
+    int bits = split_by_hand(rows->scan->connection, table, column);
+    row[FIELD_LEADING_BITS] = bits ? value_integer(bits) : value_null();
   }
 }
 
@@ -168,8 +184,9 @@ int columns_register(struct connection *connection) {
   static const struct listing listing = {
       .name = "sieve_columns",
       .columns = "schema_name TEXT, table_name TEXT, index_name TEXT, column_name TEXT, type TEXT, "
-                 "rows INTEGER, encoding TEXT, bits INTEGER, bytes INTEGER, placement TEXT, "
-                 "device_bytes INTEGER, note TEXT, of_table HIDDEN",
+                 "rows INTEGER, encoding TEXT, bits INTEGER, leading_bits INTEGER, bytes INTEGER, "
+                 "placement TEXT, "
+                 "device_bytes INTEGER, host_bytes INTEGER, note TEXT, of_table HIDDEN",
       .column_count = FIELD_COUNT,
       .argument_count = 1,
       .direct_only = true,

@@ -102,6 +102,9 @@ const char *emit_array(struct emitter *emitter, const struct array *array) {
     sqlite3_str_appendf(emitter->values, ", (__global const %s *)", item_name(array));
     if (array->input) {
       sqlite3_str_appendf(emitter->values, "column%d", kernel->column_count);
+      if (array->first_row)
+        sqlite3_str_appendf(emitter->values, " - S(%d)",
+                            add_scalar(emitter, (struct scalar){.node = array->first_row}));
       ARENA_PUSH(emitter->arena, kernel->columns, kernel->column_count, array);
     } else {
       sqlite3_str_appendf(emitter->values, "(tables + S(%d))",
@@ -258,6 +261,16 @@ static void write_exists(struct emitter *emitter, const struct node *node) {
   emit_line(emitter, "searched%d:;", name);
 }
 
+static void write_either(struct emitter *emitter, const struct node *node) {
+  const char *sure = emit_node(emitter, node->operands[0]);
+  int name = name_node(emitter, node);
+  int mark = emitter->named_count;
+  emit_line(emitter, "int v%d = %s;", name, sure);
+  emit_open(emitter, "if (!v%d)", name);
+  emit_line(emitter, "v%d = %s;", name, emit_node(emitter, node->operands[1]));
+  emit_close(emitter, mark);
+}
+
 static void write_statement(struct emitter *emitter, const struct node *node) {
   const char **operands =
       (const char **)arena_array(emitter->arena, (size_t)node->operand_count, sizeof(char *));
@@ -292,6 +305,9 @@ const char *emit_node(struct emitter *emitter, const struct node *node) {
         arena_fail(emitter->arena, SIEVE_DECLINED,
                    "a subquery is correlated in a way that has no kernel");
       return emit_node(emitter, node->binding);
+    case OP_EITHER:
+      write_either(emitter, node);
+      break;
     case OP_EXISTS:
       write_exists(emitter, node);
       break;

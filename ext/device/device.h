@@ -92,6 +92,15 @@ MUST_USE int device_buffer_load_host(struct queue *queue, size_t bytes,
                                      void *context, struct device_buffer **buffer,
                                      struct error *error);
 
+MUST_USE int device_buffer_create_host(struct queue *queue, size_t bytes,
+                                       struct device_buffer **buffer, struct error *error);
+
+/* A new buffer on the device, of `capacity` bytes, that starts with a copy of part of one in the
+ * host's memory. It waits for the copy, while the queue's kernels go on. */
+MUST_USE int device_buffer_fetch(struct queue *queue, struct device_buffer *from, size_t offset,
+                                 size_t length, size_t capacity, struct device_buffer **buffer,
+                                 struct error *error);
+
 /* The cache of read-only buffers. Finding one adds a reference; NULL if it is not there. */
 struct device_buffer *device_buffer_find(struct queue *queue, struct hash key);
 void device_buffer_keep(struct device_buffer *buffer, struct hash key);

@@ -33,6 +33,11 @@ int device_buffer_create(struct queue *queue, size_t bytes, struct device_buffer
   return take(queue, queue->place, bytes, false, buffer, error);
 }
 
+int device_buffer_create_host(struct queue *queue, size_t bytes, struct device_buffer **buffer,
+                              struct error *error) {
+  return take(queue, PLACE_HOST, bytes, false, buffer, error);
+}
+
 struct device_buffer *device_buffer_find(struct queue *queue, struct hash key) {
   return memory_find(queue->device, key);
 }
@@ -124,6 +129,39 @@ static int check_range(const struct queue *queue, const struct device_buffer *bu
       length > buffer->capacity - offset)
     return error_set(error, SQLITE_INTERNAL, "a transfer lies outside its buffer");
   return queue_check(queue, error);
+}
+
+static int copy_aside(struct queue *queue, struct device_buffer *to, struct device_buffer *from,
+                      size_t offset, size_t length, struct error *error) {
+  if (queue->busy)
+    cl.Flush(queue->commands); /* the next wait reports a failure */
+  counter_add(COUNTER_BYTES_UPLOADED, (int64_t)length);
+  if (to->memory && from->memory) {
+    memcpy(to->memory, from->memory + offset, length);
+    return SQLITE_OK;
+  }
+  cl_command_queue transfers = queue->device->transfers;
+  cl_int code =
+      cl.EnqueueCopyBuffer(transfers, from->handle, to->handle, offset, 0, length, 0, NULL, NULL);
+  if (code == CL_SUCCESS)
+    code = cl.Finish(transfers);
+  return code == CL_SUCCESS ? SQLITE_OK : queue_error(error, code, "copy a buffer");
+}
+
+int device_buffer_fetch(struct queue *queue, struct device_buffer *from, size_t offset,
+                        size_t length, size_t capacity, struct device_buffer **buffer,
+                        struct error *error) {
+  *buffer = NULL;
+  int status = check_range(queue, from, offset, length, error);
+  if (status == SQLITE_OK)
+    status = take(queue, queue->place, capacity > length ? capacity : length, true, buffer, error);
+  if (status == SQLITE_OK)
+    status = copy_aside(queue, *buffer, from, offset, length, error);
+  if (status != SQLITE_OK) {
+    device_buffer_release(*buffer);
+    *buffer = NULL;
+  }
+  return status;
 }
 
 /* Holds `buffer` for a transfer, and finds pinned memory that lasts until the queue settles. */

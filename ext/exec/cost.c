@@ -58,10 +58,10 @@ static double seconds_to_upload(const struct effort *effort) {
   for (const struct effort_input *input = effort->inputs;
        input < effort->inputs + effort->input_count; input++)
     for (int column = 0; column < input->relation->column_count; column++) {
-      int64_t rows = 0, bytes = 0;
       if (!uses(input, column))
         continue;
-      resident_amount(input->source, input->relation->table_columns[column], &rows, &bytes);
+      struct amounts kept = resident_amounts(input->source, input->relation->table_columns[column]);
+      int64_t rows = kept.device.rows > kept.host.rows ? kept.device.rows : kept.host.rows;
       values += fmax(input->rows - (double)rows, 0);
     }
   return values * UPLOADED_VALUE;

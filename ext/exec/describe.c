@@ -54,6 +54,11 @@ static void describe_scan(struct description *description, const struct stage *s
     added(description, report_add(report, "load", "host", "the columns that the scan of %s reads",
                                   input->relation->alias))
         ->seconds = stage->load_seconds;
+  for (int i = 0; i < stage->kernel.column_count; i++) {
+    const char *residence = residence_note(description->run, stage->kernel.columns[i]);
+    if (residence)
+      added(description, report_add(report, "place", "host", "%s", residence));
+  }
   const char *note = input->source->note;
   struct report_step *scan =
       added(description, report_add(report, "scan", description->place, "%s%s%s",
@@ -92,6 +97,9 @@ void run_describe(struct run *run, struct report *report, bool measured) {
     added(&description,
           report_add(report, "plan", "host", "statistics, dictionaries and subqueries"))
         ->seconds = run->plan_seconds;
+    if (run->scratch_in_host)
+      added(&description,
+            report_add(report, "place", "host", "the query's tables: in host memory"));
     added(&description, report_add(report, "fill", description.place, "clears the query's tables"))
         ->bytes = (int64_t)run->cleared_bytes;
   }

@@ -7,6 +7,10 @@
 
 #include <stdlib.h>
 
+enum {
+  MOST_RETRIES = 6 /* with less memory each time; see run_place() */
+};
+
 struct engine_cursor {
   struct arena arena;
   struct plan_request request;
@@ -48,12 +52,14 @@ static void plan_and_generate(struct engine_cursor *cursor, bool running) {
   bool settled = cost_decide(&cursor->request, running);
   device_open_soon();
   double start = clock_seconds();
-  run->plan = plan_block(&cursor->request);
+  struct plan *plan = plan_block(&cursor->request);
+  run->plan = plan;
   run->plan_seconds = clock_seconds() - start;
   arena_check(arena, queue_open((struct interrupt){is_interrupted, run->connection}, &run->queue,
                                 arena->error));
   arena_defer(arena, queue_close, run->queue);
   run->device = queue_traits(run->queue);
+  run_place(run, plan);
   run_generate(run);
   if (!settled)
     cost_decide_compiling(&cursor->request, run, running);
@@ -87,6 +93,13 @@ int engine_open(struct connection *connection, const struct block *block,
     return error_no_memory(error);
   cursor_initialize(*cursor, connection, block, parameters);
   int status = arena_run(&(*cursor)->arena, start, *cursor, error);
+  for (int retries = 1; status == DEVICE_FULL && retries <= MOST_RETRIES; retries++) {
+    arena_clear(&(*cursor)->arena);
+    **cursor = (struct engine_cursor){0};
+    cursor_initialize(*cursor, connection, block, parameters);
+    (*cursor)->run.retries = retries;
+    status = arena_run(&(*cursor)->arena, start, *cursor, error);
+  }
   if (status == SQLITE_OK) {
     counter_add(COUNTER_DEVICE_BLOCKS, 1);
     return status;

@@ -1,6 +1,5 @@
 /* Launching a stage's kernel over the batches of its input. */
 #include "base/counters.h"
-#include "exec/resident.h"
 #include "exec/run.h"
 
 #include <math.h>
@@ -63,8 +62,7 @@ static bool next_batch(struct run *run, const struct stage *stage, struct span *
     return span->next_batch++ == 0;
   }
   if (span->next_batch == 0) {
-    const struct batch *all =
-        batches_of(run, pipeline->input, run->connection->batch_rows, &span->batch_count);
+    const struct batch *all = batches_of(run, pipeline->input, run->batch_rows, &span->batch_count);
     span->batches = skip_parts(run, stage, all, &span->batch_count);
   }
   if (span->next_batch >= span->batch_count)
@@ -90,6 +88,8 @@ bool span_next(struct run *run, struct stage *stage, struct span *span) {
   double effort =
       (double)device->compute_units * (device->is_gpu ? GPU_EFFORT_A_LAUNCH : CPU_EFFORT_A_LAUNCH);
   int64_t most = (int64_t)(effort / effort_a_row(stage->pipeline)) + SPAN_ALIGNMENT;
+  if (most > pass_rows(run, stage, span->batch))
+    most = pass_rows(run, stage, span->batch);
   span->begin = span->end;
   span->end = span->batch_end - span->begin > most ? span->begin + most : span->batch_end;
   return true;
@@ -105,19 +105,16 @@ static void hold_columns(struct run *run, struct stage *stage, const struct span
   double start = clock_seconds();
   for (int i = 0; i < stage->kernel.column_count; i++) {
     const struct array *array = stage->kernel.columns[i];
-    struct source *source = array->input->source;
     int count;
     const struct batch *batch = array->input == stage->pipeline->input
                                     ? span->batch
                                     : batches_of(run, array->input, INT64_MAX, &count);
-    struct device_buffer **buffer = &run->held[run->held_count];
-    arena_check(
-        run->arena,
-        array->kind == ARRAY_DEAD
-            ? resident_dead(run->queue, source, batch, buffer, run->arena->error)
-            : resident_column(run->queue, source, batch, array->layout, buffer, run->arena->error));
+    run->held[run->held_count] = column_buffer(run, stage, array, batch, span);
     run->held_count++;
   }
+  /* The pass before this one has run meanwhile, and the next one needs its memory. */
+  if (pass_rows(run, stage, span->batch) < INT64_MAX)
+    arena_check(run->arena, queue_finish(run->queue, run->arena->error));
   stage->load_seconds += clock_seconds() - start;
 }
 

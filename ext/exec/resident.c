@@ -65,12 +65,21 @@ static int fill(void *context, void *memory, struct error *error) {
   return batch_fill(request->source, request->batch, request->layout, memory, error);
 }
 
+static struct hash host_key(const struct batch *batch, const struct layout *layout) {
+  return cache_key(resident_key(batch, layout), "host", 0);
+}
+
 static int upload(struct request *request, struct device_buffer **buffer, struct error *error) {
   size_t bytes;
   int status = batch_size(request->source, request->batch, request->layout, &bytes, error);
   if (status != SQLITE_OK)
     return status;
-  return device_buffer_load(request->queue, bytes, fill, request, buffer, error);
+  struct device_buffer *host =
+      device_buffer_find(request->queue, host_key(request->batch, request->layout));
+  status = host ? device_buffer_fetch(request->queue, host, 0, bytes, bytes, buffer, error)
+                : device_buffer_load(request->queue, bytes, fill, request, buffer, error);
+  device_buffer_release(host);
+  return status;
 }
 
 static int64_t run_rows(const struct request *request, const struct run *run) {
@@ -269,26 +278,47 @@ static void keep_with_source(struct source *source, struct device_buffer *buffer
     device_buffer_keep(buffer, key);
 }
 
-int resident_column(struct queue *queue, struct source *source, const struct batch *batch,
-                    const struct layout *layout, struct device_buffer **buffer,
-                    struct error *error) {
-  struct request request = {queue, source, batch, .layout = layout};
-  if (source->transient)
-    return upload(&request, buffer, error);
-  struct hash key = resident_key(batch, layout);
-  if ((*buffer = device_buffer_find(queue, key)))
-    return SQLITE_OK;
-  int status =
-      batch->fresh ? upload(&request, buffer, error) : load_settled(&request, key, buffer, error);
-  batch_map_free(&request.map);
-  free(request.runs);
+static bool is_fleeting(const struct source *source, const struct batch *batch) {
+  return source->transient || batch->fresh;
+}
+
+static int keep(struct request *request, int status, struct device_buffer **buffer,
+                struct hash key) {
   if (status != SQLITE_OK)
     *buffer = NULL;
-  else if (batch->fresh)
-    keep_with_source(source, *buffer, key);
+  else if (is_fleeting(request->source, request->batch))
+    keep_with_source(request->source, *buffer, key);
   else
     device_buffer_keep(*buffer, key);
   return status;
+}
+
+int resident_column(struct queue *queue, struct source *source, const struct batch *batch,
+                    const struct layout *layout, struct device_buffer **buffer,
+                    struct error *error) {
+  struct hash key = resident_key(batch, layout);
+  if ((*buffer = device_buffer_find(queue, key)))
+    return SQLITE_OK;
+  struct request request = {queue, source, batch, .layout = layout};
+  int status = is_fleeting(source, batch) ? upload(&request, buffer, error)
+                                          : load_settled(&request, key, buffer, error);
+  batch_map_free(&request.map);
+  free(request.runs);
+  return keep(&request, status, buffer, key);
+}
+
+int resident_in_host(struct queue *queue, struct source *source, const struct batch *batch,
+                     const struct layout *layout, struct device_buffer **buffer,
+                     struct error *error) {
+  struct hash key = host_key(batch, layout);
+  if ((*buffer = device_buffer_find(queue, key)))
+    return SQLITE_OK;
+  struct request request = {queue, source, batch, .layout = layout};
+  size_t bytes;
+  int status = batch_size(source, batch, layout, &bytes, error);
+  if (status == SQLITE_OK)
+    status = device_buffer_load_host(queue, bytes, fill, &request, buffer, error);
+  return keep(&request, status, buffer, key);
 }
 
 int resident_dead(struct queue *queue, struct source *source, const struct batch *batch,
@@ -310,22 +340,29 @@ int resident_dead(struct queue *queue, struct source *source, const struct batch
   return status;
 }
 
-void resident_amount(struct source *source, int column, int64_t *rows, int64_t *bytes) {
-  *rows = *bytes = 0;
-  const struct opened_layout *opened =
-      source->state ? source->state->columns[column].layouts : NULL;
-  for (; opened && !source->transient; opened = opened->next) {
-    for (const struct division *way = source->state->divisions; way; way = way->next) {
-      int64_t found_rows = 0, found_bytes = 0;
-      for (int i = 0; i < way->count; i++) {
-        size_t size = device_buffer_cached_bytes(resident_key(&way->batches[i], &opened->layout));
-        found_rows += size > 0 ? way->batches[i].rows : 0;
-        found_bytes += (int64_t)size;
-      }
-      if (found_rows > *rows) {
-        *rows = found_rows;
-        *bytes = found_bytes;
-      }
+/* Raises the amount to that of the division of which most is cached. */
+static void count_layout(const struct source *source, const struct layout *layout, bool host,
+                         struct amount *most) {
+  for (const struct division *way = source->state->divisions; way; way = way->next) {
+    struct amount found = {0};
+    for (const struct batch *batch = way->batches; batch < way->batches + way->count; batch++) {
+      size_t size = device_buffer_cached_bytes((host ? host_key : resident_key)(batch, layout));
+      found.rows += size > 0 ? batch->rows : 0;
+      found.bytes += (int64_t)size;
     }
+    if (found.rows > most->rows)
+      *most = found;
   }
+}
+
+struct amounts resident_amounts(const struct source *source, int column) {
+  struct amounts amounts = {0};
+  const struct opened_layout *whole = source->state ? source->state->columns[column].layouts : NULL;
+  for (; whole; whole = whole->next) {
+    count_layout(source, &whole->layout, false, &amounts.device);
+    count_layout(source, &whole->layout, true, &amounts.host);
+    for (const struct opened_layout *split = whole->splits; split; split = split->next)
+      count_layout(source, &split->layout, false, &amounts.leading);
+  }
+  return amounts;
 }

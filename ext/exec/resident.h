@@ -12,6 +12,11 @@ MUST_USE int resident_column(struct queue *queue, struct source *source, const s
                              const struct layout *layout, struct device_buffer **buffer,
                              struct error *error);
 
+/* The same in pinned host memory, from which resident_column() copies it if it is there. */
+MUST_USE int resident_in_host(struct queue *queue, struct source *source, const struct batch *batch,
+                              const struct layout *layout, struct device_buffer **buffer,
+                              struct error *error);
+
 /* The key under which resident_column() caches it. */
 struct hash resident_key(const struct batch *batch, const struct layout *layout);
 
@@ -19,8 +24,14 @@ struct hash resident_key(const struct batch *batch, const struct layout *layout)
 MUST_USE int resident_dead(struct queue *queue, struct source *source, const struct batch *batch,
                            struct device_buffer **buffer, struct error *error);
 
-/* How many of the source's rows have this column on the device now, in any layout that the source
- * has opened, and the bytes that they take. Reads nothing, and never opens the device. */
-void resident_amount(struct source *source, int column, int64_t *rows, int64_t *bytes);
+/* How much of a column is cached now, in any layout that the source has opened. */
+struct amounts {
+  struct amount {
+    int64_t rows, bytes;
+  } device, leading, host; /* `leading` is on the device too */
+};
+
+/* Reads nothing, and never opens the device. */
+struct amounts resident_amounts(const struct source *source, int column);
 
 #endif

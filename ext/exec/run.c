@@ -88,6 +88,10 @@ static void set_key_range(struct run *run, const struct key_range *range) {
   low = low < layout->low ? layout->low : low;
   high = high > layout->high ? layout->high : high;
   bool empty = bounds[0] == 0 || high < low;
+  if (range->leading && !empty) {
+    low = leading_of(range->leading, (uint64_t)low);
+    high = leading_of(range->leading, (uint64_t)high);
+  }
   range->filter->operands[1]->bits = empty ? 1 : (uint64_t)low;
   range->filter->operands[2]->bits = empty ? 0 : (uint64_t)(high - low + 1);
 }

@@ -52,6 +52,11 @@ struct run {
   struct stage *histogram; /* of plan->top, if any */
   struct program *fill, *prefix_sum;
 
+  int retries; /* after the device was full; this one and the next three are run_place()'s */
+  int64_t batch_rows;
+  size_t pass_bytes, most_scratch_bytes;
+  bool scratch_in_host;
+
   struct device_buffer *scratch;
   struct device_buffer **held; /* by the launch being put together */
   int held_count;
@@ -119,6 +124,22 @@ void launch_rows(struct run *run, struct stage *stage, const struct span *span,
  * without the parts that the stage's filters rule out. */
 const struct batch *skip_parts(struct run *run, const struct stage *stage,
                                const struct batch *batches, int *count);
+
+/* passes.c */
+
+/* Decides what lies where. Call it before run_generate(). */
+void run_place(struct run *run, struct plan *plan);
+
+/* The most rows of a batch that one launch may scan; INT64_MAX if no column comes in passes. */
+int64_t pass_rows(const struct run *run, const struct stage *stage, const struct batch *batch);
+
+/* What a launch over the span reads for one of its kernel's columns. The caller releases it. */
+struct device_buffer *column_buffer(struct run *run, const struct stage *stage,
+                                    const struct array *array, const struct batch *batch,
+                                    const struct span *span);
+
+/* Where a column lies, in words; NULL if it is whole and on the device. */
+const char *residence_note(struct run *run, const struct array *array);
 
 /* top.c */
 

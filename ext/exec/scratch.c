@@ -101,7 +101,10 @@ void scratch_prepare(struct run *run) {
   size_t end = place_arrays(run, ARRAY_TABLE, tables);
   device_buffer_release(run->scratch);
   run->scratch = NULL;
-  arena_check(run->arena, device_buffer_create(run->queue, end, &run->scratch, run->arena->error));
+  /* Join tables and groups that are too large for the device are worked on in host memory. */
+  run->scratch_in_host = end > run->most_scratch_bytes && end <= run->device->pinned_limit;
+  arena_check(run->arena, (run->scratch_in_host ? device_buffer_create_host : device_buffer_create)(
+                              run->queue, end, &run->scratch, run->arena->error));
   upload_tables(run, tables, end);
   clear_all(run);
 }

@@ -273,6 +273,7 @@ struct plan *plan_block(const struct plan_request *request) {
   planner->zero = node_constant(planner->nodes, 0);
   planner->one = node_constant(planner->nodes, 1);
   struct plan *result = planner->plan = ARENA_NEW(arena, struct plan);
+  result->planner = planner;
   result->output_count = block->output_count;
   result->outputs = arena_array(arena, (size_t)block->output_count, sizeof *result->outputs);
 

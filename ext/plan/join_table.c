@@ -183,8 +183,9 @@ void join_table_bound(struct planner *planner, const struct lookup *lookup, stru
     return;
   lookup->table->bounds = words(planner, ARRAY_CLEARED, 2);
   struct key_range range = {lookup->table->bounds, column->layout, lookup->keys->first_value,
-                            node_in_range(planner->nodes, column->code, column->layout->width, 1, 0,
-                                          natural ? sqrt(lookup->hit->chance) : 1)};
+                            .filter =
+                                node_in_range(planner->nodes, column->code, column->layout->width,
+                                              1, 0, natural ? sqrt(lookup->hit->chance) : 1)};
   ARENA_PUSH(planner->arena, scan->key_ranges, scan->key_range_count, range);
   /* Not through steps_add_filter(), which would merge it with a range that is known already. */
   struct steps steps = {.row = scan->steps.row};

@@ -50,6 +50,7 @@ enum op {
   OP_NOT, /* these three take and give 0 or 1 */
   OP_AND,
   OP_OR,
+  OP_EITHER, /* an OR whose second operand is evaluated only if needed; see plan/refine.h */
   OP_SELECT,
   OP_IN_RANGE /* code, first, count; as unsigned numbers of `bits` bytes */
 };

@@ -34,6 +34,13 @@ enum array_kind {
   ARRAY_SCRATCH  /* written by a pipeline */
 };
 
+/* See plan/placement.h. */
+enum residence {
+  ON_DEVICE,
+  IN_PLACE, /* in host memory, where the kernel reads the codes that it needs */
+  IN_PASSES /* in host memory, and copied to the device a pass at a time */
+};
+
 struct array {
   enum array_kind kind;
   int width; /* of an item, in bytes */
@@ -43,6 +50,10 @@ struct array {
   struct input *input;
   const struct layout *layout;
   int number; /* its place in the plan's list */
+
+  enum residence residence; /* of the batches after the first `device_rows` rows */
+  int64_t device_rows;
+  struct node *first_row; /* IN_PASSES, a knob: the row with which the buffer starts */
 };
 
 /* Either a filter, or a loop over a chain of matching rows. A link is a row's number plus one, and
@@ -76,6 +87,7 @@ struct key_range {
   const struct layout *layout;
   int64_t first_value; /* the key that has slot 0 */
   struct node *filter;
+  const struct layout *leading; /* if the filter is on leading bits */
 };
 
 /* Every accumulator is a 64-bit word that starts at zero. Both ways to combine are associative and
@@ -167,6 +179,7 @@ struct plan {
   struct array **arrays;
   int array_count;
   int node_count;
+  struct planner *planner;
 
   struct output *outputs;
   int output_count;

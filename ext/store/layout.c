@@ -10,6 +10,7 @@ enum {
   INTEGER_BIT = 1 << SQLITE_INTEGER,
   FLOAT_BIT = 1 << SQLITE_FLOAT,
   TEXT_BIT = 1 << SQLITE_TEXT,
+  GUESSED_TEXT_BYTES = 32,
   LEAST_UNIQUE_ROWS = 4096 /* for fewer, a dictionary costs next to nothing */
 };
 
@@ -218,6 +219,17 @@ static bool is_nearly_unique(const struct draft *draft) {
   return unique > LEAST_UNIQUE_ROWS && unique > all / 2;
 }
 
+static void lay_out_text(struct draft *draft) {
+  const struct source *source = draft->source;
+  draft->layout->kind = LAYOUT_TEXT;
+  draft->layout->width = 8;
+  for (int part = 0; part < source->part_count; part++) {
+    int64_t bytes = draft->summaries[part].byte_count;
+    bytes = bytes < 0 ? (int64_t)source->parts[part].rows * GUESSED_TEXT_BYTES : bytes;
+    draft->opened->text_bytes += (double)bytes / (double)source->rows;
+  }
+}
+
 static void choose_kind(struct draft *draft, struct arena *arena) {
   struct layout *layout = draft->layout;
   bool natural = draft->opened->form.kind == FORM_NATURAL;
@@ -233,8 +245,7 @@ static void choose_kind(struct draft *draft, struct arena *arena) {
     arena_defer(arena, cache_release, dictionary);
     lay_out_dictionary(draft, dictionary);
   } else if (status == SIEVE_DECLINED && text) {
-    layout->kind = LAYOUT_TEXT;
-    layout->width = 8;
+    lay_out_text(draft);
   } else if (status == SIEVE_DECLINED) {
     draft->opened->declined_at = draft->most_values;
   } else {
@@ -325,6 +336,10 @@ int layout_open(struct source *source, int column, struct form form, int64_t mos
                      most_values);
   *layout = &opened->layout;
   return SQLITE_OK;
+}
+
+double layout_row_bytes(const struct layout *layout) {
+  return layout->width + layout_opened(layout)->text_bytes;
 }
 
 struct value layout_value(const struct layout *layout, uint64_t code) {

@@ -93,6 +93,9 @@ static inline int width_for(uint64_t high) {
   return high <= UINT8_MAX ? 1 : high <= UINT16_MAX ? 2 : high <= UINT32_MAX ? 4 : 8;
 }
 
+/* About how many bytes a row takes in a batch. */
+double layout_row_bytes(const struct layout *layout);
+
 /* The bits that tell the codes from `low` to `high` apart. */
 int layout_bits(const struct layout *layout);
 

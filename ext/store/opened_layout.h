@@ -16,6 +16,7 @@ struct opened_layout {
   struct opened_layout *next; /* of the same column */
   struct form form;
   const struct dictionary *dictionary;
+  double text_bytes;   /* of a row, on average */
   int64_t declined_at; /* if not negative, there is no layout: the column has more values */
 
   /* A binary tree. Node n covers nodes 2n and 2n + 1, and node leaf_count + p is part p. */

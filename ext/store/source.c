@@ -54,6 +54,9 @@ int source_prepare(struct source *source, struct error *error) {
     state->identity =
         hash_extend(state->identity, &source->parts[part].identity, sizeof(struct hash));
   }
+  static _Atomic int64_t transient_count;
+  if (source->transient)
+    state->identity = cache_key(state->identity, "transient", ++transient_count);
   state->first_rows = first_rows;
   state->columns = columns - COLUMN_ROWID;
   source->state = state;
@@ -146,8 +149,9 @@ int source_value(struct source *source, int64_t row, int column, struct value *v
 }
 
 struct hash piece_identity(const struct source *source, struct piece piece) {
-  return cache_key(source->parts[piece.part].identity, "piece",
-                   (int64_t)((uint64_t)piece.first << 32 | piece.rows));
+  struct hash part = source->transient ? cache_key(source->state->identity, "part", piece.part)
+                                       : source->parts[piece.part].identity;
+  return cache_key(part, "piece", (int64_t)((uint64_t)piece.first << 32 | piece.rows));
 }
 
 struct visit {

@@ -25,7 +25,7 @@ struct source_state {
   int64_t *first_rows;          /* of each part, and then the number of rows */
   struct column_state *columns; /* from the rowid's, at index -1 */
   struct division *divisions;
-  struct hash identity; /* of all parts */
+  struct hash identity; /* of all parts; that of a transient source is like no other */
 };
 
 /* Makes sure of source->state. */

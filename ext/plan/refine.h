@@ -1,0 +1,26 @@
+/* Approximate & Refine: filters that run on leading bits first, and read the whole code only where
+ * those leave the answer open. */
+#ifndef SIEVE_PLAN_REFINE_H
+#define SIEVE_PLAN_REFINE_H
+
+#include "plan/planner.h"
+
+/* A pipeline with its filters rewritten. */
+struct refined {
+  struct pipeline pipeline;
+  struct pipeline *helpers; /* each builds a bitmap of buckets, and has to run before it */
+  int helper_count;
+};
+
+/* `bits` has an entry for each of the first `count` arrays: its leading bits, or 0 to leave it
+ * whole. The original stays as it is. */
+struct refined refine_pipeline(struct planner *planner, const struct pipeline *pipeline,
+                               const int *bits, int count);
+
+/* The same condition, but never evaluated for a row that an earlier filter has dropped. */
+struct node *refine_late(struct planner *planner, struct node *condition);
+
+/* Of an OP_EITHER: the share of rows for which its second operand is evaluated. */
+double refine_share(const struct node *either);
+
+#endif

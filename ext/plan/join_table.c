@@ -119,7 +119,7 @@ static void add_build(struct planner *planner, struct lookup *lookup) {
   struct pipeline *build = &lookup->build;
   for (int i = 0; i < lookup->key_count; i++) {
     const struct join_key *key = &lookup->keys[i];
-    if (key->size && key->build->op == OP_SELECT)
+    if (key->size && key->build->op != OP_CLAMP)
       steps_add_filter(planner, &build->steps,
                        node_binary(nodes, OP_LESS, key->build, node_argument(nodes, key->size)));
   }

@@ -43,3 +43,10 @@ CREATE TABLE bands(low INTEGER, high INTEGER, band TEXT);
 INSERT INTO bands VALUES (0, 3, 'small'), (2, 8, 'middle'), (20, 30, 'large');
 .print -- a range join, with bands that overlap
 SELECT band, count(*) FROM facts LEFT JOIN bands ON v >= low AND v < high GROUP BY band;
+
+-- Text against numbers gives a key that matches nothing, not even a NULL key.
+CREATE VIRTUAL TABLE only_text USING sieve(code TEXT);
+CREATE VIRTUAL TABLE only_null USING sieve(code NUMERIC);
+INSERT INTO only_text VALUES ('k254');
+INSERT INTO only_null VALUES (NULL), (NULL);
+SELECT count(*) FROM only_null JOIN only_text USING (code);

@@ -387,6 +387,30 @@ def test_a_scan_that_finds_nothing_can_be_interrupted(db):
         rows(db, query)
 
 
+def test_a_small_write_causes_a_small_upload(db):
+    create_twins(db, "a INTEGER, b TEXT")
+    on_both(db, f"INSERT INTO @ SELECT x, 'v' || x % 9 FROM {numbers(3 * SEGMENT)}")
+    db.execute("SELECT sieve_config('offload', 'always')")
+    counter = "SELECT value FROM sieve_stats WHERE name = 'bytes_uploaded'"
+    query = "SELECT b, sum(a) FROM @ GROUP BY b"
+
+    def bytes_for_a_query():
+        before = value(db, counter)
+        answer = rows(db, "SELECT c0, c1 FROM sieve_query(?)", query.replace("@", "t"))
+        assert answer == rows(db, query.replace("@", "o"))
+        return value(db, counter) - before
+
+    whole = bytes_for_a_query()
+    for write in (
+        "INSERT INTO @ VALUES (5, 'v1')",
+        "UPDATE @ SET a = 6 WHERE rowid = 70000",
+        "DELETE FROM @ WHERE rowid = 9",
+        f"INSERT INTO @ SELECT x, 'v2' FROM {numbers(2100)}",
+    ):
+        on_both(db, write)
+        assert bytes_for_a_query() < whole / 20, write
+
+
 def recipe(heading):
     return re.search(rf"### {heading}\n.*?```sql\n(.*?)```", MANUAL.read_text(), re.S)[1]
 

@@ -114,6 +114,17 @@ def test_integrity_check_reports_damage(connect, path):
     assert "is damaged" in connect(path).execute("PRAGMA integrity_check").fetchone()[0]
 
 
+@pytest.mark.parametrize("offload", ["always", "auto"])
+@pytest.mark.parametrize("damage", [DAMAGE[0], DAMAGE[5], DAMAGE[12]])
+def test_a_compiled_query_reports_damage(connect, path, offload, damage):
+    tamper(path, damage)
+    db = connect(path)
+    db.execute("SELECT sieve_config('offload', ?)", (offload,))
+    with pytest.raises(sqlite3.DatabaseError, match="is damaged") as raised:
+        db.execute("SELECT c0 FROM sieve_query('SELECT max(whole) FROM t')").fetchall()
+    assert raised.value.sqlite_errorname == "SQLITE_CORRUPT_VTAB"
+
+
 def test_a_newer_format_says_so(connect, path):
     tamper(path, "UPDATE t_sievestate SET format = 2; ALTER TABLE t_sievestate DROP COLUMN tail")
     db = connect(path)

@@ -88,6 +88,8 @@ START_TEST(a_number_reused_after_a_rollback_has_another_identity) {
   struct source *kept = open_source();
   ck_assert(!hash_equal(undone->parts[0].identity, kept->parts[0].identity));
   ck_assert_int_eq(integer_at(kept, 9, 0), -10);
+  struct value value;
+  ck_assert_int_eq(source_value(undone, 0, 0, &value, &error), SQLITE_ABORT_ROLLBACK);
   source_release(undone);
   source_release(kept);
   close_database(db);

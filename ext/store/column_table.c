@@ -126,6 +126,7 @@ void column_table_discard(struct column_table *table) {
   if (table->changing)
     return;
   table->generation++;
+  table->shadow->rollbacks++;
   table->is_doubtful = true;
   if (table->unsaved)
     table_unload(table);

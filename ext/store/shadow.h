@@ -31,6 +31,7 @@ struct shadow {
   int references;
   struct connection *connection;
   char *schema, *name;
+  uint64_t rollbacks; /* so far; each may have taken chunks from under a source */
   sqlite3_stmt *statements[SHADOW_STATEMENT_COUNT];
 };
 

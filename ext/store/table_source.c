@@ -12,6 +12,7 @@ struct held_segment {
 struct table_source {
   struct source source;
   struct shadow *shadow;
+  uint64_t rollbacks; /* the shadow's, when the source was last handed out */
   struct part *parts;
   struct held_segment *segments;
   int segment_count;
@@ -23,8 +24,18 @@ struct fetched_chunk {
   const struct shadow *shadow; /* the source outlives what is fetched from it */
   const struct segment *segment;
   int column;
+  bool follows_rollback;
   struct buffer stored;
 };
+
+/* After a rollback, a chunk that is gone or different is no sign of damage. */
+static int explain(const struct fetched_chunk *fetched, int status, struct error *error) {
+  if (status != SQLITE_CORRUPT_VTAB || !fetched->follows_rollback)
+    return status;
+  return error_set(error, SQLITE_ABORT_ROLLBACK,
+                   "rows of %s.%s were rolled back while a query was reading them; run it again",
+                   fetched->shadow->schema, fetched->shadow->name);
+}
 
 static int decode_chunk(struct fetched *base, struct chunk *chunk, struct error *error) {
   struct fetched_chunk *fetched = (struct fetched_chunk *)base;
@@ -33,9 +44,10 @@ static int decode_chunk(struct fetched *base, struct chunk *chunk, struct error 
                                   fetched->stored.length, &encoded);
   if (status == SQLITE_OK)
     status = encoded_decode(&encoded, chunk);
-  if (status != SQLITE_OK)
-    return shadow_chunk_failed(fetched->shadow, fetched->segment->id, fetched->column, status,
-                               error);
+  if (status != SQLITE_OK) {
+    shadow_chunk_failed(fetched->shadow, fetched->segment->id, fetched->column, status, error);
+    return explain(fetched, status, error);
+  }
   if (chunk->values) {
     chunk->bytes = fetched->stored.bytes;
     fetched->stored = (struct buffer){0};
@@ -54,12 +66,15 @@ static int fetch(struct source *base, int part, int column, struct fetched **res
   struct fetched_chunk *fetched = malloc(sizeof *fetched);
   if (!fetched)
     return error_no_memory(error);
-  *fetched = (struct fetched_chunk){.fetched = {decode_chunk, free_chunk},
-                                    .shadow = source->shadow,
-                                    .segment = source->segments[part].segment,
-                                    .column = column};
+  *fetched =
+      (struct fetched_chunk){.fetched = {decode_chunk, free_chunk},
+                             .shadow = source->shadow,
+                             .segment = source->segments[part].segment,
+                             .column = column,
+                             .follows_rollback = source->rollbacks != source->shadow->rollbacks};
   int status =
       shadow_read_chunk(source->shadow, fetched->segment->id, column, &fetched->stored, error);
+  status = explain(fetched, status, error);
   if (status == SQLITE_OK)
     *result = &fetched->fetched;
   else
@@ -94,7 +109,7 @@ static int measure(struct source *base, int column, int64_t *bytes, struct error
 
 static void destroy(struct source *base) {
   struct table_source *source = (struct table_source *)base;
-  for (int i = 0; i < source->segment_count; i++) {
+  for (int i = 0; source->segments && i < source->segment_count; i++) {
     segment_release(source->segments[i].segment);
     dead_rows_release(source->segments[i].dead);
   }
@@ -175,6 +190,7 @@ int column_table_source(struct column_table *table, struct source **source, stru
     return status;
   if (!table->source && !(table->source = make_source(table)))
     return error_no_memory(error);
+  ((struct table_source *)table->source)->rollbacks = table->shadow->rollbacks;
   *source = source_retain(table->source);
   return SQLITE_OK;
 }

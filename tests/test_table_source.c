@@ -191,6 +191,7 @@ START_TEST(appended_chunks_match_inserted_rows) {
   expect_ok(append_rows(&append, "SELECT 1, 2, 3, 4, 5"));
   expect_rows(db, "SELECT rowid, * FROM t", "1|1|2.0|3|4|5");
   int status = append_rows(&append, "SELECT NULL, 2, 3, 4, 5");
+  table_append_close(&append);
   ck_assert_int_eq(transaction_end(&transaction, status, &error), SQLITE_CONSTRAINT_NOTNULL);
   expect_rows(db, "SELECT count(*) FROM t", "136050");
   struct source_table *table = catalog_find(connection, "main", "t", 0);

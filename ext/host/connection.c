@@ -62,6 +62,9 @@ bool connection_is_utf8(struct connection *connection) {
 
 int connection_error(struct connection *connection, int status, struct error *error) {
   bool current = (sqlite3_errcode(connection->db) & 0xff) == (status & 0xff);
+  /* A nested statement returns only the primary code, which hides whose the damage is. */
+  if (current && status == SQLITE_CORRUPT)
+    status = sqlite3_extended_errcode(connection->db);
   return error_set(error, status, "%s",
                    current ? sqlite3_errmsg(connection->db) : sqlite3_errstr(status));
 }

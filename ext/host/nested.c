@@ -20,7 +20,7 @@ bool step_in_arena(struct connection *connection, struct arena *arena, sqlite3_s
   int status = sqlite3_step(statement);
   if (status == SQLITE_ROW || status == SQLITE_DONE)
     return status == SQLITE_ROW;
-  connection_error(connection, status, arena->error);
+  status = connection_error(connection, status, arena->error);
   sqlite3_reset(statement);
   arena_check(arena, status);
   return false;

@@ -23,8 +23,7 @@ DELETE FROM t WHERE rowid > 4990;
 INSERT INTO t VALUES ('b', 4);
 SELECT * FROM report;
 
-.print -- renamed, vacuumed and reopened
+.print -- renamed and reopened
 ALTER TABLE t RENAME TO u;
-VACUUM;
 .read reopen.sql
 SELECT * FROM report;

@@ -4,7 +4,7 @@ import pytest
 
 from differential.contract import Answer
 from differential.domains import Kind
-from differential.events import events_of
+from differential.events import Recipe, events_of
 from differential.shrink import Case, shrink
 from differential.syntax import Expr, Output, Query, Select, Template
 from differential.trial import Reference, answer, apply, open_database
@@ -75,7 +75,7 @@ def test_judges_overflow_by_the_true_total():
 def test_sqlite_agrees_with_itself_reading_backwards(seed):
     reference, backwards = Reference(), open_database()
     backwards.execute("PRAGMA reverse_unordered_selects = ON")
-    for event in events_of(seed, 3):
+    for event in events_of(Recipe(seed, 3, "small")):
         if not isinstance(event, Query):
             apply(reference.connection, event, sieve=False)
             apply(backwards, event, sieve=False)
@@ -97,8 +97,9 @@ def test_shrinks_to_one_row():
             isinstance(step, Insert) and step.table == "f" for step in case.steps
         )
 
-    first = next(i for i, event in enumerate(events_of(1, 1)) if isinstance(event, Query))
-    cases = (case_at(1, 1, position) for position in range(first, first + 10))
+    recipe = Recipe(1, 1, "small")
+    first = next(i for i, event in enumerate(events_of(recipe)) if isinstance(event, Query))
+    cases = (case_at(recipe, position) for position in range(first, first + 10))
     case = shrink(next(case for case in cases if case.query and has_rows(case)), has_rows, 60)
     assert has_rows(case)
     assert all(len(step.rows) == 1 for step in case.steps if isinstance(step, Insert))

@@ -18,9 +18,11 @@ from contextlib import closing
 from itertools import count, islice
 from pathlib import Path
 
+from .events import Recipe
 from .shrink import shrink
 from .trial import Tally
 from .worker import Worker, case_at
+from .world import SCALES
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRESS_SECONDS = 30
@@ -45,16 +47,18 @@ class Campaign:
             )
             return None if is_over else next(self._seeds, None)
 
-    def _record_failure(self, worker: Worker, seed: int, position: int, difference: str) -> None:
-        case = case_at(seed, self.options.repeats, position)
-        note = f"Found by --seed {seed} --seeds 1 --repeats {self.options.repeats}"
+    def _record_failure(
+        self, worker: Worker, recipe: Recipe, position: int, difference: str
+    ) -> None:
+        case = case_at(recipe, position)
+        note = f"Found by {recipe}"
         if worker.replay(case):
             case = shrink(case, lambda c: bool(worker.replay(c)), self.options.shrink_seconds)
             difference = worker.replay(case) or difference
         else:
             note += ", but it does not fail without the queries before it"
         self.options.output.mkdir(parents=True, exist_ok=True)
-        path = self.options.output / f"seed{seed}_{position}.sql"
+        path = self.options.output / f"seed{recipe.seed}_{position}.sql"
         path.write_text(f"-- {note}.\n-- {' '.join(difference.split())}\n{case.script()}")
         print(
             f"FAILED {path}\n  {case.query.sql if case.query else ''}\n  {difference}", flush=True
@@ -63,7 +67,8 @@ class Campaign:
     def _job(self) -> None:
         with closing(Worker(self.options.library)) as worker:
             while (seed := self._next_seed()) is not None:
-                outcome = worker.explore(seed, self.options.repeats, self._deadline)
+                recipe = Recipe(seed, self.options.repeats, self.options.scale)
+                outcome = worker.explore(recipe, self._deadline)
                 with self._lock:
                     self.tally.add(outcome.tally)
                     self.failures += len(outcome.failures)
@@ -71,7 +76,7 @@ class Campaign:
                         self._reported = time.time()
                         print(self._summary(), flush=True)
                 for position, difference in outcome.failures.items():
-                    self._record_failure(worker, seed, position, difference)
+                    self._record_failure(worker, recipe, position, difference)
 
     def run(self) -> None:
         with ThreadPoolExecutor(self.options.jobs) as pool:
@@ -114,6 +119,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--seconds", type=float, help="stop after this long (default: 60, with no other limit)")
     add("--failures", type=int, default=10, help="stop after about this many (default: 10)")
     add("--repeats", type=int, default=300, help="most queries for a template (default: 300)")
+    add("--scale", choices=SCALES, default="mixed", help="of the tables (default: mixed)")
     add("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)))
     add("--shrink-seconds", type=float, default=60, help="for each failure (default: 60)")
     add("--least-on-device", type=float, default=0, metavar="PERCENT", help="fail below this share")

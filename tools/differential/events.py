@@ -1,6 +1,7 @@
 """All that one seed generates, in order. It depends on no answer, so it can be made again."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from random import Random
 
 from .queries import random_template
@@ -9,9 +10,22 @@ from .world import Execute, Step, World, random_world, random_write
 
 Event = Step | Query
 
-TEMPLATES_PER_WORLD = 10
+TEMPLATES = 10
+MORE_TEMPLATES = 30
+"""For a world of over LARGE_ROWS, which takes long to make."""
+LARGE_ROWS = 8000
 FULL_REPEATS_ROWS = 600
 """A larger fact table gets fewer queries for each template, in proportion."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    seed: int
+    repeats: int
+    scale: str = "mixed"
+
+    def __str__(self) -> str:
+        return f"--seed {self.seed} --seeds 1 --repeats {self.repeats} --scale {self.scale}"
 
 
 def _queries(rng: Random, world: World, repeats: int) -> list[Query]:
@@ -39,13 +53,13 @@ def _among_writes(rng: Random, world: World, queries: list[Query]) -> Iterator[E
     yield from queries[2 * third :]
 
 
-def events_of(seed: int, repeats: int) -> Iterator[Event]:
-    rng = Random(seed)
-    world = random_world(rng)
+def events_of(recipe: Recipe) -> Iterator[Event]:
+    rng = Random(recipe.seed)
+    world = random_world(rng, recipe.scale)
     yield from world.steps
-    rows = max(world.tables["f"].rows, FULL_REPEATS_ROWS)
-    repeats = max(min(repeats, 3), repeats * FULL_REPEATS_ROWS // rows)
+    rows = max(world.size, FULL_REPEATS_ROWS)
+    repeats = max(min(recipe.repeats, 3), recipe.repeats * FULL_REPEATS_ROWS // rows)
     write_rate = rng.choice([0, 0.2, 0.6])
-    for _ in range(TEMPLATES_PER_WORLD):
+    for _ in range(MORE_TEMPLATES if world.size > LARGE_ROWS else TEMPLATES):
         queries = _queries(Random(rng.getrandbits(64)), world, repeats)
         yield from _among_writes(rng, world, queries) if rng.random() < write_rate else queries

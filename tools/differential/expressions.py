@@ -13,7 +13,7 @@ from .world import Column
 Filler = Callable[[Random], Value]
 
 NUMERIC = (Kind.INTEGER, Kind.REAL, Kind.NUMBER)
-COMPARISONS = ["=", "=", "<>", "<", "<", "<=", "<=", ">", ">", ">=", ">=", "IS", "IS NOT"]
+COMPARISONS = ["=", "<>", "<", "<", "<=", "<=", ">", ">", ">=", ">=", "IS", "IS NOT"]
 ODD_CONSTANTS: list[list[Value]] = [
     [None],
     ["", "5", "1", "abc", "2.5"],
@@ -304,7 +304,10 @@ class Expressions:
 
     def _between(self) -> Expr:
         subject = self.field()
-        low, high = self.constant_for(subject.column), self.constant_for(subject.column)
+        samples = sorted(subject.column.samples, key=lambda value: (str(type(value)), value))
+        middle = len(samples) // 2
+        low = self.constant_for(replace(subject.column, samples=samples[: middle + 1]))
+        high = self.constant_for(replace(subject.column, samples=samples[middle // 2 :]))
         return node(f"({{}} {self._perhaps_not()}BETWEEN {{}} AND {{}})", subject.expr, low, high)
 
     def _in_list(self) -> Expr:

@@ -1,13 +1,13 @@
 """Random query templates: joins, subqueries, groups, rows, and statements of several blocks."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from random import Random
 
-from .domains import weighted
+from .domains import Domain, Kind, one_of, weighted
 from .expressions import Expressions, Field, Holes, node
 from .syntax import Expr, Output, Select, Template
-from .world import Link, World
+from .world import Column, Link, World
 
 ROWS = Expr("*")
 DIRECTIONS = ["", "", " DESC", " DESC", " NULLS LAST", " DESC NULLS FIRST"]
@@ -26,6 +26,18 @@ AROUND_TWO = [
     "{0} INTERSECT {1}",
     "WITH a AS ({0}), b AS ({1}) SELECT count(*), count(b.c0) FROM a LEFT JOIN b USING (c0)",
 ]
+
+
+@dataclass(frozen=True)
+class Subquery:
+    """Parts for a subquery over a table that is linked to one in scope."""
+
+    scope: Expressions
+    keys: tuple[Expr, Expr]
+    """The outer one and the inner one."""
+    alone: Expr
+    """FROM and WHERE, without the link."""
+    correlated: Expr
 
 
 class SelectBuilder:
@@ -52,12 +64,24 @@ class SelectBuilder:
         alias = table if table not in self.aliases else f"{table}{len(self.aliases)}"
         self.aliases[alias] = table
         self.scope.fields += self._over(table, alias).fields
-        style = weighted(self.rng, (20, "table"), (1, "subquery"), (1.5 * (table == "f"), "view"))
-        if style == "subquery":
-            test = self._over(table, table).predicate(0)
-            return alias, node(f"(SELECT * FROM {table} WHERE {{}}) AS {alias}", test)
-        name = "v" if style == "view" else table
-        return alias, node(name if name == alias else f"{name} AS {alias}")
+        make: Callable[[str, str], Expr] = weighted(
+            self.rng, (10, self._stored), (1, self._derived)
+        )
+        return alias, make(table, alias)
+
+    def _stored(self, table: str, alias: str) -> Expr:
+        name = "v" if table == "f" and self.rng.random() < 0.08 else table
+        return node(name if name == alias else f"{name} AS {alias}")
+
+    def _derived(self, table: str, alias: str) -> Expr:
+        """A subquery with all the table's columns, and one more."""
+        inner = self._over(table, table)
+        extra = self.rng.choice([inner.value(), inner.number(1), inner.small_constant()])
+        declared = "COLLATE" if extra.collated else ""
+        domain = Domain(declared, extra.kind, one_of([]), extra.magnitude, few=True)
+        self.scope.fields += [Field(alias, Column("extra", domain, [0, 1, 5, "a"]))] * 4
+        form = f"(SELECT *, {{}} AS extra FROM {table} WHERE {{}}) AS {alias}"
+        return node(form, extra, inner.predicate(0))
 
     def _link(self) -> tuple[str, Link]:
         """A table in scope, and a link from it. Tables that are not yet joined come first."""
@@ -72,6 +96,11 @@ class SelectBuilder:
     def _matches(self, link: Link, source: str, target: str) -> Expr:
         operator = weighted(self.rng, (10, "="), (1, "IS"))
         sides = [(f"{source}.{a}", f"{target}.{b}") for a, b in link.pairs]
+        if self.rng.random() < 0.1:
+            # Expressions have neither affinity nor statistics of their own.
+            form = self.rng.choice(["+{}", "{} + 1", "coalesce({}, 1)", "{} COLLATE NOCASE"])
+            a, b = sides[0]
+            sides[0] = self.rng.choice([(form.format(a), b), (a, form.format(b))])
         if self.rng.random() < 0.3:
             sides = [(b, a) for a, b in sides]
         return node(" AND ".join(f"{a} {operator} {b}" for a, b in sides))
@@ -81,6 +110,8 @@ class SelectBuilder:
         alias, item = self._enter(link.target)
         condition = self._matches(link, source, alias)
         style = weighted(self.rng, (4, "JOIN"), (3, ","), (3, "LEFT JOIN"), (0.3, "CROSS JOIN"))
+        if self.rng.random() < 0.01:
+            style = self.rng.choice(["RIGHT JOIN", "FULL JOIN"])
         if style == ",":
             self.sources.append(node(", {}", item))
             self.where.append(condition)
@@ -112,25 +143,41 @@ class SelectBuilder:
         self.sources.append(node(f"JOIN {totals} ON totals.k = {source}.{ours}"))
         self.where.append(node("totals.n <= {}", self.holes.among(range(1, 12))))
 
-    def _subquery_test(self) -> Expr:
+    def _subquery(self) -> Subquery:
         source, link = self._link()
         inner = self._over(link.target, "s")
-        table, test = f"{link.target} AS s", inner.predicate(1)
-        negation = self.rng.choice(["", "NOT "])
-        style = weighted(self.rng, (4, "in"), (4, "exists"), (1, "any"), (1.5, "scalar"))
-        if style == "exists":
-            if self.rng.random() < 0.2:
-                test = node("{} <> {}", inner.numeric_field().expr, self.scope.numeric_field().expr)
-            form = f"({negation}EXISTS (SELECT 1 FROM {table} WHERE {{}} AND {{}}))"
-            return node(form, self._matches(link, source, "s"), test)
+        keys = node(f"{source}.{link.pairs[0][0]}"), node(f"s.{link.pairs[0][1]}")
+        test = inner.predicate(1)
+        if self.rng.random() < 0.15:
+            test = node("{} <> {}", inner.numeric_field().expr, self.scope.numeric_field().expr)
+        alone = node(f"FROM {link.target} AS s WHERE {{}}", test)
+        correlated = node("{} AND {}", alone, self._matches(link, source, "s"))
+        return Subquery(inner, keys, alone, correlated)
+
+    def _scalar_subquery(self) -> Expr:
+        subquery = self._subquery()
+        function = self.rng.choice(["min", "max", "count", "sum"])
+        argument = self._untied(subquery.scope.value)
+        if function == "sum" and not argument.summable:
+            function = "count"
+        kind = argument.kind if function in ("min", "max") else Kind.INTEGER
+        rest = self.rng.choice([subquery.alone, subquery.correlated, subquery.correlated])
+        return node(f"(SELECT {function}({{}}) {{}})", argument, rest, kind=kind, magnitude=1e18)
+
+    def _subquery_test(self) -> Expr:
+        style = weighted(self.rng, (4, "key"), (4, "exists"), (2, "value"), (3, "scalar"))
         if style == "scalar":
-            function = self.rng.choice(["min", "max", "count"])
-            form = f"({{}} >= (SELECT {function}({{}}) FROM {table} WHERE {{}}))"
-            return node(form, self.scope.number(0), self._untied(inner.value), test)
-        a, b = node(f"{source}.{link.pairs[0][0]}"), node(f"s.{link.pairs[0][1]}")
-        if style == "any":
-            a, b = self.scope.value(), inner.value()
-        return node(f"({{}} {negation}IN (SELECT {{}} FROM {table} WHERE {{}}))", a, b, test)
+            operator = self.rng.choice(["=", "<", ">=", "IS NOT"])
+            return node(f"({{}} {operator} {{}})", self.scope.number(0), self._scalar_subquery())
+        subquery = self._subquery()
+        negation = self.rng.choice(["", "NOT "])
+        if style == "exists":
+            return node(f"({negation}EXISTS (SELECT 1 {{}}))", subquery.correlated)
+        form = f"({{}} {negation}IN (SELECT {{}} {{}}))"
+        if style == "key":
+            return node(form, *subquery.keys, subquery.alone)
+        rest = self.rng.choice([subquery.alone, subquery.correlated])
+        return node(form, self.scope.value(), subquery.scope.value(), rest)
 
     def _from_where(self) -> None:
         self.sources.append(self._enter(weighted(self.rng, (5, "f"), (1, "g")))[1])
@@ -157,6 +204,8 @@ class SelectBuilder:
         return expr
 
     def _value(self) -> Expr:
+        if self.rng.random() < 0.03:
+            return self._subquery_test() if self.exact else self._scalar_subquery()
         return self._untied(self.scope.value) if self.exact else self.scope.value()
 
     def _aggregate(self, *, exact: bool) -> Output:

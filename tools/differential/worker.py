@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from .events import Event, events_of
+from .events import Event, Recipe, events_of
 from .shrink import Case
 from .syntax import Query
 from .trial import Tally, Trial
@@ -44,11 +44,11 @@ def _guarded(trial: Trial, event: Event) -> str | None:
         signal.alarm(0)
 
 
-def _explore(library: Path, seed: int, repeats: int, deadline: float) -> Outcome:
+def _explore(library: Path, recipe: Recipe, deadline: float) -> Outcome:
     with closing(Trial(library)) as trial:
         outcome = Outcome(trial.tally)
         failed = None
-        for _position.value, event in enumerate(events_of(seed, repeats)):
+        for _position.value, event in enumerate(events_of(recipe)):
             if isinstance(event, Query) and event.template is failed:
                 continue
             if time.time() > deadline:
@@ -70,8 +70,8 @@ def _replay(library: Path, case: Case) -> str | None:
             return None  # Shrinking took away something that the rest needs.
 
 
-def case_at(seed: int, repeats: int, position: int) -> Case:
-    events = list(islice(events_of(seed, repeats), position + 1))
+def case_at(recipe: Recipe, position: int) -> Case:
+    events = list(islice(events_of(recipe), position + 1))
     steps = tuple(event for event in events if not isinstance(event, Query))
     return Case(steps, events[-1] if isinstance(events[-1], Query) else None)
 
@@ -89,11 +89,11 @@ class Worker:
     def close(self) -> None:
         self._child.shutdown()
 
-    def explore(self, seed: int, repeats: int, deadline: float) -> Outcome:
+    def explore(self, recipe: Recipe, deadline: float) -> Outcome:
         """Runs a seed's events, until the time.time() `deadline` at most."""
         self._position.value = 0
         try:
-            return self._child.submit(_explore, self._library, seed, repeats, deadline).result()
+            return self._child.submit(_explore, self._library, recipe, deadline).result()
         except BrokenProcessPool:
             self._child = self._new_child()
             return Outcome(Tally(), {self._position.value: CRASH})

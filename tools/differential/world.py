@@ -7,11 +7,18 @@ dimension of its own, d3. The small table `bands` serves range joins, and `v` is
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from random import Random
 
 from . import domains
 from .domains import Domain, Kind, Row, Value, literal, weighted
 
+SCALES: dict[str, list[float]] = {
+    "small": [1, 10, 10, 1, 0, 0, 0],
+    "mixed": [1, 5, 10, 4, 4, 1, 0.7],
+    "large": [0, 0, 0, 0, 2, 5, 2],
+}
+"""The weight of each size in _fact_rows()."""
 SECOND_KEYS = [
     Domain("INTEGER", Kind.INTEGER, domains.one_of([0, 1, 2]), 2, few=True),
     Domain("INTEGER", Kind.INTEGER, domains.one_of([None, 2**40, -1]), 2.0**40, few=True),
@@ -84,6 +91,8 @@ class Link:
 
 @dataclass
 class World:
+    size: int
+    """The rows that f starts with."""
     tables: dict[str, Table] = field(default_factory=dict)
     links: list[Link] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
@@ -94,18 +103,18 @@ def _near(rng: Random, *boundaries: int) -> int:
     return rng.choice(boundaries) + rng.randint(-1, 1)
 
 
-def _fact_rows(rng: Random) -> int:
+def _fact_rows(rng: Random, scale: str) -> int:
     """Sizes beside the boundaries of vectors, padding, work-groups, tiles and segments."""
-    return weighted(
-        rng,
-        (1, rng.randint(0, 3)),
-        (5, _near(rng, 4, 8, 16, 32, 64)),
-        (10, _near(rng, 128, 192, 256, 512)),
-        (4, rng.randint(4, 700)),
-        (4, _near(rng, 1024, 2048, 4096)),
-        (1, _near(rng, 8192, 16384, 32768)),
-        (0.7, _near(rng, 65536, 65536, 131072)),
-    )
+    sizes = [
+        rng.randint(0, 3),
+        _near(rng, 4, 8, 16, 32, 64),
+        _near(rng, 128, 192, 256, 512),
+        rng.randint(4, 700),
+        _near(rng, 1024, 2048, 4096),
+        _near(rng, 8192, 16384, 32768),
+        _near(rng, 65536, 65536, 131072, 262144),
+    ]
+    return rng.choices(sizes, SCALES[scale])[0]
 
 
 def _key_values(rng: Random) -> tuple[Callable[[int], Value], Domain]:
@@ -155,8 +164,8 @@ def _add_table(
         column.samples = [row[index] for row in sample if row[index] is not None] or [0]
     definitions = tuple(f"{column.name} {column.domain.declared}".strip() for column in columns)
     world.steps.append(Create(name, definitions, storage))
-    cut = weighted(rng, (3, count), (1, rng.randint(0, count)))
-    world.steps += [Insert(name, part) for part in (rows[:cut], rows[cut:]) if part]
+    cuts = [0, *sorted(rng.randint(0, count) for _ in range(rng.choice([0, 0, 1, 5]))), count]
+    world.steps += [Insert(name, rows[a:b]) for a, b in pairwise(cuts) if a < b]
     if storage is Storage.INDEXED:
         index_sql = f"CREATE VIRTUAL TABLE {name}_columns USING sieve_index({name})"
         world.steps.append(Execute(index_sql, sieve_only=True))
@@ -167,6 +176,11 @@ def _add_table(
 def _optimize(table: Table) -> Step:
     name = table.name if table.storage is Storage.COLUMNS else f"{table.name}_columns"
     return Execute(f"SELECT sieve_optimize('{name}')", sieve_only=True)
+
+
+def _decompose(rng: Random, table: Table) -> Step:
+    column, bits = rng.choice(table.columns).name, rng.choice([1, 2, 4, 8, 8, 12, 16])
+    return Execute(f"SELECT sieve_decompose('{table.name}', '{column}', {bits})", sieve_only=True)
 
 
 def _attributes(rng: Random, table: str, extra: int) -> list[Column]:
@@ -180,7 +194,9 @@ def _attributes(rng: Random, table: str, extra: int) -> list[Column]:
 
 def _add_dimension(rng: Random, world: World, name: str, more: list[Column]) -> list[Column]:
     """Returns the columns with which other tables refer to it."""
-    rows = weighted(rng, (0.3, 0), (6, rng.randint(1, 40)), (3, _near(rng, 32, 64, 256)))
+    rows = weighted(rng, (0.2, 0), (6, rng.randint(1, 40)), (3, _near(rng, 32, 64, 256)))
+    if world.size > 4000 and rng.random() < 0.3:
+        rows = world.size // rng.choice([2, 10])
     primary, foreign = _key_pair(rng, rows)
     keys, references = [Column(f"{name}_key", primary)], [Column(f"{name}_key", foreign)]
     if rng.random() < 0.25:
@@ -197,8 +213,8 @@ def _link(world: World, source: str, target: str, columns: list[Column]) -> None
 
 
 def _add_facts(rng: Random, world: World, references: dict[str, list[Column]]) -> None:
-    rows = _fact_rows(rng)
-    other_rows = weighted(rng, (2, rows), (2, rows // 3), (1, min(rows, _fact_rows(rng))))
+    rows = world.size
+    other_rows = weighted(rng, (2, rows), (2, rows // 3), (1, min(rows, _fact_rows(rng, "mixed"))))
     primary, foreign = _key_pair(rng, other_rows)
     for name, count, key, extra in (("f", rows, foreign, 8), ("g", other_rows, primary, 3)):
         columns = [Column("g_key", replace(key, few=False))]
@@ -220,8 +236,8 @@ def _add_bands(rng: Random, world: World) -> None:
     _add_table(rng, world, "bands", columns, rng.randint(1, 8), storage)
 
 
-def random_world(rng: Random) -> World:
-    world = World()
+def random_world(rng: Random, scale: str) -> World:
+    world = World(_fact_rows(rng, scale))
     outer = _add_dimension(rng, world, "d3", [])
     _link(world, "d0", "d3", outer)
     references = {
@@ -231,9 +247,11 @@ def random_world(rng: Random) -> World:
     _add_facts(rng, world, references)
     _add_bands(rng, world)
     if rng.random() < 0.4:
-        least = world.tables["f"].rows // 12 + 1
+        least = world.size // 12 + 1
         size = rng.choice([n for n in (1, 7, 63, 64, 65, 100, 1000, 4097, 50000) if n >= least][:4])
         world.steps.append(Execute(f"SELECT sieve_config('batch_rows', {size})", sieve_only=True))
+    if rng.random() < 0.25:
+        world.steps += [_decompose(rng, world.tables[name]) for name in "ffffffg"]
     if rng.random() < 0.2:
         world.steps.append(Execute("PRAGMA trusted_schema = OFF"))
     return world

@@ -14,7 +14,7 @@ enum {
    * and to stay far from a desktop's watchdog. */
   CPU_EFFORT_A_LAUNCH = 1 << 22,
   GPU_EFFORT_A_LAUNCH = 1 << 20,
-  SPAN_ALIGNMENT = 64
+  LEAST_SPAN = 64
 };
 
 static const struct batch *batches_of(struct run *run, const struct input *input, int64_t most_rows,
@@ -87,7 +87,8 @@ bool span_next(struct run *run, struct stage *stage, struct span *span) {
   const struct device_traits *device = run->device;
   double effort =
       (double)device->compute_units * (device->is_gpu ? GPU_EFFORT_A_LAUNCH : CPU_EFFORT_A_LAUNCH);
-  int64_t most = (int64_t)(effort / effort_a_row(stage->pipeline)) + SPAN_ALIGNMENT;
+  int64_t least = device->is_gpu ? device->compute_units * LEAST_SPAN : LEAST_SPAN;
+  int64_t most = (int64_t)(effort / effort_a_row(stage->pipeline)) + least;
   if (most > pass_rows(run, stage, span->batch))
     most = pass_rows(run, stage, span->batch);
   span->begin = span->end;

@@ -7,7 +7,8 @@
 #include <math.h>
 
 enum {
-  FEW_REPEATS = 8 /* walking so short a chain beats hashing several keys */
+  FEW_REPEATS = 8,       /* walking so short a chain beats hashing several keys */
+  MOST_REPEATS = 1 << 18 /* one work-item walks a chain, and a launch must stay short */
 };
 
 #define CROSS_JOIN_COST 1e15
@@ -267,6 +268,9 @@ static void add_member(struct join *join, struct member *member) {
       input->present->binding = node_and(planner->nodes, lookup->hit, condition);
     return;
   }
+  if (lookup_repeats(lookup) > MOST_REPEATS)
+    DECLINE(planner, "each row would meet about %.0f rows of %s; join it on a more selective key",
+            lookup_repeats(lookup), input->relation->alias);
   struct step loop = {condition, lookup->first, lookup->table->next, input->row, input->present};
   ARENA_PUSH(planner->arena, main->steps.items, main->steps.count, loop);
   main->rows_out *= lookup_repeats(lookup);
@@ -325,12 +329,13 @@ struct pipeline join_scan(struct planner *planner, struct join_request request) 
 }
 
 struct steps join_nested(struct planner *planner, struct join_request request, bool outputs) {
-  struct join join = {.planner = planner, .existence = !outputs};
+  struct join join = {.planner = planner, .existence = !outputs, .main.rows_out = 1};
   for (int i = 0; i < planner->scope_count; i++)
     join.given |= planner->scope[i]->bit;
   open_members(&join, request);
   if (outputs)
     join.wanted = output_inputs(planner, request.block);
   join_members(&join);
+  planner->search_effort = fmax(planner->search_effort, join.main.effort);
   return join.main.steps;
 }

@@ -54,6 +54,7 @@ struct node *planner_lookup(struct planner *planner, struct node *index, const u
 struct pipeline *planner_add_pipeline(struct planner *planner, const struct pipeline *pipeline) {
   struct pipeline *copy = ARENA_NEW(planner->arena, struct pipeline);
   *copy = *pipeline;
+  copy->effort += copy->rows * planner->search_effort;
   ARENA_PUSH(planner->arena, planner->plan->pipelines, planner->plan->pipeline_count, copy);
   return copy;
 }

@@ -28,6 +28,7 @@ struct planner {
   struct substitution *substitutions;
   int substitution_count;
   int grouping_count;
+  double search_effort;  /* the most rows that an EXISTS may visit for one row */
   int64_t largest_input; /* in rows */
 };
 

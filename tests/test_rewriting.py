@@ -5,9 +5,11 @@ own SQL, so these test the parser, the binder and the tail, and compile no kerne
 """
 
 import sqlite3
+import subprocess
 from pathlib import Path
 
 import pytest
+from manual import code_blocks
 
 SQL = Path(__file__).resolve().parent.parent / "sql"
 
@@ -107,6 +109,14 @@ SELECT sum(1 + 2 * x || 1 - (id - 2) % 3 << 1 & ~x | 1), sum(- -x), sum(x - -1e-
 SELECT sum(CASE x WHEN 5 THEN 1 WHEN '7' THEN 0x10 END), total(CASE WHEN r > 1 THEN .5 END) FROM t
 SELECT count(DISTINCT n), count(ALL x), sum(x) FILTER (WHERE r > 1) FROM t
 SELECT id FROM t WHERE (g, x) = ('a', 5) OR (id, x) <> (id, 10)
+SELECT true AS k, id FROM t WHERE x IS k
+SELECT true AS k, x FROM t GROUP BY x HAVING x IS k
+SELECT z.id, y.k FROM (t) z, (totals) y WHERE z.id = 1
+SELECT sum((SELECT v + plain.id FROM (SELECT sum(x) v FROM t))) FROM plain
+SELECT g, (SELECT g FROM (SELECT t.g)) FROM t GROUP BY g
+SELECT sum(x)FROM t WHERE(id)>1 GROUP BY(g)HAVING(sum(x))>0 ORDER BY(1)DESC
+SELECT v, v = 10 FROM (SELECT CAST(x AS TEXT) v FROM t) GROUP BY v
+SELECT count(*) FROM t GROUP BY 'a', 1.5, true
 SELECT DISTINCT x, 1 FROM t
 SELECT DISTINCT count(*) FROM t GROUP BY g ORDER BY 1
 SELECT g, rank() OVER (ORDER BY sum(x) DESC), sum(sum(x)) OVER w FROM t GROUP BY g WINDOW w AS (ORDER BY g ROWS 1 PRECEDING) ORDER BY g
@@ -217,3 +227,10 @@ def test_benchmark_queries_have_blocks(db, suite):
     for path in sorted((SQL / suite).glob("q*.sql")):
         sql = path.read_text()
         assert db.execute(rewrite(db, sql)).fetchall() == db.execute(sql).fetchall()
+
+
+def test_the_manuals_examples(shell, library):
+    blocks = code_blocks("queries.md")
+    script = "".join(text for language, text in blocks if language == "sql")
+    output = subprocess.check_output([shell, ":memory:", f".load {library}", script], text=True)
+    assert output == "".join(text for language, text in blocks if language == "text")

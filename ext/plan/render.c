@@ -65,7 +65,7 @@ static void render_result(struct renderer *renderer, const struct phrase *phrase
 
 /* An alias is written out, since the aliases that were added could capture it. */
 static void render_output(struct renderer *renderer, const struct phrase *phrase) {
-  bool guarded = !phrase->type.affinity && !phrase->type.collation;
+  bool guarded = !phrase->type.affinity && !phrase->type.collation && !phrase->truth;
   put(renderer, guarded ? " CASE WHEN 1 THEN " : "(");
   const struct core_output *output = &phrase->core->outputs[phrase->index];
   render(renderer, output->expression);

@@ -229,7 +229,9 @@ static void add_items(struct resolver *resolver, struct phrase *from, struct sco
   for (int i = 0; from && i < from->count; i++) {
     struct phrase *table = from->children[i], *nested = phrase_child(table, PHRASE_FROM);
     bool by_name = table->natural || phrase_child(table, PHRASE_NAMES);
-    if ((nested && table->alias) || (by_name && (nested || !first)))
+    if (nested && table->alias && nested->count == 1)
+      nested->children[0]->alias = table->alias;
+    if ((nested && table->alias && nested->count > 1) || (by_name && (nested || !first)))
       decline(resolver, "a join in parentheses has an alias, USING or NATURAL");
     if (table->join == JOIN_RIGHT_OR_FULL)
       scope->core->obstacle = "it has a RIGHT or FULL join";

@@ -51,6 +51,9 @@ void make_output(struct phrase *phrase, struct core *core, int index) {
   phrase->count = 0;
   copy_type(phrase, output_expression(phrase));
   phrase->holds = output_expression(phrase)->holds;
+  const struct phrase *inner = phrase_uncollated(output_expression(phrase));
+  if ((phrase->truth = inner->truth))
+    phrase->name = inner->name;
 }
 
 static _Noreturn void fail_name(struct resolver *resolver, const struct phrase *phrase) {

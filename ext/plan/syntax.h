@@ -113,7 +113,7 @@ struct phrase {
   unsigned holds;
   struct column_type type; /* of an expression; the collation is as in struct expr */
   bool explicit_collation;
-  bool truth;  /* a literal that was TRUE or FALSE */
+  bool truth;  /* TRUE or FALSE, or an alias of one */
   bool unsure; /* SQLite's versions differ on the type, or it cannot be found out */
   const struct function *function;
   struct item *item;

@@ -55,21 +55,37 @@ INLINE uint fold_case(uint byte, int ignore_case) {
   return ignore_case && byte - 'A' < 26 ? byte | 0x20 : byte;
 }
 
-/* Moves to the next byte that may equal `wanted`, or to a NUL. */
-INLINE struct text text_seek(struct text text, uint wanted) {
-  const ulong ones = 0x0101010101010101UL;
-  while (text.end - text.at >= 8) {
-    const ulong bytes = as_ulong(vload8(0, text.at));
-    const ulong differences = (bytes | ones * 0x20) ^ ones * (wanted | 0x20);
-    const ulong zeros =
-        ((differences - ones) & ~differences | (bytes - ones) & ~bytes) & ones * 0x80;
-    if (zeros) {
-      text.at += (63 - clz(zeros & -zeros)) / 8;
+struct __attribute__((packed)) unaligned {
+  ulong bytes;
+};
+
+#define ONES 0x0101010101010101UL
+
+/* Flags the first byte that is zero, and perhaps some after it. */
+INLINE ulong zero_bytes(ulong bytes) {
+  return (bytes - ONES) & ~bytes & ONES * 0x80;
+}
+
+/* Moves towards the next place where the two bytes may stand, in either case, but not past a NUL.
+ * `second` is 0 if any will do. */
+INLINE struct text text_seek(struct text text, uint first, uint second) {
+  while (text.end - text.at > 8) {
+    const ulong bytes = ((__global const struct unaligned *)text.at)->bytes;
+    const ulong after = ((__global const struct unaligned *)(text.at + 1))->bytes;
+    const ulong differences = ((bytes | ONES * 0x20) ^ ONES * (first | 0x20)) |
+                              (second ? (after | ONES * 0x20) ^ ONES * (second | 0x20) : 0);
+    const ulong stops = zero_bytes(differences) | zero_bytes(bytes);
+    if (stops) {
+      text.at += popcount(~stops & (stops - 1)) / 8;
       break;
     }
     text.at += 8;
   }
   return text;
+}
+
+INLINE int is_literal(uint byte, uint escape) {
+  return byte && byte != '%' && byte != '_' && byte != escape;
 }
 
 /* `pattern` ends in a NUL. A mismatch returns to the last %, which then takes one more character.
@@ -88,8 +104,8 @@ INLINE int text_like(__global const uchar *column, int row, __global const uchar
         return 1;
       continue;
     }
-    if (pattern == after_percent && wanted != '_' && wanted != escape)
-      resume = text = text_seek(text, wanted);
+    if (pattern == after_percent && is_literal(wanted, escape))
+      resume = text = text_seek(text, wanted, is_literal(pattern[1], escape) ? pattern[1] : 0);
     if (!text_has_more(text))
       return !wanted;
     if (wanted == '_') {

@@ -57,13 +57,37 @@ static int modifier_span(const char *modifier) {
   return 0;
 }
 
+/* `span` is that of the result. After "start of" only the day counts, whatever follows. */
 static int modifiers_span(struct planner *planner, const struct expr *call, int first, int span) {
-  for (int i = first; i < call->argument_count && span; i++) {
+  for (int i = call->argument_count - 1; i >= first; i--) {
     const char *modifier = text_argument(planner, call, i);
     int own = modifier ? modifier_span(modifier) : 0;
-    span = own < span ? own : span;
+    if (!own)
+      return 0;
+    span = own < span || sqlite3_strlike("start of %", modifier, 0) == 0 ? own : span;
   }
   return span;
+}
+
+/* The whole seconds of a Unix time. SQLite rounds one to milliseconds of the Julian day. */
+static const struct term *whole_seconds(struct planner *planner, const struct term *time) {
+  static const int64_t epoch = 210866760000;
+  static const double latest = 253402300799; /* the last second of the year 9999 */
+  if (time->kind != TERM_NUMBER || !time->real)
+    return time->kind == TERM_NUMBER ? time : NULL;
+  struct interval bounds = term_interval(time);
+  if (bounds.low < (double)-epoch || bounds.high > latest)
+    return NULL;
+  struct nodes *nodes = planner->nodes;
+  struct node *exact =
+      node_binary(nodes, OP_MULTIPLY, term_double(planner, time), node_real_constant(nodes, 1000));
+  exact = node_binary(nodes, OP_ADD, exact, node_real_constant(nodes, (double)epoch * 1000));
+  exact = node_binary(nodes, OP_ADD, exact, node_real_constant(nodes, 0.5));
+  struct node *milliseconds =
+      node_call(nodes, "real_to_integer", INT64_MIN, INT64_MAX, OPERANDS(exact));
+  struct node *seconds = node_binary(nodes, OP_DIVIDE, milliseconds, node_constant(nodes, 1000));
+  return term_integer(planner, node_offset(nodes, seconds, -epoch), time->null,
+                      (int64_t)bounds.low - 1, (int64_t)bounds.high + 1);
 }
 
 static int64_t floor_divide(int64_t dividend, int64_t divisor) {
@@ -100,7 +124,7 @@ static const struct term *unix_spans(struct planner *planner, const struct term 
 
 static const struct term *coarsen_time(struct planner *planner, const struct expr *call, int index,
                                        int span) {
-  if (!span || index >= call->argument_count || expr_is_constant(call->arguments[index]))
+  if (index >= call->argument_count || expr_is_constant(call->arguments[index]))
     return NULL;
   const char *kind =
       index + 1 < call->argument_count ? text_argument(planner, call, index + 1) : NULL;
@@ -109,8 +133,10 @@ static const struct term *coarsen_time(struct planner *planner, const struct exp
   const struct term *time = span ? scalar_term(planner, call->arguments[index]) : NULL;
   if (!time || has_few_values(time))
     return NULL;
-  if (unix_time)
-    return term_is_integer(time) ? unix_spans(planner, time, span) : NULL;
+  if (unix_time) {
+    time = whole_seconds(planner, time);
+    return time ? unix_spans(planner, time, span) : NULL;
+  }
   if (span < HOUR || !time->input || time->kind == TERM_NUMBER)
     return NULL;
   return input_column(planner, time->input, time->column, (struct form){FORM_HOUR, 0});
@@ -142,6 +168,9 @@ const struct term *coarsen_argument(struct planner *planner, const struct expr *
     return coarsen_substring(planner, call);
   if (strcmp(call->text, "date") == 0)
     return coarsen_time(planner, call, 0, DAY);
+  if (strcmp(call->text, "datetime") == 0 || strcmp(call->text, "julianday") == 0 ||
+      strcmp(call->text, "unixepoch") == 0)
+    return coarsen_time(planner, call, 0, 0);
   if (strcmp(call->text, "strftime") != 0)
     return NULL;
   const char *format = text_argument(planner, call, 0);

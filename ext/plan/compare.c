@@ -230,11 +230,14 @@ static struct node *holds(struct planner *planner, enum expr_kind kind, const st
   if (a->constant && !b->constant)
     return holds(planner, mirrored(kind), b, a, collation);
   bool binary = collation_is_binary(collation);
-  if (binary && a->kind == TERM_TEXT && (b->constant || b->kind == TERM_TEXT)) {
-    struct node *sign = compare_text(planner, a, b);
+  struct node *sign = NULL;
+  if (binary && a->kind == TERM_TEXT && (b->constant || b->kind == TERM_TEXT))
+    sign = compare_text(planner, a, b);
+  else if (!binary && a->kind != TERM_NUMBER && b->constant)
+    sign = domain_sign(planner, a, b->constant, collation)->integer;
+  if (sign)
     return outcome(planner, kind, node_binary(nodes, OP_LESS, sign, planner->zero),
                    node_is_zero(nodes, sign), node_binary(nodes, OP_LESS, planner->zero, sign));
-  }
   if (b->constant && !a->constant && (binary || a->kind == TERM_NUMBER)) {
     a = term_with_code(planner, a);
     if (a->code)

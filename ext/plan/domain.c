@@ -10,6 +10,7 @@
 enum {
   LEAST_DOMAIN_LIMIT = 1 << 16,
   MOST_DOMAIN_LIMIT = 1 << 22,
+  ROWS_A_VALUE = 5, /* with fewer, SQLite is as quick over the rows themselves */
   /* A column with a wider range is cheaper to list by the values that it really holds. */
   NARROW_RANGE = 256
 };
@@ -19,6 +20,8 @@ enum {
 
 int64_t domain_limit(const struct planner *planner) {
   int64_t limit = planner->largest_input + 1;
+  if (planner->request.connection->offload == OFFLOAD_AUTO)
+    limit /= ROWS_A_VALUE;
   return limit < LEAST_DOMAIN_LIMIT  ? LEAST_DOMAIN_LIMIT
          : limit > MOST_DOMAIN_LIMIT ? MOST_DOMAIN_LIMIT
                                      : limit;
@@ -63,6 +66,13 @@ static const struct term *list_range(struct planner *planner, const struct term 
   return coded(planner, dictionary_of(planner, values, count + 1), code, term->null);
 }
 
+bool domain_is_listable(struct planner *planner, const struct term *term) {
+  if (term->kind == TERM_CODE || term->constant || term->input)
+    return true;
+  term = term_with_code(planner, term);
+  return term->code && layout_code_count(term->layout) < (uint64_t)domain_limit(planner);
+}
+
 const struct term *domain_code(struct planner *planner, const struct term *term) {
   if (term->kind == TERM_CODE)
     return term;
@@ -71,12 +81,12 @@ const struct term *domain_code(struct planner *planner, const struct term *term)
     const struct layout *layout = dictionary_of(planner, term->constant - 1, null ? 1 : 2);
     return coded(planner, layout, null ? planner->zero : planner->one, term->null);
   }
+  if (!domain_is_listable(planner, term))
+    DECLINE(planner, "a computed number has too many possible values to list");
   term = term_with_code(planner, term);
   uint64_t count = term->code ? layout_code_count(term->layout) : UINT64_MAX;
   if (term->input && (count > NARROW_RANGE || term->layout->kind == LAYOUT_DOUBLE))
     return input_column(planner, term->input, term->column, (struct form){FORM_DICTIONARY, 0});
-  if (count >= (uint64_t)domain_limit(planner))
-    DECLINE(planner, "a computed number has too many possible values to list");
   return list_range(planner, term);
 }
 
@@ -206,12 +216,30 @@ static int64_t value_count(const struct term *term) {
   return (int64_t)term->layout->high + 1;
 }
 
+static void check_size(struct planner *planner, const struct term *term) {
+  if (value_count(term) > domain_limit(planner))
+    DECLINE(planner, "a column has too many distinct values for SQLite to convert or collate each");
+}
+
+static struct axis axis_of(struct planner *planner, const struct term *term) {
+  check_size(planner, term);
+  return (struct axis){term->layout->values, value_count(term), {.affinity = AFFINITY_BLOB}};
+}
+
+const struct term *domain_sign(struct planner *planner, const struct term *term,
+                               const struct value *constant, const char *collation) {
+  term = domain_code(planner, term);
+  const struct axis axes[] = {axis_of(planner, term), {constant, 1, {.affinity = AFFINITY_BLOB}}};
+  const char *sql =
+      arena_printf(planner->arena, "iif(c0 < c1 COLLATE \"%w\", -1, c0 IS NOT c1 COLLATE \"%w\")",
+                   collation, collation);
+  return domain_lookup(planner, term->code, evaluate_over(planner, sql, axes, 2), axes[0].count);
+}
+
 const struct term *domain_map(struct planner *planner, const struct term *term,
                               const char *expression) {
   term = domain_code(planner, term);
-  if (value_count(term) > domain_limit(planner))
-    DECLINE(planner, "a column has too many distinct values to convert");
-  struct axis axis = {term->layout->values, value_count(term), {.affinity = AFFINITY_BLOB}};
+  struct axis axis = axis_of(planner, term);
   struct value *results = evaluate_over(planner, expression, &axis, 1);
   if (term->code->op == OP_CONSTANT)
     return term_constant(planner, results[term->code->low]);
@@ -310,6 +338,8 @@ bool domain_rank(struct planner *planner, const struct term **terms, int count,
   int64_t total;
   const struct value *values = concatenate(planner, terms, count, &total);
   bool binary = collation_is_binary(collation);
+  for (int i = 0; i < count && !binary; i++)
+    check_size(planner, terms[i]);
   const uint64_t *ranks = binary ? merge_ranks(planner, values, value_count(terms[0]), total)
                                  : evaluate_ranks(planner, values, total, collation);
   uint64_t high = 0;

@@ -9,6 +9,7 @@ int64_t domain_limit(const struct planner *planner);
 
 /* The same term as a TERM_CODE. Declines if it has too many values. */
 const struct term *domain_code(struct planner *planner, const struct term *term);
+bool domain_is_listable(struct planner *planner, const struct term *term);
 
 /* The term that is values[index]. Numbers become a TERM_NUMBER. */
 const struct term *domain_lookup(struct planner *planner, struct node *index,
@@ -17,6 +18,10 @@ const struct term *domain_lookup(struct planner *planner, struct node *index,
 /* SQL text over c0, for each value of a term. */
 const struct term *domain_map(struct planner *planner, const struct term *term,
                               const char *expression);
+
+/* -1, 0 or 1 as a term is below, equal to or above a constant under a collation. */
+const struct term *domain_sign(struct planner *planner, const struct term *term,
+                               const struct value *constant, const char *collation);
 
 /* The numbers of a TERM_CODE, and NULL for its text and blobs. */
 const struct term *domain_numbers(struct planner *planner, const struct term *term);

@@ -154,6 +154,17 @@ static const struct term *length(struct planner *planner, const struct expr *cal
   return term_integer(planner, count, x->null, 0, INT32_MAX);
 }
 
+static const struct term *type_name(struct planner *planner, const struct expr *call) {
+  const struct term *x = number_argument(planner, call);
+  if (!x)
+    return NULL;
+  const struct value names[] = {value_text("integer", 7), value_text("real", 4),
+                                value_text("null", 4)};
+  struct node *index =
+      node_select(planner->nodes, x->null, node_constant(planner->nodes, 2), x->is_real);
+  return domain_lookup(planner, index, names, COUNT_OF(names));
+}
+
 /* PRAGMA case_sensitive_like swaps the function for another that is built in too. */
 static bool like_ignores_case(struct planner *planner) {
   struct value upper = value_text("A", 1);
@@ -213,6 +224,7 @@ static const struct function {
     {"sign", 1, 1, sign},
     {"sqrt", 1, 1, square_root},
     {"trunc", 1, 1, rounded},
+    {"typeof", 1, 1, type_name},
     {"unlikely", 1, 1, first_argument},
 };
 

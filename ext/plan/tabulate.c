@@ -24,7 +24,14 @@ struct table {
   int axis_count;
   int64_t size;
   struct node *index;
+  struct substitution latest; /* so that no leaf is planned twice */
 };
+
+static const struct term *term_of(struct table *table, const struct expr *expr) {
+  if (table->latest.expr != expr)
+    table->latest = (struct substitution){expr, scalar_term(table->planner, expr)};
+  return table->latest.term;
+}
 
 static void add_axis(struct table *table, const struct leaf *leaf) {
   struct planner *planner = table->planner;
@@ -58,7 +65,7 @@ static void add_leaf(struct table *table, const struct expr *expr, const struct 
     }
   }
   if (!leaf.term)
-    leaf.term = domain_code(planner, scalar_term(planner, expr));
+    leaf.term = domain_code(planner, term_of(table, expr));
   if (leaf.axis == table->axis_count)
     add_axis(table, &leaf);
   ARENA_PUSH(planner->arena, table->leaves, table->leaf_count, leaf);
@@ -70,6 +77,14 @@ static bool is_leaf_already(const struct table *table, const struct expr *expr) 
     if (table->leaves[i].expr == expr)
       return true;
   return false;
+}
+
+/* An argument with too many values may have a part with few, as t / 60 in t / 60 * 60. */
+static bool is_leaf(struct table *table, const struct expr *expr, bool by_arguments) {
+  struct planner *planner = table->planner;
+  return expr->kind == EXPR_COLUMN || expr->kind == EXPR_AGGREGATE || expr->subquery ||
+         scalar_substitute(planner, expr) ||
+         (by_arguments && domain_is_listable(planner, term_of(table, expr)));
 }
 
 static void find_leaves(struct table *table, const struct expr *expr, bool by_arguments) {
@@ -84,11 +99,10 @@ static void find_leaves(struct table *table, const struct expr *expr, bool by_ar
       continue;
     if (coarse && i == coarse_index && !is_leaf_already(table, argument))
       add_leaf(table, argument, coarse);
-    else if (by_arguments || argument->kind == EXPR_COLUMN || argument->kind == EXPR_AGGREGATE ||
-             argument->subquery || scalar_substitute(planner, argument))
+    else if (is_leaf(table, argument, by_arguments))
       add_leaf(table, argument, NULL);
     else
-      find_leaves(table, argument, false);
+      find_leaves(table, argument, by_arguments);
   }
 }
 

@@ -1,7 +1,7 @@
 -- Functions of dictionary columns, nearly unique text, and timestamps.
 -- regress: batch_rows 500
 CREATE VIRTUAL TABLE log USING sieve(day TEXT, at TEXT, epoch INTEGER, city TEXT, message TEXT);
-WITH RECURSIVE n(i, t) AS (SELECT 1, 1703800000 UNION ALL SELECT i + 1, t + 1801 FROM n WHERE i < 3100)
+WITH RECURSIVE n(i, t) AS (SELECT 1, 1703800000 UNION ALL SELECT i + 1, t + 1801 FROM n WHERE i < 5100)
 INSERT INTO log SELECT date(t, 'unixepoch'), datetime(t, 'unixepoch'), t,
   CASE i % 5 WHEN 0 THEN 'Oslo' WHEN 1 THEN 'OSLO' WHEN 2 THEN 'Zürich' WHEN 3 THEN 'St. John''s' END,
   printf('%s request %d%s', iif(i % 3, 'Slow', 'naïve'), i, iif(i % 7, '', ' at 50% load')) FROM n;
@@ -28,3 +28,14 @@ SELECT substr(at, 1, 7), count(*) FROM log GROUP BY 1;
 SELECT date(epoch, 'unixepoch'), count(*) FROM log GROUP BY 1 LIMIT 6;
 SELECT strftime('%Y-%m', epoch, 'unixepoch'), count(*) FROM log GROUP BY 1;
 SELECT strftime('%H', epoch, 'unixepoch'), count(*) FROM log GROUP BY 1 ORDER BY 1 DESC LIMIT 2;
+.print -- Unix times with fractions, which round to milliseconds first
+CREATE VIRTUAL TABLE clock USING sieve(at REAL);
+INSERT INTO clock SELECT epoch + 0.37 FROM log;
+INSERT INTO clock VALUES (1706745599.9994), (1706745599.9996), (-0.0004), (-0.0006);
+SELECT strftime('%Y-%m', at, 'unixepoch'), count(*) FROM clock GROUP BY 1;
+.print -- other ways to cut a time short
+SELECT datetime(at, 'start of month', '+12 hours'), datetime(epoch / 8640000 * 8640000, 'unixepoch'),
+  count(*) FROM log GROUP BY 1, 2;
+.print -- a collation against a constant, and the type of a computed number
+SELECT typeof(epoch * 9007199254), sum(message = 'SLOW REQUEST 10' COLLATE NOCASE),
+  sum('oslo' <= city COLLATE NOCASE) FROM log GROUP BY 1;

@@ -104,18 +104,25 @@ static cl_int BuildProgram(cl_program program, cl_uint count, const cl_device_id
                  : real.BuildProgram(program, count, devices, options, call, context);
 }
 
-static cl_mem CreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *memory,
-                           cl_int *code) {
+static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *memory,
+                            cl_int *code) {
   cl_mem buffer =
       creation_fails(code) ? NULL : real.CreateBuffer(context, flags, size, memory, code);
   mock_opencl.live_buffers += buffer != NULL;
   return buffer;
 }
 
+static cl_mem CreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *memory,
+                           cl_int *code) {
+  long most = flags & CL_MEM_ALLOC_HOST_PTR ? 0 : mock_opencl.most_device_bytes;
+  *code = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+  return most && size > (size_t)most ? NULL : create_buffer(context, flags, size, memory, code);
+}
+
 static cl_mem create_nv_buffer(cl_context context, cl_mem_flags flags, cl_bitfield place,
                                size_t size, void *memory, cl_int *code) {
   mock_opencl.nv_buffers += place == 1;
-  return CreateBuffer(context, flags, size, memory, code);
+  return create_buffer(context, flags, size, memory, code);
 }
 
 static void *GetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *name) {

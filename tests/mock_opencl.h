@@ -14,6 +14,7 @@ struct mock_opencl {
   _Atomic long failing_call;      /* the call that makes `calls` this number fails */
   _Atomic int failure;            /* with this code */
   _Atomic int build_milliseconds; /* added to each build */
+  _Atomic long most_device_bytes; /* if set, a larger buffer on the device is refused */
   _Atomic bool as_gpu;
   const char *_Atomic driver_version; /* reported in place of the real one */
 };

@@ -137,6 +137,9 @@ class Sieve(Engine):
 
     def __init__(self, settings: dict[str, str], path: Path | str = ":memory:") -> None:
         self.db = sqlite_sieve.connect(path, isolation_level=None)
+        self.configure(**settings)
+
+    def configure(self, **settings: str | int) -> None:
         for setting in settings.items():
             self.db.execute("SELECT sieve_config(?, ?)", setting).fetchall()
 

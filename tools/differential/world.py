@@ -254,6 +254,9 @@ def random_world(rng: Random, scale: str) -> World:
         world.steps += [_decompose(rng, world.tables[name]) for name in "ffffffg"]
     if rng.random() < 0.2:
         world.steps.append(Execute("PRAGMA trusted_schema = OFF"))
+    # The limit belongs to the process, so every world sets it.
+    limit = weighted(rng, (4, 0), (1, 32768 + world.size * rng.choice([1, 2, 6])))
+    world.steps.append(Execute(f"SELECT sieve_config('device_memory', {limit})", sieve_only=True))
     return world
 
 

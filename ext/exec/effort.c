@@ -446,7 +446,7 @@ static void add_up(const struct estimator *estimator, struct effort *effort) {
 struct effort effort_estimate(const struct plan_request *request, enum effort_depth depth) {
   struct estimator estimator = {request, depth, {0}};
   struct effort *effort = &estimator.effort;
-  add_block(&estimator, request->block);
+  add_block(&estimator, request->block->inner ? request->block->inner : request->block);
   if (has_only_unique_lookups(&estimator))
     return (struct effort){.shortcut = "it finds the rows by rowid or through a unique index",
                            .is_lookup = true};

@@ -53,6 +53,10 @@ struct group_key;
 struct group_key *group_key_create(struct planner *planner, const struct term *term,
                                    const char *collation, struct key_parts *parts);
 
+/* The same for each key of a block. */
+struct group_key **group_keys_create(struct planner *planner, const struct block *block,
+                                     struct key_parts *parts);
+
 /* The key of the group being read. */
 const struct term *group_key_read(struct aggregation *aggregation, const struct group_key *key);
 

@@ -299,6 +299,30 @@ static bool group_by_results(struct binder *binder, struct block *block,
   return block->grouped = block->key_count > 0;
 }
 
+static bool is_plainly_grouped(const struct select *select) {
+  if (!select || select->core_count > 1 || select->is_volatile || !select->cores[0]->grouped ||
+      select->cores[0]->phrase->distinct)
+    return false;
+  for (int i = 0; i < select->column_count; i++)
+    if (select->unsure[i])
+      return false;
+  return true;
+}
+
+/* Its relations count as the block's own only if all of it binds. */
+static void bind_inner(struct binder *binder, struct block *block) {
+  const struct select *select = binder->relations[0]->item->select;
+  if (!block->grouped || block->relation_count > 1 || !is_plainly_grouped(select))
+    return;
+  struct subquery_work work = {binder, NULL, select, EXPR_IN_SELECT, NULL};
+  int first = binder->relation_count;
+  int status = arena_run(binder->arena, bind_subquery_block, &work, binder->arena->error);
+  arena_check(binder->arena, status == SIEVE_DECLINED ? SQLITE_OK : status);
+  block->inner = work.block;
+  if (!work.block)
+    binder->relation_count = first;
+}
+
 struct binding *bind_core(struct connection *connection, struct arena *arena,
                           const struct resolution *resolution, struct core *core) {
   struct binder binder = {.connection = connection, .arena = arena, .resolution = resolution};
@@ -311,6 +335,7 @@ struct binding *bind_core(struct connection *connection, struct arena *arena,
       core->phrase->distinct && !group_by_results(&binder, binding->block, instance);
   core->keeps_distinct = binding->distinct;
   bind_tail(&binder, instance, binding);
+  bind_inner(&binder, binding->block);
   for (int i = 0; i < binder.relation_count; i++) {
     struct bound_relation *bound = binder.relations[i];
     find_source(&binder, bound);

@@ -2,6 +2,7 @@
 #include "plan/aggregate.h"
 #include "plan/domain.h"
 #include "plan/evaluate.h"
+#include "plan/inner_groups.h"
 #include "plan/input.h"
 #include "plan/join.h"
 #include "plan/scalar.h"
@@ -131,11 +132,7 @@ static void plan_groups(struct block_plan *plan, const struct pipeline *rows) {
   struct planner *planner = plan->planner;
   const struct block *block = plan->block;
   struct key_parts parts = {0};
-  struct group_key **keys = (struct group_key **)arena_array(
-      planner->arena, (size_t)block->key_count, sizeof(struct group_key *));
-  for (int i = 0; i < block->key_count; i++)
-    keys[i] = group_key_create(planner, scalar_term(planner, block->keys[i]),
-                               block->keys[i]->collation, &parts);
+  struct group_key **keys = group_keys_create(planner, block, &parts);
   struct aggregation *aggregation = aggregation_create(planner, rows, parts);
   plan->last = aggregation_scan(aggregation);
   groups_sort_words(planner, &plan->last);
@@ -262,7 +259,15 @@ int plan_consider(const struct block *block, struct error *error) {
   return error->code;
 }
 
-struct plan *plan_block(const struct plan_request *request) {
+struct planning {
+  const struct plan_request *request;
+  bool nested; /* the inner block's groups stay on the device */
+  struct plan *plan;
+};
+
+static void make_plan(void *context) {
+  struct planning *planning = context;
+  const struct plan_request *request = planning->request;
   struct arena *arena = request->arena;
   const struct block *block = request->block;
   struct planner *planner = ARENA_NEW(arena, struct planner);
@@ -277,8 +282,11 @@ struct plan *plan_block(const struct plan_request *request) {
   result->output_count = block->output_count;
   result->outputs = arena_array(arena, (size_t)block->output_count, sizeof *result->outputs);
 
-  struct block_plan plan = {planner, block, join_scan(planner, join_request_of(planner, block)),
-                            planner->zero};
+  struct block_plan plan = {.planner = planner, .block = block, .overflow = planner->zero};
+  if (planning->nested)
+    plan.last = inner_groups_scan(planner, block);
+  else
+    plan.last = join_scan(planner, join_request_of(planner, block));
   if (block->grouped) {
     struct pipeline rows = plan.last;
     plan_groups(&plan, &rows);
@@ -291,5 +299,17 @@ struct plan *plan_block(const struct plan_request *request) {
   plan.last.description = "rows";
   planner_add_pipeline(planner, &plan.last);
   result->node_count = planner->nodes->count;
-  return result;
+  planning->plan = result;
+}
+
+struct plan *plan_block(const struct plan_request *request) {
+  struct arena *arena = request->arena;
+  struct planning planning = {request, request->block->inner != NULL, NULL};
+  int status = arena_run(arena, make_plan, &planning, arena->error);
+  if (status == SIEVE_DECLINED && planning.nested) {
+    planning.nested = false;
+    status = arena_run(arena, make_plan, &planning, arena->error);
+  }
+  arena_check(arena, status);
+  return planning.plan;
 }

@@ -10,6 +10,7 @@
 #include "plan/aggregate.h"
 #include "plan/domain.h"
 #include "plan/input.h"
+#include "plan/scalar.h"
 #include "store/decimal.h"
 
 #define HALF ((int64_t)1 << 32)
@@ -126,6 +127,17 @@ struct group_key *group_key_create(struct planner *planner, const struct term *t
     add_number(planner, term, parts);
   }
   return key;
+}
+
+struct group_key **group_keys_create(struct planner *planner, const struct block *block,
+                                     struct key_parts *parts) {
+  struct group_key **keys = NULL;
+  for (int count = 0; count < block->key_count;) {
+    const struct expr *key = block->keys[count];
+    ARENA_PUSH(planner->arena, keys, count,
+               group_key_create(planner, scalar_term(planner, key), key->collation, parts));
+  }
+  return keys;
 }
 
 /* `value`, which is from 0 to `high`, in the group's first row. */

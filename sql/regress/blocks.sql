@@ -34,3 +34,12 @@ SELECT points * 1 || 0 AS "ten fold", count( * ) FROM t WHERE "ten fold" > 35 GR
 .print -- errors are SQLite's
 SELECT sum(goals) FROM t;
 SELECT team FROM t WHERE sum(points) > 1;
+
+.print -- groups of groups stay on the device, unless the inner ones have a bare column
+CREATE VIRTUAL TABLE visits USING sieve(who TEXT COLLATE NOCASE, page INTEGER, cost REAL);
+INSERT INTO visits VALUES ('ann', 1, 0.5), ('ANN', 2, 1.25), ('bob', 1, NULL), ('cy', 3, 2), ('cy', 3, 4),
+  (NULL, 1, 8), ('di', NULL, 16);
+SELECT n, count(*), sum(spent), max(lower(who)) FROM (
+  SELECT who, count(*) AS n, 2 * sum(cost) AS spent FROM visits GROUP BY who HAVING count(page) > 0)
+WHERE n < 5 GROUP BY n;
+SELECT page, count(*) FROM (SELECT page, max(cost) FROM visits GROUP BY who) GROUP BY page;

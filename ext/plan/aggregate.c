@@ -173,7 +173,7 @@ static const struct term *shared_term(struct aggregation *aggregation, const str
 
 static struct argument_term argument_of(struct aggregation *aggregation, const struct expr *call) {
   struct planner *planner = aggregation->planner;
-  struct argument_term x = {.null = planner->zero};
+  struct argument_term x = {term_test(planner, planner->one, planner->zero), planner->zero, NULL};
   if (call->argument_count > 0) {
     x.term = shared_term(aggregation, call->arguments[0]);
     x.null = x.term->null;

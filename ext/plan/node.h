@@ -110,7 +110,8 @@ static inline bool node_is_sequential(const struct node *node, const struct node
 }
 
 /* From OP_ADD to OP_LESS. Both operands are integers, or both are doubles. */
-struct node *node_binary(struct nodes *nodes, enum op op, struct node *a, struct node *b);
+struct node *node_binary(struct nodes *nodes, enum op op, struct node *a, struct node *b)
+    __attribute__((nonnull));
 
 /* `node` + `amount` and `node` * `factor`, with the number as an argument. */
 struct node *node_offset(struct nodes *nodes, struct node *node, int64_t amount);

@@ -299,6 +299,10 @@ START_TEST(the_choice_of_device_can_change) {
   ck_assert_int_eq(queue_open((struct interrupt){0}, &other, &error), SIEVE_DECLINED);
   ck_assert_ptr_nonnull(strstr(error.message, "matches device='no such thing'"));
   ck_assert(!device_may_exist(&error));
+  configure("'device', 'gpu:99'");
+  ck_assert_int_eq(queue_open((struct interrupt){0}, &other, &error), SIEVE_DECLINED);
+  configure("'device', 'gpu:0'");
+  small_query(3);
   configure("'device', 'GPU'");
   small_query(1);
   sqlite3 *db = open_database(":memory:");

@@ -6,6 +6,7 @@
 #include "device/program.h"
 #include "device/settings.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -52,12 +53,24 @@ static bool contains(const char *text, const char *part) {
   return *text;
 }
 
-static bool matches(const struct device_facts *facts, const char *choice) {
+/* Whether the choice is such as "gpu:1", and the device is that one of its kind, from 0. */
+static bool has_number(int index, const char *choice) {
+  const struct device_facts *facts = &devices[index].facts;
+  int number = 0;
+  for (int i = 0; i < index; i++)
+    number += devices[i].facts.is_gpu == facts->is_gpu && devices[i].facts.is_cpu == facts->is_cpu;
+  char numbered[DEVICE_CHOICE_SIZE];
+  (void)snprintf(numbered, sizeof numbered, "%s:%d", facts->is_gpu ? "gpu" : "cpu", number);
+  return (facts->is_gpu || facts->is_cpu) && is_word(choice, numbered);
+}
+
+static bool matches(int index, const char *choice) {
+  const struct device_facts *facts = &devices[index].facts;
   if (is_word(choice, "gpu"))
     return facts->is_gpu;
   if (is_word(choice, "cpu"))
     return facts->is_cpu;
-  return is_word(choice, "auto") || contains(facts->name, choice) ||
+  return is_word(choice, "auto") || has_number(index, choice) || contains(facts->name, choice) ||
          contains(facts->platform, choice);
 }
 
@@ -70,7 +83,7 @@ static int rank(const struct device_facts *facts) {
 static struct device *best_untried(const char *choice, bool tried[SURVEY_LIMIT]) {
   int best = -1;
   for (int i = 0; i < device_count; i++)
-    if (!tried[i] && !devices[i].facts.unfit && matches(&devices[i].facts, choice) &&
+    if (!tried[i] && !devices[i].facts.unfit && matches(i, choice) &&
         (best < 0 || rank(&devices[i].facts) > rank(&devices[best].facts)))
       best = i;
   if (best < 0)

@@ -38,12 +38,12 @@ class Cursor(sqlite3.Cursor):
 class Connection(sqlite3.Connection):
     """A connection with Sieve loaded, whose cursors are Sieve's."""
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
+    def __init__(self, *arguments: Any, kernels: bool = False, **options: Any) -> None:
         if library.CAN_LOAD_EXTENSIONS:
             super().__init__(*arguments, **options)
-            library.load(self)
+            library.load(self, kernels=kernels)
         else:
-            with library.loading_on_open():
+            with library.loading_on_open(kernels=kernels):
                 super().__init__(*arguments, **options)
 
     def cursor(self, factory: Any = Cursor) -> Any:
@@ -62,9 +62,13 @@ def connect(
     database: str | bytes | os.PathLike[str] | os.PathLike[bytes],
     *arguments: Any,
     factory: type[Connection] = Connection,
+    kernels: bool = False,
     **options: Any,
 ) -> Connection:
-    """Like sqlite3.connect(), but SELECTs over Sieve's tables run on the device, unchanged."""
+    """Like sqlite3.connect(), but SELECTs over Sieve's tables run on the device, unchanged.
+
+    `kernels` lets SQL define functions in OpenCL C, which on a CPU are native code.
+    """
     if not issubclass(factory, Connection):
         raise TypeError("factory must be a subclass of sqlite_sieve.Connection")
-    return factory(database, *arguments, **options)
+    return factory(database, *arguments, kernels=kernels, **options)

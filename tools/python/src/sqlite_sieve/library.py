@@ -7,11 +7,12 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 CAN_LOAD_EXTENSIONS = hasattr(sqlite3.Connection, "enable_load_extension")
+KERNELS_ENTRY_POINT = "sqlite3_sieve_kernels_init"
 
 _auto_extension_lock = threading.RLock()
 
@@ -21,6 +22,7 @@ class Loader(Protocol):
 
     def enable_load_extension(self, enable: bool, /) -> None: ...
     def load_extension(self, path: str, /) -> None: ...
+    def cursor(self) -> Any: ...
 
 
 def loadable_path() -> str:
@@ -34,10 +36,11 @@ def library() -> ctypes.CDLL:
     return ctypes.CDLL(loadable_path())
 
 
-def load(connection: Loader) -> None:
+def load(connection: Loader, *, kernels: bool = False) -> None:
     """Adds Sieve's tables and functions to a connection, and leaves extension loading off.
 
     Its statements run as written: pass one through sieve_rewrite() to run it on the device.
+    `kernels` lets its SQL define functions in OpenCL C, which on a CPU are native code.
     """
     if not hasattr(connection, "enable_load_extension"):
         raise sqlite3.NotSupportedError(
@@ -46,13 +49,20 @@ def load(connection: Loader) -> None:
         )
     connection.enable_load_extension(True)
     try:
-        connection.load_extension(loadable_path())
+        if kernels:
+            # Before Python 3.12, only the SQL function takes an entry point.
+            call = "SELECT load_extension(?, ?)"
+            with closing(connection.cursor()) as cursor:
+                plain = sqlite3.Cursor if isinstance(cursor, sqlite3.Cursor) else type(cursor)
+                plain.execute(cursor, call, (loadable_path(), KERNELS_ENTRY_POINT)).fetchall()
+        else:
+            connection.load_extension(loadable_path())
     finally:
         connection.enable_load_extension(False)
 
 
 @contextmanager
-def loading_on_open() -> Iterator[None]:
+def loading_on_open(*, kernels: bool) -> Iterator[None]:
     """Has SQLite itself load Sieve into new connections, for a Python that cannot."""
     host = ctypes.CDLL(getattr(_sqlite3, "__file__", None))
     if not hasattr(host, "sqlite3_auto_extension"):
@@ -60,10 +70,11 @@ def loading_on_open() -> Iterator[None]:
             "this Python cannot load SQLite extensions; use one built with "
             "--enable-loadable-sqlite-extensions, such as Debian's or conda-forge's"
         )
+    initialize = library()[KERNELS_ENTRY_POINT if kernels else "sqlite3_sieve_init"]
     with _auto_extension_lock:
-        if host.sqlite3_auto_extension(library().sqlite3_sieve_init) != 0:
+        if host.sqlite3_auto_extension(initialize) != 0:
             raise MemoryError
         try:
             yield
         finally:
-            host.sqlite3_cancel_auto_extension(library().sqlite3_sieve_init)
+            host.sqlite3_cancel_auto_extension(initialize)

@@ -5,11 +5,27 @@ SIEVE_LIBRARY, SIEVE_SHELL and SIEVE_SHARED_DATA choose another build, sqlite3 s
 
 import os
 import sqlite3
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+
+processor_seconds = Counter()  # by test file, with the processes that it waited for
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    before = sum(os.times()[:4])
+    result = yield
+    processor_seconds[item.path.stem] += sum(os.times()[:4]) - before
+    return result
+
+
+def pytest_terminal_summary(terminalreporter):
+    costs = (f"{name} {seconds:.0f}" for name, seconds in processor_seconds.most_common())
+    terminalreporter.write_line(f"Seconds of processor time: {', '.join(costs)}")
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy
 
 import sqlite_sieve
-from manual import code_blocks
+from manual import run_python_examples
 
 COLUMNS = "city TEXT, amount INTEGER"
 ROWS = [("Lima", 5), ("Oslo", 7), ("Lima", None), (None, 1), ("Oslo", 2)]
@@ -178,9 +178,4 @@ def test_threads_exchange_their_own_frames():
 @pytest.mark.usefixtures("on_device")
 def test_the_manuals_examples(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for language, code in code_blocks("python.md"):
-        if language == "python":
-            exec(code, names)
-        elif language == "text":
-            assert capsys.readouterr().out == code
+    run_python_examples("python.md", capsys)

@@ -256,7 +256,8 @@ static int authorize(void *unused, int action, const char *table, const char *na
   return applies ? rule.verdict : SQLITE_OK;
 }
 
-/* The rule changes without SQLite's knowledge, as when one authorizer serves many users. */
+/* When one authorizer serves many users its rule changes without SQLite's knowledge. New statements
+ * see that at once, and held ones when it is installed again. */
 START_TEST(the_authorizer_holds_for_cached_plans) {
   sqlite3 *db = open_sales(":memory:");
   const char *direct = "SELECT c0 FROM sieve_query('SELECT sum(amount) FROM sales')";
@@ -271,14 +272,22 @@ START_TEST(the_authorizer_holds_for_cached_plans) {
   rule.name = "city";
   expect_outcome(held, "7");
   expect_outcome(held_view, "6");
+  expect_rows(db, direct, "7");
+  rule.name = "amount";
+  expect_error(db, direct, "access to sales.amount is prohibited");
 
   static const struct rule ignored[] = {{SQLITE_IGNORE, "sales", "amount", NULL},
                                         {SQLITE_IGNORE, NULL, "sum", NULL},
                                         {SQLITE_IGNORE, "large", "amount", NULL},
                                         {SQLITE_IGNORE, "sales", "amount", "large"}};
   for (int i = 0; i < 4; i++) {
-    rule = ignored[i];
+    rule.verdict = SQLITE_OK;
     set_offload(db, "always");
+    expect_rows(db, direct, "7");
+    expect_rows(db, viewed, "6");
+    rule = ignored[i];
+    expect_error(db, i < 2 ? direct : viewed, "offload=always: the authorizer");
+    sqlite3_set_authorizer(db, authorize, NULL);
     expect_outcome(held, i < 2 ? "offload=always: the authorizer" : "7");
     expect_error(db, viewed, "offload=always: the authorizer");
     set_offload(db, "auto");

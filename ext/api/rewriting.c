@@ -11,13 +11,16 @@
 /* Only the first statement is rewritten, since it may change what the others mean. */
 static int rewrite_first(sqlite3_context *context, const char *sql, struct error *error) {
   struct connection *connection = sqlite3_user_data(context);
-  sqlite3_stmt *original;
+  sqlite3_stmt *original = NULL;
   const char *rest;
-  int status = sqlite3_prepare_v2(connection->db, sql, -1, &original, &rest);
-  if (status != SQLITE_OK)
-    return connection_error(connection, status, error);
   struct rewriting rewriting;
-  status = rewrite(connection, original, REWRITE_QUERY, &rewriting, error);
+  int status = SQLITE_OK;
+  if (rewrite_again(connection, sql, REWRITE_QUERY, &rewriting))
+    rest = sql + rewriting.translation->length;
+  else if ((status = sqlite3_prepare_v2(connection->db, sql, -1, &original, &rest)) == SQLITE_OK)
+    status = rewrite(connection, original, REWRITE_QUERY, &rewriting, error);
+  else
+    return connection_error(connection, status, error);
   if (status == SQLITE_OK && rewriting.sql) {
     char *text = sqlite3_mprintf("%s%s", rewriting.sql, rest);
     sqlite3_result_text(context, text, -1, sqlite3_free);

@@ -10,6 +10,7 @@
 #include "plan/token.h"
 #include "store/source.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
@@ -41,7 +42,11 @@ struct block_cursor {
   bool at_end;
 };
 
+/* Orders the prepares of blocks and the checks of their authorizers. */
+static atomic_llong ticks;
+
 static int block_best_index(sqlite3_vtab *base, sqlite3_index_info *index) {
+  ((struct typed_table *)base)->planned = ++ticks;
   index->estimatedCost = 1e9;
   index->estimatedRows = 10000;
   return typed_table_use_arguments(base, index);
@@ -104,10 +109,14 @@ static const struct binding *find_binding(struct block_cursor *cursor,
   return candidate->binding;
 }
 
-/* The block's own SQL meets the authorizer in SQLite, but the views that were merged are gone. */
-static int check_access(struct block_cursor *cursor, const struct translation *translation) {
+/* As in SQLite, the authorizer is asked once for each prepare; a new one clears the cache. The
+ * block's own SQL would meet it in SQLite, but the views that were merged are gone from that. */
+static int check_access(struct block_cursor *cursor, struct translation *translation) {
   struct arena *arena = &cursor->arena;
+  if (translation->authorized > ((struct typed_table *)cursor->base.pVtab)->planned)
+    return SQLITE_OK;
   int status = access_check(cursor->connection, translation->resolution, arena->error);
+  translation->authorized = status == SQLITE_OK ? ++ticks : 0;
   if (status == SIEVE_DECLINED) {
     arena_check(arena, statement_check(cursor->connection, translation->sql, arena->error));
     if (translation->resolution->reads_view)

@@ -1,8 +1,8 @@
 /* The table-valued functions through which a rewritten statement reads its blocks.
  *
  * A call carries the user's statement, the number of a core in it, a fingerprint and the
- * parameters, and no pointer. Each run looks the statement up again, so it sees the schema and the
- * authorizer as they are then, and it fails if the text around it no longer fits. */
+ * parameters, and no pointer. Each run looks the statement up again, so it sees the schema as it is
+ * then, and it fails if the text around it no longer fits. */
 #ifndef SIEVE_EXEC_BLOCK_TABLE_H
 #define SIEVE_EXEC_BLOCK_TABLE_H
 

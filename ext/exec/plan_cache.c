@@ -153,18 +153,43 @@ static void add(struct plan_cache *cache, struct translation *translation) {
   put_first(cache, translation_retain(translation), cache->count++);
 }
 
+/* The number of the entry for `sql`, or -1. White space may follow its semicolon. */
+static int find(const struct plan_cache *cache, const char *sql) {
+  size_t length = strlen(sql);
+  for (int i = 0; cache && i < cache->count; i++) {
+    const struct translation *entry = cache->entries[i];
+    size_t end = entry->length;
+    if (end > length || (end < length && entry->sql[end - 1] != ';') ||
+        memcmp(entry->sql, sql, end) != 0)
+      continue;
+    while (is_space_byte(sql[end]))
+      end++;
+    if (end == length)
+      return i;
+  }
+  return -1;
+}
+
+struct translation *plan_cache_find(struct connection *connection, const char *sql) {
+  struct plan_cache *cache = connection->plans;
+  int found = find(cache, sql);
+  if (found < 0 || !cache->entries[found]->rewritten || !schema_is_current(cache->schema))
+    return NULL;
+  put_first(cache, cache->entries[found], found);
+  return translation_retain(cache->entries[0]);
+}
+
 int plan_cache_get(struct connection *connection, const char *sql, bool accepted,
                    struct translation **result, struct error *error) {
   int status = open_cache(connection, error);
   if (status != SQLITE_OK)
     return status;
   struct plan_cache *cache = connection->plans;
-  size_t length = strlen(sql);
-  for (int i = 0; i < cache->count; i++)
-    if (cache->entries[i]->length == length && memcmp(cache->entries[i]->sql, sql, length) == 0) {
-      put_first(cache, *result = translation_retain(cache->entries[i]), i);
-      return SQLITE_OK;
-    }
+  int found = find(cache, sql);
+  if (found >= 0) {
+    put_first(cache, *result = translation_retain(cache->entries[found]), found);
+    return SQLITE_OK;
+  }
   /* Connecting a sieve_view comes back here, and may clear the cache. */
   struct schema *schema = schema_retain(cache->schema);
   if (accepted || (status = statement_check(connection, sql, error)) == SQLITE_OK)

@@ -14,6 +14,9 @@ MUST_USE int plan_cache_register(struct connection *connection);
 MUST_USE int plan_cache_get(struct connection *connection, const char *sql, bool accepted,
                             struct translation **result, struct error *error);
 
+/* The same if the text has been rewritten since the schema last changed, and else NULL. */
+struct translation *plan_cache_find(struct connection *connection, const char *sql);
+
 /* Makes this what sqlite3_errmsg() says, by failing a statement with it. Returns its code. */
 int plan_cache_raise(struct connection *connection, const struct error *error);
 

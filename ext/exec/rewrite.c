@@ -19,7 +19,7 @@ enum {
 struct rewriter {
   struct connection *connection;
   struct translation *translation;
-  sqlite3_stmt *original;
+  sqlite3_stmt *original; /* NULL until it is needed */
   enum rewrite_mode mode;
   struct rewriting *result;
   struct arena arena;
@@ -78,8 +78,14 @@ static int consider(struct rewriter *rewriter, struct core *core, struct error *
     return status;
   if (!candidate->binding->reads_served)
     return error_set(error, SIEVE_DECLINED, "no sieve_index holds all the columns that it uses");
+  if (candidate->accepted && candidate->offload == rewriter->connection->offload)
+    return SQLITE_OK; /* each run considers it again */
   status = engine_consider(rewriter->connection, candidate->binding->block, error);
-  return status == SQLITE_OK ? verify_block(rewriter, candidate, error) : status;
+  if (status == SQLITE_OK)
+    status = verify_block(rewriter, candidate, error);
+  candidate->accepted = status == SQLITE_OK;
+  candidate->offload = rewriter->connection->offload;
+  return status;
 }
 
 static bool try_core(struct rewriter *rewriter, struct core *core) {
@@ -194,6 +200,8 @@ static void write_statement(struct rewriter *rewriter) {
   const struct phrase *root = resolution->syntax->root;
   const char *sql = arena_printf(arena, "%.*s%s%s", (int)(root->start - translation->sql),
                                  translation->sql, render_statement(arena, resolution), root->end);
+  if (!rewriter->original)
+    rewriter->original = prepare_in_arena(rewriter->connection, arena, translation->sql);
   if (!same_face(prepare_in_arena(rewriter->connection, arena, sql), rewriter->original))
     arena_fail(arena, SIEVE_DECLINED, "a column's name or declared type would change: use AS");
   sqlite3_free(translation->rewritten);
@@ -254,7 +262,9 @@ static bool is_reason(int status) {
 
 static int rewrite_text(struct rewriter *rewriter, const char *sql, struct error *error) {
   struct rewriting *result = rewriter->result;
-  int status = plan_cache_get(rewriter->connection, sql, true, &result->translation, error);
+  int status = result->translation
+                   ? SQLITE_OK
+                   : plan_cache_get(rewriter->connection, sql, true, &result->translation, error);
   if (status == SQLITE_OK) {
     rewriter->translation = result->translation;
     status = arena_run(&rewriter->arena, choose_and_write, rewriter, error);
@@ -289,6 +299,32 @@ int rewrite(struct connection *connection, sqlite3_stmt *original, enum rewrite_
   return status == SQLITE_OK ? account(connection, mode, result, error) : status;
 }
 
+bool rewrite_again(struct connection *connection, const char *sql, enum rewrite_mode mode,
+                   struct rewriting *result) {
+  *result = (struct rewriting){0};
+  if (!may_compile(connection, sql, mode) ||
+      !(result->translation = plan_cache_find(connection, sql)))
+    return false;
+  struct rewriter rewriter = {.connection = connection, .mode = mode, .result = result};
+  struct error ignored;
+  if (!result->translation->resolution->syntax->target &&
+      rewrite_text(&rewriter, sql, &ignored) == SQLITE_OK && result->sql &&
+      account(connection, mode, result, &ignored) == SQLITE_OK)
+    return true;
+  rewriting_clear(result);
+  return false;
+}
+
+bool prepare_again(struct connection *connection, const char *sql, enum rewrite_mode mode,
+                   sqlite3_stmt **statement) {
+  struct rewriting rewriting;
+  *statement = NULL;
+  if (rewrite_again(connection, sql, mode, &rewriting))
+    sqlite3_prepare_v2(connection->db, rewriting.sql, -1, statement, NULL);
+  rewriting_clear(&rewriting);
+  return *statement != NULL;
+}
+
 void rewriting_clear(struct rewriting *rewriting) {
   translation_release(rewriting->translation);
   report_clear(&rewriting->declined);
@@ -314,6 +350,8 @@ int rewrite_in_place(struct connection *connection, sqlite3_stmt **statement,
 
 int rewrite_and_prepare(struct connection *connection, const char *sql, enum rewrite_mode mode,
                         sqlite3_stmt **statement, struct error *error) {
+  if (prepare_again(connection, sql, mode, statement))
+    return SQLITE_OK;
   int status = sqlite3_prepare_v2(connection->db, sql, -1, statement, NULL);
   if (status != SQLITE_OK)
     return connection_error(connection, status, error);

@@ -24,6 +24,13 @@ MUST_USE int rewrite(struct connection *connection, sqlite3_stmt *original, enum
                      struct rewriting *result, struct error *error);
 void rewriting_clear(struct rewriting *rewriting);
 
+/* Shortcuts for text that is one SELECT which was rewritten before: SQLite need not prepare the
+ * original. If they return false there is nothing to clear, and the long way gives any error. */
+bool rewrite_again(struct connection *connection, const char *sql, enum rewrite_mode mode,
+                   struct rewriting *result);
+bool prepare_again(struct connection *connection, const char *sql, enum rewrite_mode mode,
+                   sqlite3_stmt **statement);
+
 /* Puts the rewritten statement, if there is one, in place of *statement. On failure *statement is
  * finalized and NULL. `flags` are those of sqlite3_prepare_v3(). */
 MUST_USE int rewrite_in_place(struct connection *connection, sqlite3_stmt **statement,

@@ -31,6 +31,8 @@ int statement_prepare_plain(struct connection *connection, const char *sql,
 
 int statement_prepare(struct connection *connection, const char *sql, sqlite3_stmt **statement,
                       struct error *error) {
+  if (prepare_again(connection, sql, REWRITE_QUERY, statement))
+    return SQLITE_OK;
   int status = statement_prepare_plain(connection, sql, statement, error);
   return status == SQLITE_OK ? rewrite_in_place(connection, statement, REWRITE_QUERY, 0, error)
                              : status;

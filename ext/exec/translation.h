@@ -13,6 +13,8 @@ struct candidate {
   const struct binding *binding; /* NULL if it cannot be a block, for `reason` */
   const char *reason;
   bool verified; /* SQLite has accepted the binding's SQL */
+  bool accepted; /* by engine_consider(), under this `offload` */
+  enum offload offload;
   /* Of all that a rewritten statement takes for granted about the block. */
   int64_t fingerprint;
 };
@@ -26,6 +28,7 @@ struct translation {
   size_t length;
   struct resolution *resolution; /* NULL if Sieve cannot read the statement, for `reason` */
   const char *reason;
+  int64_t authorized;           /* when the authorizer last allowed it; see exec/block_table.c */
   struct candidate *candidates; /* by the core's number */
 
   /* For exec/rewrite.c: the latest choice of blocks, and the text that it gave. */

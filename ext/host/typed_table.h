@@ -21,6 +21,7 @@ struct typed_table {
   struct connection *connection;
   int column_count; /* the arguments, hidden, come after these */
   int argument_count;
+  int64_t planned; /* for the family's own use */
 };
 
 /* The name of the family's function for these types. A declared type is kept if it has the column's

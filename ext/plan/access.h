@@ -2,7 +2,7 @@
  *
  * Kernels read columns and run built-in functions without SQLite's knowledge, and SQLite has no
  * call that asks the authorizer. So small statements are prepared, and IGNORE is told from what
- * SQLite makes of them. An authorizer may change its mind, so no answer is remembered. */
+ * SQLite makes of them. */
 #ifndef SIEVE_PLAN_ACCESS_H
 #define SIEVE_PLAN_ACCESS_H
 

@@ -173,9 +173,21 @@ static void replace_within(struct tail *tail, struct phrase *phrase, bool own) {
       replace_within(tail, phrase->children[i], own && phrase->kind != PHRASE_SELECT);
 }
 
+static bool has_only_constant_subqueries(const struct phrase *phrase) {
+  if (phrase->kind == PHRASE_OUTPUT)
+    return !(phrase->holds & HOLDS_SUBQUERY);
+  if (phrase_is(phrase, EXPR_SUBQUERY))
+    return !phrase->children[0]->select->correlated && !phrase->unsure;
+  for (int i = 0; i < phrase->count; i++)
+    if (!has_only_constant_subqueries(phrase->children[i]))
+      return false;
+  return phrase->kind != PHRASE_SELECT;
+}
+
 /* NULL for an expression that only SQLite should evaluate. */
 static struct expr *bind_hint(struct tail *tail, struct phrase *phrase) {
-  if (phrase->holds & ~(HOLDS_COLUMN | HOLDS_AGGREGATE))
+  if ((phrase->holds & ~(HOLDS_COLUMN | HOLDS_AGGREGATE | HOLDS_SUBQUERY)) ||
+      !has_only_constant_subqueries(phrase))
     return NULL;
   return expr_share(bind(tail, phrase), tail->block->outputs, tail->block->output_count);
 }

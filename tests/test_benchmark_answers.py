@@ -1,0 +1,51 @@
+"""The queries of SSB and TPC-H give SQLite's answers on the device, at a small scale."""
+
+from contextlib import closing
+
+import pytest
+
+from benchmark.datasets import Ssb, Tpch
+from benchmark.engines import Sqlite, definition
+from conftest import ROOT
+from device_answers import assert_same_rows, device_rows
+from differential.trial import open_database
+
+
+def names(benchmark):
+    return sorted(path.stem for path in (ROOT / "sql" / benchmark).glob("q*.sql"))
+
+
+def databases(dataset, library, path):
+    """Yields the queries, the rows in column tables, and the same rows in ordinary ones."""
+    tables = dataset.tables()
+    with closing(Sqlite(path)) as reference, closing(open_database(library)) as db:
+        reference.load(dataset, tables)
+        db.execute("ATTACH ? AS plain", [str(path)])
+        for table, columns in tables.items():
+            db.execute(f"CREATE VIRTUAL TABLE {table} USING sieve({definition(columns)})")
+            db.execute(f"INSERT INTO main.{table} SELECT * FROM plain.{table}")
+        db.execute("DETACH plain")
+        yield dataset.queries, db, reference.db
+
+
+@pytest.fixture(scope="module")
+def ssb(library, tmp_path_factory):
+    yield from databases(Ssb(0.02), library, tmp_path_factory.mktemp("ssb") / "plain.db")
+
+
+@pytest.fixture(scope="module")
+def tpch(library, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tpch")
+    yield from databases(Tpch(0.01, folder), library, folder / "plain.db")
+
+
+@pytest.mark.parametrize("name", names("ssb"))
+def test_ssb(ssb, name):
+    queries, db, reference = ssb
+    assert_same_rows(device_rows(db, queries[name]), reference.execute(queries[name]).fetchall())
+
+
+@pytest.mark.parametrize("name", names("tpch"))
+def test_tpch(tpch, name):
+    queries, db, reference = tpch
+    assert_same_rows(device_rows(db, queries[name]), reference.execute(queries[name]).fetchall())

@@ -1,6 +1,7 @@
 /* The entry point: registers everything in api/ with a connection. */
 #include "sieve.h"
 
+#include "api/aggregates.h"
 #include "api/arrow.h"
 #include "api/columns.h"
 #include "api/config.h"
@@ -28,10 +29,23 @@ enum {
 };
 
 static int (*const registrations[])(struct connection *) = {
-    config_register,    inspect_register,   table_register,         maintenance_register,
-    arrow_register,     export_register,    import_register,        index_register,
-    columns_register,   decompose_register, parquet_table_register, query_register,
-    rewriting_register, prepare_register,   shard_register,         NULL,
+    config_register,
+    inspect_register,
+    table_register,
+    maintenance_register,
+    arrow_register,
+    export_register,
+    import_register,
+    index_register,
+    columns_register,
+    decompose_register,
+    parquet_table_register,
+    query_register,
+    rewriting_register,
+    prepare_register,
+    aggregates_register,
+    shard_register,
+    NULL,
 };
 
 int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {

@@ -32,6 +32,14 @@ INLINE int text_compare_rows(__global const uchar *a, int a_row, __global const 
   return text_order(text_of(a, a_row), text_of(b, b_row));
 }
 
+/* As sketch_key() in plan/sketch.c. */
+INLINE long text_key(__global const uchar *column, int row) {
+  ulong key = 0xCBF29CE484222325UL;
+  for (struct text text = text_of(column, row); text.at < text.end; text.at++)
+    key = (key ^ *text.at) * 0x100000001B3UL;
+  return key;
+}
+
 /* length() and LIKE end at a NUL. */
 INLINE int text_has_more(struct text text) {
   return text.at < text.end && *text.at != 0;

@@ -24,7 +24,7 @@ struct emitter {
   const struct array **tiles;
   int tile_count;
 
-  bool uses_doubles, uses_text, uses_cells;
+  bool uses_doubles, uses_text, uses_statistics, uses_cells;
 };
 
 void emit_define(struct emitter *emitter, const char *name, int64_t value);

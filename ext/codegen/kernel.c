@@ -136,6 +136,7 @@ static const char *assemble(struct generator *generator) {
                          kernel_values,
                          kernel_launch,
                          emitter->uses_text ? kernel_text : "",
+                         emitter->uses_statistics ? kernel_statistics : "",
                          emitter->uses_cells ? kernel_cells : "",
                          arena_text(arena, emitter->values),
                          "}\n",

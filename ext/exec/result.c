@@ -1,6 +1,7 @@
 #include "exec/result.h"
 
 #include "base/sort.h"
+#include "plan/binning.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -146,13 +147,23 @@ static int decode(const struct output *output, const uint64_t *words, struct val
   return SQLITE_OK;
 }
 
+static int decode_histogram(const struct output *output, const uint64_t *words, struct buffer *json,
+                            struct value *value, struct error *error) {
+  json->length = 0;
+  binning_write(output->binning, words + output->word, json);
+  *value = value_text(json->bytes, (uint32_t)json->length);
+  return json->failed ? error_no_memory(error) : SQLITE_OK;
+}
+
 int result_decode(struct result *result, struct error *error) {
   const struct plan *plan = result->run->plan;
   const uint64_t *words =
       result->words + HEADER_WORDS + (size_t)result->next_row++ * row_words(result);
   for (int i = 0; i < plan->output_count; i++) {
     struct value *value = &result->values[i];
-    int status = decode(&plan->outputs[i], words, value, error);
+    int status = plan->outputs[i].binning
+                     ? decode_histogram(&plan->outputs[i], words, &result->copies[i], value, error)
+                     : decode(&plan->outputs[i], words, value, error);
     if (status != SQLITE_OK)
       return status;
     if (!plan->outputs[i].source || !value_has_bytes(value))

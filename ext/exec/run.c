@@ -120,7 +120,11 @@ bool run_grow(struct run *run, const struct header *header) {
     while (wanted < capacity * GROWTH && wanted < MOST_CELLS &&
            (double)wanted < 1.5 * run->stages[i].pipeline->most_rows)
       wanted *= 2;
-    grouping_resize(grouping, wanted);
+    for (int k = 0; k < run->stage_count; k++) {
+      const struct grouping *other = run->stages[k].pipeline->grouping;
+      if (other && other->capacity == grouping->capacity)
+        grouping_resize(other, wanted);
+    }
     return true;
   }
   return false;

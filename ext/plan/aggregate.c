@@ -4,15 +4,9 @@
 #include "plan/compare.h"
 #include "plan/domain.h"
 #include "plan/scalar.h"
+#include "plan/statistic.h"
 
 #include <string.h>
-
-/* An aggregate's argument, NULL in the rows that its FILTER drops. */
-struct argument_term {
-  const struct term *term;
-  struct node *null;
-  const char *collation;
-};
 
 static const struct term *count_of(struct aggregation *aggregation, struct argument_term x) {
   struct planner *planner = aggregation->planner;
@@ -146,12 +140,22 @@ static const struct aggregate {
   bool counts_repeats; /* so DISTINCT changes it */
   const struct term *(*term)(struct aggregation *aggregation, struct argument_term x);
 } aggregates[] = {
-    {"avg", true, average_of}, {"count", true, count_of}, {"max", false, max_of},
-    {"min", false, min_of},    {"sum", true, sum_of},     {"total", true, total_of},
+    {"avg", true, average_of},
+    {"count", true, count_of},
+    {"max", false, max_of},
+    {"min", false, min_of},
+    {"sum", true, sum_of},
+    {"total", true, total_of},
+    {"sieve_approx_count_distinct", false, distinct_estimate_term},
+    {"sieve_histogram", true, NULL},
+    {"sieve_median", true, quantile_term},
+    {"sieve_quantile", true, quantile_term},
+    {"sieve_stddev", true, stddev_term},
 };
 
 static const struct aggregate *find_aggregate(const struct expr *call) {
-  for (int i = 0; i < COUNT_OF(aggregates) && call->built_in; i++)
+  bool known = call->built_in || strncmp(call->text, "sieve_", strlen("sieve_")) == 0;
+  for (int i = 0; i < COUNT_OF(aggregates) && known; i++)
     if (strcmp(aggregates[i].name, call->text) == 0)
       return &aggregates[i];
   return NULL;
@@ -173,7 +177,8 @@ static const struct term *shared_term(struct aggregation *aggregation, const str
 
 static struct argument_term argument_of(struct aggregation *aggregation, const struct expr *call) {
   struct planner *planner = aggregation->planner;
-  struct argument_term x = {term_test(planner, planner->one, planner->zero), planner->zero, NULL};
+  struct argument_term x = {term_test(planner, planner->one, planner->zero), planner->zero, NULL,
+                            .call = call};
   if (call->argument_count > 0) {
     x.term = shared_term(aggregation, call->arguments[0]);
     x.null = x.term->null;
@@ -216,11 +221,22 @@ const struct term *aggregate_term(struct aggregation *aggregation, const struct 
   const struct aggregate *aggregate = find_aggregate(call);
   if (!aggregate)
     DECLINE(aggregation->planner, "the aggregate %s() has no kernel", call->text);
+  if (!aggregate->term)
+    DECLINE(aggregation->planner, "a kernel cannot read the result of %s()", call->text);
   struct argument_term x = argument_of(aggregation, call);
   aggregation_make_room(aggregation);
   if (call->distinct && aggregate->counts_repeats)
     aggregation = distinct_values(aggregation, &x);
   return aggregate->term(aggregation, x);
+}
+
+struct node **aggregate_histogram(struct aggregation *aggregation, const struct expr *call,
+                                  struct binning *binning) {
+  return histogram_counts(aggregation, argument_of(aggregation, call), binning);
+}
+
+bool aggregate_is_histogram(const struct expr *expr) {
+  return expr->kind == EXPR_AGGREGATE && strcmp(expr->text, "sieve_histogram") == 0;
 }
 
 struct node *aggregate_is_extreme(struct aggregation *aggregation, const struct expr *call) {

@@ -2,6 +2,7 @@
 #ifndef SIEVE_PLAN_AGGREGATE_H
 #define SIEVE_PLAN_AGGREGATE_H
 
+#include "plan/binning.h"
 #include "plan/grouping.h"
 
 /* A stream of rows in groups, and the place from which the groups are read. It may take several
@@ -67,9 +68,22 @@ struct node *term_order(struct planner *planner, const struct term *term, const 
 
 /* aggregate.c */
 
+/* An aggregate's argument, NULL in the rows that its FILTER drops. */
+struct argument_term {
+  const struct term *term;
+  struct node *null;
+  const char *collation;
+  const struct expr *call;
+};
+
 /* Whether kernels have this aggregate. */
 bool aggregate_exists(const struct expr *call);
 const struct term *aggregate_term(struct aggregation *aggregation, const struct expr *call);
+
+/* A histogram has no term, but a node for each slot's count. */
+bool aggregate_is_histogram(const struct expr *expr);
+struct node **aggregate_histogram(struct aggregation *aggregation, const struct expr *call,
+                                  struct binning *binning);
 
 /* For min() or max(): whether a row of the later pass holds its group's result. */
 struct node *aggregate_is_extreme(struct aggregation *aggregation, const struct expr *call);

@@ -59,8 +59,18 @@ static struct output output_term(struct block_plan *plan, const struct term *ter
   return output;
 }
 
+static struct output output_histogram(struct block_plan *plan, struct aggregation *aggregation,
+                                      const struct expr *call) {
+  struct binning *binning = ARENA_NEW(plan->planner->arena, struct binning);
+  struct node **counts = aggregate_histogram(aggregation, call, binning);
+  struct output output = {.word = plan->last.word_count, .binning = binning};
+  for (int i = 0; i < binning_slot_count(binning); i++)
+    add_word(plan, counts[i]);
+  return output;
+}
+
 static bool is_bare(const struct planner *planner, const struct expr *output) {
-  return !scalar_substitute(planner, output);
+  return output->kind != EXPR_AGGREGATE && !scalar_substitute(planner, output);
 }
 
 /* Bare columns come from the first row of their group, or from the first that holds the result of
@@ -145,7 +155,9 @@ static void plan_groups(struct block_plan *plan, const struct pipeline *rows) {
     ARENA_PUSH(planner->arena, known, count,
                ((struct substitution){block->keys[i], group_key_read(aggregation, keys[i])}));
   for (int i = 0; i < block->output_count; i++)
-    if (block->outputs[i]->kind == EXPR_AGGREGATE)
+    if (aggregate_is_histogram(block->outputs[i]))
+      planner->plan->outputs[i] = output_histogram(plan, aggregation, block->outputs[i]);
+    else if (block->outputs[i]->kind == EXPR_AGGREGATE)
       ARENA_PUSH(planner->arena, known, count,
                  ((struct substitution){block->outputs[i],
                                         aggregate_term(aggregation, block->outputs[i])}));
@@ -156,7 +168,7 @@ static void plan_groups(struct block_plan *plan, const struct pipeline *rows) {
   for (int i = 0; i < block->output_count; i++) {
     if (is_bare(planner, block->outputs[i]))
       bare_inputs |= expr_inputs(planner, block->outputs[i]);
-    else
+    else if (!aggregate_is_histogram(block->outputs[i]))
       planner->plan->outputs[i] = output_term(plan, scalar_term(planner, block->outputs[i]));
   }
   if (bare_inputs)

@@ -112,7 +112,7 @@ struct grouping {
   struct accumulator *accumulators;
   int accumulator_count;
   struct array *cells;   /* `capacity` of them, and one that stays empty */
-  struct node *capacity; /* a knob; a power of two if hashed */
+  struct node *capacity; /* a knob, which groupings may share; a power of two if hashed */
   struct node *number;   /* from 1; a hashed grouping reports it when it is full */
 };
 
@@ -163,6 +163,7 @@ struct output {
   const struct layout *layout; /* the word is a code */
   struct source *source;       /* the word is a row's number plus one, or 0 for NULL */
   int column;
+  const struct binning *binning; /* the word and those after it count the slots of a histogram */
 };
 
 /* For ORDER BY with LIMIT: rows have a rank, and only those up to a threshold need to return. */

@@ -28,40 +28,44 @@ INLINE void copy_near(const struct query *q, __local uint *near) {
  * them in a queue until there are some for every work-item. */
 #define PASSES(filter) &&filter(q, row)
 
+/* Returns the rows that found no room. */
+INLINE uint enqueue(__local int *queue, volatile __local int *queued, int first, uint alive) {
+  int place = alive ? atomic_add(queued, (int)popcount(alive)) : 0;
+  for (; alive && place < QUEUE_ROWS; alive &= alive - 1)
+    queue[place++] = first + lowest_bit(alive);
+  return alive;
+}
+
+/* Work-items wait for each other only when the queue is half full, so that meanwhile the loads of
+ * some overlap the arithmetic of others. */
 INLINE void scan(const struct query *q, struct sink *sink, __local uint *near, __local int *queue,
-                 __local int *queued) {
+                 volatile __local int *queued) {
   if (ITEM_IN_GROUP == 0)
     *queued = 0;
   GROUP_BARRIER;
   const uint last = (q->launch.end + TILE - 1U) / TILE;
-  uint base = q->launch.begin / TILE + get_group_id(0) * GROUP_SIZE;
-  uint alive = 0;
+  uint tile = q->launch.begin / TILE + get_global_id(0);
+  uint waiting = 0;
   int first = 0;
-  int count = 0;
-  /* A round that overflows the queue is followed by one that takes no new tiles. */
-  while (base < last || count > QUEUE_ROWS) {
-    if (count <= QUEUE_ROWS) {
-      const uint tile = base + ITEM_IN_GROUP;
+  int count;
+  do {
+    waiting = enqueue(queue, queued, first, waiting);
+    for (; tile < last && PEEK(queued) < QUEUE_ROWS / 2 && !waiting; tile += get_global_size(0)) {
       first = tile * TILE;
-      alive = tile < last ? keep_tile(q, near, first) : 0;
-      base += get_global_size(0);
+      waiting = enqueue(queue, queued, first, keep_tile(q, near, first));
     }
-    int place = alive ? atomic_add(queued, (int)popcount(alive)) : 0;
-    for (; alive && place < QUEUE_ROWS; alive &= alive - 1)
-      queue[place++] = first + lowest_bit(alive);
     GROUP_BARRIER;
     count = *queued;
     GROUP_BARRIER;
-    const int taken = count >= QUEUE_ROWS / 2 || base >= last ? min(count, QUEUE_ROWS) : 0;
-    if (ITEM_IN_GROUP == 0 && taken)
+    if (ITEM_IN_GROUP == 0)
       *queued = 0;
-    for (int i = ITEM_IN_GROUP; i < taken; i += GROUP_SIZE) {
+    for (int i = ITEM_IN_GROUP; i < min(count, QUEUE_ROWS); i += GROUP_SIZE) {
       const int row = queue[i];
       if (1 LATE_FILTERS(PASSES))
         consume(q, sink, row);
     }
     GROUP_BARRIER;
-  }
+  } while (count >= QUEUE_ROWS / 2);
 }
 #else
 #define THIN(filter)                                                                               \

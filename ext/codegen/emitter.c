@@ -26,13 +26,13 @@ static const char *item_name(const struct array *array) {
 
 static void write_line(struct emitter *emitter, const char *format, va_list arguments,
                        const char *end) {
-  sqlite3_str_appendchar(emitter->body, 2 * emitter->depth, ' ');
-  sqlite3_str_vappendf(emitter->body, format, arguments);
-  sqlite3_str_appendall(emitter->body, end);
+  text_indent(emitter->body, 2 * emitter->depth);
+  text_format_list(emitter->body, format, arguments);
+  text_append(emitter->body, end);
 }
 
 void emit_define(struct emitter *emitter, const char *name, int64_t value) {
-  sqlite3_str_appendf(emitter->defines, "#define %s %lld\n", name, value);
+  text_format(emitter->defines, "#define %s %lld\n", name, value);
 }
 
 void emit_line(struct emitter *emitter, const char *format, ...) {
@@ -75,16 +75,15 @@ static int add_scalar(struct emitter *emitter, struct scalar scalar) {
 }
 
 void emit_target(struct emitter *emitter, const char *name, const struct array *array) {
-  sqlite3_str_appendf(emitter->fields, "  __global %s *%s;\n", item_name(array), name);
-  sqlite3_str_appendf(emitter->values, ", (__global %s *)(scratch + S(%d))", item_name(array),
-                      add_scalar(emitter, (struct scalar){.array = array}));
+  text_format(emitter->fields, "  __global %s *%s;\n", item_name(array), name);
+  text_format(emitter->values, ", (__global %s *)(scratch + S(%d))", item_name(array),
+              add_scalar(emitter, (struct scalar){.array = array}));
 }
 
 void emit_setting(struct emitter *emitter, const char *name, const struct node *node) {
-  sqlite3_str_appendf(emitter->fields, "  %s %s;\n", type_names[node->type], name);
-  sqlite3_str_appendf(emitter->values,
-                      node->type == MACHINE_DOUBLE ? ", as_double(S(%d))" : ", S(%d)",
-                      add_scalar(emitter, (struct scalar){.node = node}));
+  text_format(emitter->fields, "  %s %s;\n", type_names[node->type], name);
+  text_format(emitter->values, node->type == MACHINE_DOUBLE ? ", as_double(S(%d))" : ", S(%d)",
+              add_scalar(emitter, (struct scalar){.node = node}));
 }
 
 void emit_length(struct emitter *emitter, const char *name, const struct array *array) {
@@ -98,17 +97,17 @@ const char *emit_array(struct emitter *emitter, const struct array *array) {
   int *field = &emitter->fields_of_arrays[array->number];
   if (!*field) {
     *field = ++emitter->field_count;
-    sqlite3_str_appendf(emitter->fields, "  __global const %s *a%d;\n", item_name(array), *field);
-    sqlite3_str_appendf(emitter->values, ", (__global const %s *)", item_name(array));
+    text_format(emitter->fields, "  __global const %s *a%d;\n", item_name(array), *field);
+    text_format(emitter->values, ", (__global const %s *)", item_name(array));
     if (array->input) {
-      sqlite3_str_appendf(emitter->values, "column%d", kernel->column_count);
+      text_format(emitter->values, "column%d", kernel->column_count);
       if (array->first_row)
-        sqlite3_str_appendf(emitter->values, " - S(%d)",
-                            add_scalar(emitter, (struct scalar){.node = array->first_row}));
+        text_format(emitter->values, " - S(%d)",
+                    add_scalar(emitter, (struct scalar){.node = array->first_row}));
       ARENA_PUSH(emitter->arena, kernel->columns, kernel->column_count, array);
     } else {
-      sqlite3_str_appendf(emitter->values, "(tables + S(%d))",
-                          add_scalar(emitter, (struct scalar){.array = array}));
+      text_format(emitter->values, "(tables + S(%d))",
+                  add_scalar(emitter, (struct scalar){.array = array}));
     }
   }
   return numbered(emitter, "q->a", *field);
@@ -145,7 +144,7 @@ static void write_load(struct emitter *emitter, const struct node *node, const c
   const struct array *array = node->array;
   const char *address = emit_array(emitter, array);
   if (!emitter->tiled || array->kind != ARRAY_COLUMN || node->operands[0] != emitter->row) {
-    sqlite3_str_appendf(emitter->body, "%s[%s]", address, index);
+    text_format(emitter->body, "%s[%s]", address, index);
     return;
   }
   int tile = 0;
@@ -153,77 +152,76 @@ static void write_load(struct emitter *emitter, const struct node *node, const c
     tile++;
   if (tile == emitter->tile_count)
     ARENA_PUSH(emitter->arena, emitter->tiles, emitter->tile_count, array);
-  sqlite3_str_appendf(emitter->body,
-                      emitter->masked ? "alive >> i & 1 ? TILE_%d(tile%d, i) : 0"
-                                      : "TILE_%d(tile%d, i)",
-                      array->width, tile);
+  text_format(emitter->body,
+              emitter->masked ? "alive >> i & 1 ? TILE_%d(tile%d, i) : 0" : "TILE_%d(tile%d, i)",
+              array->width, tile);
 }
 
-static void write_binary(sqlite3_str *out, const struct node *node, const char **operands) {
+static void write_binary(struct text *out, const struct node *node, const char **operands) {
   const char *symbol = symbols[node->op];
   bool wide = node->type == MACHINE_LONG;
   if (node->op == OP_CLAMP) {
     wide = node->operands[0]->type == MACHINE_LONG || node->operands[1]->type == MACHINE_LONG;
     const char *type = unsigned_name(wide ? 8 : 4);
-    sqlite3_str_appendf(out, "min((%s)%s, (%s)%s)", type, operands[0], type, operands[1]);
+    text_format(out, "min((%s)%s, (%s)%s)", type, operands[0], type, operands[1]);
   } else if (node->op == OP_SHIFT_LEFT) {
-    sqlite3_str_appendf(out, "(ulong)%s << %s", operands[0], operands[1]);
+    text_format(out, "(ulong)%s << %s", operands[0], operands[1]);
   } else if (node->op == OP_SHIFT_RIGHT && node->operands[1]->high > 31) {
-    sqlite3_str_appendf(out, "(long)%s >> %s", operands[0], operands[1]);
+    text_format(out, "(long)%s >> %s", operands[0], operands[1]);
   } else if (node->op <= OP_MULTIPLY && node->type != MACHINE_DOUBLE) {
     const char *type = unsigned_name(wide ? 8 : 4);
-    sqlite3_str_appendf(out, "(%s)%s %s (%s)%s", type, operands[0], symbol, type, operands[1]);
+    text_format(out, "(%s)%s %s (%s)%s", type, operands[0], symbol, type, operands[1]);
   } else {
-    sqlite3_str_appendf(out, "%s %s %s", operands[0], symbol, operands[1]);
+    text_format(out, "%s %s %s", operands[0], symbol, operands[1]);
   }
 }
 
-static void write_list(sqlite3_str *out, const char **items, int count) {
+static void write_list(struct text *out, const char **items, int count) {
   for (int i = 0; i < count; i++)
-    sqlite3_str_appendf(out, i ? ", %s" : "%s", items[i]);
+    text_format(out, i ? ", %s" : "%s", items[i]);
 }
 
 static void write_cell_word(struct emitter *emitter, const struct node *node, const char *cell) {
   const struct grouping *grouping = node->grouping;
   bool key = node->op == OP_KEY;
   /* An empty cell's key would be -1, outside the range that the node promises. */
-  sqlite3_str_appendf(emitter->body,
-                      key ? "sub_sat(%s[(ulong)%s * %d + %d], 1UL)" : "%s[(ulong)%s * %d + %d]",
-                      emit_array(emitter, grouping->cells), cell, grouping_cell_words(grouping),
-                      (int)node->bits + (key ? 0 : grouping_key_words(grouping)));
+  text_format(emitter->body,
+              key ? "sub_sat(%s[(ulong)%s * %d + %d], 1UL)" : "%s[(ulong)%s * %d + %d]",
+              emit_array(emitter, grouping->cells), cell, grouping_cell_words(grouping),
+              (int)node->bits + (key ? 0 : grouping_key_words(grouping)));
 }
 
 static void write_value(struct emitter *emitter, const struct node *node, const char **operands) {
-  sqlite3_str *out = emitter->body;
+  struct text *out = emitter->body;
   const char *narrow = unsigned_name((int)node->bits);
   switch (node->op) {
   case OP_LOAD:
     write_load(emitter, node, operands[0]);
     break;
   case OP_BIT:
-    sqlite3_str_appendf(out, "bit_at(%s, %s)", emit_array(emitter, node->array), operands[0]);
+    text_format(out, "bit_at(%s, %s)", emit_array(emitter, node->array), operands[0]);
     break;
   case OP_WORD:
   case OP_KEY:
     write_cell_word(emitter, node, operands[0]);
     break;
   case OP_CALL:
-    sqlite3_str_appendf(out, "%s(", node->name);
+    text_format(out, "%s(", node->name);
     write_list(out, operands, node->operand_count);
-    sqlite3_str_appendall(out, ")");
+    text_append(out, ")");
     break;
   case OP_CONVERT:
-    sqlite3_str_appendall(out, operands[0]);
+    text_append(out, operands[0]);
     break;
   case OP_NOT:
-    sqlite3_str_appendf(out, "!%s", operands[0]);
+    text_format(out, "!%s", operands[0]);
     break;
   case OP_SELECT:
-    sqlite3_str_appendf(out, "%s ? %s : %s", operands[0], operands[1], operands[2]);
+    text_format(out, "%s ? %s : %s", operands[0], operands[1], operands[2]);
     break;
   case OP_IN_RANGE:
-    sqlite3_str_appendf(out, "(%s)((%s)%s - (%s)%s) < (%s)%s", narrow, narrow, operands[0], narrow,
-                        operands[1], narrow, operands[2]);
+    text_format(out, "(%s)((%s)%s - (%s)%s) < (%s)%s", narrow, narrow, operands[0], narrow,
+                operands[1], narrow, operands[2]);
     break;
   default:
     write_binary(out, node, operands);
@@ -234,10 +232,10 @@ static void write_find(struct emitter *emitter, const struct node *node, const c
   const struct grouping *grouping = node->grouping;
   int name = name_node(emitter, node);
   emitter->uses_cells = true;
-  sqlite3_str_appendchar(emitter->body, 2 * emitter->depth, ' ');
-  sqlite3_str_appendf(emitter->body, "const ulong key%d[] = {", name);
+  text_indent(emitter->body, 2 * emitter->depth);
+  text_format(emitter->body, "const ulong key%d[] = {", name);
   write_list(emitter->body, operands, node->operand_count);
-  sqlite3_str_appendall(emitter->body, "};\n");
+  text_append(emitter->body, "};\n");
   const char *cells = emit_array(emitter, grouping->cells);
   emit_line(emitter, "const int v%d = cell_find(%s, %s, %d, key%d, %d);", name, cells,
             argument(emitter, grouping->capacity), grouping_cell_words(grouping), name,
@@ -280,11 +278,10 @@ static void write_statement(struct emitter *emitter, const struct node *node) {
     write_find(emitter, node, operands);
     return;
   }
-  sqlite3_str_appendchar(emitter->body, 2 * emitter->depth, ' ');
-  sqlite3_str_appendf(emitter->body, "const %s v%d = ", type_names[node->type],
-                      name_node(emitter, node));
+  text_indent(emitter->body, 2 * emitter->depth);
+  text_format(emitter->body, "const %s v%d = ", type_names[node->type], name_node(emitter, node));
   write_value(emitter, node, operands);
-  sqlite3_str_appendall(emitter->body, ";\n");
+  text_append(emitter->body, ";\n");
 }
 
 const char *emit_node(struct emitter *emitter, const struct node *node) {

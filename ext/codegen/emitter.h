@@ -4,13 +4,14 @@
 #define SIEVE_CODEGEN_EMITTER_H
 
 #include "codegen/kernel.h"
+#include "codegen/text.h"
 
 struct emitter {
   struct arena *arena;
   struct kernel *kernel;
   const struct node *row; /* the variable that the scan sets */
-  sqlite3_str *defines, *body;
-  sqlite3_str *fields, *values; /* of struct query, and its initialiser */
+  struct text *defines, *body;
+  struct text *fields, *values; /* of struct query, and its initialiser */
   int depth;
 
   int *names; /* by node: the number of its variable in the function being written, or 0 */

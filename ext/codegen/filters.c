@@ -109,8 +109,7 @@ static size_t write_near_pass(struct filters *filters) {
     return 0;
   const struct node *probe = filters->conditions[best];
   bool folded = probe->array->count > MOST_NEAR_WORDS;
-  sqlite3_str_appendf(emitter->defines, "#define NEAR_SOURCE %s\n",
-                      emit_array(emitter, probe->array));
+  text_format(emitter->defines, "#define NEAR_SOURCE %s\n", emit_array(emitter, probe->array));
   emit_length(emitter, "near_source_words", probe->array);
   open_pass(emitter);
   const char *slot = emit_node(emitter, probe->operands[0]);
@@ -128,10 +127,10 @@ static size_t write_near_pass(struct filters *filters) {
 /* The passes are written aside, so that all their loads can go first. Returns NEAR_WORDS. */
 static size_t write_gpu_keep(struct filters *filters, bool in_groups) {
   struct emitter *emitter = filters->emitter;
-  sqlite3_str *body = emitter->body;
+  struct text *body = emitter->body;
   emit_open(emitter, "INLINE uint keep(const struct query *q, __local const uint *near, "
                      "const int first, uint alive)");
-  emitter->body = arena_builder(emitter->arena);
+  emitter->body = text_create(emitter->arena);
   emitter->tiled = true;
   emit_line(emitter, "uint kept;");
   if (filters->taken > 0) {
@@ -144,13 +143,13 @@ static size_t write_gpu_keep(struct filters *filters, bool in_groups) {
     close_pass(emitter, conjunction(filters, filters->taken, filters->taken + 1));
     take(filters);
   }
-  const char *passes = arena_text(emitter->arena, emitter->body);
+  const char *passes = emitter->body->bytes;
   emitter->body = body;
   emitter->tiled = false;
   for (int i = 0; i < emitter->tile_count; i++)
     emit_line(emitter, "TILE_LOAD(tile%d, %s, first, %d);", i,
               emit_array(emitter, emitter->tiles[i]), emitter->tiles[i]->width);
-  sqlite3_str_appendall(body, passes);
+  text_append(body, passes);
   emit_line(emitter, "return alive;");
   emit_close(emitter, 0);
   return near_words;
@@ -164,7 +163,7 @@ static void write_late_filters(const struct filters *filters) {
     write_filter(filters, name, i, i + 1);
     list = arena_printf(emitter->arena, "%s X(%s)", list, name);
   }
-  sqlite3_str_appendf(emitter->defines, "#define LATE_FILTERS(X)%s\n", list);
+  text_format(emitter->defines, "#define LATE_FILTERS(X)%s\n", list);
 }
 
 static struct filters gather(struct emitter *emitter, const struct pipeline *pipeline, bool gpu) {

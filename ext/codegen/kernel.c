@@ -86,7 +86,7 @@ static void prepare_grouping(struct generator *generator) {
   uint64_t maxima = 0;
   for (int i = 0; i < grouping->accumulator_count; i++)
     maxima |= (uint64_t)(grouping->accumulators[i].combine == COMBINE_MAX) << i;
-  sqlite3_str_appendf(generator->emitter.defines, "#define MAXIMA 0x%llXUL\n", maxima);
+  text_format(generator->emitter.defines, "#define MAXIMA 0x%llXUL\n", maxima);
   emit_define(&generator->emitter, "WORDS", grouping->accumulator_count);
   emit_define(&generator->emitter, "KEY_WORDS", grouping_key_words(grouping));
   define_slots(generator, grouping);
@@ -112,38 +112,38 @@ static const struct {
 
 static void define_parameters(struct generator *generator) {
   struct kernel *kernel = generator->emitter.kernel;
-  sqlite3_str *out = generator->emitter.defines;
+  struct text *out = generator->emitter.defines;
   int room = (int)(generator->device->argument_bytes / 8) - LAUNCH_ARGUMENT_COUNT - 1;
   if (kernel->column_count >= room)
     arena_fail(generator->emitter.arena, SIEVE_DECLINED,
                "one kernel would read %d columns, and %s allows %d", kernel->column_count,
                generator->device->name, room - 1);
   kernel->packed = kernel->column_count + kernel->scalar_count > room;
-  sqlite3_str_appendall(out, "#define QUERY_PARAMETERS");
+  text_append(out, "#define QUERY_PARAMETERS");
   for (int i = 0; i < kernel->column_count; i++)
-    sqlite3_str_appendf(out, ", __global const uchar *restrict column%d", i);
+    text_format(out, ", __global const uchar *restrict column%d", i);
   for (int i = 0; i < kernel->scalar_count && !kernel->packed; i++)
-    sqlite3_str_appendf(out, ", long scalar%d", i);
-  sqlite3_str_appendall(
-      out, kernel->packed ? ", __global const long *restrict scalars\n#define S(i) scalars[i]\n"
-                          : "\n#define S(i) scalar##i\n");
+    text_format(out, ", long scalar%d", i);
+  text_append(out, kernel->packed
+                       ? ", __global const long *restrict scalars\n#define S(i) scalars[i]\n"
+                       : "\n#define S(i) scalar##i\n");
 }
 
 static const char *assemble(struct generator *generator) {
   struct emitter *emitter = &generator->emitter;
   struct arena *arena = emitter->arena;
-  const char *parts[] = {arena_text(arena, generator->emitter.defines),
+  const char *parts[] = {generator->emitter.defines->bytes,
                          kernel_values,
                          kernel_launch,
                          emitter->uses_text ? kernel_text : "",
                          emitter->uses_statistics ? kernel_statistics : "",
                          emitter->uses_cells ? kernel_cells : "",
-                         arena_text(arena, emitter->values),
+                         emitter->values->bytes,
                          "}\n",
-                         arena_text(arena, emitter->fields),
+                         emitter->fields->bytes,
                          "};\n",
                          sinks[generator->pipeline->sink].source,
-                         arena_text(arena, emitter->body),
+                         emitter->body->bytes,
                          generator->device->is_gpu ? kernel_scan_gpu : kernel_scan_cpu};
   size_t lengths[COUNT_OF(parts)];
   size_t total = 0;
@@ -167,17 +167,17 @@ struct kernel kernel_generate(struct arena *arena, const struct plan *plan,
       .emitter = {.arena = arena,
                   .kernel = &kernel,
                   .row = pipeline->steps.row,
-                  .defines = arena_builder(arena),
-                  .body = arena_builder(arena),
-                  .fields = arena_builder(arena),
-                  .values = arena_builder(arena),
+                  .defines = text_create(arena),
+                  .body = text_create(arena),
+                  .fields = text_create(arena),
+                  .values = text_create(arena),
                   .names = arena_array(arena, nodes, sizeof(int)),
                   .fields_of_nodes = arena_array(arena, nodes, sizeof(int)),
                   .fields_of_arrays = arena_array(arena, (size_t)plan->array_count, sizeof(int)),
                   .named = (const struct node **)arena_array(arena, nodes, sizeof(struct node *))}};
   struct emitter *emitter = &generator.emitter;
-  sqlite3_str_appendall(emitter->fields, "struct query {\n  struct launch launch;\n");
-  sqlite3_str_appendall(emitter->values, "#define QUERY {LAUNCH");
+  text_append(emitter->fields, "struct query {\n  struct launch launch;\n");
+  text_append(emitter->values, "#define QUERY {LAUNCH");
   emit_define(emitter, "GPU", device->is_gpu);
   emit_define(emitter, "IN_ORDER", pipeline->sink == SINK_ROWS);
   struct filters_written filters = filters_write(emitter, pipeline, device);

@@ -1,5 +1,6 @@
 """The queries of SSB and TPC-H give SQLite's answers on the device, at a small scale."""
 
+import os
 from contextlib import closing
 
 import pytest
@@ -9,6 +10,9 @@ from benchmark.engines import Sqlite, definition
 from conftest import ROOT
 from device_answers import assert_same_rows, device_rows
 from differential.trial import open_database
+
+# Compiling all 22 takes minutes on PoCL, so the others need SIEVE_THOROUGH=1.
+USUAL_TPCH = ["q01", "q13", "q15", "q17", "q21"]
 
 
 def names(benchmark):
@@ -45,7 +49,7 @@ def test_ssb(ssb, name):
     assert_same_rows(device_rows(db, queries[name]), reference.execute(queries[name]).fetchall())
 
 
-@pytest.mark.parametrize("name", names("tpch"))
+@pytest.mark.parametrize("name", names("tpch") if os.environ.get("SIEVE_THOROUGH") else USUAL_TPCH)
 def test_tpch(tpch, name):
     queries, db, reference = tpch
     assert_same_rows(device_rows(db, queries[name]), reference.execute(queries[name]).fetchall())

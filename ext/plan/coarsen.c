@@ -15,6 +15,9 @@ enum {
   LONGEST_PREFIX = 1000
 };
 
+/* In Unix time. SQLite's calendar begins at noon on the day before. */
+#define FIRST_WHOLE_DAY (-210866716800)
+
 /* A constant argument as a string; NULL if it is anything else. */
 static const char *text_argument(struct planner *planner, const struct expr *call, int index) {
   if (!expr_is_constant(call->arguments[index]))
@@ -99,7 +102,7 @@ static const struct term *unix_spans(struct planner *planner, const struct term 
   struct nodes *nodes = planner->nodes;
   int64_t first = floor_divide(time->low, span);
   int64_t count = floor_divide(time->high, span) - first + 1;
-  if (count >= domain_limit(planner) || time->low < INT64_MIN + span)
+  if (count >= domain_limit(planner) || time->low < FIRST_WHOLE_DAY)
     return NULL;
   struct value *values = arena_array(planner->arena, (size_t)count + 1, sizeof *values);
   values[0] = value_null();

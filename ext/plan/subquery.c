@@ -14,6 +14,18 @@ enum {
 
 #define FEW_KEYS 0.3
 
+#define AS_REAL "iif(c0 = CAST(c0 AS NUMERIC), CAST(c0 AS REAL), c0)"
+
+/* Where one side of IN has REAL affinity and the other has none, SQLite rounds integers to reals,
+ * though = compares them exactly. */
+static bool compares_as_reals(const struct expr *expr) {
+  if (expr->kind != EXPR_IN_SELECT)
+    return false;
+  enum affinity a = expr->arguments[0]->affinity;
+  enum affinity b = expr->subquery->result.affinity;
+  return (a == AFFINITY_REAL && b == AFFINITY_NONE) || (a == AFFINITY_NONE && b == AFFINITY_REAL);
+}
+
 static const struct term *standing_alone(struct planner *planner, const struct expr *expr) {
   const struct subquery *subquery = expr->subquery;
   int64_t count;
@@ -30,6 +42,12 @@ static const struct term *standing_alone(struct planner *planner, const struct e
   const struct value *values = evaluate_rows(planner, subquery->sql, MOST_LIST_VALUES, &count);
   if (count == MOST_LIST_VALUES)
     DECLINE(planner, "the subquery of an IN has %d rows or more", MOST_LIST_VALUES);
+  if (compares_as_reals(expr) && count > 0) {
+    struct axis axis = {values, count, {.affinity = AFFINITY_BLOB}};
+    values = evaluate_over(planner, AS_REAL, &axis, 1);
+    x.term = x.term->kind == TERM_NUMBER ? arithmetic_real(planner, x.term)
+                                         : domain_map(planner, x.term, AS_REAL);
+  }
   return compare_in(planner, x, list, values, count);
 }
 
@@ -70,6 +88,8 @@ static struct node *exists(struct planner *planner, const struct block *block,
 static const struct term *joined_in(struct planner *planner, const struct expr *expr) {
   struct nodes *nodes = planner->nodes;
   const struct block *block = expr->subquery->block;
+  if (compares_as_reals(expr))
+    DECLINE(planner, "a correlated IN compares a REAL column with an expression; use EXISTS");
   const struct expr *x = expr->arguments[0];
   const struct expr *y = block->outputs[0];
   struct expr *null = ARENA_NEW(planner->arena, struct expr);

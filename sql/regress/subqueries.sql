@@ -25,3 +25,9 @@ SELECT count(*) FROM orders WHERE total > (SELECT avg(total) FROM orders);
 .print -- a list in JSON
 .parameter set :list "'[20, 40, 99]'"
 SELECT count(*), sum(total) FROM orders WHERE customer IN (SELECT value FROM json_each(:list));
+
+CREATE VIRTUAL TABLE large USING sieve(i INTEGER, r REAL);
+INSERT INTO large VALUES (9007199254740993, 9007199254740992.0);
+.print -- IN rounds an integer to a real only between a REAL column and an expression
+SELECT sum(r IN (SELECT i FROM large)), sum(r IN (SELECT i + 0 FROM large)),
+  sum(i + 0 IN (SELECT r FROM large)), sum(r IN (9007199254740993, 1)) FROM large;

@@ -39,3 +39,8 @@ SELECT datetime(at, 'start of month', '+12 hours'), datetime(epoch / 8640000 * 8
 .print -- a collation against a constant, and the type of a computed number
 SELECT typeof(epoch * 9007199254), sum(message = 'SLOW REQUEST 10' COLLATE NOCASE),
   sum('oslo' <= city COLLATE NOCASE) FROM log GROUP BY 1;
+
+CREATE VIRTUAL TABLE ancient USING sieve(epoch INTEGER);
+INSERT INTO ancient VALUES (-210866760001), (-210866760000), (-210866700000);
+.print -- the calendar begins in the middle of a day
+SELECT date(epoch, 'unixepoch') IS NULL, count(*) FROM ancient GROUP BY date(epoch, 'unixepoch');

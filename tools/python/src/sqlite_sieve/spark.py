@@ -1,0 +1,182 @@
+"""Runs a Sieve query over a Spark DataFrame.
+
+sieve_split() cuts the query into up to three statements: `partial` runs on each partition, `merge`
+on each share of the groups after a shuffle, and `final` on one task. Each is a mapInArrow().
+"""
+
+import dataclasses
+import itertools
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import pyarrow
+from pyspark import StorageLevel, TaskContext
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.types import StructType
+
+from ._stages import MERGED, PARCELS, PARTIALS, Job, Workspace
+from .connection import Connection, connect
+from .frames import Frame, import_frame
+
+__all__ = ["query"]
+
+Batches = Iterable[pyarrow.RecordBatch]
+Output = Callable[[Workspace], Batches]
+
+_ANSWER_ROWS = 1 << 16  # in each piece of a result
+_PIECES = pyarrow.schema([("types", pyarrow.binary()), ("rows", pyarrow.binary())])
+
+
+def query(
+    frame: DataFrame,
+    table: str,
+    sql: str,
+    parameters: Sequence[Any] = (),
+    *,
+    dimensions: Mapping[str, DataFrame | Frame] | None = None,
+    setup: Callable[[Connection], object] | None = None,
+    kernels: bool = False,
+    schema: StructType | str | None = None,
+) -> DataFrame:
+    """Runs `sql`, in which `table` names the frame, on the executors' devices.
+
+    `dimensions` are small tables by name, and are broadcast. `setup` is called with each
+    connection, on the driver and in each task, to choose settings and to define functions,
+    aggregates and globals; `kernels` lets it define them in OpenCL C.
+
+    With a `schema` the result is lazy. Without one the query runs at once, because SQLite's types
+    are known only from the values.
+    """
+    context = frame.sparkSession.sparkContext
+    image = context.broadcast(_image(dimensions or {}))
+    job = Job(table, to_arrow_schema(frame.schema), image, tuple(parameters), setup, kernels)
+    with job.workspace(None) as work:
+        statement, merge, final = work.split(sql)
+        names, columns = work.inspect(sql)
+    frame = frame.select(*("`" + name.replace("`", "``") + "`" for name in columns))
+    job = dataclasses.replace(job, schema=to_arrow_schema(frame.schema))
+
+    source = None
+    if merge:
+        frame = _shuffle(job, frame, source, statement, context.defaultParallelism)
+        source, statement = PARTIALS, merge
+    if final:
+        frame = _shuffle(job, frame, source, statement, 1)
+        source, statement = MERGED, final
+    if schema is None:
+        return _with_found_types(job, frame, source, statement, names)
+    wanted = StructType.fromDDL(schema) if isinstance(schema, str) else schema
+    if len(wanted) != len(names):
+        raise ValueError(f"the schema has {len(wanted)} columns, and the query {len(names)}")
+    types = to_arrow_schema(wanted)
+    return frame.mapInArrow(
+        _task(job, source, lambda work: _cast(work.answer(statement), types)), wanted
+    )
+
+
+def _image(tables: Mapping[str, Any]) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="sieve-") as folder:
+        path = Path(folder) / "image.db"
+        with closing(connect(path, isolation_level=None)) as db:
+            for name, rows in tables.items():
+                import_frame(db, name, rows.toArrow() if isinstance(rows, DataFrame) else rows)
+        return path.read_bytes()
+
+
+def _task(job: Job, source: str | None, output: Output) -> Callable[[Batches], Batches]:
+    """A function for mapInArrow(). It reads parcels into `source`, or else a shard of the frame."""
+
+    def run(batches: Batches) -> Batches:
+        first = next(batches := iter(batches), None)
+        if first is None:
+            return
+        with job.workspace(_assigned_device()) as work:
+            if source:
+                work.read_parcels(source, itertools.chain([first], batches))
+            else:
+                work.read_shard(itertools.chain([first], batches))
+            yield from output(work)
+
+    return run
+
+
+def _assigned_device() -> str | None:
+    task = TaskContext.get()
+    gpus = task.resources().get("gpu") if task else None
+    return f"gpu:{gpus.addresses[0]}" if gpus and gpus.addresses else None
+
+
+def _shuffle(
+    job: Job, frame: DataFrame, source: str | None, statement: str, buckets: int
+) -> DataFrame:
+    schema = from_arrow_schema(PARCELS)
+    run = _task(job, source, lambda work: work.parcels(statement, buckets))
+    parcels = frame.mapInArrow(run, schema)
+    if source is None:
+        # One shard without rows, so that count(*) of an empty frame has its row.
+        no_rows = pyarrow.RecordBatch.from_pylist([], job.schema)
+        one_task = frame.sparkSession.range(1, numPartitions=1)
+        parcels = parcels.union(one_task.mapInArrow(lambda _: run([no_rows]), schema))
+    return parcels.repartition(buckets, "bucket")
+
+
+def _cast(rows: pyarrow.Table, types: pyarrow.Schema) -> Batches:
+    columns = [
+        pyarrow.nulls(len(rows), field.type) if column.null_count == len(rows) else column
+        for column, field in zip(rows.columns, types, strict=True)
+    ]
+    batches: Batches = (
+        pyarrow.table(columns, names=types.names).cast(types).to_batches(_ANSWER_ROWS)
+    )
+    return batches
+
+
+def _pieces(rows: pyarrow.Table) -> Batches:
+    """The rows as Arrow messages, each beside the types that its values have."""
+    types = pyarrow.schema(
+        (f"c{i}", pyarrow.null() if column.null_count == len(rows) else column.type)
+        for i, column in enumerate(rows.columns)
+    )
+    for batch in _cast(rows, types):
+        values = [[message.serialize().to_pybytes()] for message in (types, batch)]
+        yield pyarrow.record_batch(values, schema=_PIECES)
+
+
+def _read_schema(message: bytes) -> pyarrow.Schema:
+    return pyarrow.ipc.read_schema(pyarrow.py_buffer(message))
+
+
+def _common_type(name: str, types: set[pyarrow.DataType]) -> pyarrow.DataType:
+    types = types - {pyarrow.null()}
+    if types == {pyarrow.int64(), pyarrow.float64()}:
+        return pyarrow.float64()
+    if len(types) > 1:
+        found = " and ".join(sorted(map(str, types)))
+        raise TypeError(f"the column {name} holds {found}; CAST it, or pass a schema")
+    return types.pop() if types else pyarrow.null()
+
+
+def _with_found_types(
+    job: Job, frame: DataFrame, source: str | None, statement: str, names: list[str]
+) -> DataFrame:
+    """Keeps the result on the executors, to look at its types before Spark is told them."""
+    run = _task(job, source, lambda work: _pieces(work.answer(statement)))
+    kept = frame.mapInArrow(run, from_arrow_schema(_PIECES)).rdd
+    kept.persist(StorageLevel.MEMORY_AND_DISK)
+    found = [_read_schema(m) for m in set(kept.map(lambda piece: bytes(piece[0])).collect())]
+    types = pyarrow.schema(
+        (f"c{i}", _common_type(name, {schema.types[i] for schema in found}))
+        for i, name in enumerate(names)
+    )
+
+    def unpack(batches: Batches) -> Iterator[pyarrow.RecordBatch]:
+        for piece in (row for batch in batches for row in batch.to_pylist()):
+            rows = pyarrow.ipc.read_record_batch(piece["rows"], _read_schema(piece["types"]))
+            yield from _cast(pyarrow.table(rows), types)
+
+    pieces = frame.sparkSession.createDataFrame(kept, from_arrow_schema(_PIECES))
+    return pieces.mapInArrow(unpack, from_arrow_schema(types)).toDF(*names)

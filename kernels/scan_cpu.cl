@@ -26,6 +26,25 @@ INLINE int list_flagged(const ulong *flags, int length, int first, int *rows) {
   return count;
 }
 
+#ifdef KEEP_BITS
+/* `keep` for 64 rows, where it is one probe of a bitmap. Only the arithmetic is vectorised: on many
+ * processors a gather is slower than its loads one by one. */
+INLINE void probe_64(const struct query *q, int first, uchar *flags) {
+  uint slots[64], words[64];
+#pragma clang loop unroll(disable)
+  for (int i = 0; i < 64; i++) {
+    slots[i] = keep_slot(q, first + i);
+    words[i] = slots[i] / 32;
+  }
+#pragma clang loop vectorize(disable) unroll_count(8)
+  for (int i = 0; i < 64; i++)
+    words[i] = KEEP_BITS[words[i]];
+#pragma clang loop unroll(disable)
+  for (int i = 0; i < 64; i++)
+    flags[i] = words[i] >> slots[i] % 32 & 1;
+}
+#endif
+
 #define THIN(filter)                                                                               \
   {                                                                                                \
     int kept = 0;                                                                                  \
@@ -44,7 +63,12 @@ INLINE void scan(const struct query *q, struct sink *sink, int begin, int end) {
   int rows[BLOCK + 4];
   for (long first = begin; first < end; first += BLOCK) {
     const int length = min((long)BLOCK, end - first);
-    for (int i = 0; i < length; i++)
+    int done = 0;
+#ifdef KEEP_BITS
+    for (; done + 64 <= length; done += 64)
+      probe_64(q, (int)first + done, flags + done);
+#endif
+    for (int i = done; i < length; i++)
       flags[i] = keep(q, (int)first + i);
     int count = list_flagged(flag_words, length, first, rows);
     LATE_FILTERS(THIN)

@@ -19,8 +19,6 @@ enum {
 #define EAGER_SHARE 0.25
 /* And if the filters leave more than this share, a work-item takes one row at a time. */
 #define UNFILTERED_SHARE 0.3
-/* On a CPU, one probe sees all rows while at least this share is left. */
-#define VECTOR_PROBE_SHARE 0.6
 
 struct filters {
   struct emitter *emitter;
@@ -65,7 +63,16 @@ static void write_filter(const struct filters *filters, const char *name, int fi
 }
 
 static void write_cpu_keep(struct filters *filters) {
-  if (filters->taken == 0 || (filters->share > VECTOR_PROBE_SHARE && next_is_simple_probe(filters)))
+  struct emitter *emitter = filters->emitter;
+  const struct node *first = filters->conditions[0];
+  if (first->op == OP_BIT) {
+    sqlite3_str_appendf(emitter->defines, "#define KEEP_BITS %s\n",
+                        emit_array(emitter, first->array));
+    emit_open(emitter, "INLINE uint keep_slot(const struct query *q, const int row)");
+    emit_line(emitter, "return %s;", emit_node(emitter, first->operands[0]));
+    emit_close(emitter, 0);
+  }
+  if (filters->taken == 0)
     take(filters);
   write_filter(filters, "keep", 0, filters->taken);
 }

@@ -40,6 +40,15 @@ def seconds_of(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def wait_until_idle() -> None:
+    """A first run may leave a thread at work, saving a compiled program."""
+    for _ in range(200):
+        before = time.process_time()
+        time.sleep(0.05)
+        if time.process_time() - before < 0.005:
+            return
+
+
 def definition(columns: Columns) -> str:
     return ", ".join(f"{name} {declared}" for name, declared in columns.items())
 
@@ -74,6 +83,7 @@ class Engine(ABC):
         finally:
             watchdog.cancel()
             watchdog.join()
+        wait_until_idle()
         warm: list[float] = []
         total = 0.0
         while total < LEAST_SECONDS or (len(warm) < runs and total < MOST_SECONDS):

@@ -66,7 +66,7 @@ static void write_cpu_keep(struct filters *filters) {
   struct emitter *emitter = filters->emitter;
   const struct node *first = filters->conditions[0];
   if (first->op == OP_BIT) {
-    text_append(emitter->defines, "#define KEEP_BITS %s\n", emit_array(emitter, first->array));
+    text_format(emitter->defines, "#define KEEP_BITS %s\n", emit_array(emitter, first->array));
     emit_open(emitter, "INLINE uint keep_slot(const struct query *q, const int row)");
     emit_line(emitter, "return %s;", emit_node(emitter, first->operands[0]));
     emit_close(emitter, 0);

@@ -472,3 +472,13 @@ def test_flights_loaded_by_the_shell(connect, shell, shared_data, path, numbers)
         "SELECT carrier, count(*), avg(arr_delay), sum(distance), max(dep_delay) FROM f"
         " WHERE dep_delay > 15 GROUP BY carrier",
     )
+
+
+def test_text_among_numbers(indexed, writer):
+    db = indexed()
+    odd = ["", "007", "-0", "-", "12 ", "1e2", "9999999999999999999", b"5", 4.0, None]
+    writer.executemany("INSERT INTO t VALUES (?, ?)", ((v, i % 3) for i, v in enumerate(odd[:6])))
+    sql = "SELECT v, sum(k), typeof(sum(k)), avg(k), sum(k + 1) FROM t GROUP BY v"
+    expect_exact(db, sql)
+    writer.executemany("INSERT INTO t VALUES (?, ?)", ((v, 20 + i) for i, v in enumerate(odd)))
+    expect_exact(db, sql)

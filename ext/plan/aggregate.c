@@ -20,9 +20,7 @@ static const struct term *addend(struct aggregation *aggregation, struct argumen
   struct planner *planner = aggregation->planner;
   const struct term *term = x.term;
   if (term->kind != TERM_NUMBER)
-    term = domain_map(planner, term,
-                      "CASE WHEN typeof(c0) IN ('text', 'blob') "
-                      "THEN (SELECT sum(v) FROM (SELECT c0 AS v)) ELSE c0 END");
+    term = domain_convert(planner, term, "(SELECT sum(v) FROM (SELECT c0 AS v))");
   return x.null == x.term->null ? term : term_or_null(planner, term, x.null);
 }
 

@@ -18,7 +18,7 @@ static const enum op ops[] = {
     [EXPR_DIVIDE] = OP_DIVIDE, [EXPR_BIT_AND] = OP_BIT_AND,   [EXPR_BIT_OR] = OP_BIT_OR};
 
 const struct term *arithmetic_number(struct planner *planner, const struct term *term) {
-  return term->kind == TERM_NUMBER ? term : domain_map(planner, term, "c0 * 1");
+  return term->kind == TERM_NUMBER ? term : domain_convert(planner, term, "c0 * 1");
 }
 
 static int64_t saturate(double real) {

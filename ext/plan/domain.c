@@ -136,6 +136,8 @@ static struct node *lookup_type(struct planner *planner, struct node *index,
     flags[i] = values[i].type == type;
     found += (int64_t)flags[i];
   }
+  if (type == SQLITE_NULL && found == 1 && flags[0])
+    return node_is_zero(planner->nodes, index);
   return found ? planner_lookup(planner, index, flags, (size_t)count, 1) : planner->zero;
 }
 
@@ -188,6 +190,32 @@ static void lookup_reals(struct planner *planner, struct node *index, const stru
   term->real = node_load(planner->nodes, table, index, 0);
 }
 
+/* The values as integers if each real among them is whole, as text that is no number gives; else
+ * NULL. */
+static struct value *as_integers(struct planner *planner, const struct value *values,
+                                 int64_t count) {
+  struct value *integers = arena_array(planner->arena, (size_t)count, sizeof *integers);
+  for (int64_t i = 0; i < count; i++) {
+    integers[i] = values[i];
+    if (values[i].type == SQLITE_NULL)
+      continue;
+    if (!decimal_from_real(number_as_real(&values[i]), 0, &integers[i].integer))
+      return NULL;
+    integers[i].type = SQLITE_INTEGER;
+  }
+  return integers;
+}
+
+/* One table serves integers and reals, and they are added up as integers. */
+static void lookup_whole_reals(struct planner *planner, struct node *index,
+                               const struct value *integers, int64_t count, struct term *term) {
+  lookup_integers(planner, index, integers, count, term);
+  term->truth = NULL;
+  term->decimal.digits = term_integer(planner, term->integer, term->null, term->low, term->high);
+  term->real = node_to_double(planner->nodes, term->integer);
+  term->interval = (struct interval){(double)term->low, (double)term->high, 1};
+}
+
 const struct term *domain_lookup(struct planner *planner, struct node *index,
                                  const struct value *values, int64_t count) {
   unsigned types = 0;
@@ -201,9 +229,14 @@ const struct term *domain_lookup(struct planner *planner, struct node *index,
   }
   struct term term = {.null = lookup_type(planner, index, values, count, SQLITE_NULL)};
   term.null->chance = node_is(term.null, 0) ? term.null->chance : 0.01;
-  if (types & 1U << SQLITE_FLOAT)
+  bool has_reals = types & 1U << SQLITE_FLOAT, has_integers = types & 1U << SQLITE_INTEGER;
+  const struct value *whole =
+      has_reals && has_integers ? as_integers(planner, values, count) : NULL;
+  if (whole)
+    lookup_whole_reals(planner, index, whole, count, &term);
+  if (!whole && has_reals)
     lookup_reals(planner, index, values, count, &term);
-  if (types & 1U << SQLITE_INTEGER || !term.real)
+  if (!whole && (has_integers || !has_reals))
     lookup_integers(planner, index, values, count, &term);
   if (term.integer && term.real) {
     term.is_real = lookup_type(planner, index, values, count, SQLITE_FLOAT);
@@ -236,14 +269,58 @@ const struct term *domain_sign(struct planner *planner, const struct term *term,
   return domain_lookup(planner, term->code, evaluate_over(planner, sql, axes, 2), axes[0].count);
 }
 
+static const struct term *mapped(struct planner *planner, const struct term *term,
+                                 const struct value *results) {
+  if (term->code->op == OP_CONSTANT)
+    return term_constant(planner, results[term->code->low]);
+  return domain_lookup(planner, term->code, results, value_count(term));
+}
+
 const struct term *domain_map(struct planner *planner, const struct term *term,
                               const char *expression) {
   term = domain_code(planner, term);
   struct axis axis = axis_of(planner, term);
-  struct value *results = evaluate_over(planner, expression, &axis, 1);
-  if (term->code->op == OP_CONSTANT)
-    return term_constant(planner, results[term->code->low]);
-  return domain_lookup(planner, term->code, results, axis.count);
+  return mapped(planner, term, evaluate_over(planner, expression, &axis, 1));
+}
+
+/* Turns text such as 12 or -7 into that integer. False if the value is other text, or a blob. */
+static bool read_plain_number(struct value *value) {
+  enum {
+    MOST_DIGITS = 18
+  };
+  if (value->type != SQLITE_TEXT)
+    return value->type != SQLITE_BLOB;
+  uint32_t first = value->length > 0 && value->bytes[0] == '-';
+  if (value->length == first || value->length - first > MOST_DIGITS)
+    return false;
+  int64_t integer = 0;
+  for (uint32_t i = first; i < value->length; i++) {
+    if (value->bytes[i] < '0' || value->bytes[i] > '9')
+      return false;
+    integer = integer * 10 + (value->bytes[i] - '0');
+  }
+  *value = value_integer(first ? -integer : integer);
+  return true;
+}
+
+const struct term *domain_convert(struct planner *planner, const struct term *term,
+                                  const char *expression) {
+  term = domain_code(planner, term);
+  struct axis all = axis_of(planner, term), hard = all;
+  struct value *results = arena_array(planner->arena, (size_t)all.count, sizeof *results);
+  struct value *asked = arena_array(planner->arena, (size_t)all.count, sizeof *asked);
+  hard.values = asked;
+  hard.count = 0;
+  for (int64_t i = 0; i < all.count; i++) {
+    results[i] = all.values[i];
+    if (!read_plain_number(&results[i]))
+      asked[hard.count++] = results[i];
+  }
+  const struct value *answer = hard.count ? evaluate_over(planner, expression, &hard, 1) : NULL;
+  for (int64_t i = 0; answer && i < all.count; i++)
+    if (value_has_bytes(&results[i]))
+      results[i] = *answer++;
+  return mapped(planner, term, results);
 }
 
 const struct term *domain_numbers(struct planner *planner, const struct term *term) {

@@ -15,6 +15,11 @@ bool domain_is_listable(struct planner *planner, const struct term *term);
 const struct term *domain_lookup(struct planner *planner, struct node *index,
                                  const struct value *values, int64_t count);
 
+/* As domain_map(), for text that leaves numbers as they are and reads '12' as 12. SQLite is asked
+ * only about the other values. */
+const struct term *domain_convert(struct planner *planner, const struct term *term,
+                                  const char *expression);
+
 /* SQL text over c0, for each value of a term. */
 const struct term *domain_map(struct planner *planner, const struct term *term,
                               const char *expression);

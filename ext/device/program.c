@@ -199,8 +199,7 @@ int program_find(struct device *device, const char *source, struct program **res
   }
   device_unlock();
   *result = program;
-  /* Oclgrind corrupts its heap when a build overlaps any other call. */
-  if (program && !known && strncmp(device->facts.name, "Oclgrind", 8) == 0)
+  if (program && !known && device->facts.one_thread)
     build(program);
   else if (program && !known)
     background_run(build, program);

@@ -159,10 +159,12 @@ void queue_close(void *pointer) {
   struct queue *queue = pointer;
   if (!queue || process_is_forked())
     return;
-  if (queue->busy || queue->staging)
-    background_run(drain, queue);
-  else
+  if (!queue->busy && !queue->staging)
     retire(queue);
+  else if (queue->device->facts.one_thread)
+    drain(queue);
+  else
+    background_run(drain, queue);
 }
 
 int program_open(struct queue *queue, const char *source, struct program **program,

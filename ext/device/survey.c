@@ -123,6 +123,7 @@ static cl_int describe_platform(struct device_facts *facts) {
     code = cl.GetPlatformInfo(facts->platform_id, CL_PLATFORM_VERSION, sizeof version - 1, version,
                               NULL);
   facts->identity = hash_bytes(version, strlen(version));
+  facts->one_thread = strstr(facts->platform, "Oclgrind") != NULL;
   facts->is_pocl = strstr(facts->platform, "Portable Computing Language") != NULL;
   return code;
 }

@@ -28,18 +28,18 @@ INLINE int list_flagged(const ulong *flags, int length, int first, int *rows) {
 
 #ifdef KEEP_BITS
 /* `keep` for 64 rows, where it is one probe of a bitmap. Only the arithmetic is vectorised: on many
- * processors a gather is slower than its loads one by one. */
+ * processors a gather is slower than its loads one by one, which `volatile` keeps apart. */
 INLINE void probe_64(const struct query *q, int first, uchar *flags) {
   uint slots[64], words[64];
-#pragma clang loop unroll(disable)
+#pragma clang loop vectorize_width(16) interleave_count(4) unroll(disable)
   for (int i = 0; i < 64; i++) {
     slots[i] = keep_slot(q, first + i);
     words[i] = slots[i] / 32;
   }
 #pragma clang loop vectorize(disable) unroll_count(8)
   for (int i = 0; i < 64; i++)
-    words[i] = KEEP_BITS[words[i]];
-#pragma clang loop unroll(disable)
+    words[i] = ((volatile __global const uint *)KEEP_BITS)[words[i]];
+#pragma clang loop vectorize_width(16) interleave_count(4) unroll(disable)
   for (int i = 0; i < 64; i++)
     flags[i] = words[i] >> slots[i] % 32 & 1;
 }

@@ -6,12 +6,14 @@
 #include "api/columns.h"
 #include "api/config.h"
 #include "api/decompose.h"
+#include "api/define.h"
 #include "api/export.h"
 #include "api/import.h"
 #include "api/index.h"
 #include "api/inspect.h"
 #include "api/maintenance.h"
 #include "api/parquet_table.h"
+#include "api/pin.h"
 #include "api/prepare.h"
 #include "api/query.h"
 #include "api/rewriting.h"
@@ -29,23 +31,12 @@ enum {
 };
 
 static int (*const registrations[])(struct connection *) = {
-    config_register,
-    inspect_register,
-    table_register,
-    maintenance_register,
-    arrow_register,
-    export_register,
-    import_register,
-    index_register,
-    columns_register,
-    decompose_register,
-    parquet_table_register,
-    query_register,
-    rewriting_register,
-    prepare_register,
-    aggregates_register,
-    shard_register,
-    NULL,
+    config_register,      inspect_register,       table_register,
+    maintenance_register, arrow_register,         export_register,
+    import_register,      index_register,         columns_register,
+    decompose_register,   parquet_table_register, query_register,
+    rewriting_register,   prepare_register,       aggregates_register,
+    shard_register,       pin_register,           NULL,
 };
 
 int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {
@@ -66,4 +57,24 @@ int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *
     status = registrations[i](connection);
   connection_release(connection);
   return status;
+}
+
+/* SQL's load_extension() could name this entry point, and so switch kernels on by itself. It always
+ * runs inside a statement, which an application's own call has no need to. */
+static bool is_inside_statement(sqlite3 *db) {
+  for (sqlite3_stmt *each = sqlite3_next_stmt(db, NULL); each; each = sqlite3_next_stmt(db, each))
+    if (sqlite3_stmt_busy(each))
+      return true;
+  return false;
+}
+
+int sqlite3_sieve_kernels_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {
+  SQLITE_EXTENSION_INIT2(api)
+  if (is_inside_statement(db)) {
+    *message = sqlite3_mprintf("kernels cannot be switched on while a statement runs; use .load or "
+                               "sqlite3_load_extension(), not SQL");
+    return SQLITE_ERROR;
+  }
+  int status = sqlite3_sieve_init(db, message, api);
+  return status == SQLITE_OK ? define_register(registered_connection(db)) : status;
 }

@@ -13,6 +13,11 @@ extern "C" {
 /* The entry point, for sqlite3_load_extension() and sqlite3_auto_extension(). */
 SIEVE_API int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *api);
 
+/* The same, and also the functions that let SQL define kernels. On a CPU device those run as native
+ * code in this process, so use it only where all SQL is trusted. */
+SIEVE_API int sqlite3_sieve_kernels_init(sqlite3 *db, char **message,
+                                         const sqlite3_api_routines *api);
+
 /* From Arrow's C stream interface. Declare it with any Arrow library's header. */
 struct ArrowArrayStream;
 

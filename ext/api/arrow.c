@@ -71,16 +71,7 @@ static int64_t query_to_stream(struct call *call) {
   struct ArrowArrayStream *stream = take_offer(arena);
   if (call->count == 0)
     arena_fail(arena, SQLITE_ERROR, "the first argument must be a query");
-  sqlite3_stmt *statement = argument_query(call, call->arguments[0]);
-  int wanted = sqlite3_bind_parameter_count(statement);
-  if (wanted != call->count - 1)
-    arena_fail(arena, SQLITE_ERROR, "the query has %d parameters, but %d values were given", wanted,
-               call->count - 1);
-  for (int i = 1; i <= wanted; i++) {
-    int status = sqlite3_bind_value(statement, i, call->arguments[i]);
-    if (status != SQLITE_OK)
-      arena_check(arena, connection_error(call->connection, status, arena->error));
-  }
+  sqlite3_stmt *statement = argument_query_with(call, 0);
   int64_t rows = 0;
   arena_check(arena, arrow_stream_from_statement(statement, stream, &rows, arena->error));
   return rows;

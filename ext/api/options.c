@@ -60,7 +60,12 @@ struct options options_parse(struct connection *connection, struct arena *arena,
                              sqlite3_value *argument, const char *known) {
   if (!argument || sqlite3_value_type(argument) == SQLITE_NULL)
     return (struct options){.connection = connection, .arena = arena};
-  const char *json = argument_text(arena, argument, "the options");
+  return options_parse_text(connection, arena, argument_text(arena, argument, "the options"),
+                            known);
+}
+
+struct options options_parse_text(struct connection *connection, struct arena *arena,
+                                  const char *json, const char *known) {
   if (json[strspn(json, " \t\r\n")] != '{')
     arena_fail(arena, SQLITE_ERROR, "the options must be a JSON object, with any of: %s", known);
   struct options options = members_of(connection, arena, json);
@@ -145,6 +150,21 @@ sqlite3_stmt *argument_query(struct call *call, sqlite3_value *argument) {
   const char *sql = argument_text(arena, argument, "the query");
   arena_check(arena, statement_prepare(call->connection, sql, &statement, arena->error));
   arena_defer(arena, finalize, statement);
+  return statement;
+}
+
+sqlite3_stmt *argument_query_with(struct call *call, int index) {
+  struct arena *arena = &call->arena;
+  sqlite3_stmt *statement = argument_query(call, call->arguments[index]);
+  int wanted = sqlite3_bind_parameter_count(statement);
+  if (wanted != call->count - index - 1)
+    arena_fail(arena, SQLITE_ERROR, "the query has %d parameters, but %d values were given", wanted,
+               call->count - index - 1);
+  for (int i = 1; i <= wanted; i++) {
+    int status = sqlite3_bind_value(statement, i, call->arguments[index + i]);
+    if (status != SQLITE_OK)
+      arena_check(arena, connection_error(call->connection, status, arena->error));
+  }
   return statement;
 }
 

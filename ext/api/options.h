@@ -25,6 +25,9 @@ struct options {
 struct options options_parse(struct connection *connection, struct arena *arena,
                              sqlite3_value *argument, const char *known);
 
+struct options options_parse_text(struct connection *connection, struct arena *arena,
+                                  const char *json, const char *known);
+
 /* The members of an option that is an object or an array. */
 struct options options_within(const struct options *options, const struct option *option);
 
@@ -60,5 +63,8 @@ const char *argument_text(struct arena *arena, sqlite3_value *argument, const ch
 /* An argument that must be one read-only SELECT, prepared to run on the device where it can. The
  * arena finalizes it. */
 sqlite3_stmt *argument_query(struct call *call, sqlite3_value *argument);
+
+/* The same for argument `index`, with all that follow it bound as its parameters. */
+sqlite3_stmt *argument_query_with(struct call *call, int index);
 
 #endif

@@ -122,6 +122,15 @@ static const char *argument(struct emitter *emitter, const struct node *node) {
   return numbered(emitter, "q->k", *field);
 }
 
+static const char *writable_array(struct emitter *emitter, const struct node *node) {
+  int *field = &emitter->fields_of_nodes[node->number];
+  if (!*field) {
+    *field = ++emitter->field_count;
+    emit_target(emitter, numbered(emitter, "w", *field), node->array);
+  }
+  return numbered(emitter, "q->w", *field);
+}
+
 static const char *constant(struct emitter *emitter, const struct node *node) {
   if (node->type == MACHINE_DOUBLE)
     return arena_printf(emitter->arena, "as_double(0x%llXUL)", node->bits);
@@ -206,6 +215,8 @@ static void write_value(struct emitter *emitter, const struct node *node, const 
     write_cell_word(emitter, node, operands[0]);
     break;
   case OP_CALL:
+    if (node->source && !strstr(emitter->users->bytes, node->source))
+      text_append(emitter->users, node->source);
     text_format(out, "%s(", node->name);
     write_list(out, operands, node->operand_count);
     text_append(out, ")");
@@ -296,6 +307,8 @@ const char *emit_node(struct emitter *emitter, const struct node *node) {
     case OP_ARGUMENT:
       return argument(emitter, node);
     case OP_ARRAY:
+      if (node->bits)
+        return writable_array(emitter, node);
       emitter->uses_text = true;
       return emit_array(emitter, node->array);
     case OP_VARIABLE:

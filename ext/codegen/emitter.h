@@ -10,6 +10,7 @@ struct emitter {
   struct arena *arena;
   struct kernel *kernel;
   const struct node *row; /* the variable that the scan sets */
+  struct text *users;     /* the sources of users' functions, which come before all else */
   struct text *defines, *body;
   struct text *fields, *values; /* of struct query, and its initialiser */
   int depth;

@@ -202,9 +202,10 @@ struct filters_written filters_write(struct emitter *emitter, const struct pipel
     write_cpu_keep(&filters);
   write_late_filters(&filters);
 
-  int wanted = !device->is_gpu                                        ? 1
-               : in_groups && pipeline->rows >= ROWS_FOR_LARGE_GROUPS ? LARGE_GROUP
-                                                                      : GROUP;
+  int wanted = !device->is_gpu ? 1
+               : in_groups && pipeline->rows >= ROWS_FOR_LARGE_GROUPS && !pipeline->most_items
+                   ? LARGE_GROUP
+                   : GROUP;
   kernel->group_size = wanted < device->group_size ? wanted : device->group_size;
   kernel->rows_an_item = tiled ? TILE : 1;
   size_t queue_rows = in_groups ? QUEUE_ROWS_AN_ITEM * (size_t)kernel->group_size : 0;

@@ -132,7 +132,8 @@ static void define_parameters(struct generator *generator) {
 static const char *assemble(struct generator *generator) {
   struct emitter *emitter = &generator->emitter;
   struct arena *arena = emitter->arena;
-  const char *parts[] = {generator->emitter.defines->bytes,
+  const char *parts[] = {emitter->users->bytes,
+                         generator->emitter.defines->bytes,
                          kernel_values,
                          kernel_launch,
                          emitter->uses_text ? kernel_text : "",
@@ -167,6 +168,7 @@ struct kernel kernel_generate(struct arena *arena, const struct plan *plan,
       .emitter = {.arena = arena,
                   .kernel = &kernel,
                   .row = pipeline->steps.row,
+                  .users = text_create(arena),
                   .defines = text_create(arena),
                   .body = text_create(arena),
                   .fields = text_create(arena),

@@ -2,6 +2,7 @@
 
 #include "exec/effort.h"
 #include "exec/resident.h"
+#include "plan/user_call.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -122,7 +123,7 @@ static void consider(void *context) {
 }
 
 int cost_consider(struct connection *connection, const struct block *block, struct error *error) {
-  if (connection->offload != OFFLOAD_AUTO)
+  if (connection->offload != OFFLOAD_AUTO || block_calls_user(connection, block))
     return SQLITE_OK;
   struct arena arena = {0};
   struct plan_request request = {.connection = connection, .arena = &arena, .block = block};
@@ -143,7 +144,8 @@ static _Noreturn void decline_price(struct arena *arena, const struct effort *ef
  * estimate will do. Before the device is open its kernels cannot be written, and they may be on
  * disk, so half of one program is counted. */
 bool cost_decide(const struct plan_request *request, bool running) {
-  if (request->connection->offload != OFFLOAD_AUTO)
+  if (request->connection->offload != OFFLOAD_AUTO ||
+      block_calls_user(request->connection, request->block))
     return true;
   struct arena *arena = request->arena;
   struct device_traits device;

@@ -4,6 +4,7 @@
 #include "exec/cost.h"
 #include "exec/result.h"
 #include "exec/statement.h"
+#include "plan/user_call.h"
 
 #include <stdlib.h>
 
@@ -28,7 +29,7 @@ static int can_run(struct connection *connection, const struct block *block, str
   if (!connection_is_utf8(connection))
     return error_set(error, SIEVE_DECLINED,
                      "the database is UTF-16, and kernels order text as UTF-8");
-  return plan_consider(block, error);
+  return block_calls_user(connection, block) ? SQLITE_OK : plan_consider(block, error);
 }
 
 int engine_consider(struct connection *connection, const struct block *block, struct error *error) {

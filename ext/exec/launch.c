@@ -150,13 +150,15 @@ static struct grid grid_for(const struct run *run, const struct stage *stage,
   const struct device_traits *device = run->device;
   double rows = (double)(span->end - span->begin);
   double effort = rows * effort_a_row(stage->pipeline);
+  double most_items = stage->pipeline->most_items ? (double)stage->pipeline->most_items : INFINITY;
   if (!device->is_gpu) {
-    double most = fmin(device->compute_units * CPU_ITEMS_A_UNIT, MOST_CPU_ITEMS);
+    double most = fmin(fmin(device->compute_units * CPU_ITEMS_A_UNIT, MOST_CPU_ITEMS), most_items);
     return (struct grid){(size_t)fmin(effort / CPU_EFFORT_AN_ITEM + 1, most), 1};
   }
   size_t size = (size_t)stage->kernel.group_size;
   double groups = ceil(rows / stage->kernel.rows_an_item / (double)size);
   groups = fmin(groups, ceil((double)device->compute_units * GPU_ITEMS_A_UNIT / (double)size));
+  groups = fmin(groups, floor(most_items / (double)size));
   if (stage->pipeline->sink != SINK_ROWS)
     return (struct grid){(size_t)groups, size};
   if (effort <= 1)

@@ -71,6 +71,11 @@ int plan_cache_register(struct connection *connection) {
   return connection_add_module(connection, "sieve_plans", &module);
 }
 
+void plan_cache_clear(struct connection *connection) {
+  if (connection->plans)
+    clear(connection->plans);
+}
+
 bool may_hold_select(const char *sql) {
   struct token token = token_next(sql);
   if (token_is_among(token, "SELECT VALUES"))

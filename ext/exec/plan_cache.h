@@ -27,4 +27,7 @@ MUST_USE int statement_check(struct connection *connection, const char *sql, str
  * prepared twice: a PRAGMA takes effect as it is prepared. */
 bool may_hold_select(const char *sql);
 
+/* For when the connection has gained a function. */
+void plan_cache_clear(struct connection *connection);
+
 #endif

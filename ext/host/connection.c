@@ -24,6 +24,7 @@ void connection_release(void *pointer) {
     return;
   report_clear(&connection->profile);
   arena_clear(&connection->catalog_arena);
+  arena_clear(&connection->lasting);
   buffer_free(&connection->splits);
   free(connection->mentions);
   free(connection);

@@ -42,7 +42,10 @@ struct connection {
   int table_holds;                 /* see source_tables_hold() */
   struct source_table *tables_to_free;
   struct arena catalog_arena;
-  struct buffer splits; /* set by sieve_decompose; see plan/split.h */
+  struct arena lasting;            /* cleared when the connection closes */
+  struct definitions *definitions; /* see plan/definition.h */
+  struct buffer pins;              /* see api/pin.h */
+  struct buffer splits;            /* set by sieve_decompose; see plan/split.h */
   enum decompose {
     DECOMPOSE_AUTO,
     DECOMPOSE_NEVER

@@ -5,6 +5,7 @@
 #include "plan/domain.h"
 #include "plan/scalar.h"
 #include "plan/statistic.h"
+#include "plan/user_call.h"
 
 #include <string.h>
 
@@ -216,6 +217,9 @@ static struct aggregation *distinct_values(struct aggregation *aggregation,
 }
 
 const struct term *aggregate_term(struct aggregation *aggregation, const struct expr *call) {
+  const struct term *users = user_aggregate_term(aggregation, call);
+  if (users)
+    return users;
   const struct aggregate *aggregate = find_aggregate(call);
   if (!aggregate)
     DECLINE(aggregation->planner, "the aggregate %s() has no kernel", call->text);

@@ -4,6 +4,7 @@
 #include "plan/domain.h"
 #include "plan/evaluate.h"
 #include "plan/scalar.h"
+#include "plan/user_call.h"
 
 #include <math.h>
 #include <string.h>
@@ -236,5 +237,5 @@ const struct term *function_term(struct planner *planner, const struct expr *cal
         call->argument_count <= function->most_arguments)
       return function->term(planner, call);
   }
-  return NULL;
+  return user_function_term(planner, call);
 }

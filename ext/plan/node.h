@@ -25,7 +25,7 @@ enum op {
   OP_CONSTANT, /* `bits`, written into the source */
   OP_ARGUMENT, /* `bits`, passed at launch, so that its value does not change the source */
   OP_VARIABLE, /* set by a scan or a loop, and anywhere else equal to `binding` */
-  OP_ARRAY,    /* the address of `array`, for a call */
+  OP_ARRAY,    /* the address of `array`, for a call; writable if `bits` is 1 */
   OP_LOAD,     /* an item of `array` */
   OP_BIT,      /* a bit of `array` */
   OP_WORD,     /* accumulator number `bits` in a cell of `grouping` */
@@ -62,6 +62,7 @@ struct node {
   struct node **operands;
   uint64_t bits;
   const char *name;
+  const char *source; /* of a user's function: what defines `name`; see plan/user_call.c */
   struct array *array;
   struct grouping *grouping;
   const struct steps *steps;

@@ -141,6 +141,7 @@ struct pipeline {
   struct steps steps;            /* between loops, the filters that pay best come first */
   double rows, rows_out, effort; /* estimates: scanned, reaching the sink, and visited in all */
   double most_rows;              /* a bound on those reaching the sink */
+  int64_t most_items;            /* unless 0, a limit on a launch's work-items */
   struct key_range *key_ranges;
   int key_range_count;
 

@@ -1,0 +1,68 @@
+/* What a user has defined on one connection: OpenCL C of four kinds, and the globals that it reads.
+ * Nothing here is ever stored in a database. */
+#ifndef SIEVE_PLAN_DEFINITION_H
+#define SIEVE_PLAN_DEFINITION_H
+
+#include "base/hash.h"
+#include "host/connection.h"
+#include "plan/user_source.h"
+
+enum definition_kind {
+  DEFINITION_FUNCTION,
+  DEFINITION_AGGREGATE,
+  DEFINITION_MAP_REDUCE,
+  DEFINITION_KERNELS
+};
+
+/* One that is replaced lives on, for statements that are running, until the connection closes. */
+struct definition {
+  struct definition *next;
+  struct arena arena;
+  enum definition_kind kind;
+  const char *name;
+  struct user_source source;
+  /* What takes each row: the function, step() or map(). Its parameters have their bindings. */
+  const struct signature *entry;
+  int argument_count; /* that SQL gives it */
+  const struct number_type *result;
+  int state_words; /* of an aggregate: a word that is 0 until init() has run, and the state */
+  /* See codegen/user_glue.h. */
+  const char *callable, *program, *call_name, *final_name;
+};
+
+struct global {
+  struct global *next;
+  struct buffer values; /* a struct value each: numbers only */
+  struct hash hash;
+  char name[];
+};
+
+struct definitions {
+  struct definition *latest;
+  struct global *globals;
+};
+
+/* NULL if there is none, as always without sqlite3_sieve_kernels_init(). */
+const struct definition *definition_find(const struct connection *connection, const char *name);
+struct global *global_find(const struct connection *connection, const char *name);
+
+static inline size_t global_count(const struct global *global) {
+  return global->values.length / sizeof(struct value);
+}
+
+/* The rest runs inside arena_run(). */
+
+/* Checks the signatures that the kind needs, and sets the fields from `entry` to `result`. */
+void definition_bind(struct definition *definition);
+
+/* Whether a parameter is NAME_count, for the array NAME. */
+bool parameter_counts(const struct user_parameter *parameter, const char *name);
+
+/* Fails if it is not defined. */
+const struct global *global_require(const struct connection *connection, struct arena *arena,
+                                    const char *name);
+
+/* Writes global_count() items. */
+void global_store(const struct global *global, const struct number_type *type, void *items);
+
+#endif

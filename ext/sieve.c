@@ -59,6 +59,12 @@ int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *
   return status;
 }
 
+static _Thread_local bool kernels_permitted;
+
+void sieve_kernels_permit(int permitted) {
+  kernels_permitted = permitted;
+}
+
 /* SQL's load_extension() could name this entry point, and so switch kernels on by itself. It always
  * runs inside a statement, which an application's own call has no need to. */
 static bool is_inside_statement(sqlite3 *db) {
@@ -70,7 +76,7 @@ static bool is_inside_statement(sqlite3 *db) {
 
 int sqlite3_sieve_kernels_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {
   SQLITE_EXTENSION_INIT2(api)
-  if (is_inside_statement(db)) {
+  if (!kernels_permitted && is_inside_statement(db)) {
     *message = sqlite3_mprintf("kernels cannot be switched on while a statement runs; use .load or "
                                "sqlite3_load_extension(), not SQL");
     return SQLITE_ERROR;

@@ -18,6 +18,10 @@ SIEVE_API int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_
 SIEVE_API int sqlite3_sieve_kernels_init(sqlite3 *db, char **message,
                                          const sqlite3_api_routines *api);
 
+/* That entry point refuses to run inside a statement, so that no SQL can switch kernels on. A host
+ * that can name it only through SQL's load_extension() permits that on this thread for the call. */
+SIEVE_API void sieve_kernels_permit(int permitted);
+
 /* From Arrow's C stream interface. Declare it with any Arrow library's header. */
 struct ArrowArrayStream;
 

@@ -226,7 +226,9 @@ def test_a_stored_view_or_trigger_cannot_define(db):
 
 
 def test_no_device_is_a_clear_error(shell, library):
-    said = run_shell(shell, library, ENTRY, "SELECT sieve_config('device', 'none')", f"SELECT {DEFINE}")
+    said = run_shell(
+        shell, library, ENTRY, "SELECT sieve_config('device', 'none')", f"SELECT {DEFINE}"
+    )
     assert "f needs an OpenCL device" in said
 
 
@@ -296,7 +298,9 @@ def test_logistic_regression(db):
     chance = np.random.default_rng(3)
     features = np.column_stack([np.ones(2000), chance.normal(size=(2000, 2))])
     labels = features @ [0.5, 2, -1] + chance.logistic(size=2000) > 0
-    samples = [(x, y, int(label)) for (_, x, y), label in zip(features.tolist(), labels, strict=True)]
+    samples = [
+        (x, y, int(label)) for (_, x, y), label in zip(features.tolist(), labels, strict=True)
+    ]
     fill(db, "samples", "x REAL, y REAL, label INTEGER", samples)
     run_example(db, "logistic_regression")
     weights = np.zeros(3)

@@ -52,12 +52,14 @@ def load(connection: Loader, *, kernels: bool = False) -> None:
         if kernels:
             # Before Python 3.12, only the SQL function takes an entry point.
             call = "SELECT load_extension(?, ?)"
+            library().sieve_kernels_permit(1)
             with closing(connection.cursor()) as cursor:
                 plain = sqlite3.Cursor if isinstance(cursor, sqlite3.Cursor) else type(cursor)
                 plain.execute(cursor, call, (loadable_path(), KERNELS_ENTRY_POINT)).fetchall()
         else:
             connection.load_extension(loadable_path())
     finally:
+        library().sieve_kernels_permit(0)
         connection.enable_load_extension(False)
 
 

@@ -232,6 +232,25 @@ def test_no_device_is_a_clear_error(shell, library):
     assert "f needs an OpenCL device" in said
 
 
+def test_work_that_does_not_fit_the_gpu_moves_to_a_cpu(db):
+    define(db, "kernels", "one", "__kernel void one(__global int *y) { y[get_global_id(0)] = 1; }")
+    sql = "SELECT sum(c0) FROM sieve_kernels('one', 'SELECT 1', ?)"
+    options = '{"arguments": {"y_count": 100000}}'
+    assert rows(db, sql, options) == [(64,)]
+    devices = {kind for (kind,) in rows(db, "SELECT type FROM sieve_devices")}
+    if rows(db, "SELECT place FROM sieve_profile") != [("gpu",)] or not devices >= {"gpu", "cpu"}:
+        pytest.skip("it needs a GPU and a CPU device")
+    limit = rows(db, "SELECT sieve_config('device_memory')")[0][0]
+    db.execute("SELECT sieve_config('device_memory', 1000)")
+    try:
+        assert rows(db, sql, options) == [(64,)]
+    finally:
+        db.execute("SELECT sieve_config('device_memory', ?)", (limit,))
+    [(place, detail)] = rows(db, "SELECT place, detail FROM sieve_profile")
+    assert place == "cpu"
+    assert "moved to a CPU device" in detail
+
+
 def test_pinned_columns_are_not_evicted(db):
     fill(db, "t", "a INTEGER, b INTEGER", [(i * 1009, -i * 1013) for i in range(5000)])
     limit = rows(db, "SELECT sieve_config('device_memory')")[0][0]

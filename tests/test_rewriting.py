@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from manual import code_blocks
 
 SQL = Path(__file__).resolve().parent.parent / "sql"

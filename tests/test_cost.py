@@ -1,4 +1,4 @@
-"""What offload=auto leaves to SQLite, and why. Each test is a new process, so the device is shut."""
+"""What offload=auto leaves to SQLite, and why. Each test starts a new process."""
 
 import json
 import subprocess

@@ -22,7 +22,8 @@ TABLES = {
 
 CONTENT = """
 INSERT INTO t VALUES (1, 'a', 'x', 5, 1.5, 5, 7.00), (2, 'a', 'X', 7, 2.5, '5', 7.25),
-  (3, 'b', 'y', NULL, 0.5, 5.5, 1), (4, 'B', 'Y', -3, NULL, x'00', 2), (5, NULL, NULL, 5, 4, NULL, 3),
+  (3, 'b', 'y', NULL, 0.5, 5.5, 1), (4, 'B', 'Y', -3, NULL, x'00', 2),
+  (5, NULL, NULL, 5, 4, NULL, 3),
   (6, '10', '10', 10, 10, 10, 10), (7, '9', 'z', '', 9, 'q', NULL);
 INSERT INTO s VALUES (1, 'one', 'a'), (2, 'two', 'b'), (2, 'deux', 'a'), (9, 'nine', NULL);
 INSERT INTO "odd ""name"" --" VALUES (1, 'it''s', 7), (1, '*/', 8);
@@ -120,7 +121,8 @@ SELECT v, v = 10 FROM (SELECT CAST(x AS TEXT) v FROM t) GROUP BY v
 SELECT count(*) FROM t GROUP BY 'a', 1.5, true
 SELECT DISTINCT x, 1 FROM t
 SELECT DISTINCT count(*) FROM t GROUP BY g ORDER BY 1
-SELECT g, rank() OVER (ORDER BY sum(x) DESC), sum(sum(x)) OVER w FROM t GROUP BY g WINDOW w AS (ORDER BY g ROWS 1 PRECEDING) ORDER BY g
+SELECT g, rank() OVER (ORDER BY sum(x) DESC), sum(sum(x)) OVER w FROM t GROUP BY g \
+  WINDOW w AS (ORDER BY g ROWS 1 PRECEDING) ORDER BY g
 SELECT id, row_number() OVER (PARTITION BY g ORDER BY id DESC) FROM t WHERE id < 6
 SELECT g, (SELECT count(*) FROM plain WHERE plain.n = t.g) FROM t GROUP BY g
 SELECT g, sum(x) total FROM t GROUP BY g HAVING EXISTS (SELECT 1 FROM plain WHERE id = total)
@@ -144,11 +146,14 @@ SELECT t.id, k FROM t LEFT JOIN (SELECT id, 1 AS k FROM s WHERE id > 1) USING (i
 SELECT t.id, name FROM t LEFT JOIN (SELECT id, name FROM s WHERE id > 1) USING (id)
 SELECT c, c = '5', e = g FROM t, (SELECT CAST(max(id) - 4 AS INT) c, 5 + 5 e FROM s)
 SELECT c, count(*) FROM (SELECT g, count(*) AS c FROM t GROUP BY g) GROUP BY c
-WITH a AS (SELECT g, sum(x) v FROM t GROUP BY g), b AS (SELECT max(v) m FROM a) SELECT id FROM t, b WHERE x < m
+WITH a AS (SELECT g, sum(x) v FROM t GROUP BY g), b AS (SELECT max(v) m FROM a) \
+  SELECT id FROM t, b WHERE x < m
 WITH t AS (SELECT id FROM main.t WHERE x = 5) SELECT sum(id) FROM t
 WITH t AS (SELECT 0 AS g, 0 AS x) SELECT * FROM totals
-WITH a AS (SELECT 2 AS k) SELECT id FROM t WHERE id IN (WITH b AS (SELECT k + 1 FROM a) SELECT * FROM b)
-WITH RECURSIVE n(i) AS (SELECT count(*) FROM s UNION ALL SELECT i + 1 FROM n WHERE i < 6) SELECT sum(x) FROM t JOIN n ON i = id
+WITH a AS (SELECT 2 AS k) SELECT id FROM t WHERE id IN (WITH b AS (SELECT k + 1 FROM \
+  a) SELECT * FROM b)
+WITH RECURSIVE n(i) AS (SELECT count(*) FROM s UNION ALL SELECT i + 1 FROM n WHERE i \
+  < 6) SELECT sum(x) FROM t JOIN n ON i = id
 SELECT g, sum(x) FROM t GROUP BY g UNION ALL SELECT name, id FROM s WHERE id > 1 ORDER BY sum(x), g
 SELECT g FROM t WHERE id > 0 EXCEPT SELECT g FROM s WHERE id > 0 ORDER BY t.g DESC LIMIT 3
 SELECT * FROM (SELECT sum(x) v FROM t) RIGHT JOIN plain ON v > id * 10
@@ -184,8 +189,10 @@ def test_parameters(pair, sql, parameters):
 @pytest.mark.parametrize(
     "sql",
     [
-        "CREATE TABLE copy AS SELECT g, (d), n COLLATE BINARY, sum(x), CAST(r AS INT) FROM t GROUP BY g",
-        "CREATE TEMP TABLE IF NOT EXISTS copy AS WITH a AS (SELECT * FROM t) SELECT id FROM a WHERE x",
+        "CREATE TABLE copy AS SELECT g, (d), n COLLATE BINARY, sum(x), CAST(r AS"
+        " INT) FROM t GROUP BY g",
+        "CREATE TEMP TABLE IF NOT EXISTS copy AS WITH a AS (SELECT * FROM t) SELECT"
+        " id FROM a WHERE x",
     ],
 )
 def test_create_table_as(pair, sql):
@@ -201,9 +208,11 @@ def test_create_table_as(pair, sql):
 @pytest.mark.parametrize(
     "sql",
     [
-        "INSERT INTO plain(id, label) SELECT id, g || ? FROM t WHERE x > ? ON CONFLICT DO UPDATE SET n = ?",
+        "INSERT INTO plain(id, label) SELECT id, g || ? FROM t WHERE x > ? ON"
+        " CONFLICT DO UPDATE SET n = ?",
         "WITH a AS (SELECT ? k) REPLACE INTO plain SELECT sum(id * ?), k, ? FROM t, a GROUP BY g",
-        "INSERT INTO t(id, x) SELECT id + 10, ? FROM t WHERE id > ? UNION ALL SELECT count(*), ? FROM t",
+        "INSERT INTO t(id, x) SELECT id + 10, ? FROM t WHERE id > ? UNION ALL SELECT"
+        " count(*), ? FROM t",
     ],
 )
 def test_insert_select(pair, sql):

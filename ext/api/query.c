@@ -118,7 +118,7 @@ static void copy_column_names(struct query_table *table, sqlite3_stmt *statement
   for (int i = 0; i < table->column_count; i++) {
     const char *name = sqlite3_column_name(statement, i);
     if (!name)
-      arena_check(arena, error_no_memory(arena->error));
+      arena_fail(arena, SQLITE_NOMEM, "out of memory");
     table->column_names[i] = arena_copy(arena, name, strlen(name));
   }
 }

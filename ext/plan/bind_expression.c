@@ -136,7 +136,7 @@ static struct expr *bind_row_comparison(struct binder *binder, const struct inst
                                         const struct phrase *phrase) {
   const struct phrase *left = phrase->children[0], *right = phrase->children[1];
   enum expr_kind kind = phrase->operation == EXPR_IS ? EXPR_IS : EXPR_EQUAL;
-  if (left->count != right->count || left->count > JOIN_LIMIT)
+  if (left->count < 2 || left->count != right->count || left->count > JOIN_LIMIT)
     binder_decline(binder, "it compares very long rows");
   struct expr *all = NULL;
   for (int i = 0; i < left->count; i++) {
@@ -170,7 +170,8 @@ static struct expr *bind_operation(struct binder *binder, const struct instance 
   } else if (last && last->kind == PHRASE_SELECT) {
     expr->subquery = bind_subquery(binder, instance, last->select, phrase->operation);
     count--;
-  } else if (phrase->operation == EXPR_IN_LIST && count == 2 && phrase_is(last, EXPR_SUBQUERY)) {
+  } else if (last && phrase->operation == EXPR_IN_LIST && count == 2 &&
+             phrase_is(last, EXPR_SUBQUERY)) {
     binder_decline(binder, "SQLite's versions differ on IN ((SELECT ...)): use one parenthesis");
   }
   return add_arguments(binder, instance, expr, phrase->children, count);

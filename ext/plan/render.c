@@ -24,7 +24,7 @@ struct renderer {
   int cte_count;
 };
 
-static void render(struct renderer *renderer, const struct phrase *phrase);
+static void render(struct renderer *renderer, const struct phrase *phrase) __attribute__((nonnull));
 
 static void put(struct renderer *renderer, const char *text) {
   sqlite3_str_appendall(renderer->sql, text);

@@ -444,13 +444,12 @@ struct select *resolve_select(struct resolver *resolver, struct phrase *phrase,
   struct with_scope withs = {resolver->withs, phrase_child(phrase, PHRASE_WITH)};
   if (withs.with)
     resolver->withs = &withs;
-  struct scope scope = {0};
-  for (int i = 0; i < phrase->count; i++)
-    if (phrase->children[i]->kind == PHRASE_CORE) {
-      scope =
-          (struct scope){.outer = outer, .core = add_core(resolver, select, phrase->children[i])};
-      resolve_core(resolver, &scope);
-    }
+  struct scope scope;
+  int i = withs.with ? 1 : 0;
+  do {
+    scope = (struct scope){.outer = outer, .core = add_core(resolver, select, phrase->children[i])};
+    resolve_core(resolver, &scope);
+  } while (++i < phrase->count && phrase->children[i]->kind == PHRASE_CORE);
   resolve_order(resolver, phrase_child(phrase, PHRASE_ORDER), &scope);
   if (!scope.core->grouped && select->core_count == 1 && (scope.core->holds & HOLDS_AGGREGATE))
     scope.core->obstacle = "only its ORDER BY has an aggregate";

@@ -7,8 +7,13 @@
 #define INLINE static inline __attribute__((always_inline))
 
 /* A look at a word that others change atomically, to save an atomic operation. Words only move one
- * way, so a stale value costs time and nothing else. */
+ * way, so a stale value costs time and nothing else. A race detector cannot know that, and is run
+ * with ATOMIC_PEEKS. */
+#ifdef ATOMIC_PEEKS
+#define PEEK(word) atom_add(word, 0)
+#else
 #define PEEK(word) (*(word))
+#endif
 
 INLINE int lowest_bit(uint bits) {
   return 31 - clz(bits & -bits);

@@ -273,7 +273,7 @@ START_TEST(a_wait_for_kernels_is_interrupted) {
   OK(queue_open((struct interrupt){after_a_launch, NULL}, &queue, &error));
   OK(program_open(queue, slow_source, &program, &error));
   struct argument arguments[] = {{.buffer = load_numbers(queue, 1)}, {.bits = 20000000}};
-  for (int i = 0; i < 20; i++)
+  for (int i = 0; i < 12; i++)
     OK(queue_launch(queue, program, "spin", arguments, 2, 1, 1, &error));
   int64_t number = 7;
   ck_assert_int_eq(queue_read(queue, arguments[0].buffer, 0, &number, 8, &error), SQLITE_INTERRUPT);

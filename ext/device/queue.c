@@ -7,7 +7,10 @@
 #include <stdlib.h>
 
 enum {
-  EVENT_LIMIT = 256 /* the most launches whose events one queue keeps */
+  /* The most launches whose events one queue keeps. Queued launches still run after an interrupt,
+   * so a CPU, where each takes longer, gets fewer. */
+  GPU_EVENT_LIMIT = 256,
+  CPU_EVENT_LIMIT = 16
 };
 
 /* NULL after an error. */
@@ -209,7 +212,8 @@ double queue_launch_seconds(struct queue *queue, int first, int end) {
 
 static int prepare_launch(struct queue *queue, struct program *program, struct error *error) {
   int status = queue_check(queue, error);
-  if (status == SQLITE_OK && queue_launch_count(queue) - queue->timed_launches >= EVENT_LIMIT) {
+  int limit = queue->device->facts.is_gpu ? GPU_EVENT_LIMIT : CPU_EVENT_LIMIT;
+  if (status == SQLITE_OK && queue_launch_count(queue) - queue->timed_launches >= limit) {
     status = queue_finish(queue, error);
     time_launches(queue, queue->finished_launches);
   }

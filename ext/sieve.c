@@ -39,8 +39,22 @@ static int (*const registrations[])(struct connection *) = {
     shard_register,       pin_register,           NULL,
 };
 
+/* The table of functions is one global, which other threads may be using, so it is set only once.
+ */
+static bool adopt_api(const sqlite3_api_routines *api) {
+  const sqlite3_api_routines *known = __atomic_load_n(&sqlite3_api, __ATOMIC_ACQUIRE);
+  if (!known && __atomic_compare_exchange_n(&sqlite3_api, &known, api, false, __ATOMIC_ACQ_REL,
+                                            __ATOMIC_ACQUIRE))
+    return true;
+  return known->libversion_number == api->libversion_number;
+}
+
 int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {
-  SQLITE_EXTENSION_INIT2(api)
+  if (!adopt_api(api)) {
+    *message = api->mprintf("Sieve already serves another copy of SQLite in this process; load a "
+                            "copy of sieve.so under another name for this one");
+    return SQLITE_ERROR;
+  }
   if (sqlite3_libversion_number() < OLDEST_SQLITE) {
     *message =
         sqlite3_mprintf("Sieve needs SQLite 3.40 or later, and this is %s", sqlite3_libversion());

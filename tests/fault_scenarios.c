@@ -65,6 +65,12 @@ const struct scenario scenarios[] = {
                   "GROUP BY 1"},
     {"top rows",
      .sql = "SELECT day, units, note FROM sales WHERE store > 2 ORDER BY units DESC LIMIT 5"},
+    {"aggregates",
+     "SELECT store, sieve_median(store), sieve_approx_count_distinct(store) FROM sales "
+     "WHERE store < 3 GROUP BY store",
+     .reference = "SELECT DISTINCT store, store + 0.0, 1 FROM sales WHERE store < 3 ORDER BY 1"},
+    {"refinement", "SELECT count(*) FROM sales WHERE units BETWEEN 7000021 AND 31000092",
+     .setup = "SELECT sieve_decompose('sales', 'units', 3)"},
     {"index query", .sql = "SELECT day, total(amount) FROM orders GROUP BY day"},
     {"index writes",
      "BEGIN; SELECT sieve_optimize('orders'); DROP TABLE IF EXISTS orders_columns;"

@@ -222,9 +222,9 @@ int main(int count, char **arguments) {
   for (int i = 0; i < THREADS; i++)
     if (pthread_create(&workers[i].thread, NULL, work, &workers[i]) != 0)
       fail("a thread", "did not start");
-  long growth = watch(seconds);
-  while (reads < THREADS) /* a short run may have done nothing but compile */
+  while (reads < 10L * THREADS) /* or a short run would do nothing but compile */
     usleep(100 * 1000);
+  long growth = watch(seconds);
   stopping = true;
   for (int i = 0; i < THREADS; i++)
     pthread_join(workers[i].thread, NULL);

@@ -117,10 +117,11 @@ def _shuffle(
     run = _task(job, source, lambda work: work.parcels(statement, buckets))
     parcels = frame.mapInArrow(run, schema)
     if source is None:
-        # One shard without rows, so that count(*) of an empty frame has its row.
+        # One shard without rows, so that count(*) of an empty frame has its row. It reads its
+        # input all the same: Spark ends a worker that does not, and its programs with it.
         no_rows = pyarrow.RecordBatch.from_pylist([], job.schema)
         one_task = frame.sparkSession.range(1, numPartitions=1)
-        parcels = parcels.union(one_task.mapInArrow(lambda _: run([no_rows]), schema))
+        parcels = parcels.union(one_task.mapInArrow(lambda ids: run(no_rows for _ in ids), schema))
     return parcels.repartition(buckets, "bucket")
 
 

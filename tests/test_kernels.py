@@ -148,7 +148,8 @@ def test_whole_kernels_in_stages(db):
     define(db, "global", "base", "SELECT 100")
     query = "WITH n(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM n WHERE x < 100) SELECT x FROM n"
     options = """{"arguments": {"factor": 0.5, "sums_count": 2, "sizes_count": 2},
-                  "stages": [{"kernel": "scale"}, {"kernel": "total", "groups": 1, "group_size": 2}]}"""
+                  "stages": [{"kernel": "scale"},
+                             {"kernel": "total", "groups": 1, "group_size": 2}]}"""
     sql = "SELECT c0, c1, c2 FROM sieve_kernels('sums', ?, ?)"
     assert rows(db, sql, query, options) == [(1250.0, 102, None), (1275.0, 102, None)]
     steps = rows(db, "SELECT operation, detail FROM sieve_profile")
@@ -237,7 +238,7 @@ def test_work_that_does_not_fit_the_gpu_moves_to_a_cpu(db):
     sql = "SELECT sum(c0) FROM sieve_kernels('one', 'SELECT 1', ?)"
     options = '{"arguments": {"y_count": 100000}}'
     assert rows(db, sql, options) == [(64,)]
-    devices = {kind for (kind,) in rows(db, "SELECT type FROM sieve_devices")}
+    devices = {kind for (kind,) in rows(db, "SELECT kind FROM sieve_devices")}
     if rows(db, "SELECT place FROM sieve_profile") != [("gpu",)] or not devices >= {"gpu", "cpu"}:
         pytest.skip("it needs a GPU and a CPU device")
     limit = rows(db, "SELECT sieve_config('device_memory')")[0][0]

@@ -22,7 +22,7 @@ struct named_array {
 struct staging {
   struct job *job;
   const struct user_task *task;
-  struct user_stage *stages;
+  const struct user_stage *stages;
   struct named_array *arrays;
   int stage_count, array_count;
   int64_t rows;
@@ -39,13 +39,15 @@ static const struct signature *kernel_of(const struct staging *staging, int stag
 
 static void list_stages(struct staging *staging) {
   const struct user_source *source = &staging->job->definition->source;
-  for (int i = 0; i < staging->task->stage_count; i++)
-    ARENA_PUSH(&staging->job->arena, staging->stages, staging->stage_count,
-               staging->task->stages[i]);
-  for (int i = 0; i < source->function_count && staging->task->stage_count == 0; i++)
+  staging->stages = staging->task->stages;
+  staging->stage_count = staging->task->stage_count;
+  if (staging->stage_count > 0)
+    return;
+  struct user_stage *all = arena_array(&staging->job->arena, source->function_count, sizeof *all);
+  for (int i = 0; i < source->function_count; i++)
     if (source->functions[i].is_kernel)
-      ARENA_PUSH(&staging->job->arena, staging->stages, staging->stage_count,
-                 ((struct user_stage){source->functions[i].name, 0, 0}));
+      all[staging->stage_count++].kernel = source->functions[i].name;
+  staging->stages = all;
 }
 
 static struct named_array *find_array(const struct staging *staging, const char *name) {
@@ -178,12 +180,13 @@ static void output_rows(struct staging *staging) {
   int count = 0;
   int64_t rows = 0;
   for (int i = 0; i < last->count; i++) {
-    if (!last->parameters[i].pointer || last->parameters[i].constant)
+    struct named_array *array = find_array(staging, last->parameters[i].name);
+    if (!array || !last->parameters[i].pointer || last->parameters[i].constant)
       continue;
     if (count == USER_OUTPUT_LIMIT)
       arena_fail(&job->arena, SQLITE_ERROR, "%s() has more than %d outputs", last->name,
                  USER_OUTPUT_LIMIT);
-    struct named_array *array = outputs[count++] = find_array(staging, last->parameters[i].name);
+    outputs[count++] = array;
     array->content = job_host_buffer(job);
     buffer_append_zeros(array->content, (size_t)array->count * (size_t)array->type->width);
     job_check_memory(job, array->content->failed);

@@ -62,7 +62,7 @@ static int read_column(struct source *source, int column, struct error *error) {
 static int check(struct source_table *listed, struct error *error) {
   struct source *source = NULL;
   int status = open_source(listed, &source, error);
-  for (int column = 0; status == SQLITE_OK && column < listed->column_count; column++)
+  for (int column = 0; source && status == SQLITE_OK && column < listed->column_count; column++)
     status = read_column(source, column, error);
   source_finish(source);
   source_release(source);

@@ -74,7 +74,8 @@ int page_memory_reserve(struct page_memory *memory, size_t size, struct page_bud
   }
   if (!memory->bytes) {
     page_memory_free(memory, budget);
-    return error_no_memory(error);
+    error_no_memory(error);
+    return SQLITE_NOMEM;
   }
   memset(memory->bytes + size, 0, PARQUET_SLACK);
   return SQLITE_OK;
@@ -224,7 +225,7 @@ int page_read_body(struct page_input *input, const struct page_header *header, e
   int status = page_memory_reserve(memory, (size_t)header->expanded_bytes, input->budget, error);
   if (status == SQLITE_OK)
     status = read_stored(input, header, &stored, error);
-  if (status == SQLITE_OK)
+  if (status == SQLITE_OK && stored.bytes)
     status = expand(input, header, codec, stored.bytes, memory->bytes, error);
   page_memory_free(&stored, input->budget);
   return status;

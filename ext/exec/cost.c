@@ -9,14 +9,14 @@
 #include <string.h>
 
 /* The device's seconds, in round figures; see exec/effort.c for SQLite's. */
-static const double OPENING = 0.4;
+static const double OPENING = 0.25;
 static const double CPU_PROGRAM = 0.5;
 static const double GPU_PROGRAM = 0.12;
-static const double UPLOADED_VALUE = 6e-9;
+static const double UPLOADED_VALUE = 4e-9;
 static const double BLOCK = 150e-6;     /* to plan, launch and read back */
 static const double CPU_VALUE = 0.8e-9; /* on one compute unit */
 static const double GPU_VALUE = 0.005e-9;
-static const double CROSSING_ROW = 120e-9; /* from SQLite or to it */
+static const double CROSSING_ROW = 200e-9; /* from SQLite or to it */
 
 enum {
   FEW_ROWS = 10000
@@ -142,7 +142,7 @@ static _Noreturn void decline_price(struct arena *arena, const struct effort *ef
 
 /* Kernels skip chunks by their bounds as SQLite's scans do, so with everything in place a quick
  * estimate will do. Before the device is open its kernels cannot be written, and they may be on
- * disk, so half of one program is counted. */
+ * disk, so a quarter of one program is counted. */
 bool cost_decide(const struct plan_request *request, bool running) {
   if (request->connection->offload != OFFLOAD_AUTO ||
       block_calls_user(request->connection, request->block))
@@ -151,7 +151,7 @@ bool cost_decide(const struct plan_request *request, bool running) {
   struct device_traits device;
   bool open = read_device(&device);
   struct effort effort = effort_estimate(request, EFFORT_QUICK);
-  double price = seconds_to_upload(&effort) + (open ? 0 : OPENING + CPU_PROGRAM / 2);
+  double price = seconds_to_upload(&effort) + (open ? 0 : OPENING + CPU_PROGRAM / 4);
   if (effort.input_count > 0 && price < BLOCK && request->block->grouped &&
       !reads_ordinary(&effort)) {
     check_saving(arena, &effort, &device);

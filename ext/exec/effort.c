@@ -6,13 +6,13 @@
 #include <string.h>
 
 /* SQLite's seconds for one row, in round figures. Only their ratios to the device's matter. */
-static const double TABLE_ROW = 80e-9;   /* of an ordinary table, scanned */
-static const double COLUMN_ROW = 60e-9;  /* of a column table, handed to SQLite */
-static const double SKIPPED_ROW = 8e-9;  /* of a column table, dropped by a simple test */
+static const double TABLE_ROW = 120e-9;  /* of an ordinary table, scanned */
+static const double COLUMN_ROW = 120e-9; /* of a column table, handed to SQLite */
+static const double SKIPPED_ROW = 50e-9; /* of a column table, dropped by a simple test */
 static const double SOUGHT_ROW = 600e-9; /* found through a b-tree */
-static const double JOINED_ROW = 250e-9;
+static const double JOINED_ROW = 600e-9;
 static const double AGGREGATED_ROW = 30e-9;
-static const double SORTED_ROW = 450e-9;
+static const double SORTED_ROW = 600e-9;
 
 static const double GUESSED_ROWS = 100; /* of a relation that Sieve does not serve */
 static const double GUESSED_EQUAL = 0.1;

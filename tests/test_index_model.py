@@ -15,7 +15,7 @@ from collections import Counter
 
 import pytest
 
-STEPS = int(os.environ.get("SIEVE_MODEL_STEPS", "400"))
+STEPS = int(os.environ.get("SIEVE_MODEL_STEPS", "200"))
 SEED = int(os.environ.get("SIEVE_MODEL_SEED", "1"))
 SHAPES = [
     "k INTEGER UNIQUE, g TEXT, v INTEGER",

@@ -99,7 +99,7 @@ struct device_buffer *column_buffer(struct run *run, const struct stage *stage,
                : residence == ON_DEVICE
                    ? resident_column(run->queue, source, batch, array->layout, &buffer, error)
                    : resident_in_host(run->queue, source, batch, array->layout, &buffer, error);
-  if (status == SQLITE_OK && residence == IN_PASSES)
+  if (status == SQLITE_OK && array->first_row && residence == IN_PASSES)
     status = fetch_pass(run, array, span, pass_rows(run, stage, batch), &buffer);
   arena_check(run->arena, status);
   return buffer;

@@ -215,18 +215,9 @@ const char *arrow_type_declared(const struct arrow_type *type) {
     return arrow_type_declared(&type->children[1]);
   if (type->layout == ARROW_NULL || type->child_of_code)
     return "";
-  switch (type->meaning.kind) {
-  case MEANING_PLAIN:
-    return type->layout == ARROW_REAL ? "REAL" : type->layout < ARROW_REAL ? "INTEGER" : "BLOB";
-  case MEANING_UNSIGNED:
-    return "INTEGER";
-  case MEANING_DECIMAL:
-    return "NUMERIC";
-  case MEANING_FLOAT16:
-    return "REAL";
-  default:
-    return "TEXT";
-  }
+  return meaning_declared_type(type->meaning, type->layout == ARROW_REAL  ? "REAL"
+                                              : type->layout < ARROW_REAL ? "INTEGER"
+                                                                          : "BLOB");
 }
 
 static int buffers_needed(enum arrow_layout layout) {

@@ -290,3 +290,18 @@ struct value convert_value(struct meaning meaning, struct value stored,
   }
   return stored;
 }
+
+const char *meaning_declared_type(struct meaning meaning, const char *plain) {
+  switch (meaning.kind) {
+  case MEANING_PLAIN:
+    return plain;
+  case MEANING_UNSIGNED:
+    return "INTEGER";
+  case MEANING_DECIMAL:
+    return "NUMERIC";
+  case MEANING_FLOAT16:
+    return "REAL";
+  default:
+    return "TEXT";
+  }
+}

@@ -40,6 +40,9 @@ struct value convert_value(struct meaning meaning, struct value stored, char roo
  * Returns SQLITE_OK or SQLITE_NOMEM; either way the chunk can be freed. */
 MUST_USE int convert_chunk(struct meaning meaning, struct chunk *chunk);
 
+/* The declared type of a column of such values. `plain` is the answer for MEANING_PLAIN. */
+const char *meaning_declared_type(struct meaning meaning, const char *plain);
+
 /* These write no NUL, and return the length. */
 
 /* Every digit of a stored decimal, as in -12.50; or nothing if it is longer than the limit. */

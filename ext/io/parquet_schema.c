@@ -163,20 +163,10 @@ static const char *declared_type(const struct parquet_node *field) {
     return "TEXT";
   if (field->logical == LOGICAL_ALWAYS_NULL)
     return "";
-  switch (field->meaning.kind) {
-  case MEANING_PLAIN:
-    if (field->type == PARQUET_FLOAT || field->type == PARQUET_DOUBLE)
-      return "REAL";
-    return field->type <= PARQUET_INT64 ? "INTEGER" : "BLOB";
-  case MEANING_UNSIGNED:
-    return "INTEGER";
-  case MEANING_DECIMAL:
-    return "NUMERIC";
-  case MEANING_FLOAT16:
-    return "REAL";
-  default:
-    return "TEXT";
-  }
+  bool real = field->type == PARQUET_FLOAT || field->type == PARQUET_DOUBLE;
+  return meaning_declared_type(field->meaning, real                           ? "REAL"
+                                               : field->type <= PARQUET_INT64 ? "INTEGER"
+                                                                              : "BLOB");
 }
 
 static void free_names(void *names) {

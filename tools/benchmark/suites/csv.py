@@ -19,9 +19,11 @@ Measure = tuple[float, float | None, tuple[object, ...]]  # seconds, peak MB and
 
 
 def totals_query(columns: Columns) -> str:
-    """Totals that stand for the rows."""
+    """Totals that stand for the rows. Inference makes integers of a TEXT column of digits."""
     totals = ", ".join(
-        f"sum(unicode({name}) * length({name}))" if declared == "TEXT" else f"sum({name})"
+        f"sum(unicode({name} || '') * length({name} || ''))"
+        if declared == "TEXT"
+        else f"sum({name})"
         for name, declared in columns.items()
     )
     return f"SELECT count(*), {totals} FROM copy"

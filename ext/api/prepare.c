@@ -68,8 +68,6 @@ struct connection *registered_connection(const sqlite3 *db) {
 static int rewrite_prepared(struct connection *connection, sqlite3_stmt **statement,
                             unsigned flags) {
   const char *sql = sqlite3_sql(*statement);
-  if (!sql || (connection->offload != OFFLOAD_ALWAYS && mentions_nothing(connection, sql)))
-    return SQLITE_OK;
   bool creates = token_is(token_next(sql), "CREATE");
   struct error error;
   if (mentions_served_table(connection, sql) &&
@@ -87,12 +85,16 @@ int sieve_prepare(sqlite3 *db, const char *sql, int length, unsigned int flags,
       *statement = NULL;
     return SQLITE_MISUSE;
   }
+  int status = sqlite3_prepare_v3(db, sql, length, flags, statement, tail);
+  const char *text = status == SQLITE_OK ? sqlite3_sql(*statement) : NULL;
+  const char *tables = text ? skip_to_tables(text) : NULL;
+  if (!tables)
+    return status;
   sqlite3_mutex *mutex = sqlite3_db_mutex(db);
   sqlite3_mutex_enter(mutex);
-  int status = sqlite3_prepare_v3(db, sql, length, flags, statement, tail);
-  struct connection *connection =
-      status == SQLITE_OK && *statement ? registered_connection(db) : NULL;
-  if (connection)
+  struct connection *connection = registered_connection(db);
+  if (connection &&
+      (connection->offload == OFFLOAD_ALWAYS || !mentions_nothing(connection, tables)))
     status = rewrite_prepared(connection, statement, flags);
   sqlite3_mutex_leave(mutex);
   return status;

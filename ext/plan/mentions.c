@@ -152,8 +152,7 @@ bool mentions_served_table(struct connection *connection, const char *sql) {
   return any && has_any(mentions, sql);
 }
 
-/* What follows the first "from" in any case, or NULL. */
-static const char *skip_to_tables(const char *sql) {
+const char *skip_to_tables(const char *sql) {
   for (; (sql = strpbrk(sql, "Ff")); sql++)
     if ((sql[1] | 0x20) == 'r' && (sql[2] | 0x20) == 'o' && (sql[3] | 0x20) == 'm')
       return sql + strlen("from");
@@ -162,9 +161,6 @@ static const char *skip_to_tables(const char *sql) {
 
 bool mentions_nothing(struct connection *connection, const char *sql) {
   struct mentions *mentions = connection->mentions;
-  sql = skip_to_tables(sql);
-  if (!sql)
-    return true;
   if (!mentions || mentions->quick_answers == QUICK_ANSWERS_LIMIT)
     return false;
   mentions->quick_answers++;

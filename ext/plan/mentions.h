@@ -10,8 +10,11 @@
 bool mentions_served_table(struct connection *connection, const char *sql);
 void mentions_forget(struct connection *connection);
 
-/* A quicker no, from what the last call found. It looks only after the first FROM, and may be
- * late to see changes to an attached database. */
+/* What follows the first "from" in any case, or NULL. */
+const char *skip_to_tables(const char *sql);
+
+/* A quicker no, from what mentions_served_table() last found. It may be late to see changes to an
+ * attached database. */
 bool mentions_nothing(struct connection *connection, const char *sql);
 
 #endif

@@ -1,0 +1,174 @@
+"""sqlite_sieve.spark on real Spark, against SQLite on ordinary tables that hold the same rows.
+
+SIEVE_THOROUGH=1 runs all of SSB, and runs it on a cluster of two executors too.
+"""
+
+import os
+
+import pyarrow.parquet
+import pytest
+
+from benchmark.answers import Answer, difference
+from benchmark.datasets import Ssb
+from benchmark.engines import Sqlite
+from benchmark.spark_session import start_spark
+from manual import run_python_examples
+
+if "SIEVE_SANITIZED" in os.environ:
+    pytest.skip("the JVM does not run under ASan", allow_module_level=True)
+pyspark = pytest.importorskip("pyspark")
+
+from sqlite_sieve.spark import query  # noqa: E402
+
+THOROUGH = "SIEVE_THOROUGH" in os.environ
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+SSB = Ssb(0.05)
+LOCAL, CLUSTER = "local[2,2]", "local-cluster[2,1,1024]"
+only_local = pytest.mark.parametrize("spark", [LOCAL], indirect=True)
+
+
+@pytest.fixture(scope="module", params=[LOCAL, CLUSTER] if THOROUGH else [LOCAL])
+def spark(request, tmp_path_factory):
+    settings = {f"spark.{role}.extraJavaOptions": QUICK_JVM for role in ("driver", "executor")}
+    session = start_spark(request.param, tmp_path_factory.mktemp("spark"), settings)
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="module")
+def tables():
+    return {
+        name: pyarrow.table(SSB.stream(name, c)) for name, c in SSB.tables(read_only=True).items()
+    }
+
+
+@pytest.fixture(scope="module")
+def reference():
+    engine = Sqlite()
+    engine.load(SSB, SSB.tables())
+    return engine
+
+
+@pytest.fixture(scope="module")
+def lineorder(spark, tables, tmp_path_factory):
+    """Three partitions, of which the last is empty."""
+    folder = tmp_path_factory.mktemp("lineorder")
+    rows = tables["lineorder"]
+    for number, part in enumerate([rows[:100000], rows[100000:], rows[:0]]):
+        pyarrow.parquet.write_table(part, folder / f"{number}.parquet")
+
+    def read(batches):
+        for batch in batches:
+            yield from pyarrow.parquet.read_table(folder / f"{batch[0][0]}.parquet").to_batches()
+
+    schema = ", ".join(f"{name} long" for name in rows.column_names)
+    return spark.range(3, numPartitions=3).mapInArrow(read, schema)
+
+
+def run(frame, sql, *parameters, setup=None, **options):
+    def on_device(db):
+        db.execute("SELECT sieve_config('offload', 'always')").fetchall()
+        if setup:
+            setup(db)
+
+    return query(frame, "lineorder", sql, *parameters, setup=on_device, **options)
+
+
+def assert_same(result, reference, sql):
+    expected = reference.run(sql)
+    assert result.columns == expected.names
+    rows = [tuple(row) for row in result.collect()]
+    assert difference(sql, Answer(result.columns, rows), expected) is None
+
+
+@pytest.mark.parametrize("name", SSB.queries if THOROUGH else ["q1.1", "q3.1"])
+def test_ssb(lineorder, tables, reference, name):
+    sql = SSB.queries[name]
+    dimensions = {t: rows for t, rows in tables.items() if t != "lineorder" and f" {t}" in sql}
+    assert_same(run(lineorder, sql, dimensions=dimensions), reference, sql)
+
+
+def test_averages_and_distinct_counts_with_a_task_that_fails_once(lineorder, reference, tmp_path):
+    def fail_once(batches):
+        task = pyspark.TaskContext.get()
+        for batch in batches:
+            yield batch
+            if task.partitionId() == 1 and task.attemptNumber() == 0:
+                (tmp_path / "failed").touch()
+                raise OSError("this task fails after its first batch")
+
+    sql = """SELECT lo_discount, avg(lo_revenue), count(DISTINCT lo_custkey) AS buyers
+        FROM lineorder GROUP BY lo_discount HAVING count(*) > 10 ORDER BY buyers, lo_discount"""
+    assert_same(run(lineorder.mapInArrow(fail_once, lineorder.schema), sql), reference, sql)
+    assert (tmp_path / "failed").exists()
+
+
+def test_users_functions_aggregates_and_globals_go_along(lineorder, reference):
+    def define(db):
+        db.executescript("""
+            SELECT sieve_define_global('rates', 'SELECT rate FROM rates');
+            SELECT sieve_define_function('taxed', '
+                double taxed(double x, __global const double *rates) { return x * rates[1]; }');
+            SELECT sieve_define_aggregate('squares', '
+                void init(long *total) { *total = 0; }
+                void step(long *total, long x) { *total += x * x; }
+                void merge(long *total, const long *other) { *total += *other; }
+                long final(const long *total) { return *total; }')""")
+
+    sql = "SELECT lo_discount, sum({}) AS a, {} AS b FROM lineorder GROUP BY lo_discount"
+    result = run(
+        lineorder,
+        sql.format("taxed(lo_revenue)", "squares(lo_quantity)"),
+        dimensions={"rates": pyarrow.table({"rate": [1.0, 1.25]})},
+        setup=define,
+        kernels=True,
+    )
+    assert_same(
+        result, reference, sql.format("lo_revenue * 1.25", "sum(lo_quantity * lo_quantity)")
+    )
+
+
+@only_local
+def test_rows_need_no_shuffle(lineorder, reference):
+    sql = "SELECT lo_custkey AS who, lo_revenue / 2.0 AS half FROM lineorder WHERE lo_revenue > {}"
+    result = run(lineorder, sql.format("?"), [9000000], schema="who int, half double")
+    assert "Exchange" not in result._jdf.queryExecution().executedPlan().toString()
+    assert_same(result, reference, sql.format(9000000))
+
+
+@only_local
+def test_each_stage_gets_its_parameters(lineorder, reference):
+    sql = """SELECT lo_discount, max(lo_revenue) AS most FROM lineorder WHERE lo_quantity < {}
+        GROUP BY lo_discount HAVING lo_discount > {} ORDER BY most DESC, 1 LIMIT {}"""
+    assert_same(run(lineorder, sql.format(*"???"), [9, 2, 4]), reference, sql.format(9, 2, 4))
+
+
+@only_local
+def test_a_frame_without_partitions(spark):
+    frame = spark.createDataFrame(spark.sparkContext.emptyRDD(), "x long")
+    assert run(frame, "SELECT count(*), sum(x) FROM lineorder").collect() == [(0, None)]
+    assert run(frame, "SELECT x FROM lineorder").collect() == []
+
+
+@only_local
+def test_types_are_found_across_partitions(spark):
+    frame = spark.range(3, numPartitions=3)
+    names = spark.createDataFrame([(0, "a"), (1, "b"), (2, "c")], "id long, name string")
+    sql = "SELECT name, CASE id WHEN 1 THEN 1 WHEN 2 THEN 2.5 END AS n FROM t JOIN names USING (id)"
+    result = query(frame, "t", sql, dimensions={"names": names})
+    assert result.dtypes == [("name", "string"), ("n", "double")]
+    assert sorted(result.collect()) == [("a", None), ("b", 1.0), ("c", 2.5)]
+    with pytest.raises(TypeError, match=r"the column n holds int64 and .*string; CAST it"):
+        query(frame, "t", "SELECT iif(id, 'x', 1) AS n FROM t")
+
+
+@only_local
+def test_a_query_that_cannot_be_split_is_refused(lineorder):
+    sql = "SELECT count(*) FROM lineorder a JOIN lineorder b ON a.lo_custkey = b.lo_partkey"
+    with pytest.raises(Exception, match="cannot split"):
+        run(lineorder, sql)
+
+
+@only_local
+def test_the_manuals_examples(spark, capsys):
+    run_python_examples("spark.md", capsys)

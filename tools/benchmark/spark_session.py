@@ -16,7 +16,6 @@ def start_spark(master: str, folder: Path, settings: dict[str, str]) -> Any:
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ.setdefault("SPARK_HOME", str(Path(pyspark.__file__).parent))
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    os.environ.setdefault("SPARK_WORKER_DIR", str(folder))
     path = f"{ROOT}/tools/python/src:{os.environ.get('PYTHONPATH', '')}"
     defaults = {
         "spark.executorEnv.PYTHONPATH": path,

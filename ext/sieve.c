@@ -3,6 +3,7 @@
 
 #include "api/aggregates.h"
 #include "api/arrow.h"
+#include "api/bounds.h"
 #include "api/columns.h"
 #include "api/config.h"
 #include "api/decompose.h"
@@ -31,12 +32,25 @@ enum {
 };
 
 static int (*const registrations[])(struct connection *) = {
-    config_register,      inspect_register,       table_register,
-    maintenance_register, arrow_register,         export_register,
-    import_register,      index_register,         columns_register,
-    decompose_register,   parquet_table_register, query_register,
-    rewriting_register,   prepare_register,       aggregates_register,
-    shard_register,       pin_register,           NULL,
+    config_register,
+    inspect_register,
+    table_register,
+    maintenance_register,
+    arrow_register,
+    export_register,
+    import_register,
+    index_register,
+    columns_register,
+    decompose_register,
+    parquet_table_register,
+    query_register,
+    bounds_register,
+    rewriting_register,
+    prepare_register,
+    aggregates_register,
+    shard_register,
+    pin_register,
+    NULL,
 };
 
 /* The table of functions is one global, which other threads may be using, so it is set only once.

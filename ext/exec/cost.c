@@ -144,7 +144,7 @@ static _Noreturn void decline_price(struct arena *arena, const struct effort *ef
  * estimate will do. Before the device is open its kernels cannot be written, and they may be on
  * disk, so a quarter of one program is counted. */
 bool cost_decide(const struct plan_request *request, bool running) {
-  if (request->connection->offload != OFFLOAD_AUTO ||
+  if (request->connection->offload != OFFLOAD_AUTO || request->block->approximate ||
       block_calls_user(request->connection, request->block))
     return true;
   struct arena *arena = request->arena;

@@ -17,8 +17,8 @@ bool expr_equal(const struct expr *a, const struct expr *b) {
     return true;
   if (!a || !b || a->kind != b->kind || a->argument_count != b->argument_count ||
       a->index != b->index || a->relation != b->relation || a->distinct != b->distinct ||
-      !same_text(a->text, b->text) || !same_subquery(a->subquery, b->subquery) ||
-      !expr_equal(a->filter, b->filter))
+      a->part != b->part || a->use != b->use || !same_text(a->text, b->text) ||
+      !same_subquery(a->subquery, b->subquery) || !expr_equal(a->filter, b->filter))
     return false;
   if (a->kind == EXPR_COLLATE && (a->explicit_collation != b->explicit_collation ||
                                   sqlite3_stricmp(a->collation, b->collation) != 0))

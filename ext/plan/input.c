@@ -195,6 +195,14 @@ static const struct term *read_column(struct planner *planner, struct input *inp
   return term_keep(planner, term);
 }
 
+const struct layout *input_layout(struct planner *planner, struct input *input, int column,
+                                  struct form form) {
+  const struct layout *layout;
+  arena_check(planner->arena, layout_open(input->source, column, form, DICTIONARY_LIMIT, &layout,
+                                          planner->arena->error));
+  return layout;
+}
+
 const struct term *input_column(struct planner *planner, struct input *input, int column,
                                 struct form form) {
   struct input_column entry = {.form = form, .present = input->present};
@@ -208,9 +216,7 @@ const struct term *input_column(struct planner *planner, struct input *input, in
     entry.array = known->array;
   }
   if (!entry.array) {
-    const struct layout *layout;
-    arena_check(planner->arena, layout_open(input->source, column, form, DICTIONARY_LIMIT, &layout,
-                                            planner->arena->error));
+    const struct layout *layout = input_layout(planner, input, column, form);
     entry.array = planner_array(
         planner, (struct array){.kind = ARRAY_COLUMN,
                                 .width = layout->kind == LAYOUT_TEXT ? 1 : layout->width,

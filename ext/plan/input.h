@@ -22,6 +22,9 @@ uint64_t expr_inputs(struct planner *planner, const struct expr *expr);
 
 int input_source_column(const struct input *input, const struct expr *column);
 
+const struct layout *input_layout(struct planner *planner, struct input *input, int column,
+                                  struct form form);
+
 /* A column, by its number in the source. Declines if a dictionary would be too large. */
 const struct term *input_column(struct planner *planner, struct input *input, int column,
                                 struct form form);

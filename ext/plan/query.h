@@ -53,6 +53,22 @@ enum expr_kind {
   EXPR_SUBQUERY /* scalar */
 };
 
+/* What an EXPR_COLUMN stands for. All but the first read leading bits; see plan/bucket.h. */
+enum column_part {
+  PART_VALUE,
+  PART_LOW, /* the least value of the row's bucket */
+  PART_HIGH,
+  PART_SETTLED /* whether those two are one */
+};
+
+/* What is done with such a part. Each use includes those before it. */
+enum column_use {
+  USE_ORDER,
+  USE_NUMBER,
+  USE_OPERAND,
+  USE_DIVIDEND
+};
+
 struct expr {
   enum expr_kind kind;
   struct expr **arguments;
@@ -63,6 +79,8 @@ struct expr {
   struct subquery *subquery;
   struct expr *filter;
   bool distinct;
+  enum column_part part;
+  enum column_use use;
 
   /* Of a function or an aggregate. */
   bool built_in;      /* the application has not replaced it */
@@ -131,6 +149,8 @@ struct block {
   int relation_count;
   struct expr **where; /* conjuncts */
   int where_count;
+
+  bool approximate; /* it reads buckets, so SQLite cannot run it */
 
   bool grouped; /* by GROUP BY, by DISTINCT, or into one row by an aggregate */
   struct expr **keys;

@@ -1,5 +1,6 @@
 #include "plan/scalar.h"
 
+#include "plan/bucket.h"
 #include "plan/compare.h"
 #include "plan/evaluate.h"
 #include "plan/input.h"
@@ -195,7 +196,7 @@ const struct term *scalar_term(struct planner *planner, const struct expr *expr)
   if (known)
     return known;
   if (expr->kind == EXPR_COLUMN)
-    return column(planner, expr);
+    return expr->part == PART_VALUE ? column(planner, expr) : bucket_term(planner, expr);
   if (expr->kind == EXPR_AGGREGATE)
     DECLINE(planner, "%s() belongs to an enclosing block", expr->text);
   if (expr->subquery)

@@ -13,6 +13,7 @@
 #include "api/index.h"
 #include "api/inspect.h"
 #include "api/maintenance.h"
+#include "api/operators.h"
 #include "api/parquet_table.h"
 #include "api/pin.h"
 #include "api/prepare.h"
@@ -50,6 +51,7 @@ static int (*const registrations[])(struct connection *) = {
     aggregates_register,
     shard_register,
     pin_register,
+    operators_register,
     NULL,
 };
 

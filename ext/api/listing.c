@@ -37,9 +37,24 @@ static void copy_bytes(struct arena *arena, struct value *values, int count) {
     }
 }
 
+static struct listing_cursor *cursor_of(struct listing_scan *scan) {
+  return (struct listing_cursor *)((char *)scan - offsetof(struct listing_cursor, scan));
+}
+
+static int compare_rows(const void *a, const void *b) {
+  const struct value *x = *(struct value *const *)a, *y = *(struct value *const *)b;
+  int order = value_compare(x, y);
+  return order ? order : value_compare_exactly(x + 1, y + 1);
+}
+
+void listing_sort(struct listing_scan *scan) {
+  struct listing_cursor *cursor = cursor_of(scan);
+  if (cursor->row_count > 1)
+    qsort((void *)cursor->rows, (size_t)cursor->row_count, sizeof *cursor->rows, compare_rows);
+}
+
 void listing_add(struct listing_scan *scan, const struct value *row) {
-  struct listing_cursor *cursor =
-      (struct listing_cursor *)((char *)scan - offsetof(struct listing_cursor, scan));
+  struct listing_cursor *cursor = cursor_of(scan);
   int count = cursor->listing->column_count;
   struct value *copy = arena_array(scan->arena, (size_t)count, sizeof *copy);
   memcpy(copy, row, (size_t)count * sizeof *copy);

@@ -32,6 +32,9 @@ MUST_USE int listing_register(struct connection *connection, const struct listin
 /* Copies a row of column_count values, with their bytes. */
 void listing_add(struct listing_scan *scan, const struct value *row);
 
+/* Orders the rows so far by their first column, and then by their second. */
+void listing_sort(struct listing_scan *scan);
+
 /* A string as a value. A null pointer is NULL. */
 struct value listing_text(const char *text);
 

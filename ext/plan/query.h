@@ -69,6 +69,8 @@ enum column_use {
   USE_DIVIDEND
 };
 
+struct planner;
+
 struct expr {
   enum expr_kind kind;
   struct expr **arguments;
@@ -85,6 +87,8 @@ struct expr {
   /* Of a function or an aggregate. */
   bool built_in;      /* the application has not replaced it */
   bool deterministic; /* flagged so */
+  /* Set in a call that Sieve made up, which has no SQL; see plan/selection.h. */
+  const struct term *(*plan)(struct planner *planner, const struct expr *call);
 
   /* As SQLite derives them. `collation` is NULL if the expression has none, and "BINARY" for a
    * column that declares none. */

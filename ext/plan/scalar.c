@@ -195,6 +195,8 @@ const struct term *scalar_term(struct planner *planner, const struct expr *expr)
   const struct term *known = scalar_substitute(planner, expr);
   if (known)
     return known;
+  if (expr->plan)
+    return expr->plan(planner, expr);
   if (expr->kind == EXPR_COLUMN)
     return expr->part == PART_VALUE ? column(planner, expr) : bucket_term(planner, expr);
   if (expr->kind == EXPR_AGGREGATE)

@@ -113,6 +113,9 @@ def test_candidates_contain_the_rows_that_refining_gives(db, seed, offload):
 
 def test_candidates_are_whole_buckets(sales):
     sales.execute("SELECT sieve_config('offload', 'always')")
+    uploaded = counter(sales, "bytes_uploaded")
+    select(sales, "t", "amount", 1000, 2000)
+    assert counter(sales, "bytes_uploaded") - uploaded < 4096 * 4  # 2 for the rowid, and not 2 more
     for bits, low, high in [(None, 992, 2015), (2, 0, 2047), (6, 960, 2047), (12, 1000, 2000)]:
         sales.execute("SELECT sieve_decompose('t', 'amount', ?)", [bits])
         found = rows(sales, select(sales, "t", "amount", 1000, 2000))
@@ -122,7 +125,8 @@ def test_candidates_are_whole_buckets(sales):
 @pytest.mark.parametrize("offload", ["always", "never"])
 def test_projections_and_groups(sales, offload):
     sales.executescript("""CREATE TABLE shops(id INTEGER, city TEXT);
-        INSERT INTO shops VALUES (1, 'Oslo'), (2, 'Rome'), (2, 'Bern'), (4, NULL), (NULL, 'Lima')""")
+        INSERT INTO shops VALUES (1, 'Oslo'), (2, 'Rome'), (2, 'Bern'), (4, NULL), (NULL, 'Lima');
+    """)
     rowset = refine(sales, select(sales, "t", "amount", None, 300))
     sales.execute("SELECT sieve_config('offload', ?)", [offload])
     kept = "WHERE amount <= 300"

@@ -147,6 +147,7 @@ static const struct block *adapt_block(const struct operation *operation,
   struct arena *arena = operation->arena;
   struct block *block = ARENA_NEW(arena, struct block);
   *block = *bound;
+  block->approximate = true;
   block->where = NULL;
   block->where_count = 0;
   for (int i = 0; i < bound->where_count; i++) {
@@ -162,17 +163,6 @@ static const struct block *adapt_block(const struct operation *operation,
   return block;
 }
 
-/* Whoever calls an operator has asked for a kernel, so its cost is not weighed. */
-static void open_engine(struct operation *operation, const struct block *block) {
-  struct connection *connection = operation->connection;
-  enum offload offload = connection->offload;
-  connection->offload = offload == OFFLOAD_AUTO ? OFFLOAD_ALWAYS : offload;
-  int status = engine_open(connection, block, operation->parameters, &operation->engine,
-                           operation->arena->error);
-  connection->offload = offload;
-  arena_check(operation->arena, status);
-}
-
 static void run_kernels(void *context) {
   struct operation *operation = context;
   struct arena *arena = operation->arena;
@@ -183,7 +173,8 @@ static void run_kernels(void *context) {
   for (int i = 0; i < bound.result_count; i++)
     if (bound.results[i] < 0 || bound.has_tail)
       arena_fail(arena, SIEVE_DECLINED, "SQLite has to compute or order the result");
-  open_engine(operation, adapt_block(operation, bound.block));
+  arena_check(arena, engine_open(operation->connection, adapt_block(operation, bound.block),
+                                 operation->parameters, &operation->engine, arena->error));
   struct value *row = arena_array(arena, (size_t)bound.result_count, sizeof *row);
   const struct value *outputs;
   int status;

@@ -295,7 +295,8 @@ void plan_place(struct plan *plan, struct memory_budget budget) {
   plan_bytes(plan, &columns, &tables);
   if (columns > budget.bytes && planner->request.connection->decompose == DECOMPOSE_AUTO)
     choose_splits(planner, bits, by_hand, count, budget);
-  for (int i = 0; i < count; i++)
+  /* Bounds and operators follow the last choice, and so must not replace it. */
+  for (int i = 0; i < count && !planner->request.block->approximate; i++)
     if (may_split(plan->arrays[i]))
       layout_opened(plan->arrays[i]->layout)->chosen_bits = by_hand[i] ? 0 : bits[i];
   if (!any && columns <= budget.bytes)

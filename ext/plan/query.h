@@ -154,7 +154,7 @@ struct block {
   struct expr **where; /* conjuncts */
   int where_count;
 
-  bool approximate; /* it reads buckets, so SQLite cannot run it */
+  bool approximate; /* it reads buckets or a row set, so SQLite cannot run it as it is */
 
   bool grouped; /* by GROUP BY, by DISTINCT, or into one row by an aggregate */
   struct expr **keys;

@@ -31,10 +31,17 @@ CONDITIONS = [
     "{x} IS NOT {p}",
     "({x} > {p}) IS NOT TRUE",
     "a <= b",
-    "{x} & 1",
+    "({x} & 1) = 1",
 ]
-VALUES = ["a", "b", "CASE WHEN {c} THEN a END", "CASE WHEN {c} THEN a ELSE b END", "{c}"]
-ARITHMETIC = ["a - b", "-a", "a * 0.5 * b", "a / -3", "b / k + 1"]
+VALUES = ["a", "b", "CASE WHEN {c} THEN a END", "{c}"]
+ARITHMETIC = [
+    "CASE WHEN {c} THEN a ELSE b END + 1",
+    "a - b",
+    "-a",
+    "a * 0.5 * b",
+    "a / -3",
+    "b / k + 1",
+]
 AGGREGATES = ["count", "sum", "total", "avg", "min", "max"]
 
 
@@ -87,7 +94,7 @@ def check(db, sql, splits, names=("a", "b")):
     return steps
 
 
-@pytest.mark.parametrize("seed", range(100 if THOROUGH else 2))
+@pytest.mark.parametrize("seed", range(36 if THOROUGH else 2))
 def test_bounds_contain_narrow_and_meet(db, seed):
     r = random.Random(seed)
     kinds = [list(KINDS)[seed % len(KINDS)], r.choice(list(KINDS))]

@@ -17,8 +17,8 @@ ROOT = Path(__file__).resolve().parent.parent
 MAKE = ["make", "--silent", f"-j{os.cpu_count()}"]
 
 pytestmark = pytest.mark.skipif(
-    "SIEVE_SANITIZED" in os.environ or "SIEVE_NO_SETUP" in os.environ,
-    reason="these tests make builds of their own",
+    "SIEVE_SANITIZED" in os.environ or "SIEVE_THOROUGH" not in os.environ,
+    reason="these tests make builds of their own; set SIEVE_THOROUGH=1",
 )
 
 STAR = """

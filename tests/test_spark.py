@@ -1,6 +1,6 @@
 """sqlite_sieve.spark on real Spark, against SQLite on ordinary tables that hold the same rows.
 
-SIEVE_THOROUGH=1 runs all of SSB, and runs it on a cluster of two executors too.
+They run with SIEVE_THOROUGH=1, locally and on a cluster of two executors.
 """
 
 import os
@@ -16,18 +16,19 @@ from manual import run_python_examples
 
 if "SIEVE_SANITIZED" in os.environ:
     pytest.skip("the JVM does not run under ASan", allow_module_level=True)
+if "SIEVE_THOROUGH" not in os.environ:
+    pytest.skip("Spark takes minutes; set SIEVE_THOROUGH=1", allow_module_level=True)
 pyspark = pytest.importorskip("pyspark")
 
 from sqlite_sieve.spark import query  # noqa: E402
 
-THOROUGH = "SIEVE_THOROUGH" in os.environ
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 SSB = Ssb(0.05)
 LOCAL, CLUSTER = "local[2,2]", "local-cluster[2,1,1024]"
 only_local = pytest.mark.parametrize("spark", [LOCAL], indirect=True)
 
 
-@pytest.fixture(scope="module", params=[LOCAL, CLUSTER] if THOROUGH else [LOCAL])
+@pytest.fixture(scope="module", params=[LOCAL, CLUSTER])
 def spark(request, tmp_path_factory):
     settings = {f"spark.{role}.extraJavaOptions": QUICK_JVM for role in ("driver", "executor")}
     session = start_spark(request.param, tmp_path_factory.mktemp("spark"), settings)
@@ -81,7 +82,7 @@ def assert_same(result, reference, sql):
     assert difference(sql, Answer(result.columns, rows), expected) is None
 
 
-@pytest.mark.parametrize("name", SSB.queries if THOROUGH else ["q1.1", "q3.1"])
+@pytest.mark.parametrize("name", SSB.queries)
 def test_ssb(lineorder, tables, reference, name):
     sql = SSB.queries[name]
     dimensions = {t: rows for t, rows in tables.items() if t != "lineorder" and f" {t}" in sql}

@@ -8,7 +8,7 @@ readonly BUILD_PACKAGES=(
   libbrotli-dev zlib1g-dev sqlite3 python3
 )
 # shellcheck disable=SC2034 # the other tools read these
-readonly TEST_PACKAGES=(ccache check default-jre-headless git locales python3-venv) \
+readonly TEST_PACKAGES=(ccache check git locales python3-venv) \
   LINT_PACKAGES=(check clang-format clang-tidy shellcheck)
 
 # Installs the packages for building and the Debian packages named, or names them on other systems.

@@ -44,14 +44,37 @@ static cl_program build_from_disk(const struct device *device, struct disk_key k
   return program;
 }
 
-static void append_log(const struct device *device, cl_program program, struct error *error) {
+/* NVIDIA's compiler ignores #line, so the place of its first message is worked out here. */
+static void append_place(const char *source, const char *log, struct error *error) {
+  static const char place[] = "<kernel>:", directive[] = "#line 1 \"";
+  const char *found = strstr(log, place);
+  long wanted = found ? strtol(found + strlen(place), NULL, 10) : 0;
+  const char *name = NULL;
+  long start = 0;
+  for (long line = 1; source && line < wanted; line++) {
+    if (strncmp(source, directive, strlen(directive)) == 0) {
+      name = source + strlen(directive);
+      start = line;
+    }
+    source = strchr(source, '\n');
+    source = source ? source + 1 : NULL;
+  }
+  if (name)
+    error_set(error, error->code, "%s: at %.*s:%ld", error->message, (int)strcspn(name, "\""), name,
+              wanted - start);
+}
+
+static void append_log(const struct device *device, cl_program program, const char *source,
+                       struct error *error) {
   size_t size = 0;
   cl_device_id id = device->facts.id;
   cl.GetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
   char *log = calloc(size + 1, 1);
   if (log && size > 1 &&
-      cl.GetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_LOG, size, log, NULL) == CL_SUCCESS)
+      cl.GetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_LOG, size, log, NULL) == CL_SUCCESS) {
+    append_place(source, log, error);
     error_set(error, error->code, "%s: %s", error->message, log);
+  }
   free(log);
 }
 
@@ -73,7 +96,7 @@ int compiler_build(const struct device *device, const char *source, struct disk_
     return SQLITE_OK;
   }
   opencl_error(error, code, "compile a kernel");
-  append_log(device, fresh, error);
+  append_log(device, fresh, source, error);
   cl.ReleaseProgram(fresh);
   return error->code;
 }

@@ -4,6 +4,7 @@
 #include "store/cache.h"
 #include "store/source_state.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #define ANY_ROWS UINT32_MAX
@@ -189,6 +190,7 @@ static int run_visit(void *argument, struct error *error) {
     return status;
   }
   struct chunk chunk;
+  assert(visit->fetched); /* a visit has its chunk, or what decodes to it */
   int status = fetched_decode(visit->fetched, visit->values_only ? ANY_ROWS : visit->piece.rows,
                               &chunk, error);
   if (status == SQLITE_OK && chunk.rows > 0)

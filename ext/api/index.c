@@ -210,7 +210,9 @@ static int make_table(struct connection *connection, int count, const char *cons
   struct error error;
   int status = set_up(&(struct declaration){table, count, arguments}, create, &error);
   if (status != SQLITE_OK) {
-    *message = sqlite3_mprintf("sieve_index %s: %s", arguments[2], error.message);
+    /* A nested statement that fails may reset the schema, which frees `arguments`. */
+    const char *name = index->table.name ? index->table.name : arguments[2];
+    *message = sqlite3_mprintf("sieve_index %s: %s", name, error.message);
     disconnect(&table->base);
     return status == SIEVE_DECLINED ? SQLITE_ERROR : status;
   }

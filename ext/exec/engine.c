@@ -18,7 +18,6 @@ struct engine_cursor {
   struct run run;
   struct result result;
   struct report *report; /* of engine_explain() */
-  bool described;
 };
 
 static int can_run(struct connection *connection, const struct block *block, struct error *error) {
@@ -87,6 +86,11 @@ static void cursor_initialize(struct engine_cursor *cursor, struct connection *c
   cursor->result.run = &cursor->run;
 }
 
+static void cursor_free(struct engine_cursor *cursor) {
+  arena_clear(&cursor->arena);
+  free(cursor);
+}
+
 int engine_open(struct connection *connection, const struct block *block,
                 struct parameters parameters, struct engine_cursor **cursor, struct error *error) {
   *cursor = calloc(1, sizeof **cursor);
@@ -105,8 +109,7 @@ int engine_open(struct connection *connection, const struct block *block,
     counter_add(COUNTER_DEVICE_BLOCKS, 1);
     return status;
   }
-  (*cursor)->described = true;
-  engine_close(*cursor);
+  cursor_free(*cursor);
   *cursor = NULL;
   return error->code = status == DEVICE_FULL ? SIEVE_DECLINED : status;
 }
@@ -138,12 +141,10 @@ static void describe(void *context) {
 void engine_close(struct engine_cursor *cursor) {
   if (!cursor)
     return;
-  struct error ignored; /* a profile that lacks memory is cut short */
-  if (!cursor->described &&
-      arena_run(&cursor->arena, describe, &cursor->run, &ignored) != SQLITE_OK)
-    cursor->described = true;
-  arena_clear(&cursor->arena);
-  free(cursor);
+  struct error error;
+  int status = arena_run(&cursor->arena, describe, &cursor->run, &error);
+  (void)status; /* a profile that lacks memory is cut short */
+  cursor_free(cursor);
 }
 
 int engine_explain(struct connection *connection, const struct block *block,

@@ -96,7 +96,7 @@ bool span_next(struct run *run, struct stage *stage, struct span *span) {
   return true;
 }
 
-static void release_held(struct run *run) {
+void launch_release_held(struct run *run) {
   while (run->held_count > 0)
     device_buffer_release(run->held[--run->held_count]);
 }
@@ -117,11 +117,6 @@ static void hold_columns(struct run *run, struct stage *stage, const struct span
   if (pass_rows(run, stage, span->batch) < INT64_MAX)
     arena_check(run->arena, queue_finish(run->queue, run->arena->error));
   stage->load_seconds += clock_seconds() - start;
-}
-
-void span_load(struct run *run, struct stage *stage, const struct span *span) {
-  hold_columns(run, stage, span);
-  release_held(run);
 }
 
 static uint64_t scalar_bits(const struct run *run, struct scalar scalar) {
@@ -203,7 +198,7 @@ static void launch(struct run *run, struct stage *stage, const struct span *span
   arena_check(run->arena, queue_launch(run->queue, stage->program, "pipeline", stage->arguments,
                                        (int)(next - stage->arguments), grid.groups, grid.group_size,
                                        run->arena->error));
-  release_held(run);
+  launch_release_held(run);
   note_launch(run, stage);
 }
 

@@ -54,8 +54,7 @@ static struct program *open_program(struct run *run, const char *source) {
 
 static void release_buffers(void *context) {
   struct run *run = context;
-  while (run->held_count > 0)
-    device_buffer_release(run->held[--run->held_count]);
+  launch_release_held(run);
   device_buffer_release(run->scratch);
 }
 

@@ -108,8 +108,8 @@ bool span_next(struct run *run, struct stage *stage, struct span *span);
 /* Drops the parts at both ends of [end, batch_end) that the filters rule out by their bounds. */
 void span_narrow(struct run *run, const struct pipeline *pipeline, struct span *span);
 
-/* Makes sure that the columns which a span reads are on the device. */
-void span_load(struct run *run, struct stage *stage, const struct span *span);
+/* Releases the buffers in run->held. */
+void launch_release_held(struct run *run);
 
 /* Queues a stage whose sink is a table, over all its rows. */
 void launch_stage(struct run *run, struct stage *stage);

@@ -9,7 +9,7 @@ from benchmark.datasets import Ssb, Tpch
 from benchmark.engines import Sqlite, definition
 from conftest import ROOT
 from device_answers import assert_same_rows, device_rows
-from differential.trial import open_database
+from differential.database import open_database
 
 # Compiling all 22 takes minutes on PoCL, so the others need SIEVE_THOROUGH=1.
 USUAL_TPCH = ["q01", "q13", "q15", "q17", "q21"]

@@ -7,7 +7,7 @@ import sqlite3
 import pytest
 
 from device_answers import assert_same_rows, device_rows
-from differential.trial import open_database
+from differential.database import open_database
 
 TEXT_COLUMNS = {"carrier", "name", "tailnum", "origin", "dest", "time_hour", "manufacturer"}
 TEXT_COLUMNS |= {"type", "model", "engine"}

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from .events import Recipe
 from .shrink import shrink
-from .trial import Tally
+from .trial import SHARES, Tally
 from .worker import Worker, case_at
 from .world import SCALES
 
@@ -99,9 +99,16 @@ class Campaign:
 
     def report(self) -> str:
         lines = [f"SQLite {sqlite3.sqlite_version} on {', '.join(sorted(self.tally.devices))}"]
-        for name in ("with rows", "with errors", "on the device", "partly on the device"):
-            lines.append(f"{self.share(name):6.1f}% {name}")
-        lines.append(f"{self.tally.counts['skipped']} more were too much work for SQLite")
+        lines += [f"{self.share(name):6.1f}% {name}" for name in SHARES]
+        counts = self.tally.counts
+        lines += [
+            f"{counts['runs']} runs in all, {counts['unjudged']} of them too large to judge",
+            f"{counts['empty']} more queries were dropped for having no rows",
+            f"{counts['too much work']} templates were too much work for SQLite",
+        ]
+        if self.tally.slow:
+            lines.append(f"{len(self.tally.slow)} were stopped as far slower with Sieve, such as:")
+            lines += [f"  {text}" for text in sorted(self.tally.slow, key=len)[:5]]
         if self.tally.declines:
             lines.append("The commonest reasons for leaving a query to SQLite:")
             lines += [f"{n:7} {reason}" for reason, n in self.tally.declines.most_common(15)]

@@ -1,34 +1,37 @@
 """Whether an answer agrees with SQLite's.
 
-Integers, text, NULLs and types must match exactly, and GROUP BY must give key order. A real sum may
-be off by 1e-10 of the sum of its terms' sizes. Beyond that, only what depends on the order of rows
-may differ: which of several equal values stands for them, ties in ORDER BY, a LIMIT without one,
-and a sum that overflows on the way.
+Integers, text, NULLs and types must match exactly, and GROUP BY must give key order. A real sum
+must be within 1e-12 of the exact sum, relative to that. Beyond that, only what depends on the order
+of rows may differ: which of several equal values stands for them, ties in ORDER BY, a LIMIT without
+one, a sum that overflows on the way, and the rounding of a sum that is left to SQLite.
 
 Most answers are identical. For the others a witness query asks SQLite for every value that went
 into each cell, which says exactly what the cell may hold.
 """
 
-import marshal
 import math
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 
+from .database import OVERFLOW, Answer, identical
 from .domains import INT64_MAX, INT64_MIN, Row, Value
-from .syntax import Output, Query, Select
+from .reference import Reference
+from .syntax import SUMS, Output, Query, Select
 
-TOLERANCE = 1e-10
-OVERFLOW = "integer overflow"
-SUMS = ("sum", "total", "avg")
+TOLERANCE = 1e-12
+"""Relative to the exact sum."""
+ROUNDING = 1e-10
+"""How far SQLite's sums in two orders may lie apart, relative to the sum of their terms' sizes."""
 
 
 @dataclass(frozen=True)
-class Answer:
-    rows: list[Row]
-    error: str | None = None
-    names: list[str] = field(default_factory=list)
+class Promises:
+    """What Sieve's blocks promise, and SQLite does not."""
+
+    key_order: bool = True
+    exact_sums: bool = True
 
 
 @dataclass(frozen=True)
@@ -55,20 +58,19 @@ def folded(output: Output, value: Value) -> Value:
 
 
 def _slack(output: Output, inputs: list[Row]) -> float:
+    """What a sum may be off by, beyond TOLERANCE. It is infinite if the sum may overflow."""
     sizes = [abs(size) for _, size in inputs if isinstance(size, float)]
     total = sum(size for size in sizes if size != math.inf)
-    return TOLERANCE * total / (len(sizes) if output.function == "avg" and sizes else 1)
-
-
-def _distance(a: Value, b: Value) -> float:
-    return abs(a - b) if isinstance(a, int | float) and isinstance(b, int | float) else math.inf
+    if output.exact and total != math.inf:
+        return 0
+    return ROUNDING * total / (len(sizes) if output.function == "avg" and sizes else 1)
 
 
 def _is_close(expected: Value, actual: Value, slack: float) -> bool:
     if slack == math.inf:
         return not isinstance(actual, int | str | bytes)
     if isinstance(expected, float) and isinstance(actual, float):
-        return abs(expected - actual) <= max(slack, 1e-320)
+        return math.isclose(expected, actual, rel_tol=TOLERANCE, abs_tol=slack)
     return False
 
 
@@ -91,16 +93,18 @@ def _admits(outputs: list[Output], witness: Witness, row: Row) -> bool:
 
 
 def _is_nearly_identical(outputs: list[Output], expected: list[Row], actual: list[Row]) -> bool:
-    """The quick test for real sums: a sum's own size is at most that of its terms."""
+    """The quick test for real sums, which needs no witness."""
     return all(
-        same(a, b)
-        or (
-            (output.function in SUMS and isinstance(a, float) and math.isfinite(a))
-            and _is_close(a, b, TOLERANCE * abs(a))
-        )
+        same(a, b) or (output.rounded and _is_close(a, b, 0))
         for ours, theirs in zip(expected, actual, strict=True)
         for output, a, b in zip(outputs, ours, theirs, strict=True)
     )
+
+
+def _miscount(expected: list[Row], actual: list[Row]) -> str | None:
+    if len(expected) == len(actual):
+        return None
+    return f"{len(actual)} rows, where {len(expected)} are right"
 
 
 def _stray_row(allowed: list[Row], actual: list[Row]) -> str | None:
@@ -129,6 +133,12 @@ def _stray_group(outputs: list[Output], witnesses: list[Witness], rows: list[Row
     return None
 
 
+def _may_swap(a: Value, b: Value, slack: float) -> bool:
+    if isinstance(a, int | float) and isinstance(b, int | float):
+        return math.isclose(a, b, rel_tol=2 * TOLERANCE, abs_tol=slack)
+    return False
+
+
 def _misplaced_row(
     outputs: list[Output], expected: list[Row], actual: list[Row], witnesses: list[Witness]
 ) -> str | None:
@@ -136,46 +146,29 @@ def _misplaced_row(
     terms = [(i, output) for i, output in enumerate(outputs) if output.order is not None]
     for index, output in reversed(terms):
         column = [row[index] for row in expected]
-        is_rounded = output.function in SUMS and not output.expr.summable
-        slack = 2 * max([_slack(output, w.inputs[index]) for w in witnesses if is_rounded] or [0])
+        slack = 2 * max(
+            [_slack(output, w.inputs[index]) for w in witnesses if output.rounded] or [0]
+        )
         if slack == math.inf:
             return None
         for place, (value, row) in enumerate(zip(column, actual, strict=True)):
             other = row[index]
             if folded(output, value) == folded(output, other):
                 continue
-            if is_rounded and _distance(value, other) <= slack:
+            if output.rounded and _may_swap(value, other, slack):
                 continue
             return f"row {place + 1} is {row}, where SQLite's order has {expected[place]}"
-        if is_rounded:
+        if output.rounded:
             return None
     return None
 
 
 class Judge:
-    """Judges answers with the help of the reference database, to which it adds an aggregate."""
+    """Its methods raise TooMuchWorkError if the reference cannot tell."""
 
-    def __init__(self, reference: sqlite3.Connection) -> None:
-        self._reference = reference
-        gathered: list[list[Row]] = []
-        self._gathered = gathered
-
-        class Gather:
-            def __init__(self) -> None:
-                self.inputs: list[Row] = []
-
-            def step(self, *values: Value) -> None:
-                self.inputs.append(values)
-
-            def finalize(self) -> int:
-                gathered.append(self.inputs)
-                return len(gathered) - 1
-
-        factory: Callable[[], Gather] = Gather
-        reference.create_aggregate("gather", 2, factory)
-
-    def _rows(self, query: Query, text: str) -> list[Row]:
-        return self._reference.execute(query.fill(text), query.bindings).fetchall()
+    def __init__(self, reference: Reference) -> None:
+        self._rows = reference.rows
+        self._gathered = reference.gathered
 
     def _witnesses(self, query: Query, select: Select, *, by_keys: bool = False) -> list[Witness]:
         def gather(output: Output) -> str:
@@ -222,42 +215,48 @@ class Judge:
         return "no integer overflow, though a sum does not fit" if certain and not is_cut else None
 
     def _row_difference(
-        self, query: Query, expected: list[Row], actual: list[Row], *, key_order: bool
+        self, query: Query, expected: list[Row], actual: list[Row], promises: Promises
     ) -> str | None:
         select = query.template.selects[0]
         outputs = select.shown
         if not query.template.simple:
-            return _stray_row(expected, actual)
-        if _is_nearly_identical(outputs, expected, actual):
+            return _miscount(expected, actual) or _stray_row(expected, actual)
+        if len(expected) == len(actual) and _is_nearly_identical(outputs, expected, actual):
             return None
+        if select.rounded_having and not promises.exact_sums:  # Rounding picks the groups.
+            return _stray_group(outputs, self._witnesses(query, select.uncut()), actual)
+        if miscount := _miscount(expected, actual):
+            return miscount
         if not select.aggregated:
             allowed = self._rows(query, select.uncut().text()) if select.limit else expected
             return _stray_row(allowed, actual) or _misplaced_row(outputs, expected, actual, [])
         has_window = any(" OVER " in output.expr.form for output in outputs)
-        if key_order and not (select.ordered or select.distinct or has_window):
+        if promises.key_order and not (select.ordered or select.distinct or has_window):
             witnesses = self._witnesses(query, select, by_keys=True)
             for place, (witness, row) in enumerate(zip(witnesses, actual, strict=True)):
                 if not _admits(outputs, witness, row):
-                    return f"row {place + 1} is {row}, and SQLite's is {witness.row}"
+                    return f"row {place + 1} is {row}, where {witness.row} is right"
             return None
-        witnesses = self._witnesses(query, replace(select, limit=None))
+        witnesses = self._witnesses(query, select.unlimited())
         stray = _stray_group(outputs, witnesses, actual)
         return stray or _misplaced_row(outputs, expected, actual, witnesses)
 
     def difference(
-        self, query: Query, expected: Answer, actual: Answer, *, key_order: bool = True
+        self, query: Query, expected: Answer, actual: Answer, promises: Promises
     ) -> str | None:
         """What is wrong with `actual`, if anything."""
         if expected.error or actual.error:
             return self._error_difference(query, expected.error, actual.error)
         if expected.names != actual.names:
             return f"the columns are {actual.names}, and SQLite's are {expected.names}"
-        if marshal.dumps(expected.rows, 2) == marshal.dumps(actual.rows, 2):
-            return None
-        if len(expected.rows) != len(actual.rows):
-            return f"{len(actual.rows)} rows, and SQLite has {len(expected.rows)}"
+        rows, select = expected.rows, query.template.selects[0]
         try:
-            return self._row_difference(query, expected.rows, actual.rows, key_order=key_order)
+            if promises.exact_sums and select.rounded:
+                query = query.with_select(select.exactly())
+                rows = self._rows(query, query.template.text())
+            if identical(rows, actual.rows):
+                return None
+            return self._row_difference(query, rows, actual.rows, promises)
         except sqlite3.OperationalError as error:
             if str(error) != OVERFLOW:
                 raise

@@ -136,6 +136,33 @@ def doubles(rng: Random) -> Domain:
     return Domain(declared, kind, draw, 100 * 10.0**spread)
 
 
+def cancelling(rng: Random) -> Domain:
+    """Reals whose sum is far smaller than its terms, over every six rows and in many subsets."""
+    large = rng.choice([1e6 + 0.1, 2.0**53, 1e16, 1e22, 1e100, 1e300])
+    small = rng.choice([2.5, 0.1, 1e-9, 1 / 3, 1e-300])
+    cycle: list[Value] = rng.choice(
+        [
+            [0.1, 0.2, -0.3],
+            [19.99, 0.01, -20.0, 1234.56, -1234.55, -0.01],
+            [large, small, -large],
+            [large, -math.nextafter(large, 0)],
+            [large, -large, small, -small, 0.0, None],
+            [2**53 + 1, 0.5, -(2**53), 1e16, -1, -1e16],
+        ]
+    )
+    draw: Draw = rng.choice(
+        [
+            lambda _, row: cycle[row % len(cycle)],
+            lambda _, row: cycle[row % len(cycle)],
+            lambda rng, _: rng.choice(cycle),
+            lambda _, row: (large, -large)[row] if row < 2 else small,
+            lambda _, row: math.sin(row // 2) * (-1) ** row + (small if row % 1000 == 0 else 0),
+        ]
+    )
+    declared, kind = weighted(rng, (4, ("REAL", Kind.REAL)), (1, ("NUMERIC", Kind.NUMBER)))
+    return Domain(declared, kind, draw, max(large, 1e16))
+
+
 def extreme_reals(rng: Random) -> Domain:
     declared, kind = weighted(rng, (3, ("REAL", Kind.REAL)), (1, ("NUMERIC", Kind.NUMBER)))
     return Domain(declared, kind, _some_of(rng, EXTREME_REALS), math.inf, few=True)

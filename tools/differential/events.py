@@ -6,14 +6,13 @@ from random import Random
 
 from .queries import random_template
 from .syntax import Query
-from .world import Execute, Step, World, random_world, random_write
+from .world import LARGE_ROWS, Execute, Step, World, random_world, random_write
 
 Event = Step | Query
 
 TEMPLATES = 10
 MORE_TEMPLATES = 30
 """For a world of over LARGE_ROWS, which takes long to make."""
-LARGE_ROWS = 8000
 FULL_REPEATS_ROWS = 600
 """A larger fact table gets fewer queries for each template, in proportion."""
 

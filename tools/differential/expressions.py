@@ -297,21 +297,25 @@ class Expressions:
     def _perhaps_not(self) -> str:
         return weighted(self.rng, (3, ""), (1, "NOT "))
 
-    def _against_constant(self) -> Expr:
-        subject = self.field()
+    def search(self, subject: Field) -> Expr:
+        """A test that a b-tree on the column can answer."""
+        return self.rng.choice([self._against_constant, self._between, self._in_list])(subject)
+
+    def _against_constant(self, subject: Field | None = None) -> Expr:
+        subject = subject or self.field()
         expr = self._perhaps_collated(subject.expr, 0.1)
         return self._compare(expr, self.constant_for(subject.column))
 
-    def _between(self) -> Expr:
-        subject = self.field()
+    def _between(self, subject: Field | None = None) -> Expr:
+        subject = subject or self.field()
         samples = sorted(subject.column.samples, key=lambda value: (str(type(value)), value))
         middle = len(samples) // 2
         low = self.constant_for(replace(subject.column, samples=samples[: middle + 1]))
         high = self.constant_for(replace(subject.column, samples=samples[middle // 2 :]))
         return node(f"({{}} {self._perhaps_not()}BETWEEN {{}} AND {{}})", subject.expr, low, high)
 
-    def _in_list(self) -> Expr:
-        subject = self.field()
+    def _in_list(self, subject: Field | None = None) -> Expr:
+        subject = subject or self.field()
         count = weighted(self.rng, (0.2, 0), (1, 1), (4, 2), (4, 4), (1, 17))
         items = [self.constant_for(subject.column) for _ in range(count)]
         form = f"({{}} {self._perhaps_not()}IN ({', '.join(['{}'] * count)}))"

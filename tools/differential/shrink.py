@@ -83,7 +83,9 @@ def _simpler_outputs(output: Output) -> Iterator[Output]:
 
 def _simpler_selects(select: Select) -> Iterator[Select]:
     if select.limit:
-        yield replace(select, limit=None)
+        yield select.unlimited()
+    if select.pages:
+        yield replace(select, pages=0)
     if select.having:
         yield replace(select, having=None)
     yield from (replace(select, where=where) for where in _without_one(select.where))

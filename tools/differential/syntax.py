@@ -10,6 +10,7 @@ from .domains import Kind, Value, literal
 
 TAME_MAGNITUDE = 1e12
 """Integers up to this size add up without overflow in any table that is generated."""
+SUMS = ("sum", "total", "avg")
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,19 @@ class Output:
     bare: bool = False
     """It comes from the row of the query's one min() or max()."""
     hidden: bool = False
-    """A key that is not among the results."""
+    """A key, or the last term of ORDER BY, that is not among the results."""
     order: str | None = None
     """If ORDER BY names it, the words that follow. Terms come from the last column to the first."""
+    exact: bool = False
+    """A sum that is written with the reference's exact aggregates."""
+
+    @property
+    def rounded(self) -> bool:
+        """It is a sum that SQLite may add up in floating point."""
+        return self.function in SUMS and not (self.function == "sum" and self.expr.summable)
+
+    def exactly(self) -> "Output":
+        return replace(self, exact=self.rounded)
 
     def call(self, function: str, arguments: str) -> str:
         return f"{function}({arguments})" + (
@@ -68,7 +79,24 @@ class Output:
     def __str__(self) -> str:
         if not self.function:
             return str(self.expr)
-        return self.call(self.function, "DISTINCT " * self.distinct + str(self.expr))
+        argument = "DISTINCT " * self.distinct + str(self.expr)
+        own = self.call(self.function, argument)
+        if not self.exact:
+            return own
+        # SQLite's own aggregate tells the type, and whether there was anything to add.
+        exact = self.call(f"exact_{self.function}", f"{argument} + 0")
+        is_empty = f"{self.call('count', argument)} = 0"
+        return f"iif({is_empty} OR typeof({own}) = 'integer', {own}, {exact})"
+
+
+@dataclass(frozen=True)
+class Having:
+    aggregate: Output
+    operator: str
+    bound: Expr
+
+    def __str__(self) -> str:
+        return f"{self.aggregate} {self.operator} {self.bound}"
 
 
 @dataclass(frozen=True)
@@ -79,8 +107,11 @@ class Select:
     where: tuple[Expr, ...] = ()
     distinct: bool = False
     """The keys are those of DISTINCT rather than GROUP BY."""
-    having: Expr | None = None
+    having: Having | None = None
     limit: Expr | None = None
+    offset: Expr | None = None
+    pages: int = 0
+    """How many pages to turn, from the one that LIMIT and OFFSET give. Both are then holes."""
     naming: str = "expression"
     """How GROUP BY and ORDER BY name a column: by expression, alias or ordinal."""
 
@@ -95,6 +126,14 @@ class Select:
     @property
     def ordered(self) -> bool:
         return any(output.order is not None for output in self.outputs)
+
+    @property
+    def rounded_having(self) -> bool:
+        return self.having is not None and self.having.aggregate.rounded
+
+    @property
+    def rounded(self) -> bool:
+        return self.rounded_having or any(output.rounded for output in self.outputs)
 
     def _name(self, output: Output) -> str:
         if output.hidden or self.naming == "expression":
@@ -116,11 +155,19 @@ class Select:
             "HAVING": self.having,
             "ORDER BY": ", ".join(keys if by_keys else order),
             "LIMIT": self.limit,
+            "OFFSET": self.offset,
         }
         return " ".join(f"{word} {body}" for word, body in clauses.items() if body)
 
+    def unlimited(self) -> "Select":
+        return replace(self, limit=None, offset=None, pages=0)
+
     def uncut(self) -> "Select":
-        return replace(self, having=None, limit=None)
+        return replace(self.unlimited(), having=None)
+
+    def exactly(self) -> "Select":
+        having = self.having and replace(self.having, aggregate=self.having.aggregate.exactly())
+        return replace(self, outputs=tuple(o.exactly() for o in self.outputs), having=having)
 
 
 @dataclass(frozen=True)
@@ -131,6 +178,8 @@ class Template:
     parameters: frozenset[int] = frozenset()
     """The holes that are bound. The others are written as literals."""
     route: str = "sieve_rewrite"
+    forcible: bool = True
+    """False if the device would have to try too many pairs of rows, where SQLite has a b-tree."""
 
     @property
     def simple(self) -> bool:
@@ -155,3 +204,6 @@ class Query:
 
     def fill(self, text: str) -> str:
         return text.format(*self._words)
+
+    def with_select(self, select: Select, values: list[Value] | None = None) -> "Query":
+        return Query(replace(self.template, selects=(select,)), values or self.values)

@@ -1,23 +1,43 @@
 """Runs events on two databases: one with Sieve, and the reference with ordinary tables."""
 
 import re
+import shutil
 import sqlite3
+import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .contract import OVERFLOW, Answer, Judge
-from .domains import Value
-from .syntax import Query
-from .world import Create, Insert, Step
+from .contract import Judge
+from .database import Answer, TooMuchWorkError, apply
+from .reference import Reference
+from .repetition import Pages, change
+from .session import Run, Session, Terms
+from .syntax import Query, Template
+from .world import Step
 
-MOST_REFERENCE_STEPS = 20_000_000
-"""SQLite's virtual machine may take this many on a query; a join that explodes is skipped."""
-MOST_ROWS = 300_000
-DECLINE = re.compile(r"offload=always.*?: (.*)", re.S)
-SHAPE = re.compile(r"shape ([0-9a-f]+)")
-COUNTERS = """SELECT name, value FROM sieve_stats
-  WHERE name IN ('device_blocks', 'plain_scans', 'kernel_shapes')"""
+SHARES = (
+    "with rows",
+    "with errors",
+    "with real sums",
+    "in pages",
+    "on the device",
+    "partly on the device",
+    "rewritten by default",
+    "on the device by default",
+    "on both SQLite and the device by default",
+)
+"""The counts that are parts of all queries."""
+EMPTY_SHARE = 0.2
+"""Queries without rows are dropped while they make up more than this."""
+THOROUGH_EVERY = 16
+"""Of the queries that default settings leave to SQLite, one in this many is repeated."""
+PATIENCE_SECONDS, PATIENCE_FACTOR = 3, 30
+"""A run may take this long, and this many times what the reference took."""
+
+Findings = Iterator[str | None]
 
 
 @dataclass
@@ -26,139 +46,177 @@ class Tally:
     declines: Counter[str] = field(default_factory=Counter)
     shapes: set[str] = field(default_factory=set)
     devices: set[str] = field(default_factory=set)
+    slow: list[str] = field(default_factory=list)
+    """Queries that were stopped, though the reference had answered them."""
 
     def add(self, other: "Tally") -> None:
         self.counts += other.counts
         self.declines += other.declines
         self.shapes |= other.shapes
         self.devices |= other.devices
+        self.slow += other.slow
 
 
-def open_database(library: Path | None = None) -> sqlite3.Connection:
-    connection = sqlite3.connect(":memory:", isolation_level=None)
-    if library:
-        connection.enable_load_extension(True)
-        connection.load_extension(str(library))
-    return connection
+@dataclass(frozen=True)
+class Files:
+    library: Path
+    twin: Path
+    """A copy of the library. It has its own settings and caches, as another process would, so it
+    can go without a device while the first keeps its programs."""
+    database: Path
+
+    @staticmethod
+    def prepare(library: Path, folder: Path) -> "Files":
+        return Files(library, Path(shutil.copy(library, folder / "sieve.so")), folder / "trial.db")
 
 
-def apply(connection: sqlite3.Connection, step: Step, *, sieve: bool) -> int:
-    """Returns how many rows changed."""
-    if isinstance(step, Create):
-        connection.execute(step.sql(sieve=sieve))
-    elif isinstance(step, Insert):
-        marks = ", ".join("?" * len(step.rows[0]))
-        connection.execute("SAVEPOINT load")
-        connection.executemany(f"INSERT INTO {step.table} VALUES ({marks})", step.rows)
-        connection.execute("RELEASE load")
-    elif sieve or not step.sieve_only:
-        return connection.execute(step.sql).rowcount
-    return 0
-
-
-def answer(
-    connection: sqlite3.Connection, sql: str, bindings: dict[str, Value] | list[Value]
-) -> Answer:
-    try:
-        cursor = connection.execute(sql, bindings)
-        names = [column[0] for column in cursor.description]
-        return Answer(cursor.fetchmany(MOST_ROWS), names=names)
-    except sqlite3.Error as error:
-        return Answer([], str(error))
-
-
-class Reference:
-    def __init__(self) -> None:
-        self.connection = open_database()
-        self.judge = Judge(self.connection)
-
-    def answer(self, query: Query) -> Answer | None:
-        """None if the query is too much work. Raises an error if it is not valid."""
-        ticks = iter(range(MOST_REFERENCE_STEPS // 100_000, -1, -1))
-        self.connection.set_progress_handler(lambda: not next(ticks, 0), 100_000)
-        result = answer(self.connection, query.sql, query.bindings)
-        self.connection.set_progress_handler(None, 0)
-        if result.error not in (None, OVERFLOW, "interrupted"):
-            raise sqlite3.ProgrammingError(f"{result.error}: {query.sql}")
-        return None if result.error == "interrupted" or len(result.rows) == MOST_ROWS else result
+def _has_rows(expected: Answer) -> bool:
+    """One row of NULLs and zeros is what aggregates make of no rows."""
+    return len(expected.rows) > 1 or any(v not in (None, 0) for row in expected.rows for v in row)
 
 
 class Trial:
-    def __init__(self, library: Path) -> None:
+    def __init__(self, files: Files) -> None:
         self.tally = Tally()
+        self._files = files
         self._reference = Reference()
-        self._sieve = open_database(library)
-        self._offload("always")
-        self._rewritten = ("", "")
+        self._judge = Judge(self._reference)
+        files.database.unlink(missing_ok=True)
+        self._sieve = Session(files.library, files.database)
+        self._template: Template | None = None
+        """Of the last query that ran."""
+        self._given_up: Template | None = None
 
     def close(self) -> None:
-        in_use = self._sieve.execute("SELECT name FROM sieve_devices WHERE chosen")
+        in_use = self._sieve.connection.execute("SELECT name FROM sieve_devices WHERE chosen")
         self.tally.devices |= {name for (name,) in in_use}
+        self.tally.shapes |= self._sieve.shapes
+        self.tally.counts["runs"] += self._sieve.runs
         self._sieve.close()
         self._reference.connection.close()
 
-    def _offload(self, mode: str) -> None:
-        self._sieve.execute("SELECT sieve_config('offload', ?)", [mode])
+    def _expect(self, query: Query) -> tuple[Answer, Terms] | None:
+        """None if it is too much work."""
+        start = time.thread_time()
+        try:
+            expected = self._reference.answer(query)
+        except TooMuchWorkError:
+            return None
+        seconds = PATIENCE_SECONDS + PATIENCE_FACTOR * (time.thread_time() - start)
+        return expected, Terms(expected.names, seconds)
 
-    def _counters(self) -> dict[str, int]:
-        return dict(self._sieve.execute(COUNTERS).fetchall())
+    def _wrong(self, query: Query, expected: Answer, run: Run) -> str | None:
+        try:
+            difference = self._judge.difference(query, expected, run.answer, run.promises)
+        except TooMuchWorkError:
+            self.tally.counts["unjudged"] += 1
+            return None
+        return difference and f"{run.way}, {difference}"
 
-    def _through_rewrite(self, query: Query) -> Answer:
-        # A statement whose constants are all parameters is held, and runs again after writes.
-        if self._rewritten[0] != query.sql:
-            result = answer(self._sieve, "SELECT sieve_rewrite(?)", [query.sql])
-            if result.error:
-                return result
-            self._rewritten = (query.sql, str(result.rows[0][0]))
-        return answer(self._sieve, self._rewritten[1], query.bindings)
+    def _count_forced(self, run: Run) -> None:
+        if run.decline:
+            self.tally.declines[re.sub(r"\b([a-z]\w*[_.]\w+|[fgdv]?\d+)", "_", run.decline)] += 1
+        elif run.used_device:
+            is_partly = "plain_scans" in run.counters
+            self.tally.counts["partly on the device" if is_partly else "on the device"] += 1
 
-    def _through_function(self, query: Query, names: list[str]) -> Answer:
-        parameters = dict.fromkeys(re.findall(r":(p\d+)", query.sql))
-        columns = ", ".join(f"c{i}" for i in range(len(names))) or "c0"
-        sql = f"SELECT {columns} FROM sieve_query(?{', ?' * len(parameters)})"
-        result = answer(self._sieve, sql, [query.sql, *(query.bindings[p] for p in parameters)])
-        return Answer(result.rows, result.error, names)
+    def _forced(self, query: Query, expected: Answer, terms: Terms, default: Run) -> Findings:
+        forced = self._sieve.forced(query, terms)
+        self._count_forced(forced)
+        if not forced.decline:
+            is_as_default = forced.text == default.text
+            yield change(query, default, forced) if is_as_default else None
+            yield None if is_as_default else self._wrong(query, expected, forced)
+        if forced.text not in (None, query.sql):
+            fallen = self._sieve.fallen_back(query, str(forced.text), terms)
+            yield (
+                self._wrong(query, expected, fallen)
+                if forced.decline
+                else change(query, forced, fallen)
+            )
 
-    def _ask(self, query: Query, names: list[str]) -> Answer:
-        if query.template.route == "sieve_query":
-            return self._through_function(query, names)
-        return self._through_rewrite(query)
+    def _repeats(self, query: Query, terms: Terms) -> Iterator[Run]:
+        yield self._sieve.by_default(query, terms, "the next time")
+        if self._sieve.connection.in_transaction:
+            return
+        self.tally.counts["runs"] += 2
+        with closing(Session(self._files.library, self._files.database)) as fresh:
+            yield fresh.by_default(query, terms, "on a new connection")
+        with closing(Session(self._files.twin, self._files.database)) as bare:
+            bare.configure("device", "none")
+            yield bare.by_default(query, terms, "with no device")
 
-    def _ask_and_count(self, query: Query, names: list[str]) -> tuple[Answer, bool]:
-        """Also says whether the device alone read Sieve's columns."""
-        before = self._counters()
-        actual = self._ask(query, names)
-        if decline := DECLINE.search(actual.error or ""):
-            self.tally.declines[re.sub(r"\b([a-z]\w*[_.]\w+|[fgdv]?\d+)", "_", decline[1])] += 1
-            self._offload("auto")
-            actual = self._ask(query, names)
-            self._offload("always")
-            return actual, False
-        rose = {name for name, value in self._counters().items() if value > before[name]}
-        if "kernel_shapes" in rose:
-            for (detail,) in self._sieve.execute("SELECT detail FROM sieve_profile"):
-                self.tally.shapes.update(SHAPE.findall(detail or ""))
-        if "device_blocks" in rose:
-            self.tally.counts[
-                "partly on the device" if "plain_scans" in rose else "on the device"
-            ] += 1
-        return actual, "device_blocks" in rose and "plain_scans" not in rose
+    def _repeated(self, query: Query, terms: Terms, first: Run) -> Findings:
+        runs = [first, *self._repeats(query, terms)]
+        places = {run.used_device for run in runs[:3]}
+        self.tally.counts["on the device by default"] += True in places
+        self.tally.counts["on both SQLite and the device by default"] += len(places) == 2
+        return (change(query, first, run) for run in runs[1:])
+
+    def _paged(self, query: Query, terms: Terms) -> Findings:
+        pages = Pages(query)
+        wholes = [(name, q, known) for name, q in pages.wholes() if (known := self._expect(q))]
+        ways = [self._sieve.by_default, self._sieve.forced]
+        for ask in ways if query.template.forcible else ways[:1]:
+            runs = [ask(page, terms) for page in pages.each()]
+            for name, whole, (expected, whole_terms) in wholes:
+                run = ask(whole, whole_terms)
+                yield pages.gap(runs, name, run)
+                if not run.decline and (wrong := self._wrong(whole, expected, run)):
+                    yield f"with {name} and {wrong}"
+
+    def _findings(self, query: Query, expected: Answer, terms: Terms) -> Findings:
+        """The forced run pays for uploads and programs, and so moves default runs to the device."""
+        default = self._sieve.by_default(query, terms)
+        yield self._wrong(query, expected, default)
+        is_rewritten = default.text != query.sql
+        self.tally.counts["rewritten by default"] += is_rewritten
+        if query.template.forcible:
+            yield from self._forced(query, expected, terms, default)
+        is_due = (
+            query.template is not self._template
+            or self.tally.counts["queries"] % THOROUGH_EVERY == 0
+        )
+        self._template = query.template
+        if is_rewritten or is_due:
+            yield from self._repeated(query, terms, default)
+        if query.template.selects[0].pages:
+            yield from self._paged(query, terms)
+
+    def _admit(self, query: Query, expected: Answer) -> bool:
+        counts, select = self.tally.counts, query.template.selects[0]
+        has_rows = _has_rows(expected)
+        if (
+            not has_rows
+            and counts["queries"] - counts["with rows"] > EMPTY_SHARE * counts["queries"]
+        ):
+            counts["empty"] += 1
+            return False
+        counts["queries"] += 1
+        counts["with rows"] += has_rows
+        counts["with errors"] += bool(expected.error)
+        counts["with real sums"] += select.rounded
+        counts["in pages"] += bool(select.pages)
+        return True
 
     def _query(self, query: Query) -> str | None:
-        expected = self._reference.answer(query)
-        if expected is None:
-            self.tally.counts["skipped"] += 1
+        if query.template is self._given_up:
             return None
-        actual, on_device = self._ask_and_count(query, expected.names)
-        self.tally.counts["queries"] += 1
-        self.tally.counts["with rows"] += bool(expected.rows)
-        self.tally.counts["with errors"] += bool(expected.error)
-        return self._reference.judge.difference(query, expected, actual, key_order=on_device)
+        if not (known := self._expect(query)):
+            self.tally.counts["too much work"] += 1
+            self._given_up = query.template
+        elif self._admit(query, known[0]):
+            try:
+                return next(filter(None, self._findings(query, *known)), None)
+            except TooMuchWorkError:
+                self.tally.slow.append(query.sql)
+                self._given_up = query.template
+        return None
 
     def _step(self, step: Step) -> str | None:
         expected = apply(self._reference.connection, step, sieve=False)
         try:
-            actual = apply(self._sieve, step, sieve=True)
+            actual = apply(self._sieve.connection, step, sieve=True)
         except sqlite3.Error as error:
             return f"a statement failed: {error}"
         return f"{actual} rows changed, not {expected}" if 0 < expected != actual else None

@@ -5,6 +5,7 @@ import faulthandler
 import multiprocessing
 import signal
 import sqlite3
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -16,7 +17,7 @@ from pathlib import Path
 from .events import Event, Recipe, events_of
 from .shrink import Case
 from .syntax import Query
-from .trial import Tally, Trial
+from .trial import Files, Tally, Trial
 
 # A busy machine stretches the time on the clock, so an endless loop is told by processor time.
 LIMITS = {signal.ITIMER_PROF: 90, signal.ITIMER_REAL: 600}
@@ -51,8 +52,8 @@ def _guarded(trial: Trial, event: Event) -> str | None:
             signal.setitimer(timer, 0)
 
 
-def _explore(library: Path, recipe: Recipe, deadline: float) -> Outcome:
-    with closing(Trial(library)) as trial:
+def _explore(files: Files, recipe: Recipe, deadline: float) -> Outcome:
+    with closing(Trial(files)) as trial:
         outcome = Outcome(trial.tally)
         failed = None
         for _position.value, event in enumerate(events_of(recipe)):
@@ -68,9 +69,9 @@ def _explore(library: Path, recipe: Recipe, deadline: float) -> Outcome:
         return outcome
 
 
-def _replay(library: Path, case: Case) -> str | None:
+def _replay(files: Files, case: Case) -> str | None:
     events: list[Event] = [*case.steps, *([case.query] if case.query else [])]
-    with closing(Trial(library)) as trial:
+    with closing(Trial(files)) as trial:
         try:
             return next(filter(None, (_guarded(trial, event) for event in events)), None)
         except sqlite3.Error:
@@ -85,7 +86,8 @@ def case_at(recipe: Recipe, position: int) -> Case:
 
 class Worker:
     def __init__(self, library: Path) -> None:
-        self._library = library
+        self._folder = tempfile.TemporaryDirectory(prefix="sieve-difftest-")
+        self._files = Files.prepare(library, Path(self._folder.name))
         self._context = multiprocessing.get_context("spawn")
         self._position = self._context.RawValue(ctypes.c_long)
         self._child = self._new_child()
@@ -95,12 +97,13 @@ class Worker:
 
     def close(self) -> None:
         self._child.shutdown()
+        self._folder.cleanup()
 
     def explore(self, recipe: Recipe, deadline: float) -> Outcome:
         """Runs a seed's events, until the time.time() `deadline` at most."""
         self._position.value = 0
         try:
-            return self._child.submit(_explore, self._library, recipe, deadline).result()
+            return self._child.submit(_explore, self._files, recipe, deadline).result()
         except BrokenProcessPool:
             self._child = self._new_child()
             return Outcome(Tally(), {self._position.value: CRASH})
@@ -108,7 +111,7 @@ class Worker:
     def replay(self, case: Case) -> str | None:
         """What goes wrong in the case, if anything."""
         try:
-            return self._child.submit(_replay, self._library, case).result()
+            return self._child.submit(_replay, self._files, case).result()
         except BrokenProcessPool:
             self._child = self._new_child()
             return CRASH

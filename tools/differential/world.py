@@ -2,6 +2,7 @@
 
 The tables form a snowflake: two fact tables, f and g, share the dimensions d0 to d2, and d0 has a
 dimension of its own, d3. The small table `bands` serves range joins, and `v` is a view of f.
+Each fact table NAME has a rising integer, NAME_seq, and reals that cancel, NAME_net.
 """
 
 import enum
@@ -19,6 +20,7 @@ SCALES: dict[str, list[float]] = {
     "large": [0, 0, 0, 0, 2, 5, 2],
 }
 """The weight of each size in _fact_rows()."""
+LARGE_ROWS = 8000
 SECOND_KEYS = [
     Domain("INTEGER", Kind.INTEGER, domains.one_of([0, 1, 2]), 2, few=True),
     Domain("INTEGER", Kind.INTEGER, domains.one_of([None, 2**40, -1]), 2.0**40, few=True),
@@ -71,6 +73,13 @@ class Column:
     """Some values that the column holds. There is at least one, and none is NULL."""
 
 
+@dataclass(frozen=True)
+class BTree:
+    columns: tuple[Column, ...]
+    condition: str | None = None
+    """Of a partial index, with {} before the column's name."""
+
+
 @dataclass
 class Table:
     name: str
@@ -78,6 +87,10 @@ class Table:
     columns: list[Column]
     rows: int
     """How many were ever inserted."""
+    btrees: list[BTree] = field(default_factory=list)
+
+    def column(self, suffix: str) -> Column:
+        return next(column for column in self.columns if column.name == f"{self.name}_{suffix}")
 
 
 @dataclass(frozen=True)
@@ -93,6 +106,8 @@ class Link:
 class World:
     size: int
     """The rows that f starts with."""
+    has_btrees: bool
+    """The fact tables are ordinary ones with a sieve_index, and ordinary tables have b-trees."""
     tables: dict[str, Table] = field(default_factory=dict)
     links: list[Link] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
@@ -111,7 +126,7 @@ def _fact_rows(rng: Random, scale: str) -> int:
         _near(rng, 128, 192, 256, 512),
         rng.randint(4, 700),
         _near(rng, 1024, 2048, 4096),
-        _near(rng, 8192, 16384, 32768),
+        _near(rng, 8192, 12288, 16384, 32768),
         _near(rng, 65536, 65536, 131072, 262144),
     ]
     return rng.choices(sizes, SCALES[scale])[0]
@@ -133,14 +148,28 @@ def _key_values(rng: Random) -> tuple[Callable[[int], Value], Domain]:
     return key, Domain(declared, kind, lambda _, row: key(row), magnitude)
 
 
+def _skewed(rng: Random, reach: int) -> Callable[[Random], int]:
+    """Draws numbers below `reach`: evenly, by a power law, or with one far ahead of the rest."""
+    hot, share = rng.randrange(reach), rng.choice([0.3, 0.9])
+    return weighted(
+        rng,
+        (4, lambda rng: rng.randrange(reach)),
+        (1, lambda rng: int((reach + 1) ** rng.random()) - 1),
+        (1, lambda rng: hot if rng.random() < share else rng.randrange(reach)),
+    )
+
+
 def _key_pair(rng: Random, rows: int) -> tuple[Domain, Domain]:
     """A dimension's key, and a column that refers to it."""
     key, primary = _key_values(rng)
     count = max(1, rows // weighted(rng, (7, 1), (2, 2), (1, 9)))
     if count < rows:
         primary = domains.with_nulls(rng, replace(primary, draw=lambda _, row: key(row % count)))
-    reach = count + rng.choice([0, 0, 1, count // 3 + 2])
-    foreign = replace(primary, draw=lambda rng, _: key(rng.randrange(reach)), few=True)
+    if rng.random() < 0.15:  # One key has a long chain of rows.
+        hot = domains.one_of([key(rng.randrange(count))])
+        primary = replace(primary, draw=domains.sometimes(0.4, hot, primary.draw))
+    number = _skewed(rng, count + rng.choice([0, 0, 1, count // 3 + 2]))
+    foreign = replace(primary, draw=lambda rng, _: key(number(rng)), few=True)
     if rng.random() < 0.12:
         declared = rng.choice(["TEXT", "REAL", "NUMERIC", "", "TEXT COLLATE NOCASE"])
         foreign = replace(foreign, declared=declared, kind=Kind.ANY)
@@ -212,6 +241,11 @@ def _link(world: World, source: str, target: str, columns: list[Column]) -> None
     world.links.append(Link(source, target, tuple((c.name, c.name) for c in columns)))
 
 
+def _rising(rng: Random) -> Domain:
+    run, step = rng.choice([(1, 1), (1, 1), (3, 1), (1, 2)])
+    return Domain("INTEGER", Kind.INTEGER, lambda _, row: row // run * step, 1e6)
+
+
 def _add_facts(rng: Random, world: World, references: dict[str, list[Column]]) -> None:
     rows = world.size
     other_rows = weighted(rng, (2, rows), (2, rows // 3), (1, min(rows, _fact_rows(rng, "mixed"))))
@@ -221,7 +255,13 @@ def _add_facts(rng: Random, world: World, references: dict[str, list[Column]]) -
         for target, referring in references.items():
             columns += [replace(column) for column in referring]
             _link(world, name, target, referring)
-        storage = weighted(rng, (5, Storage.COLUMNS), (1, Storage.INDEXED))
+        columns += [
+            Column(f"{name}_seq", _rising(rng)),
+            Column(f"{name}_net", domains.cancelling(rng)),
+        ]
+        storage = weighted(
+            rng, (0 if world.has_btrees else 8, Storage.COLUMNS), (1, Storage.INDEXED)
+        )
         _add_table(rng, world, name, columns + _attributes(rng, name, extra), count, storage)
     world.links += [Link(a, b, (("g_key", "g_key"),)) for a, b in ("fg", "gf", "gg")]
     world.steps.append(Execute("CREATE VIEW v AS SELECT * FROM f WHERE f_b IS NOT 'a'"))
@@ -236,8 +276,37 @@ def _add_bands(rng: Random, world: World) -> None:
     _add_table(rng, world, "bands", columns, rng.randint(1, 8), storage)
 
 
+def _random_btree(rng: Random, table: Table) -> BTree:
+    """On one column, on two, or on so many that it covers some queries."""
+    count = weighted(rng, (4, 1), (3, 2), (1, len(table.columns) // 2), (0.5, len(table.columns)))
+    flag = table.column("a")
+    tests = ["IS NOT NULL", f"> {rng.choice(flag.samples)!r}", f"= {rng.choice(flag.samples)!r}"]
+    condition = f"{{}}{flag.name} {rng.choice(tests)}" if rng.random() < 0.25 else None
+    return BTree(tuple(rng.sample(table.columns, count)), condition)
+
+
+def _add_btrees(rng: Random, world: World) -> None:
+    for table in world.tables.values():
+        if table.storage is Storage.COLUMNS:
+            continue
+        is_fact = table.name in ("f", "g")
+        sought = [table.columns[0], *([table.column("seq")] if is_fact else [])]
+        table.btrees += [BTree((column,)) for column in sought]
+        table.btrees += [
+            _random_btree(rng, table) for _ in range(rng.randint(0, 4 if is_fact else 1))
+        ]
+        for number, btree in enumerate(table.btrees):
+            terms = ", ".join(c.name + rng.choice(["", "", " DESC"]) for c in btree.columns)
+            where = f" WHERE {btree.condition.format('')}" if btree.condition else ""
+            sql = f"CREATE INDEX {table.name}_by{number} ON {table.name}({terms}){where}"
+            world.steps.append(Execute(sql))
+    if rng.random() < 0.5:
+        world.steps.append(Execute("ANALYZE"))
+
+
 def random_world(rng: Random, scale: str) -> World:
-    world = World(_fact_rows(rng, scale))
+    size = _fact_rows(rng, scale)
+    world = World(size, has_btrees=rng.random() < (0.6 if size > LARGE_ROWS else 0.2))
     outer = _add_dimension(rng, world, "d3", [])
     _link(world, "d0", "d3", outer)
     references = {
@@ -246,6 +315,8 @@ def random_world(rng: Random, scale: str) -> World:
     }
     _add_facts(rng, world, references)
     _add_bands(rng, world)
+    if world.has_btrees:
+        _add_btrees(rng, world)
     if rng.random() < 0.4:
         least = world.size // 12 + 1
         size = rng.choice([n for n in (1, 7, 63, 64, 65, 100, 1000, 4097, 50000) if n >= least][:4])

@@ -1,0 +1,73 @@
+"""Whether runs over unchanged data agree: in every bit and in order, page by page too."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import zip_longest
+
+from .database import OVERFLOW, identical
+from .domains import Row
+from .session import Run
+from .syntax import Query
+
+
+def _first_change(a: list[Row], b: list[Row]) -> tuple[int, Row, Row] | None:
+    """Its number from 1, and the two rows. A missing one is empty."""
+    if identical(a, b):
+        return None
+    pairs = enumerate(zip_longest(a, b, fillvalue=()), 1)
+    return next((place, x, y) for place, (x, y) in pairs if not identical(x, y))
+
+
+def change(query: Query, first: Run, second: Run) -> str | None:
+    """How two runs of one statement differ, if they do."""
+    a, b = first.answer, second.answer
+    if a.error != b.error:
+        if {a.error, b.error} == {OVERFLOW, None} and "abs(" in query.sql:
+            return None  # Whether abs() meets the least integer depends on the order of the tests.
+        return f"the error is {a.error!r} {first.way}, but {b.error!r} {second.way}"
+    if found := _first_change(a.rows, b.rows):
+        return f"row {found[0]} is {found[1]} {first.way}, but {found[2]} {second.way}"
+    return None
+
+
+class Pages:
+    """The pages from a query's own onwards, and the statements that hold them all."""
+
+    def __init__(self, query: Query) -> None:
+        self._query = query
+        self._select = select = query.template.selects[0]
+        self._holes = [expr.hole for expr in (select.limit, select.offset) if expr]
+        self._size, self._start = (int(str(query.values[hole or 0])) for hole in self._holes)
+        self._end = self._start + select.pages * self._size
+
+    def _cut(self, limit: int, offset: int | None) -> Query:
+        numbers = dict(zip(self._holes, (limit, offset), strict=True))
+        values = [numbers.get(hole, value) for hole, value in enumerate(self._query.values)]
+        select = replace(self._select, offset=None) if offset is None else self._select
+        return self._query.with_select(select, values)
+
+    def each(self) -> list[Query]:
+        return [self._cut(self._size, at) for at in range(self._start, self._end, self._size)]
+
+    def wholes(self) -> Iterator[tuple[str, Query]]:
+        """Each with its name in a message."""
+        yield f"LIMIT {self._end}", self._cut(self._end, None)
+        if self._select.ordered:
+            yield "no LIMIT", self._query.with_select(self._select.unlimited())
+
+    def gap(self, pages: list[Run], name: str, whole: Run) -> str | None:
+        """Where the pages part from the whole, if they do."""
+        if errors := {run.answer.error for run in (*pages, whole) if not run.decline} - {
+            None,
+            OVERFLOW,
+        }:
+            return f"a page fails {whole.way}: {errors.pop()}"
+        if any(run.answer.error for run in (*pages, whole)):
+            return None  # A LIMIT decides whether an overflow is met.
+        rows = [row for page in pages for row in page.answer.rows]
+        if found := _first_change(rows, whole.answer.rows[self._start : self._end]):
+            return (
+                f"{whole.way}, row {self._start + found[0]} is {found[1]} "
+                f"in pages of {self._size}, but {found[2]} with {name}"
+            )
+        return None

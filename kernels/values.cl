@@ -105,25 +105,4 @@ INLINE int compare_integer_real(long integer, double real) {
     return integer < whole ? -1 : 1;
   return ((double)integer > real) - ((double)integer < real);
 }
-
-/* The biased exponent e: the magnitude is below 2^(e - 1022). */
-INLINE int real_exponent(double real) {
-  return as_long(real) >> 52 & 0x7FF;
-}
-
-INLINE double real_scale(double real, long exponent) {
-  const long first = exponent / 2;
-  return real * as_double(first + 1023 << 52) * as_double(exponent - first + 1023 << 52);
-}
-
-/* top * 2^shift + low, where low is not negative. */
-INLINE double wide_to_real(long top, int shift, long low) {
-  const long narrow = (ulong)top << shift | low;
-  return narrow >> shift == top ? (double)narrow
-                                : (double)top * (double)(1L << shift) + (double)low;
-}
-
-INLINE double with_infinities(double total, int negative, int positive) {
-  return negative && positive ? NAN : negative ? -INFINITY : positive ? INFINITY : total;
-}
 #endif

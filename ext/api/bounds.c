@@ -6,6 +6,7 @@
 #include "exec/statement.h"
 #include "host/nested.h"
 #include "plan/bounds.h"
+#include "plan/own_sums.h"
 
 enum {
   BOUNDS_COLUMNS = 64
@@ -69,7 +70,8 @@ static void add_row(const struct request *request, const struct value *row, bool
 static void add_exact_rows(const struct request *request) {
   struct connection *connection = request->scan->connection;
   struct arena *arena = request->scan->arena;
-  sqlite3_stmt *statement = prepare_in_arena(connection, arena, request->query.sql);
+  sqlite3_stmt *statement =
+      prepare_in_arena(connection, arena, own_sums_apply(connection, arena, request->query.sql));
   int status = parameters_bind(statement, request->parameters);
   if (status != SQLITE_OK)
     arena_check(arena, connection_error(connection, status, arena->error));

@@ -303,6 +303,7 @@ static void write_statement(struct emitter *emitter, const struct node *node) {
 const char *emit_node(struct emitter *emitter, const struct node *node) {
   emitter->uses_doubles |= node->type == MACHINE_DOUBLE;
   emitter->uses_statistics |= node->op == OP_CALL && strstr(node->name, "statistic_") == node->name;
+  emitter->uses_sums |= node->op == OP_CALL && strstr(node->name, "sum_") == node->name;
   if (node == emitter->row)
     return "row";
   if (!emitter->names[node->number]) {

@@ -30,7 +30,7 @@ struct emitter {
    */
   bool apart;
 
-  bool uses_doubles, uses_text, uses_statistics, uses_cells;
+  bool uses_doubles, uses_text, uses_statistics, uses_sums, uses_cells;
 };
 
 void emit_define(struct emitter *emitter, const char *name, int64_t value);

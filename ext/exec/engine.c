@@ -2,9 +2,11 @@
 
 #include "base/counters.h"
 #include "exec/cost.h"
+#include "exec/doubts.h"
 #include "exec/result.h"
 #include "exec/statement.h"
 #include "host/transaction.h"
+#include "plan/own_sums.h"
 #include "plan/user_call.h"
 
 #include <stdlib.h>
@@ -33,10 +35,19 @@ static int can_run(struct connection *connection, const struct block *block, str
   return block_calls_user(connection, block) ? SQLITE_OK : plan_consider(block, error);
 }
 
+/* A subquery's sums may be the device's in one run of the block around it. So in every run it must
+ * be a block too, which has the same sums if it falls back. */
+static bool is_inner_sum(const struct connection *connection, const struct block *block) {
+  for (int i = 0; i < block->output_count && connection->running_blocks > 0; i++)
+    if (own_sums_serve(block->outputs[i]))
+      return true;
+  return false;
+}
+
 int engine_consider(struct connection *connection, const struct block *block, struct error *error) {
   int status = can_run(connection, block, error);
   source_tables_hold(connection);
-  if (status == SQLITE_OK)
+  if (status == SQLITE_OK && !is_inner_sum(connection, block))
     status = cost_consider(connection, block, error);
   source_tables_release(connection);
   return status;
@@ -87,6 +98,9 @@ static void start(void *context) {
   plan_and_generate(cursor, true);
   run_compile(&cursor->run);
   result_start(&cursor->result);
+  const struct grouping *cells = run_last_stage(&cursor->run)->pipeline->cells;
+  if (cells && cells->report && cursor->result.span.end < cursor->result.span.batch_end)
+    arena_fail(&cursor->arena, SUMS_IN_DOUBT, "rows would go out before every sum is checked");
 }
 
 static void explain(void *context) {
@@ -98,8 +112,12 @@ static void explain(void *context) {
 static void cursor_initialize(struct engine_cursor *cursor, struct connection *connection,
                               const struct block *block, struct parameters parameters) {
   struct arena *arena = &cursor->arena;
-  cursor->request =
-      (struct plan_request){connection, arena, block, parameters, statement_nested, NULL};
+  cursor->request = (struct plan_request){connection,
+                                          arena,
+                                          block,
+                                          parameters,
+                                          statement_nested,
+                                          .careful = doubts_recall(connection, block)};
   cursor->run = (struct run){.connection = connection, .arena = arena};
   cursor->result.run = &cursor->run;
 }
@@ -109,14 +127,28 @@ static void cursor_free(struct engine_cursor *cursor) {
   free(cursor);
 }
 
-static int restart(struct engine_cursor *cursor, int retries, const char *moved,
-                   struct error *error) {
+static void cursor_reset(struct engine_cursor *cursor, int retries, const char *moved) {
   struct plan_request request = cursor->request;
   arena_clear(&cursor->arena);
   *cursor = (struct engine_cursor){.moved = moved};
   cursor_initialize(cursor, request.connection, request.block, request.parameters);
   cursor->run.retries = retries;
+}
+
+/* The second plan is careful, and so leaves no sum in doubt. */
+static int attempt(struct engine_cursor *cursor, struct error *error) {
+  int status = arena_run(&cursor->arena, start, cursor, error);
+  if (status != SUMS_IN_DOUBT)
+    return status;
+  doubts_note(cursor->request.connection, cursor->request.block);
+  cursor_reset(cursor, cursor->run.retries, cursor->moved);
   return arena_run(&cursor->arena, start, cursor, error);
+}
+
+static int restart(struct engine_cursor *cursor, int retries, const char *moved,
+                   struct error *error) {
+  cursor_reset(cursor, retries, moved);
+  return attempt(cursor, error);
 }
 
 /* SQLite could only launch a user's code row by row, so a CPU device is tried first. */
@@ -139,7 +171,7 @@ int engine_open(struct connection *connection, const struct block *block,
     return error_no_memory(error);
   cursor_initialize(*cursor, connection, block, parameters);
   unsigned state = transaction_state(connection);
-  int status = arena_run(&(*cursor)->arena, start, *cursor, error);
+  int status = attempt(*cursor, error);
   for (int retries = 1; status == DEVICE_FULL && retries <= MOST_RETRIES; retries++)
     status = restart(*cursor, retries, NULL, error);
   if ((status == DEVICE_FULL || status == SIEVE_DECLINED) && (*cursor)->may_move)

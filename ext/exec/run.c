@@ -111,6 +111,8 @@ void run_tables(struct run *run) {
 }
 
 bool run_grow(struct run *run, const struct header *header) {
+  if (header->full_grouping == UINT32_MAX)
+    arena_fail(run->arena, SUMS_IN_DOUBT, "a sum is in doubt");
   for (int i = 0; i < run->stage_count && header->full_grouping; i++) {
     const struct grouping *grouping = run->stages[i].pipeline->grouping;
     if (!grouping || grouping->number->bits != header->full_grouping)

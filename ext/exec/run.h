@@ -11,9 +11,12 @@
 #include "codegen/kernel.h"
 #include "store/batch.h"
 
+/* The status of a run that must be planned again with `careful` set; see plan/sum.c. */
+#define SUMS_IN_DOUBT (-3)
+
 /* As in kernels/launch.cl. */
 struct header {
-  uint64_t full_grouping;
+  uint64_t full_grouping; /* or UINT32_MAX, if a sum is in doubt */
   uint64_t rows;
 };
 
@@ -81,7 +84,8 @@ void run_compile(struct run *run);
 /* Starts afresh, and queues every stage but the last. */
 void run_tables(struct run *run);
 
-/* If the header names a hashed grouping that is full, enlarges it and returns true. */
+/* If the header names a hashed grouping that is full, enlarges it and returns true. Fails with
+ * SUMS_IN_DOUBT if it says that. */
 bool run_grow(struct run *run, const struct header *header);
 
 static inline struct stage *run_last_stage(const struct run *run) {

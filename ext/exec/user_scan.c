@@ -149,8 +149,13 @@ static void start(void *context) {
                       .queue = job->queue,
                       .device = job->device};
   double begun = clock_seconds();
-  struct plan *plan = plan_block(&(struct plan_request){
-      job->connection, &job->arena, &scan->rows->block, {0}, statement_nested, job->device});
+  struct plan *plan = plan_block(&(struct plan_request){job->connection,
+                                                        &job->arena,
+                                                        &scan->rows->block,
+                                                        {0},
+                                                        statement_nested,
+                                                        job->device,
+                                                        .careful = true});
   run->plan = plan;
   run->plan_seconds = clock_seconds() - begun;
   run_place(run, plan);

@@ -47,6 +47,8 @@ struct connection {
   struct definitions *definitions; /* see plan/definition.h */
   struct buffer pins;              /* see api/pin.h */
   struct buffer splits;            /* set by sieve_decompose; see plan/split.h */
+  uint64_t doubts[64];             /* see exec/doubts.h */
+  unsigned doubt_count;
   enum decompose {
     DECOMPOSE_AUTO,
     DECOMPOSE_NEVER

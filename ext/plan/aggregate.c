@@ -147,10 +147,13 @@ static const struct aggregate {
     {"sum", true, sum_of},
     {"total", true, total_of},
     {"sieve_approx_count_distinct", false, distinct_estimate_term},
+    {"sieve_avg", true, average_of},
     {"sieve_histogram", true, NULL},
     {"sieve_median", true, quantile_term},
     {"sieve_quantile", true, quantile_term},
     {"sieve_stddev", true, stddev_term},
+    {"sieve_sum", true, sum_of},
+    {"sieve_total", true, total_of},
 };
 
 static const struct aggregate *find_aggregate(const struct expr *call) {

@@ -22,6 +22,9 @@ struct aggregation {
   int follower_count;
   struct substitution *arguments; /* so that aggregates of one expression share accumulators */
   int argument_count;
+  struct known_total *totals; /* likewise; see total.c */
+  int total_count;
+  struct node *doubt; /* see aggregation_doubt() */
 };
 
 /* aggregation.c */
@@ -35,11 +38,18 @@ struct pipeline aggregation_scan(struct aggregation *aggregation);
 /* Starts another grouping if the last is as wide as a kernel should be. */
 void aggregation_make_room(struct aggregation *aggregation);
 
+/* The cell of the group being read, in one of the groupings. */
+struct node *aggregation_cell(struct aggregation *aggregation, int grouping);
+
 /* The total, or the unsigned maximum, of `value` in the group being read. */
 struct node *aggregation_add(struct aggregation *aggregation, struct node *value, int64_t low,
                              int64_t high);
 struct node *aggregation_max(struct aggregation *aggregation, struct node *value);
 struct node *aggregation_count(struct aggregation *aggregation, struct node *condition);
+
+/* Has the run end before its first row, to be planned again with `careful` set, if the condition
+ * holds for any group. False if this plan must be right for every group. */
+bool aggregation_doubt(struct aggregation *aggregation, struct node *condition);
 
 /* The maximum in each row's own group, for use in the pass that aggregation_later() returns. */
 struct node *aggregation_max_for_rows(struct aggregation *aggregation, struct node *value);

@@ -35,14 +35,17 @@ void aggregation_make_room(struct aggregation *aggregation) {
     add_groups(aggregation);
 }
 
+struct node *aggregation_cell(struct aggregation *aggregation, int grouping) {
+  if (aggregation->scanned_cell && grouping == 0)
+    return aggregation->scanned_cell;
+  return groups_find(aggregation->planner, aggregation->groups[grouping], aggregation->read_parts);
+}
+
 static struct node *accumulate(struct aggregation *aggregation, enum combine combine,
                                struct node *value, int64_t low, int64_t high) {
-  struct planner *planner = aggregation->planner;
-  struct groups *groups = last_groups(aggregation);
-  struct node *cell = aggregation->scanned_cell && aggregation->group_count == 1
-                          ? aggregation->scanned_cell
-                          : groups_find(planner, groups, aggregation->read_parts);
-  return groups_accumulate(planner, groups, cell, combine, value, low, high);
+  struct node *cell = aggregation_cell(aggregation, aggregation->group_count - 1);
+  return groups_accumulate(aggregation->planner, last_groups(aggregation), cell, combine, value,
+                           low, high);
 }
 
 struct node *aggregation_add(struct aggregation *aggregation, struct node *value, int64_t low,
@@ -57,6 +60,19 @@ struct node *aggregation_max(struct aggregation *aggregation, struct node *value
 
 struct node *aggregation_count(struct aggregation *aggregation, struct node *condition) {
   return aggregation_add(aggregation, condition, 0, INT64_MAX);
+}
+
+/* Groups that are looked up, and not scanned, may first be read when rows have gone out. */
+bool aggregation_doubt(struct aggregation *aggregation, struct node *condition) {
+  struct planner *planner = aggregation->planner;
+  struct nodes *nodes = planner->nodes;
+  if (planner->request.careful || !aggregation->scanned_cell)
+    return false;
+  aggregation->doubt =
+      aggregation->doubt ? node_or(nodes, aggregation->doubt, condition) : condition;
+  aggregation->groups[0]->pipeline.grouping->report =
+      node_call(nodes, "sum_report", 0, 1, OPERANDS(aggregation->doubt));
+  return true;
 }
 
 struct node *aggregation_max_for_rows(struct aggregation *aggregation, struct node *value) {

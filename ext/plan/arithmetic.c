@@ -2,6 +2,7 @@
  * Ranges prove most of that away. */
 #include "plan/domain.h"
 #include "plan/scalar.h"
+#include "plan/sum_rule.h"
 #include "store/decimal.h"
 
 #include <float.h>
@@ -9,9 +10,6 @@
 enum {
   MOST_SCALE = 18
 };
-
-/* Well inside the 1e-10 that a sum may be off by. */
-#define MOST_DECIMAL_ERROR 1e-13
 
 static const enum op ops[] = {
     [EXPR_ADD] = OP_ADD,       [EXPR_SUBTRACT] = OP_SUBTRACT, [EXPR_MULTIPLY] = OP_MULTIPLY,
@@ -213,7 +211,7 @@ static struct decimal decimal_result(struct planner *planner, enum expr_kind kin
   if (kind != EXPR_MULTIPLY)
     result.error = cancellation_error(x, a, y, b, result.digits);
   result.error += DBL_EPSILON;
-  return result.error <= MOST_DECIMAL_ERROR ? result : none;
+  return result.error <= SUM_TOLERANCE ? result : none;
 }
 
 static const struct term *four_operations(struct planner *planner, enum expr_kind kind,

@@ -1,6 +1,7 @@
 /* A block as SQL, for SQLite to run when the engine declines it. */
 #include "plan/binder.h"
 
+#include "plan/own_sums.h"
 #include "store/source.h"
 
 static int relation_number(const struct relation *relation) {
@@ -24,6 +25,8 @@ const char *relation_column_name(const struct relation *relation, int column) {
 
 static bool print_own(void *context, sqlite3_str *sql, const struct expr *expr) {
   (void)context;
+  if (own_sums_serve(expr))
+    sqlite3_str_appendall(sql, OWN_SUM_MARK);
   if (expr->kind == EXPR_COLUMN) {
     sqlite3_str_appendf(sql, "sieve_r%d.\"%w\"", relation_number(expr->relation),
                         relation_column_name(expr->relation, expr->index));

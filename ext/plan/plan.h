@@ -120,6 +120,7 @@ struct grouping {
   struct array *cells;   /* `capacity` of them, and one that stays empty */
   struct node *capacity; /* a knob, which groupings may share; a power of two if hashed */
   struct node *number;   /* from 1; a hashed grouping reports it when it is full */
+  struct node *report;   /* a filter that every scan of the cells begins with, or NULL */
 };
 
 static inline int grouping_key_words(const struct grouping *grouping) {
@@ -207,6 +208,7 @@ struct plan_request {
                           struct parameters parameters);
   /* Only for a block that calls a user's code. Any other is planned while the device opens. */
   const struct device_traits *device;
+  bool careful; /* no sum may be left in doubt; see plan/sum.c */
 };
 
 /* Declines a block that cannot compile whatever the data. */

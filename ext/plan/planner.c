@@ -51,9 +51,20 @@ struct node *planner_lookup(struct planner *planner, struct node *index, const u
   return node_load(planner->nodes, table, index, high);
 }
 
+/* Before any filter that might drop a cell for a value that is in doubt. */
+static void begin_with_report(struct planner *planner, struct pipeline *scan) {
+  struct steps rest = scan->steps;
+  scan->steps = (struct steps){.row = rest.row};
+  for (int i = -1; i < rest.count; i++)
+    ARENA_PUSH(planner->arena, scan->steps.items, scan->steps.count,
+               i < 0 ? (struct step){.condition = scan->cells->report} : rest.items[i]);
+}
+
 struct pipeline *planner_add_pipeline(struct planner *planner, const struct pipeline *pipeline) {
   struct pipeline *copy = ARENA_NEW(planner->arena, struct pipeline);
   *copy = *pipeline;
+  if (copy->cells && copy->cells->report)
+    begin_with_report(planner, copy);
   copy->effort += copy->rows * planner->search_effort;
   ARENA_PUSH(planner->arena, planner->plan->pipelines, planner->plan->pipeline_count, copy);
   return copy;

@@ -4,12 +4,15 @@
 #include "plan/domain.h"
 #include "plan/scalar.h"
 #include "plan/sketch.h"
+#include "plan/total.h"
 #include "store/decimal.h"
 
 enum {
   /* The kernel that returns a group reads every slot, and each is a search if groups are hashed. */
   MOST_DENSE_BINS = 2000,
-  MOST_HASHED_BINS = 250
+  MOST_HASHED_BINS = 250,
+  CENTRE_BITS = 54,
+  FRACTION_BITS = 70
 };
 
 static void close_converter(void *converter) {
@@ -95,12 +98,6 @@ static struct node *extreme(struct aggregation *aggregation, struct node *real, 
   return node_real_call(nodes, "real_from_order", OPERANDS(order));
 }
 
-/* The `least` of an interval sets how finely sum_term() adds: to 2^-53 of it, in one pass. */
-static struct node *fixed_total(struct aggregation *aggregation, enum sum_kind kind,
-                                struct node *real, struct node *null, struct interval interval) {
-  return sum_term(aggregation, kind, term_real(aggregation->planner, real, null, interval))->real;
-}
-
 /* Near the mean and within the extremes. Its error is corrected for, and only costs precision. */
 static struct node *centre_of(struct aggregation *first, const struct term *number,
                               struct node *low, struct node *high) {
@@ -110,8 +107,11 @@ static struct node *centre_of(struct aggregation *first, const struct term *numb
   real = node_real_call(
       nodes, "clamp",
       OPERANDS(real, node_real_argument(nodes, -largest), node_real_argument(nodes, largest)));
-  struct node *mean = fixed_total(first, SUM_AVERAGE, real, number->null,
-                                  (struct interval){-largest, largest, largest});
+  struct node *counts = node_not(nodes, number->null);
+  struct node *total =
+      total_in_fixed_point(first, node_when(nodes, counts, real), largest, CENTRE_BITS);
+  struct node *mean =
+      node_binary(nodes, OP_DIVIDE, total, node_to_double(nodes, aggregation_count(first, counts)));
   return node_real_call(nodes, "fmin",
                         OPERANDS(node_real_call(nodes, "fmax", OPERANDS(mean, low)), high));
 }
@@ -132,10 +132,10 @@ const struct term *stddev_term(struct aggregation *aggregation, struct argument_
       node_real_call(nodes, "statistic_fraction",
                      OPERANDS(real, centre_of(first, number, low, high),
                               node_real_call(nodes, "statistic_reach", OPERANDS(low, high))));
+  fraction = node_when(nodes, counts, fraction);
   struct node *square = node_binary(nodes, OP_MULTIPLY, fraction, fraction);
-  const struct interval fractions = {-1, 1, 0x1p-16};
-  struct node *sum = fixed_total(aggregation, SUM_TOTAL, fraction, number->null, fractions);
-  struct node *squares = fixed_total(aggregation, SUM_TOTAL, square, number->null, fractions);
+  struct node *sum = total_in_fixed_point(aggregation, fraction, 1, FRACTION_BITS);
+  struct node *squares = total_in_fixed_point(aggregation, square, 1, FRACTION_BITS);
 
   first->read_parts = aggregation->read_parts;
   struct node *reach =

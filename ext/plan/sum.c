@@ -1,184 +1,124 @@
-/* sum(), total() and avg(), in integer accumulators only, so that the result is the same in every
- * run and on every device.
+/* sum(), total() and avg(), as kernels/sum_rule.cl defines them.
  *
- * A number is cut into limbs, each so short that no count of rows can overflow its accumulator.
- * Integers and decimals are summed exactly. Other reals are first scaled to fixed point: by their
- * proven bounds if those span few limbs, and else by the largest in their group, which takes a
- * second pass. */
-#include "plan/aggregate.h"
+ * That rule chooses, for each group, between the total of decimals and the total of reals. Where
+ * statistics leave the choice open, a plan adds up only the likely one and reports any group that
+ * needs the other. The block then runs again with both. */
+#include "plan/sum_rule.h"
+#include "plan/total.h"
+#include "store/decimal.h"
 
 #include <float.h>
-#include <math.h>
 
 enum {
-  /* A group of more rows would take days to add up. */
-  MOST_ROW_BITS = 40,
-  /* Bits below the smallest magnitude: all that a double has, or enough for an error of 1e-11. */
-  EXACT_BITS = DBL_MANT_DIG,
-  ENOUGH_BITS = 37,
-  FEW_LIMBS = 4,
-  MOST_LIMBS = 6
+  SMALL_GROUP = 16 /* rows, on average; among such groups some are likely to cancel or be lone */
 };
 
-static int row_bits(const struct aggregation *aggregation) {
-  double rows = fmin(aggregation->rows.most_rows, ldexp(1, MOST_ROW_BITS) - 1);
-  return bits_for((uint64_t)rows);
+/* Whether every term is exactly its digits. Both totals are then the same. */
+static bool is_whole(const struct term *number) {
+  const struct term *digits = number->decimal.digits;
+  return !number->real || (digits && number->decimal.scale == 0 && integer_fits_real(digits->low) &&
+                           integer_fits_real(digits->high));
 }
 
-/* Rounded down to a multiple of 4, so that a growing table seldom needs another kernel. */
-static int limb_bits(const struct aggregation *aggregation) {
-  int bits = (62 - row_bits(aggregation)) / 4 * 4;
-  return bits > 40 ? 40 : bits;
+/* Whether sum_is_decimal() holds for every term, and sum_digits() finds these digits. */
+static bool is_decimal(struct decimal decimal) {
+  if (!decimal.digits || decimal.scale > SUM_SCALE)
+    return false;
+  double largest = fmax(-(double)decimal.digits->low, (double)decimal.digits->high) *
+                   decimal_power(SUM_SCALE - decimal.scale);
+  double error = decimal.error + DBL_EPSILON;
+  return error <= SUM_TOLERANCE && largest * error < 0.49;
 }
 
-static struct node *add_limb(struct aggregation *aggregation, struct node *limb) {
-  return aggregation_add(aggregation, limb, INT64_MIN, INT64_MAX);
-}
-
-/* The total of an integer. */
-struct total {
-  struct node *integer, *real;
-  struct node *overflow; /* `integer` has wrapped */
-  int64_t low, high;
-};
-
-static struct total total_in_limbs(struct aggregation *aggregation, struct node *value) {
-  struct planner *planner = aggregation->planner;
-  struct nodes *nodes = planner->nodes;
-  int bits = limb_bits(aggregation) >= 32 ? 32 : 22;
-  int count = bits == 32 ? 2 : 3;
-  struct node *mask = node_constant(nodes, ((int64_t)1 << bits) - 1);
-  struct node *width = node_constant(nodes, bits);
-  struct node *low = planner->zero;
-  struct node *top = planner->zero;
-  for (int i = 0; i < count; i++) {
-    struct node *shift = node_constant(nodes, (int64_t)i * bits);
-    struct node *limb = node_binary(nodes, OP_SHIFT_RIGHT, value, shift);
-    if (i + 1 < count)
-      limb = node_binary(nodes, OP_BIT_AND, limb, mask);
-    top = node_binary(nodes, OP_ADD, add_limb(aggregation, limb), top);
-    if (i + 1 == count)
-      break;
-    struct node *digit = node_binary(nodes, OP_BIT_AND, top, mask);
-    low = node_binary(nodes, OP_BIT_OR, low, node_binary(nodes, OP_SHIFT_LEFT, digit, shift));
-    top = node_binary(nodes, OP_SHIFT_RIGHT, top, width);
-  }
-  /* The total is top * 2^shift + low. */
-  struct node *shift = node_constant(nodes, (int64_t)(count - 1) * bits);
-  struct total total = {.low = INT64_MIN, .high = INT64_MAX};
-  total.integer = node_binary(nodes, OP_BIT_OR, node_binary(nodes, OP_SHIFT_LEFT, top, shift), low);
-  struct node *back = node_binary(nodes, OP_SHIFT_RIGHT, total.integer, shift);
-  total.overflow = node_not(nodes, node_binary(nodes, OP_EQUAL, back, top));
-  total.real = node_real_call(nodes, "wide_to_real", OPERANDS(top, shift, low));
-  return total;
-}
-
-static struct total integer_total(struct aggregation *aggregation, const struct term *integer,
-                                  struct node *counts) {
-  struct planner *planner = aggregation->planner;
-  struct node *value = node_when(planner->nodes, counts, integer->integer);
-  double rows = fmin(aggregation->rows.most_rows, ldexp(1, MOST_ROW_BITS));
-  double low = fmin((double)integer->low, 0) * rows;
-  double high = fmax((double)integer->high, 0) * rows;
-  if (fmax(-low, high) >= 0x1.ffp62)
-    return total_in_limbs(aggregation, value);
-  struct total total = {.integer = add_limb(aggregation, value),
-                        .overflow = planner->zero,
-                        .low = (int64_t)(low * (1 + DBL_EPSILON * 4)),
-                        .high = (int64_t)(high * (1 + DBL_EPSILON * 4))};
-  total.real = node_to_double(planner->nodes, total.integer);
-  return total;
-}
-
-/* Adds up `fraction`, which lies between -1 and 1, to `count` limbs of precision. */
-static struct node *fraction_total(struct aggregation *aggregation, struct node *fraction,
-                                   int count) {
-  struct nodes *nodes = aggregation->planner->nodes;
-  int64_t unit = (int64_t)1 << limb_bits(aggregation);
-  struct node *up = node_real_constant(nodes, (double)unit);
-  struct node *shifted = node_binary(nodes, OP_MULTIPLY, fraction, up);
-  struct node *limb = node_within(nodes, shifted, -unit, unit);
-  struct node *total = node_to_double(nodes, add_limb(aggregation, limb));
-  if (count > 1) {
-    struct node *rest = node_binary(nodes, OP_SUBTRACT, shifted, node_to_double(nodes, limb));
-    total = node_binary(nodes, OP_ADD, total, fraction_total(aggregation, rest, count - 1));
-  }
-  return node_binary(nodes, OP_MULTIPLY, total, node_real_constant(nodes, 1 / (double)unit));
-}
-
-static struct node *scaled(struct planner *planner, struct node *real, struct node *exponent) {
-  return node_real_call(planner->nodes, "real_scale", OPERANDS(real, exponent));
-}
-
-static int limbs_for(const struct aggregation *aggregation, int bits) {
-  return (bits + limb_bits(aggregation) - 1) / limb_bits(aggregation);
-}
-
-static struct node *total_by_group_scale(struct aggregation *aggregation, struct node *real) {
-  struct planner *planner = aggregation->planner;
-  struct nodes *nodes = planner->nodes;
-  struct node *exponent = node_call(nodes, "real_exponent", 0, 2048, OPERANDS(real));
-  struct node *bias = node_constant(nodes, 1 - DBL_MIN_EXP);
-  struct node *down =
-      node_binary(nodes, OP_SUBTRACT, bias, aggregation_max_for_rows(aggregation, exponent));
-  struct node *up = node_binary(nodes, OP_SUBTRACT, aggregation_max(aggregation, exponent), bias);
-  int limbs = limbs_for(aggregation, EXACT_BITS + row_bits(aggregation));
-  return scaled(planner,
-                fraction_total(aggregation_later(aggregation), scaled(planner, real, down), limbs),
-                up);
-}
-
-/* `real` is finite, and 0 in the rows that do not count. */
-static struct node *finite_total(struct aggregation *aggregation, struct node *real,
-                                 struct interval interval) {
-  struct planner *planner = aggregation->planner;
-  struct nodes *nodes = planner->nodes;
-  double largest = fmax(interval_magnitude(interval), 0x1p-500);
-  if (largest > 0x1p500 || interval.least < 0x1p-500)
-    return total_by_group_scale(aggregation, real);
-  int top = ilogb(largest) + 1;
-  int span = top - ilogb(fmin(interval.least, largest));
-  int limbs = limbs_for(aggregation, span + EXACT_BITS);
-  if (limbs > FEW_LIMBS)
-    limbs = limbs_for(aggregation, span + ENOUGH_BITS);
-  if (limbs > MOST_LIMBS)
-    return total_by_group_scale(aggregation, real);
-  struct node *fraction =
-      node_binary(nodes, OP_MULTIPLY, real, node_real_argument(nodes, ldexp(1, -top)));
-  return node_binary(nodes, OP_MULTIPLY, fraction_total(aggregation, fraction, limbs),
-                     node_real_argument(nodes, ldexp(1, top)));
-}
-
-/* Infinities are only noted. The total is NaN if both occur. */
-static struct node *real_total(struct aggregation *aggregation, const struct term *number,
-                               struct node *counts) {
-  struct planner *planner = aggregation->planner;
-  struct nodes *nodes = planner->nodes;
-  struct interval interval = term_interval(number);
-  struct node *real = node_when(nodes, counts, term_double(planner, number));
-  if (isfinite(interval_magnitude(interval)))
-    return finite_total(aggregation, real, interval);
-  struct node *infinite = node_call(nodes, "isinf", 0, 1, OPERANDS(real));
-  struct node *total =
-      finite_total(aggregation, node_when(nodes, node_not(nodes, infinite), real), interval);
-  struct node *seen[2];
-  for (int i = 0; i < 2; i++)
-    seen[i] = aggregation_max(
-        aggregation,
-        node_binary(nodes, OP_EQUAL, real, node_real_constant(nodes, i ? INFINITY : -INFINITY)));
-  return node_real_call(nodes, "with_infinities", OPERANDS(total, seen[0], seen[1]));
-}
-
-static struct node *total_as_real(struct aggregation *aggregation, const struct term *number,
+static struct node *decimal_total(struct aggregation *aggregation, struct decimal decimal,
                                   struct node *counts) {
   struct nodes *nodes = aggregation->planner->nodes;
-  struct decimal decimal = number->decimal;
-  if (!decimal.digits)
-    return real_total(aggregation, number, counts);
-  struct node *total = integer_total(aggregation, decimal.digits, counts).real;
-  if (decimal.scale == 0)
+  struct integer_total total = total_of_integers(aggregation, decimal.digits, counts);
+  struct node *power = node_real_argument(nodes, decimal_power(decimal.scale));
+  return node_real_call(nodes, "sum_quotient", OPERANDS(total.top, total.shift, total.rest, power));
+}
+
+static struct node *cancels(struct aggregation *aggregation, struct decimal decimal,
+                            struct node *counts, struct node *total) {
+  struct planner *planner = aggregation->planner;
+  struct nodes *nodes = planner->nodes;
+  const struct term *digits = decimal.digits;
+  if (digits->low >= 0 || digits->high <= 0)
+    return planner->zero;
+  struct node *size =
+      node_select(nodes, node_binary(nodes, OP_LESS, digits->integer, planner->zero),
+                  node_binary(nodes, OP_SUBTRACT, planner->zero, digits->integer), digits->integer);
+  decimal.digits = term_integer(planner, size, digits->null, 0,
+                                -digits->low > digits->high ? -digits->low : digits->high);
+  return node_call(nodes, "sum_cancels", 0, 1,
+                   OPERANDS(total, decimal_total(aggregation, decimal, counts)));
+}
+
+/* The term of a group that has one, in a single accumulator. */
+static struct node *lone_term(struct aggregation *aggregation, const struct term *number,
+                              struct node *counts) {
+  struct nodes *nodes = aggregation->planner->nodes;
+  struct node *real = term_double(aggregation->planner, number);
+  struct node *order = node_call(nodes, "real_order", INT64_MIN, INT64_MAX, OPERANDS(real));
+  order = aggregation_add(aggregation, node_when(nodes, counts, order), INT64_MIN, INT64_MAX);
+  return node_real_call(nodes, "real_from_order", OPERANDS(order));
+}
+
+static struct node *sum_of_decimals(struct aggregation *aggregation, const struct term *number,
+                                    struct node *counts) {
+  struct planner *planner = aggregation->planner;
+  struct nodes *nodes = planner->nodes;
+  struct node *total = decimal_total(aggregation, number->decimal, counts);
+  struct node *cancelled = cancels(aggregation, number->decimal, counts, total);
+  struct node *differs = cancelled;
+  if (number->decimal.error > DBL_EPSILON / 2) /* else a lone decimal rounds to its term */
+    differs =
+        node_or(nodes, differs,
+                node_binary(nodes, OP_EQUAL, aggregation_count(aggregation, counts), planner->one));
+  bool unlikely = aggregation->parts.count == 0 ||
+                  aggregation->groups[0]->count * SMALL_GROUP < aggregation->rows.rows_out;
+  if (node_is(differs, 0) || (unlikely && aggregation_doubt(aggregation, differs)))
     return total;
-  return node_binary(nodes, OP_DIVIDE, total, node_real_argument(nodes, pow(10, decimal.scale)));
+  struct node *exact = node_is(cancelled, 0) ? lone_term(aggregation, number, counts)
+                                             : total_of_reals(aggregation, number, counts);
+  return node_select(nodes, differs, exact, total);
+}
+
+static int64_t digits_bound(double bound) {
+  return (int64_t)fmin(fmax(bound * SUM_POWER * 2, -SUM_DIGITS_LIMIT), SUM_DIGITS_LIMIT);
+}
+
+static struct node *sum_of_reals(struct aggregation *aggregation, const struct term *number,
+                                 struct node *counts) {
+  struct planner *planner = aggregation->planner;
+  struct nodes *nodes = planner->nodes;
+  struct node *exact = total_of_reals(aggregation, number, counts);
+  struct node *real = term_double(planner, number);
+  /* The greatest of: 0 for zero, 1 for another decimal, 2 for what is none. */
+  struct node *kind =
+      node_select(nodes, node_call(nodes, "sum_is_decimal", 0, 1, OPERANDS(real)),
+                  node_not(nodes, node_is_zero(nodes, real)), node_constant(nodes, 2));
+  kind = aggregation_max(aggregation, node_when(nodes, counts, kind));
+  struct node *differs =
+      node_and(nodes, node_binary(nodes, OP_EQUAL, kind, planner->one),
+               node_binary(nodes, OP_LESS, planner->one, aggregation_count(aggregation, counts)));
+  if (aggregation_doubt(aggregation, differs))
+    return exact;
+  struct interval interval = term_interval(number);
+  int64_t low = digits_bound(fmin(interval.low, 0)), high = digits_bound(fmax(interval.high, 0));
+  struct node *digits = node_call(nodes, "sum_digits", INT64_MIN, INT64_MAX, OPERANDS(real));
+  struct decimal decimal = {term_integer(planner, digits, number->null, low, high), SUM_SCALE, 0};
+  struct node *total = decimal_total(aggregation, decimal, counts);
+  differs = node_and(nodes, differs, node_not(nodes, cancels(aggregation, decimal, counts, total)));
+  return node_select(nodes, differs, total, exact);
+}
+
+static struct node *real_sum(struct aggregation *aggregation, const struct term *number,
+                             struct node *counts) {
+  if (is_whole(number))
+    return total_of_integers(aggregation, number->decimal.digits, counts).real;
+  return is_decimal(number->decimal) ? sum_of_decimals(aggregation, number, counts)
+                                     : sum_of_reals(aggregation, number, counts);
 }
 
 /* The result of sum() where no row held a real. */
@@ -187,17 +127,17 @@ static void integer_sum(struct aggregation *aggregation, const struct term *numb
   struct nodes *nodes = aggregation->planner->nodes;
   struct decimal decimal = number->decimal;
   sum->is_real = aggregation_max(aggregation, node_and(nodes, counts, number->is_real));
-  struct total total = {.overflow = aggregation->planner->one};
+  struct integer_total total = {.overflow = aggregation->planner->one};
   if (decimal.digits && decimal.scale <= DBL_DIG) {
-    total = integer_total(aggregation, decimal.digits, counts);
+    total = total_of_integers(aggregation, decimal.digits, counts);
     if (decimal.scale > 0)
       total.integer = node_binary(nodes, OP_DIVIDE, total.integer,
                                   node_argument(nodes, (int64_t)pow(10, decimal.scale)));
   }
   /* The digits serve unless they may overflow where the integers do not. */
   if (number->real && !node_is(total.overflow, 0))
-    total = integer_total(aggregation, number,
-                          node_and(nodes, counts, node_not(nodes, number->is_real)));
+    total = total_of_integers(aggregation, number,
+                              node_and(nodes, counts, node_not(nodes, number->is_real)));
   sum->integer = total.integer;
   sum->low = total.low;
   sum->high = total.high;
@@ -212,7 +152,7 @@ const struct term *sum_term(struct aggregation *aggregation, enum sum_kind kind,
   struct node *counts = node_not(nodes, number->null);
   struct term sum = {.null = planner->zero, .interval = {-INFINITY, INFINITY, 0}};
   if (kind != SUM_SUM || number->real) {
-    sum.real = total_as_real(aggregation, number, counts);
+    sum.real = real_sum(aggregation, number, counts);
     if (isinf(interval_magnitude(term_interval(number))))
       sum.null = node_call(nodes, "isnan", 0, 1, OPERANDS(sum.real));
   }

@@ -22,6 +22,7 @@
 #include "api/shard.h"
 #include "api/sums.h"
 #include "api/table.h"
+#include "api/upkeep.h"
 #include "device/device.h"
 #include "host/connection.h"
 
@@ -34,13 +35,17 @@ enum {
 };
 
 static int (*const registrations[])(struct connection *) = {
-    config_register,      inspect_register,       table_register,
-    maintenance_register, arrow_register,         export_register,
-    import_register,      index_register,         columns_register,
-    decompose_register,   parquet_table_register, query_register,
-    bounds_register,      rewriting_register,     prepare_register,
-    aggregates_register,  shard_register,         pin_register,
-    operators_register,   sums_register,          NULL,
+    config_register,        inspect_register,
+    table_register,         maintenance_register,
+    arrow_register,         export_register,
+    import_register,        index_register,
+    columns_register,       decompose_register,
+    parquet_table_register, query_register,
+    bounds_register,        rewriting_register,
+    prepare_register,       aggregates_register,
+    shard_register,         pin_register,
+    operators_register,     sums_register,
+    upkeep_register,        NULL,
 };
 
 /* The table of functions is one global, which other threads may be using, so it is set only once.

@@ -11,7 +11,7 @@ import random
 import sqlite3
 import subprocess
 import sys
-from collections import Counter
+from collections import Counter, deque
 
 import pytest
 
@@ -21,10 +21,33 @@ SHAPES = [
     "k INTEGER UNIQUE, g TEXT, v INTEGER",
     "id INTEGER PRIMARY KEY, k INTEGER, g TEXT, v INTEGER",
     "id INTEGER PRIMARY KEY, k INTEGER NOT NULL DEFAULT 7, g TEXT, v INTEGER, UNIQUE(k, g)",
+    "id INTEGER PRIMARY KEY, k INTEGER NOT NULL DEFAULT (drawn(999)) UNIQUE, g TEXT, v INTEGER",
 ]
 QUERY = "SELECT g, count(*), sum(v), sum(v * rowid), sum(k) FROM {} GROUP BY g"
 CONFLICTS = ["", "OR IGNORE", "OR REPLACE", "OR REPLACE", "OR ABORT", "OR FAIL", "OR ROLLBACK"]
 KEYS = 30000
+
+
+class Draws:
+    """Functions that differ at each call on the first file, and repeat that on the second.
+
+    A trigger may make SQLite call drawn_rowid() twice, and then the row gets the last value.
+    """
+
+    def __init__(self, first, second):
+        self.random, self.values, self.rowid = random.Random(SEED), deque(), None
+        first.create_function("drawn", 1, self.draw)
+        first.create_function("drawn_rowid", 1, self.draw_rowid)
+        second.create_function("drawn", 1, lambda _: self.values.popleft())
+        second.create_function("drawn_rowid", 1, lambda _: self.rowid)
+
+    def draw(self, limit):
+        self.values.append(self.random.randint(0, limit))
+        return self.values[-1]
+
+    def draw_rowid(self, limit):
+        self.rowid = self.random.randint(0, limit)
+        return self.rowid
 
 
 def serve(folder, library):
@@ -33,6 +56,7 @@ def serve(folder, library):
     for name in ("sieve", "ordinary"):
         files[name] = sqlite3.connect(f"{folder}/{name}.db", isolation_level=None, timeout=0)
         files[name].execute("PRAGMA synchronous = OFF")
+    Draws(files["sieve"], files["ordinary"])
     if library:
         files["sieve"].enable_load_extension(True)
         files["sieve"].load_extension(library)
@@ -90,7 +114,7 @@ class Model:
             process.run("SELECT 1")
         first = processes[0]
         first.run(f"PRAGMA journal_mode = {journal_mode}")
-        first.run(f"CREATE TABLE t({SHAPES[0]})")
+        first.run(f"CREATE TABLE t({SHAPES[self.is_wal]})")
         first.ask("sieve", "CREATE VIRTUAL TABLE x USING sieve_index(t)")
         self.create_column_table(first, "c")
         for table in "tc":
@@ -133,6 +157,17 @@ class Model:
             self.bulk_insert(table, pick([10, 100, 5000])): 2,
             f"DELETE FROM {table}": 0.1,
         }
+        if table == "t":
+            drawn = f"drawn_rowid(abs({rowid}))"
+            insert = (
+                f"INTO t(rowid, k, g, v) VALUES ({drawn}, {pick([f'drawn({KEYS})', 'NULL'])}, 1, 2)"
+            )
+            statements |= {
+                f"INSERT {conflict} {insert}": 20,
+                f"INSERT {insert} ON CONFLICT DO UPDATE SET v = drawn(999)": 5,
+                f"UPDATE {conflict} t SET rowid = {drawn}, k = drawn({KEYS})"
+                f" WHERE rowid = {rowid}": 5,
+            }
         process.run(self.random.choices(list(statements), statements.values())[0])
 
     def control(self, process):
@@ -157,6 +192,8 @@ class Model:
             unseen_delete,
             ["UPDATE t SET v = 1000 WHERE rowid = (SELECT min(rowid) FROM t)"],
             ["VACUUM"],
+            ["CREATE TRIGGER stop AFTER INSERT ON t BEGIN SELECT RAISE(IGNORE); END"],
+            ["DROP TRIGGER stop"],
             ["CREATE TABLE other(a)"],
             ["DROP TABLE other"],
             ["CREATE INDEX plain ON t(g)"],

@@ -1,6 +1,7 @@
 #include "api/import_target.h"
 
 #include "api/file_options.h"
+#include "api/upkeep.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -258,6 +259,9 @@ void target_fill(struct target *target, void (*fill)(void *context), void *conte
   struct arena *arena = target->arena;
   struct filling filling = {target, .fill = fill, .context = context};
   check_types(target);
+  if (target->exists)
+    arena_check(arena, upkeep_before_writing(target->connection, target->schema, target->name,
+                                             arena->error));
   arena_check(arena, transaction_begin(target->connection, &filling.transaction, arena->error));
   int status = arena_run(arena, prepare_and_fill, &filling, arena->error);
   table_append_close(&target->append);

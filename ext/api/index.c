@@ -25,6 +25,7 @@ int index_run(struct index *index, void (*work)(void *), struct error *error) {
   int64_t last_rowid = sqlite3_last_insert_rowid(index->connection->db);
   int status = arena_run(&state.arena, work, &state, error);
   arena_clear(&state.arena);
+  source_release(state.current);
   buffer_free(&state.logged);
   sqlite3_reset(index->read_stamp);
   if (status != SQLITE_OK && index->copy && !column_table_is_saved(index->copy))
@@ -36,6 +37,13 @@ int index_run(struct index *index, void (*work)(void *), struct error *error) {
 void index_forget(struct index *index) {
   buffer_free(&index->verdict.skipped);
   index->verdict.known = index->knows_schema = index->settled = false;
+}
+
+/* The copy keeps its stored segments for as long as it sees a source that may read them. */
+void index_drop_sources(struct index_work *work) {
+  source_release(work->current);
+  source_release(work->index->source);
+  work->current = work->index->source = NULL;
 }
 
 void index_release(struct index *index) {

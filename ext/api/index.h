@@ -2,8 +2,12 @@
 #ifndef SIEVE_API_INDEX_H
 #define SIEVE_API_INDEX_H
 
-#include "host/connection.h"
+#include "store/source.h"
 
 MUST_USE int index_register(struct connection *connection);
+
+/* Whether the table is an index that inserts may get past until sieve_optimize is run. False if
+ * that cannot be read. */
+bool index_is_loose(struct source_table *table);
 
 #endif

@@ -1,7 +1,9 @@
 /* Reading through an index: the copy, less the rows in the log, plus the rows that it lacks. */
 #include "api/index_state.h"
 
+#include "api/upkeep.h"
 #include "host/nested.h"
+#include "host/transaction.h"
 #include "store/overlay.h"
 #include "store/table_scan.h"
 
@@ -9,7 +11,8 @@
 
 enum {
   MOST_CHANGED_VALUES = 1 << 25, /* each takes about 8 bytes of memory */
-  MANY_CHANGED_ROWS = 10000
+  MANY_CHANGED_ROWS = 10000,
+  OPENS_WORTH_A_COMPARISON = 8 /* which costs as much as several of SQLite's scans */
 };
 
 static bool next_row(struct index_work *work, sqlite3_stmt *statement) {
@@ -75,15 +78,6 @@ static void read_log(struct index_work *work, int64_t most) {
     arena_fail(&work->arena, SQLITE_NOMEM, "out of memory");
 }
 
-/* A trigger sees -1 for a rowid that SQLite has yet to choose, and once the highest of all is
- * taken, SQLite chooses at random. */
-static bool may_have_random_rowids(struct index_work *work) {
-  size_t at = 0;
-  return is_listed(&work->logged, &at, -1) &&
-         (rowids_of(&work->logged)[count_of(&work->logged) - 1] == INT64_MAX ||
-          ask_table(work, "1", "= 9223372036854775807"));
-}
-
 static void kill_row(struct index_work *work, int part, uint32_t row) {
   if (overlay_kill(work->current, part, row) != SQLITE_OK)
     arena_fail(&work->arena, SQLITE_NOMEM, "out of memory");
@@ -97,6 +91,13 @@ static void kill_logged_rows(struct index_work *work) {
     if (place.part >= 0)
       kill_row(work, place.part, place.row);
   }
+}
+
+static void kill_all_rows(struct index_work *work) {
+  for (int part = 0; part < work->current->part_count; part++)
+    for (uint32_t row = 0; row < work->current->parts[part].rows; row++)
+      kill_row(work, part, row);
+  work->has_watermark = false;
 }
 
 /* Rowids ascend within a part, so its last live row has its highest. */
@@ -129,19 +130,13 @@ void index_read_changes(struct index_work *work, int64_t most) {
   struct arena *arena = &work->arena;
   struct source *copy;
   arena_check(arena, column_table_source(work->index->copy, &copy, arena->error));
-  arena_defer(arena, source_release, copy);
-  if (!(work->current = overlay_create(copy)))
+  work->current = overlay_create(copy);
+  source_release(copy); /* the overlay holds it */
+  if (!work->current)
     arena_fail(arena, SQLITE_NOMEM, "out of memory");
-  arena_defer(arena, source_release, work->current);
   read_log(work, most);
-  if (!may_have_random_rowids(work)) {
-    kill_logged_rows(work);
-    find_watermark(work, copy);
-    return;
-  }
-  for (int part = 0; part < copy->part_count; part++)
-    for (uint32_t row = 0; row < copy->parts[part].rows; row++)
-      kill_row(work, part, row);
+  kill_logged_rows(work);
+  find_watermark(work, copy);
 }
 
 sqlite3_stmt *index_changed_rows(struct index_work *work) {
@@ -223,9 +218,11 @@ static bool verdict_holds(const struct index_work *work, int64_t stamp) {
 }
 
 bool index_is_trusted(struct index_work *work, int64_t stamp) {
-  if (verdict_holds(work, stamp))
-    return work->index->verdict.agrees;
-  return stamp == work->index->expected_stamp || index_compare(work, stamp, &(int64_t){0});
+  const struct index *index = work->index;
+  bool tight = index->fit == FIT_TIGHT;
+  if (verdict_holds(work, stamp) && (tight || !index->verdict.agrees))
+    return index->verdict.agrees;
+  return (tight && stamp == index->expected_stamp) || index_compare(work, stamp, &(int64_t){0});
 }
 
 int64_t index_read_stamp(struct index_work *work) {
@@ -243,18 +240,18 @@ int64_t index_read_stamp(struct index_work *work) {
   return next_row(work, index->read_stamp) ? sqlite3_column_int64(index->read_stamp, 0) : 0;
 }
 
-bool index_schema_fits(struct index_work *work) {
+enum index_fit index_schema_fit(struct index_work *work) {
   struct index *index = work->index;
   sqlite3_stmt *row = index_prepare(
       work, arena_printf(&work->arena, "PRAGMA \"%w\".schema_version", index->arguments.schema));
   int64_t version = next_row(work, row) ? sqlite3_column_int64(row, 0) : -1;
   sqlite3_reset(row);
   if (!index->knows_schema || !index->connected || version != index->schema_version) {
-    index->objects_fit = index_objects_fit(work->table, &index->expected_stamp);
+    index->fit = index_objects_fit(work->table, &index->expected_stamp);
     index->schema_version = version;
     index->knows_schema = true;
   }
-  return index->objects_fit;
+  return index->fit;
 }
 
 static const char *describe(struct index_work *work, int64_t changed, bool stamped) {
@@ -264,6 +261,11 @@ static const char *describe(struct index_work *work, int64_t changed, bool stamp
   if (changed > 0)
     note = arena_printf(arena, "%s, with %lld changed %s", note, (long long)changed,
                         changed == 1 ? "row" : "rows");
+  if (work->index->fit == FIT_LOOSE)
+    return arena_printf(arena,
+                        "%s; inserts may get past its triggers, so it is compared with the table "
+                        "after each commit until sieve_optimize(%Q) is run",
+                        note, name);
   if (!stamped)
     return arena_printf(arena,
                         "%s; the schema has changed, so each connection compares the index with "
@@ -274,23 +276,46 @@ static const char *describe(struct index_work *work, int64_t changed, bool stamp
   return note;
 }
 
+/* A table that is being written would be compared again and again, so after the first time this
+ * waits until the same rows are asked for often, and for ever longer if that led to nothing. */
+static bool comparing_pays(struct index *index) {
+  unsigned opens = index->quiet_opens;
+  bool is_due = opens >= OPENS_WORTH_A_COMPARISON && (opens & (opens - 1)) == 0;
+  return index->connection->offload == OFFLOAD_ALWAYS ||
+         (index->settled && (!index->was_compared || is_due));
+}
+
+static void limit_changes(struct index_work *work, int64_t most) {
+  size_t below = 0;
+  if (work->has_watermark)
+    (void)is_listed(&work->logged, &below, work->watermark);
+  if ((int64_t)below + ask_table(work, "count(*)", "> ?1") > most)
+    too_many_changes(work);
+}
+
 static void make_source(struct index_work *work, int64_t stamp) {
   struct index *index = work->index;
   struct arena *arena = &work->arena;
   if (index_read_table(work))
     arena_fail(arena, SIEVE_DECLINED, "the columns of %s have changed", work->table->name);
-  if (!index_schema_fits(work))
+  enum index_fit fit = index_schema_fit(work);
+  if (fit == FIT_NONE)
     arena_fail(arena, SIEVE_DECLINED, "its triggers no longer fit %s", work->table->name);
+  if (fit == FIT_LOOSE) {
+    upkeep_forget(index->connection);
+    if (!comparing_pays(index))
+      arena_fail(arena, SIEVE_DECLINED, "inserts may have got past its triggers");
+    index->was_compared = true;
+  }
   int64_t most = MOST_CHANGED_VALUES / (index->table.column_count + 1);
   index_read_changes(work, most);
-  size_t below = 0;
-  if (work->has_watermark)
-    (void)is_listed(&work->logged, &below, work->watermark);
-  int64_t above = ask_table(work, "count(*)", "> ?1");
-  if ((int64_t)below + above > most)
-    too_many_changes(work);
-  if (!index_is_trusted(work, stamp))
-    arena_fail(arena, SIEVE_DECLINED, "its rows differ from those of %s", work->table->name);
+  limit_changes(work, most);
+  if (!index_is_trusted(work, stamp)) {
+    if (fit == FIT_TIGHT)
+      arena_fail(arena, SIEVE_DECLINED, "its rows differ from those of %s", work->table->name);
+    kill_all_rows(work); /* it has lost rows, so all are read from the table */
+    limit_changes(work, most);
+  }
   int64_t changed = (int64_t)count_of(&work->logged) - is_listed(&work->logged, &(size_t){0}, -1);
   int64_t copied = work->current->rows;
   arena_check(arena, overlay_add_rows(work->current, index_changed_rows(work), arena->error));
@@ -303,7 +328,7 @@ static void make_source(struct index_work *work, int64_t stamp) {
   overlay_set_note(index->source, describe(work, changed, stamp == index->expected_stamp));
 }
 
-/* Inside a write transaction no number tells of changes and rollbacks, so they are read afresh. */
+/* No number tells of uncommitted changes and their rollbacks, so those are read afresh. */
 static void find_source(void *context) {
   struct index_work *work = context;
   struct index *index = work->index;
@@ -314,8 +339,11 @@ static void find_source(void *context) {
   int64_t stamp = index_read_stamp(work);
   sqlite3_file_control(db, index->arguments.schema, SQLITE_FCNTL_DATA_VERSION,
                        &index->data_version);
-  index->settled = sqlite3_txn_state(db, index->arguments.schema) != SQLITE_TXN_WRITE;
-  if (!was_settled || !index->settled || index->data_version != earlier || !index->source)
+  index->settled = sqlite3_txn_state(db, index->arguments.schema) != SQLITE_TXN_WRITE &&
+                   !transaction_reads_uncommitted(index->connection);
+  bool is_quiet = index->settled && index->data_version == earlier;
+  index->quiet_opens = is_quiet ? index->quiet_opens + 1 : 0;
+  if (!was_settled || !is_quiet || !index->source)
     make_source(work, stamp);
 }
 

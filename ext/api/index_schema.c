@@ -5,20 +5,6 @@
 
 #include <string.h>
 
-const char *row_text(struct arena *arena, sqlite3_stmt *row, int column) {
-  bool null = sqlite3_column_type(row, column) == SQLITE_NULL;
-  const char *text = null ? "" : (const char *)sqlite3_column_text(row, column);
-  if (!text)
-    arena_fail(arena, SQLITE_NOMEM, "out of memory");
-  return arena_copy(arena, text, strlen(text));
-}
-
-void execute_in_arena(struct connection *connection, struct arena *arena, const char *sql) {
-  sqlite3_stmt *statement = prepare_in_arena(connection, arena, sql);
-  while (step_in_arena(connection, arena, statement))
-    continue;
-}
-
 static sqlite3_stmt *ask(const struct indexed_table *table, const char *format, const char *name) {
   return prepare_in_arena(table->connection, table->arena,
                           arena_printf(table->arena, format, table->index->schema, name));
@@ -43,7 +29,7 @@ static void find_table(struct indexed_table *table) {
     refuse(table, "is SQLite's own, and takes no triggers");
   if (!next_row(table, row))
     refuse(table, "does not exist; an index lies in the same database as its table");
-  table->name = row_text(table->arena, row, 0);
+  table->name = copy_column(table->arena, row, 0);
   if (sqlite3_column_int(row, 1))
     refuse(table, "is a view; index the tables that it reads");
   if (sqlite3_column_int64(row, 2) == 0)
@@ -81,12 +67,13 @@ static void read_columns(struct indexed_table *table) {
   struct arena *arena = table->arena;
   sqlite3_stmt *row = ask(table, "PRAGMA \"%w\".table_xinfo(%Q)", table->name);
   while (next_row(table, row)) {
-    struct table_column column = {.type = {row_text(arena, row, NAME), row_text(arena, row, TYPE)},
-                                  .generated = sqlite3_column_int(row, HIDDEN) != 0};
+    struct table_column column = {
+        .type = {copy_column(arena, row, NAME), copy_column(arena, row, TYPE)},
+        .generated = sqlite3_column_int(row, HIDDEN) != 0};
     column.type.collation = read_collation(table, column.type.name);
     column.type.affinity = affinity_of_type(column.type.declared);
     if (sqlite3_column_int(row, NOT_NULL) && sqlite3_column_type(row, DEFAULT) != SQLITE_NULL)
-      column.null_stands_for = row_text(arena, row, DEFAULT);
+      column.null_stands_for = copy_column(arena, row, DEFAULT);
     if (sqlite3_column_int(row, KEY) > 0)
       table->integer_key = column.type.name;
     ARENA_PUSH(arena, table->columns, table->column_count, column);
@@ -94,7 +81,7 @@ static void read_columns(struct indexed_table *table) {
   /* Any other primary key has an index. */
   row = ask(table, "PRAGMA \"%w\".index_list(%Q)", table->name);
   while (next_row(table, row))
-    if (strcmp(row_text(arena, row, 3), "pk") == 0)
+    if (strcmp(copy_column(arena, row, 3), "pk") == 0)
       table->integer_key = NULL;
 }
 
@@ -165,10 +152,10 @@ enum {
 static const struct {
   const char *type, *suffix;
 } objects[OBJECT_COUNT] = {
-    [TRIGGER_INSERT] = {"TRIGGER", "sieveinsert"}, [TRIGGER_UPDATE] = {"TRIGGER", "sieveupdate"},
-    [TRIGGER_KEY] = {"TRIGGER", "sievekey"},       [TRIGGER_DELETE] = {"TRIGGER", "sievedelete"},
-    [OBJECT_LOG] = {"TABLE", INDEX_LOG},           [OBJECT_STAMP] = {"TABLE", INDEX_STAMP},
-    [OBJECT_GUARD] = {"INDEX", "sieveguard"},
+    [TRIGGER_INSERT] = {"TRIGGER", INDEX_INSERT},  [TRIGGER_REPLACE] = {"TRIGGER", "sievereplace"},
+    [TRIGGER_UPDATE] = {"TRIGGER", "sieveupdate"}, [TRIGGER_KEY] = {"TRIGGER", "sievekey"},
+    [TRIGGER_DELETE] = {"TRIGGER", "sievedelete"}, [OBJECT_LOG] = {"TABLE", INDEX_LOG},
+    [OBJECT_STAMP] = {"TABLE", INDEX_STAMP},       [OBJECT_GUARD] = {"INDEX", "sieveguard"},
 };
 
 /* BINARY spares other programs the need for the columns' collations. */
@@ -189,11 +176,11 @@ static const char *guard_definition(const struct indexed_table *table) {
 static void define_objects(struct indexed_table *table, const char *definitions[OBJECT_COUNT]) {
   index_triggers(table, definitions);
   definitions[OBJECT_LOG] = "(id INTEGER PRIMARY KEY)";
-  definitions[OBJECT_STAMP] = "(unused)";
+  definitions[OBJECT_STAMP] = "(" INDEX_TOP ")";
   definitions[OBJECT_GUARD] = guard_definition(table);
 }
 
-/* Adds where the object lies to the hash. */
+/* Adds where the object lies to the hash. Without a definition, there must be no such object. */
 static bool object_fits(const struct indexed_table *table, int object, const char *definition,
                         struct hash *hash) {
   const char *name =
@@ -202,15 +189,18 @@ static bool object_fits(const struct indexed_table *table, int object, const cha
       arena_printf(table->arena, "CREATE %s \"%w\" %s", objects[object].type, name, definition);
   sqlite3_stmt *row =
       ask(table, "SELECT sql, rowid, rootpage FROM \"%w\".sqlite_master WHERE name = %Q", name);
-  bool fits = false;
+  bool fits = false, exists = false;
   while (next_row(table, row)) {
-    if (strcmp(row_text(table->arena, row, 0), sql) != 0)
+    exists = true;
+    if (strcmp(copy_column(table->arena, row, 0), sql) != 0)
       continue;
     *hash = hash_extend(*hash, sql, strlen(sql));
     *hash = hash_extend(*hash, &(int64_t){sqlite3_column_int64(row, 1)}, sizeof(int64_t));
     fits = true;
   }
-  return fits;
+  if (!definition)
+    return !exists;
+  return fits && !(object == TRIGGER_INSERT && index_trigger_is_preceded(table));
 }
 
 static int64_t ask_integer(const struct indexed_table *table, const char *format) {
@@ -225,19 +215,39 @@ static int64_t ask_integer(const struct indexed_table *table, const char *format
 /* Every change to a schema raises its version by one at least, and adds one counted object at most.
  * So the difference of the two stays the same only while nothing is dropped, altered or vacuumed.
  */
-bool index_objects_fit(struct indexed_table *table, int64_t *stamp) {
+static int64_t count_other_changes(const struct indexed_table *table) {
+  return ask_integer(table, "PRAGMA \"%w\".schema_version") -
+         ask_integer(table, "SELECT count(*) FROM \"%w\".sqlite_master WHERE "
+                            "substr(name, 1, 7) <> 'sqlite_' OR name = 'sqlite_stat1'");
+}
+
+enum index_fit index_objects_fit(struct indexed_table *table, int64_t *stamp) {
   const char *definitions[OBJECT_COUNT];
   define_objects(table, definitions);
-  int64_t other_changes =
-      ask_integer(table, "PRAGMA \"%w\".schema_version") -
-      ask_integer(table, "SELECT count(*) FROM \"%w\".sqlite_master WHERE "
-                         "substr(name, 1, 7) <> 'sqlite_' OR name = 'sqlite_stat1'");
-  struct hash hash = hash_bytes(&other_changes, sizeof other_changes);
-  for (int object = 0; object < OBJECT_COUNT; object++)
-    if (!object_fits(table, object, definitions[object], &hash))
-      return false;
-  *stamp = (int64_t)(hash.low >> 2 | (uint64_t)1 << 62);
-  return true;
+  enum index_fit fit = FIT_TIGHT;
+  struct hash hash = {0};
+  for (int object = 0; object < OBJECT_COUNT; object++) {
+    if (object_fits(table, object, definitions[object], &hash))
+      continue;
+    if (object != TRIGGER_INSERT && object != TRIGGER_REPLACE)
+      return FIT_NONE;
+    fit = FIT_LOOSE;
+  }
+  *stamp = (int64_t)(hash.low >> 3 | (uint64_t)1 << 62) + count_other_changes(table);
+  return fit;
+}
+
+/* Replacing one index's objects harms no other, so each stamp moves as its expected value did. */
+static void move_stamps(const struct indexed_table *table, int64_t distance) {
+  sqlite3_stmt *row = ask(table,
+                          "SELECT name FROM \"%w\".sqlite_master WHERE type = 'table' AND "
+                          "name GLOB %Q",
+                          "*_" INDEX_STAMP);
+  while (next_row(table, row))
+    execute_in_arena(table->connection, table->arena,
+                     arena_printf(table->arena, "UPDATE \"%w\".\"%w\" SET rowid = rowid + %lld",
+                                  table->index->schema, text_column(table->arena, row, 0),
+                                  (long long)distance));
 }
 
 static void drop_object(struct connection *connection, struct arena *arena,
@@ -251,16 +261,21 @@ void index_objects_create(struct indexed_table *table, bool mend) {
   const struct index_arguments *index = table->index;
   const char *definitions[OBJECT_COUNT];
   define_objects(table, definitions);
+  int64_t earlier = mend ? count_other_changes(table) : 0;
   for (int object = OBJECT_COUNT - 1; object >= 0; object--) {
     if (mend && object_fits(table, object, definitions[object], &(struct hash){0}))
       continue;
     if (mend)
       drop_object(table->connection, table->arena, index, object);
+    if (!definitions[object])
+      continue;
     execute_in_arena(table->connection, table->arena,
                      arena_printf(table->arena, "CREATE %s \"%w\".\"%w_%s\" %s",
                                   objects[object].type, index->schema, index->name,
                                   objects[object].suffix, definitions[object]));
   }
+  if (mend)
+    move_stamps(table, count_other_changes(table) - earlier);
 }
 
 void index_objects_drop(struct connection *connection, struct arena *arena,

@@ -7,8 +7,10 @@
 #include "base/value.h"
 #include "host/connection.h"
 
+#define INDEX_INSERT "sieveinsert"
 #define INDEX_LOG "sievelog"
 #define INDEX_STAMP "sievestamp"
+#define INDEX_TOP "unused" /* the stamp's column, named by the format: the copy's highest rowid */
 
 /* CREATE VIRTUAL TABLE schema.name USING sieve_index(table, columns) */
 struct index_arguments {
@@ -50,27 +52,33 @@ const char *indexed_table_select(const struct indexed_table *table, const char *
 
 enum index_trigger {
   TRIGGER_INSERT,
+  TRIGGER_REPLACE,
   TRIGGER_UPDATE,
   TRIGGER_KEY,
   TRIGGER_DELETE,
   TRIGGER_COUNT
 };
 
-/* What follows each trigger's name in its CREATE statement. Declines a key that they cannot watch.
- */
+/* What follows each trigger's name in its CREATE statement, or NULL if the table needs none.
+ * Declines a key that they cannot watch. */
 void index_triggers(struct indexed_table *table, const char *definitions[TRIGGER_COUNT]);
 
-/* False unless every object is as the table needs it now. Else *stamp is a number that stays the
- * same as long as the schema only gains other objects. */
-bool index_objects_fit(struct indexed_table *table, int64_t *stamp);
+/* Whether a trigger of the application's runs before the one for inserts, and so may skip it. */
+bool index_trigger_is_preceded(const struct indexed_table *table);
+
+enum index_fit {
+  FIT_NONE,  /* the objects are not those that the table needs now */
+  FIT_LOOSE, /* they are, except that an insert may get past the triggers */
+  FIT_TIGHT
+};
+
+/* For a tight fit, *stamp is a number that stays the same as long as the schema only gains other
+ * objects. */
+enum index_fit index_objects_fit(struct indexed_table *table, int64_t *stamp);
 
 /* With `mend`, objects that are there already are kept or replaced, and else they are an error. */
 void index_objects_create(struct indexed_table *table, bool mend);
 void index_objects_drop(struct connection *connection, struct arena *arena,
                         const struct index_arguments *index);
-
-/* A column's text, "" for NULL, copied into the arena. */
-const char *row_text(struct arena *arena, sqlite3_stmt *row, int column);
-void execute_in_arena(struct connection *connection, struct arena *arena, const char *sql);
 
 #endif

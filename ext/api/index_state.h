@@ -1,9 +1,11 @@
 /* An index, as api/index*.c share it.
  *
  * The copy is a column table. A row of it is current unless its rowid is in the log. The watermark
- * is the highest rowid that is current; SQLite gives a new row a higher one, which no BEFORE
- * trigger can know. So the rows that are read from the table are those in the log and those above
- * the watermark. */
+ * is the highest rowid that is current, and a row that is appended above it need not be logged. So
+ * the rows that are read from the table are those in the log and those above the watermark.
+ *
+ * Under triggers that fit loosely, any write may have got past the log, so the copy is compared
+ * with each version of the table that it is used for. */
 #ifndef SIEVE_API_INDEX_STATE_H
 #define SIEVE_API_INDEX_STATE_H
 
@@ -30,7 +32,8 @@ struct index {
   struct column_table *copy; /* NULL until the table has been found */
 
   /* What holds for one version of the schema. */
-  bool knows_schema, objects_fit;
+  bool knows_schema;
+  enum index_fit fit;
   int64_t schema_version, expected_stamp;
   struct verdict verdict;
 
@@ -39,6 +42,10 @@ struct index {
   bool settled;
   unsigned data_version;
   struct source *source;
+
+  /* For a loose fit. */
+  bool was_compared;
+  unsigned quiet_opens; /* since the table may last have changed */
 };
 
 /* One operation on an index, inside arena_run(). */
@@ -48,7 +55,7 @@ struct index_work {
   struct indexed_table *table;
 
   /* From index_read_changes(). */
-  struct source *current; /* the copy's rows, with those that are not current dead */
+  struct source *current; /* the copy's rows, with those that are not current dead; or NULL */
   struct buffer logged;   /* of int64_t, ascending */
   bool has_watermark;
   int64_t watermark;
@@ -72,8 +79,8 @@ sqlite3_stmt *index_prepare(struct index_work *work, const char *sql);
  * running, which holds the snapshot. */
 int64_t index_read_stamp(struct index_work *work);
 
-/* Whether the log, the triggers and the guard are in place. */
-bool index_schema_fits(struct index_work *work);
+/* How well the log, the triggers and the guard fit the table. */
+enum index_fit index_schema_fit(struct index_work *work);
 
 /* Whether the copy is right, by its stamp, by an earlier verdict, or else by comparing every row.
  */
@@ -89,6 +96,7 @@ int index_optimize(struct source_table *table, struct error *error);
 void index_build(void *index_work);
 
 void index_forget(struct index *index);
+void index_drop_sources(struct index_work *work);
 void index_release(struct index *index);
 
 #endif

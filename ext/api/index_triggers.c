@@ -1,8 +1,13 @@
 /* The triggers of an index. They log the rowid of every row that a write may change or remove.
  *
- * All run BEFORE, since RAISE(IGNORE) in another trigger would skip an AFTER trigger. REPLACE
- * removes rows with no trigger at all, so the rows that share a unique key with the new one are
- * logged too. ON CONFLICT DO NOTHING, unlike OR IGNORE, is not overridden by the outer statement.
+ * They run BEFORE, since RAISE(IGNORE) or a failure under OR FAIL in another trigger would skip an
+ * AFTER trigger. REPLACE removes rows with no trigger at all, so the rows that share a unique key
+ * with the new one are logged too. ON CONFLICT DO NOTHING, unlike OR IGNORE, is not overridden by
+ * the outer statement.
+ *
+ * Inserts differ. For a BEFORE trigger SQLite evaluates the rowid's expression a second time, so
+ * only an AFTER trigger knows the rowid, and that one must be the first to run. Every other value,
+ * and an UPDATE's rowid, is evaluated once.
  *
  * An index is trusted only while its triggers read exactly as written here, so this text is part of
  * the stored format. */
@@ -152,10 +157,10 @@ static void log_key(sqlite3_str *sql, struct key key) {
     struct excerpt term = read_excerpt(&key);
     sqlite3_str_appendall(sql, i > 0 ? " AND " : "");
     if (sqlite3_column_int(row, COLUMN) >= 0)
-      append_column_match(sql, &key, row_text(arena, row, NAME));
+      append_column_match(sql, &key, copy_column(arena, row, NAME));
     else
       append_expression_match(sql, &key, term);
-    sqlite3_str_appendf(sql, " COLLATE \"%w\"", row_text(arena, row, COLLATION));
+    sqlite3_str_appendf(sql, " COLLATE \"%w\"", copy_column(arena, row, COLLATION));
   }
   token = token_next(key.rest);
   key.rest = token.end;
@@ -177,7 +182,7 @@ static const char *log_conflicts(struct indexed_table *table) {
                    schema, table->name, schema));
   sqlite3_str *sql = arena_builder(arena);
   while (step_in_arena(table->connection, arena, row))
-    log_key(sql, (struct key){table, row_text(arena, row, 0), row_text(arena, row, 1)});
+    log_key(sql, (struct key){table, copy_column(arena, row, 0), copy_column(arena, row, 1)});
   for (int i = 0; i < table->column_count; i++) {
     if (!table->columns[i].null_is_unknown)
       continue;
@@ -222,11 +227,48 @@ static const char *trigger(const struct indexed_table *table, const char *event,
                       first, second, third);
 }
 
+/* Rows above the copy's highest are read from the table anyway, so appends leave the log alone. */
+static const char *insert_trigger(const struct indexed_table *table) {
+  return arena_printf(table->arena,
+                      "AFTER INSERT ON \"%w\"\n  WHEN NOT EXISTS (SELECT 1 FROM \"%w_" INDEX_STAMP
+                      "\" WHERE " INDEX_TOP " < new.\"%w\") BEGIN\n%sEND",
+                      table->name, table->index->name, table->rowid, log_row(table, "new"));
+}
+
 void index_triggers(struct indexed_table *table, const char *definitions[TRIGGER_COUNT]) {
   const char *conflicts = log_conflicts(table);
   const char *old = log_row(table, "old"), *new = log_row(table, "new");
-  definitions[TRIGGER_INSERT] = trigger(table, "INSERT", "", new, conflicts);
+  definitions[TRIGGER_INSERT] = insert_trigger(table);
+  definitions[TRIGGER_REPLACE] = *conflicts ? trigger(table, "INSERT", "", new, conflicts) : NULL;
   definitions[TRIGGER_UPDATE] = trigger(table, value_update(table), old, "", "");
   definitions[TRIGGER_KEY] = trigger(table, key_update(table), old, new, conflicts);
   definitions[TRIGGER_DELETE] = trigger(table, "DELETE", old, "", "");
+}
+
+/* SQLite stores a trigger as CREATE TRIGGER, its bare name, and the rest as it was written. */
+static bool runs_after_insert(const char *sql) {
+  struct token token = token_next(sql);
+  for (int i = 0; i < 3; i++)
+    token = token_next(token.end);
+  return token_is(token, "AFTER") && token_is(token_next(token.end), "INSERT");
+}
+
+/* SQLite runs a table's newest trigger first. Those of other indexes skip nothing. */
+bool index_trigger_is_preceded(const struct indexed_table *table) {
+  sqlite3_stmt *row = prepare_in_arena(
+      table->connection, table->arena,
+      arena_printf(table->arena,
+                   "SELECT name, sql FROM \"%w\".sqlite_master WHERE type = 'trigger' AND "
+                   "tbl_name = %Q COLLATE NOCASE ORDER BY rowid",
+                   table->index->schema, table->name));
+  const char *own = arena_printf(table->arena, "%s_" INDEX_INSERT, table->index->name);
+  bool preceded = false;
+  while (step_in_arena(table->connection, table->arena, row)) {
+    const char *name = text_column(table->arena, row, 0);
+    if (sqlite3_strglob("*_" INDEX_INSERT, name) != 0)
+      preceded |= runs_after_insert(text_column(table->arena, row, 1));
+    else if (strcmp(name, own) == 0)
+      preceded = false;
+  }
+  return preceded;
 }

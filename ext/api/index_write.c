@@ -1,13 +1,14 @@
 /* Building an index, folding its log in, and checking it. */
+#include "api/index.h"
 #include "api/index_state.h"
 
 #include "host/nested.h"
 
-static void execute(struct index_work *work, const char *format) {
+static void clear(struct index_work *work, const char *suffix) {
   const struct index_arguments *names = &work->index->arguments;
-  execute_in_arena(
-      work->index->connection, &work->arena,
-      arena_printf(&work->arena, format, names->schema, names->name, work->index->expected_stamp));
+  execute_in_arena(work->index->connection, &work->arena,
+                   arena_printf(&work->arena, "DELETE FROM \"%w\".\"%w_%s\"", names->schema,
+                                names->name, suffix));
 }
 
 static void copy_rows(struct index_work *work, sqlite3_stmt *row) {
@@ -26,13 +27,24 @@ static void copy_rows(struct index_work *work, sqlite3_stmt *row) {
 
 /* The stamp is kept as an implicit rowid, which a dump loses just when it loses the table's. */
 static void finish(struct index_work *work) {
-  arena_check(&work->arena, column_table_save(work->index->copy, work->arena.error));
-  index_forget(work->index);
-  if (!index_schema_fits(work))
-    arena_fail(&work->arena, SQLITE_ERROR, "its triggers could not be created");
-  execute(work, "DELETE FROM \"%w\".\"%w_" INDEX_LOG "\"");
-  execute(work, "DELETE FROM \"%w\".\"%w_" INDEX_STAMP "\"");
-  execute(work, "INSERT INTO \"%w\".\"%w_" INDEX_STAMP "\"(rowid) VALUES (%lld)");
+  struct index *index = work->index;
+  struct arena *arena = &work->arena;
+  int64_t top;
+  bool has_rows;
+  arena_check(arena, column_table_last_rowid(index->copy, &top, &has_rows, arena->error));
+  arena_check(arena, column_table_save(index->copy, arena->error));
+  index_forget(index);
+  if (index_schema_fit(work) != FIT_TIGHT)
+    arena_fail(arena, SQLITE_ERROR, "its triggers could not be created");
+  clear(work, INDEX_LOG);
+  clear(work, INDEX_STAMP);
+  execute_in_arena(index->connection, arena,
+                   arena_printf(arena,
+                                "INSERT INTO \"%w\".\"%w_" INDEX_STAMP "\"(rowid, " INDEX_TOP
+                                ") VALUES (%lld, %lld)",
+                                index->arguments.schema, index->arguments.name,
+                                (long long)index->expected_stamp,
+                                (long long)(has_rows ? top : INT64_MIN)));
 }
 
 static void copy_table(struct index_work *work) {
@@ -52,30 +64,36 @@ void index_build(void *context) {
 static void rebuild(void *context) {
   struct index_work *work = context;
   index_read_table(work);
-  index_objects_create(work->table, true);
-  execute(work, "DELETE FROM \"%w\".\"%w_" INDEX_STAMP "\"");
+  index_drop_sources(work);
   arena_check(&work->arena, column_table_clear(work->index->copy, work->arena.error));
+  index_objects_create(work->table, true);
   copy_table(work);
 }
 
-/* Declines whenever rebuilding is needed, or quicker. */
+/* Declines whenever rebuilding is needed, or quicker. Loose triggers are replaced before the rows
+ * are compared, which takes the write lock: no other writer can then make that work vain. */
 static void fold(void *context) {
   struct index_work *work = context;
   struct index *index = work->index;
   struct arena *arena = &work->arena;
   int64_t stamp = index_read_stamp(work);
-  if (index_read_table(work) || !index_schema_fits(work))
+  if (index_read_table(work) || index_schema_fit(work) == FIT_NONE)
     arena_fail(arena, SIEVE_DECLINED, "the table has changed");
+  bool is_loose = index->fit == FIT_LOOSE;
+  if (is_loose)
+    index_objects_create(work->table, true);
   index_read_changes(work, INT64_MAX);
   int64_t count = (int64_t)(work->logged.length / sizeof(int64_t));
   if (!work->has_watermark || count > work->current->rows / 2 || !index_is_trusted(work, stamp))
     arena_fail(arena, SIEVE_DECLINED, "little of the copy is right");
   sqlite3_reset(index->read_stamp);
+  index_drop_sources(work);
   const int64_t *logged = (const void *)work->logged.bytes;
   for (int64_t i = 0; i < count; i++)
     arena_check(arena, column_table_delete(index->copy, logged[i], arena->error));
   copy_rows(work, index_changed_rows(work));
-  if (count > 0 || stamp != index->expected_stamp || !column_table_is_saved(index->copy))
+  if (count > 0 || is_loose || stamp != index->expected_stamp ||
+      !column_table_is_saved(index->copy))
     finish(work);
 }
 
@@ -92,6 +110,22 @@ int index_optimize(struct source_table *table, struct error *error) {
   return status;
 }
 
+static void read_fit(void *context) {
+  index_read_table(context);
+  index_schema_fit(context);
+}
+
+bool index_is_loose(struct source_table *table) {
+  if (table->open != index_open)
+    return false;
+  struct index *index = (struct index *)table;
+  index->references++;
+  bool is_loose =
+      index_run(index, read_fit, &(struct error){0}) == SQLITE_OK && index->fit == FIT_LOOSE;
+  index_release(index);
+  return is_loose;
+}
+
 static void check(void *context) {
   struct index_work *work = context;
   struct index *index = work->index;
@@ -99,7 +133,7 @@ static void check(void *context) {
   int64_t stamp = index_read_stamp(work), rowid = 0;
   index_read_table(work);
   index_forget(index);
-  if (!index_schema_fits(work))
+  if (index_schema_fit(work) == FIT_NONE)
     arena_fail(arena, SIEVE_DECLINED, "its triggers no longer fit %s", work->table->name);
   int status = column_table_check(index->copy, arena->error);
   if (status == SQLITE_CORRUPT_VTAB)

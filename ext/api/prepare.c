@@ -1,5 +1,6 @@
 #include "api/prepare.h"
 
+#include "api/upkeep.h"
 #include "exec/plan_cache.h"
 #include "exec/rewrite.h"
 #include "host/transaction.h"
@@ -66,6 +67,13 @@ struct connection *registered_connection(const sqlite3 *db) {
   return NULL;
 }
 
+static int fail_prepared(struct connection *connection, sqlite3_stmt **statement,
+                         const struct error *error) {
+  sqlite3_finalize(*statement);
+  *statement = NULL;
+  return plan_cache_raise(connection, error);
+}
+
 static int rewrite_prepared(struct connection *connection, sqlite3_stmt **statement,
                             unsigned flags) {
   const char *sql = sqlite3_sql(*statement);
@@ -75,11 +83,8 @@ static int rewrite_prepared(struct connection *connection, sqlite3_stmt **statem
   int status = mentions_served_table(connection, sql)
                    ? rewrite_in_place(connection, statement, REWRITE_QUERY, flags, &error)
                    : SQLITE_OK;
-  if (transaction_confirm(connection, state, status, &error) != SQLITE_OK) {
-    sqlite3_finalize(*statement);
-    *statement = NULL;
-    return plan_cache_raise(connection, &error);
-  }
+  if (transaction_confirm(connection, state, status, &error) != SQLITE_OK)
+    return fail_prepared(connection, statement, &error);
   if (creates)
     mentions_forget(connection); /* it may make a view of a table that Sieve serves */
   return SQLITE_OK;
@@ -95,13 +100,17 @@ int sieve_prepare(sqlite3 *db, const char *sql, int length, unsigned int flags,
   int status = sqlite3_prepare_v3(db, sql, length, flags, statement, tail);
   const char *text = status == SQLITE_OK ? sqlite3_sql(*statement) : NULL;
   const char *tables = text ? skip_to_tables(text) : NULL;
-  if (!tables)
+  bool writes = text && !sqlite3_stmt_readonly(*statement);
+  if (!tables && !writes)
     return status;
   sqlite3_mutex *mutex = sqlite3_db_mutex(db);
   sqlite3_mutex_enter(mutex);
   struct connection *connection = registered_connection(db);
-  if (connection &&
-      (connection->offload == OFFLOAD_ALWAYS || !mentions_nothing(connection, tables)))
+  struct error error;
+  if (connection && writes && upkeep_before_statement(connection, text, &error) != SQLITE_OK)
+    status = fail_prepared(connection, statement, &error);
+  else if (connection && tables &&
+           (connection->offload == OFFLOAD_ALWAYS || !mentions_nothing(connection, tables)))
     status = rewrite_prepared(connection, statement, flags);
   sqlite3_mutex_leave(mutex);
   return status;

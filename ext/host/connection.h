@@ -31,6 +31,7 @@ struct connection {
   int64_t chunk_bytes, pass_bytes; /* limits on reading files; see io/reader.h */
   struct report profile;           /* of the last query */
   struct source_table *tables;     /* the connected tables that offer columns; see store/source.h */
+  struct shadow *shadows;          /* those that are open; see store/shadow.h */
   int64_t tables_added, tables_removed;
   struct typed_module *typed_modules; /* see host/typed_table.h */
   struct plan_cache *plans;           /* see exec/plan_cache.h */
@@ -46,6 +47,7 @@ struct connection {
   struct arena lasting;            /* cleared when the connection closes */
   struct definitions *definitions; /* see plan/definition.h */
   struct buffer pins;              /* see api/pin.h */
+  struct buffer written_tables;    /* see api/upkeep.h */
   struct buffer splits;            /* set by sieve_decompose; see plan/split.h */
   uint64_t doubts[64];             /* see exec/doubts.h */
   unsigned doubt_count;

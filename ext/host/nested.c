@@ -30,6 +30,12 @@ bool step_in_arena(struct connection *connection, struct arena *arena, sqlite3_s
   return false;
 }
 
+void execute_in_arena(struct connection *connection, struct arena *arena, const char *sql) {
+  sqlite3_stmt *statement = prepare_in_arena(connection, arena, sql);
+  while (step_in_arena(connection, arena, statement))
+    continue;
+}
+
 const char *text_column(struct arena *arena, sqlite3_stmt *row, int column) {
   bool null = sqlite3_column_type(row, column) == SQLITE_NULL;
   const char *text = null ? "" : (const char *)sqlite3_column_text(row, column);

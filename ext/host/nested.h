@@ -10,6 +10,9 @@ sqlite3_stmt *prepare_in_arena(struct connection *connection, struct arena *aren
 /* Whether the statement has another row. */
 bool step_in_arena(struct connection *connection, struct arena *arena, sqlite3_stmt *statement);
 
+/* Runs a statement to its end. */
+void execute_in_arena(struct connection *connection, struct arena *arena, const char *sql);
+
 /* A column as text, with "" for NULL: until the next step, or in the arena. */
 const char *text_column(struct arena *arena, sqlite3_stmt *row, int column);
 const char *copy_column(struct arena *arena, sqlite3_stmt *row, int column);

@@ -80,6 +80,14 @@ int transaction_end(struct transaction *transaction, int status, struct error *e
   return status;
 }
 
+bool transaction_reads_uncommitted(const struct connection *connection) {
+  sqlite3_stmt *flag = NULL;
+  sqlite3_prepare_v2(connection->db, "PRAGMA read_uncommitted", -1, &flag, NULL);
+  bool is_off = flag && sqlite3_step(flag) == SQLITE_ROW && !sqlite3_column_int(flag, 0);
+  sqlite3_finalize(flag);
+  return !is_off;
+}
+
 unsigned transaction_state(const struct connection *connection) {
   bool begun = !sqlite3_get_autocommit(connection->db);
   bool writes = sqlite3_txn_state(connection->db, NULL) == SQLITE_TXN_WRITE;

@@ -26,6 +26,10 @@ MUST_USE int transaction_change_schema(struct transaction *transaction, const ch
 /* Keeps the work if `status` is SQLITE_OK, and otherwise undoes it. Returns the final status. */
 MUST_USE int transaction_end(struct transaction *transaction, int status, struct error *error);
 
+/* Whether the connection may see what another has written to a shared cache and not committed. It
+ * says yes when it cannot tell. */
+bool transaction_reads_uncommitted(const struct connection *connection);
+
 /* When a statement that only reads runs out of memory or meets an I/O error, SQLite rolls back the
  * caller's transaction. Sieve shrugs off the failure of some such statements, which only cost it an
  * estimate or a shortcut, so the work around them takes the state first and confirms it last. Else

@@ -69,6 +69,8 @@ int column_table_drop(struct column_table *table, struct error *error) {
 /* SQLite connects the table afresh under its new name, so this one keeps the old, which is right
  * again if the statement fails. */
 int column_table_rename(struct column_table *table, const char *name, struct error *error) {
+  if (table_is_being_read(table, 0))
+    return table_refuse_while_read(table, error);
   int status = column_table_save(table, error);
   return status == SQLITE_OK ? shadow_rename(table->shadow, name, error) : status;
 }
@@ -126,7 +128,6 @@ void column_table_discard(struct column_table *table) {
   if (table->changing)
     return;
   table->generation++;
-  table->shadow->rollbacks++;
   table->is_doubtful = true;
   if (table->unsaved)
     table_unload(table);
@@ -234,7 +235,29 @@ int column_table_delete(struct column_table *table, int64_t rowid, struct error 
   return end_change(table, status, error);
 }
 
+/* Leaves the segments for a later save to remove. */
+static int kill_all_rows(struct column_table *table, struct error *error) {
+  int status = column_table_refresh(table, error);
+  if (status == SQLITE_CORRUPT_VTAB)
+    return table_refuse_while_read(table, error);
+  if (status != SQLITE_OK || (status = begin_change(table, error)) != SQLITE_OK)
+    return status;
+  table->knows_last_rowid = false;
+  table->segments_unsaved = true;
+  while (table->tail.rows > 0 && status == SQLITE_OK)
+    status = table_remove_tail_row(table, table->tail.rows - 1, error);
+  for (int i = 0; i < table->segment_count; i++) {
+    struct segment *segment = table->segments[i];
+    for (uint32_t row = 0; row < segment->rows && status == SQLITE_OK; row++)
+      if (!segment_is_dead(segment, row) && segment_kill(segment, row) != SQLITE_OK)
+        status = error_no_memory(error);
+  }
+  return end_change(table, status, error);
+}
+
 int column_table_clear(struct column_table *table, struct error *error) {
+  if (table_is_being_read(table, 1))
+    return kill_all_rows(table, error);
   int status = begin_change(table, error);
   if (status != SQLITE_OK)
     return status;

@@ -55,7 +55,8 @@ MUST_USE int column_table_insert(struct column_table *table, int64_t rowid,
 /* Does nothing if there is no such row. */
 MUST_USE int column_table_delete(struct column_table *table, int64_t rowid, struct error *error);
 
-/* Deletes every row without reading any, so it also mends a damaged table. */
+/* Deletes every row without reading any, so it also mends a damaged table, unless a query is still
+ * reading it. */
 MUST_USE int column_table_clear(struct column_table *table, struct error *error);
 
 /* Adds a chunk for each column, all of one length, with rowids counting from `first_rowid`, which

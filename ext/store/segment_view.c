@@ -13,11 +13,12 @@ static int read_view(struct shadow *shadow, const struct segment *segment, int c
                      struct chunk_view *view, struct error *error) {
   int status = shadow_read_chunk(shadow, segment->id, column, &view->stored, error);
   if (status != SQLITE_OK)
-    return status;
+    return shadow_doubt_damage(shadow, status, error);
   status =
       segment_open_chunk(segment, column, view->stored.bytes, view->stored.length, &view->encoded);
-  return status == SQLITE_OK ? status
-                             : shadow_chunk_failed(shadow, segment->id, column, status, error);
+  if (status != SQLITE_OK)
+    status = shadow_chunk_failed(shadow, segment->id, column, status, error);
+  return shadow_doubt_damage(shadow, status, error);
 }
 
 int segment_load_view(struct column_table *table, struct segment *segment, int column,

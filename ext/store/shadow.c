@@ -1,5 +1,7 @@
 #include "store/shadow.h"
 
+#include "host/transaction.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -48,6 +50,8 @@ struct shadow *shadow_open(struct connection *connection, const char *schema, co
   shadow->connection = connection_retain(connection);
   shadow->schema = memcpy(shadow + 1, schema, schema_size);
   shadow->name = memcpy(shadow->schema + schema_size, name, name_size);
+  shadow->next = connection->shadows;
+  connection->shadows = shadow;
   return shadow;
 }
 
@@ -61,8 +65,20 @@ void shadow_finalize(struct shadow *shadow) {
 void shadow_release(struct shadow *shadow) {
   if (--shadow->references > 0)
     return;
+  struct shadow **link = &shadow->connection->shadows;
+  while (*link != shadow)
+    link = &(*link)->next;
+  *link = shadow->next;
   connection_release(shadow->connection);
   free(shadow);
+}
+
+bool shadow_has_sources(const struct shadow *shadow) {
+  for (const struct shadow *each = shadow->connection->shadows; each; each = each->next)
+    if (each->sources > 0 && !sqlite3_stricmp(each->schema, shadow->schema) &&
+        !sqlite3_stricmp(each->name, shadow->name))
+      return true;
+  return false;
 }
 
 int shadow_damaged(const struct shadow *shadow, struct error *error, const char *format, ...) {
@@ -84,6 +100,23 @@ int shadow_chunk_failed(const struct shadow *shadow, int64_t segment_id, int col
                           (long long)segment_id);
   return shadow_damaged(shadow, error, "column %d of segment %lld fails its check", column + 1,
                         (long long)segment_id);
+}
+
+static bool shares_a_cache(sqlite3 *db) {
+  int whole = 0, share = 0, highest;
+  sqlite3_db_status(db, SQLITE_DBSTATUS_CACHE_USED, &whole, &highest, false);
+  sqlite3_db_status(db, SQLITE_DBSTATUS_CACHE_USED_SHARED, &share, &highest, false);
+  return share < whole;
+}
+
+int shadow_doubt_damage(const struct shadow *shadow, int status, struct error *error) {
+  if (status != SQLITE_CORRUPT_VTAB || !shares_a_cache(shadow->connection->db) ||
+      !transaction_reads_uncommitted(shadow->connection))
+    return status;
+  return error_set(error, SQLITE_LOCKED,
+                   "%s.%s is locked: another connection that shares the cache is changing it; if "
+                   "none is, run sieve_check with read_uncommitted off",
+                   shadow->schema, shadow->name);
 }
 
 /* Sieve's own SQL has no mistakes and breaks no constraint, unless the tables are not Sieve's. */
@@ -215,15 +248,16 @@ int shadow_read(struct shadow *shadow, enum shadow_statement which,
   return status == SQLITE_OK && end != SQLITE_OK ? failed(shadow, end, error) : status;
 }
 
-/* Without `reading`, only sets the buffer's length. */
-static int open_chunk(struct shadow *shadow, int64_t segment_id, int column, bool reading,
-                      struct buffer *stored, struct error *error) {
-  char *table = sqlite3_mprintf("%s_sievechunks", shadow->name);
+/* Without `reading`, only sets the buffer's length. SQLITE_ERROR means that there is no such blob.
+ */
+static int open_blob(struct shadow *shadow, const char *suffix, const char *column, int64_t id,
+                     bool reading, struct buffer *stored, struct error *error) {
+  char *table = sqlite3_mprintf("%s_%s", shadow->name, suffix);
   if (!table)
     return error_no_memory(error);
   sqlite3_blob *blob = NULL;
-  int status = sqlite3_blob_open(shadow->connection->db, shadow->schema, table, "data",
-                                 shadow_chunk_id(segment_id, column), 0, &blob);
+  int status =
+      sqlite3_blob_open(shadow->connection->db, shadow->schema, table, column, id, 0, &blob);
   sqlite3_free(table);
   if (status == SQLITE_OK && !reading) {
     stored->length = (size_t)sqlite3_blob_bytes(blob);
@@ -233,12 +267,27 @@ static int open_chunk(struct shadow *shadow, int64_t segment_id, int column, boo
     status = bytes ? sqlite3_blob_read(blob, bytes, length, 0) : SQLITE_NOMEM;
   }
   if (status != SQLITE_OK) {
-    status = status == SQLITE_ERROR ? shadow_chunk_failed(shadow, segment_id, column, status, error)
-                                    : connection_error(shadow->connection, status, error);
+    status = connection_error(shadow->connection, status, error);
     buffer_free(stored);
   }
   sqlite3_blob_close(blob);
   return status;
+}
+
+static int open_chunk(struct shadow *shadow, int64_t segment_id, int column, bool reading,
+                      struct buffer *stored, struct error *error) {
+  int status = open_blob(shadow, "sievechunks", "data", shadow_chunk_id(segment_id, column),
+                         reading, stored, error);
+  return status == SQLITE_ERROR ? shadow_chunk_failed(shadow, segment_id, column, status, error)
+                                : status;
+}
+
+int shadow_read_directory(struct shadow *shadow, int64_t segment_id, struct buffer *stored,
+                          struct error *error) {
+  int status = open_blob(shadow, "sievesegments", "directory", segment_id, true, stored, error);
+  return status == SQLITE_ERROR
+             ? shadow_damaged(shadow, error, "segment %lld is missing", (long long)segment_id)
+             : status;
 }
 
 int shadow_read_chunk(struct shadow *shadow, int64_t segment_id, int column, struct buffer *stored,

@@ -31,7 +31,8 @@ struct shadow {
   int references;
   struct connection *connection;
   char *schema, *name;
-  uint64_t rollbacks; /* so far; each may have taken chunks from under a source */
+  int sources;         /* how many of the references are theirs */
+  struct shadow *next; /* of the connection's */
   sqlite3_stmt *statements[SHADOW_STATEMENT_COUNT];
 };
 
@@ -39,6 +40,10 @@ struct shadow {
 struct shadow *shadow_open(struct connection *connection, const char *schema, const char *name);
 void shadow_finalize(struct shadow *shadow);
 void shadow_release(struct shadow *shadow);
+
+/* Whether a source may read these tables. It may be one of an earlier connection to them, since
+ * SQLite connects a table afresh whenever it reloads the schema. */
+bool shadow_has_sources(const struct shadow *shadow);
 
 MUST_USE int shadow_create(struct shadow *shadow, struct error *error);
 MUST_USE int shadow_drop(struct shadow *shadow, struct error *error);
@@ -64,6 +69,10 @@ static inline int64_t shadow_chunk_id(int64_t segment_id, int column) {
 MUST_USE int shadow_read_chunk(struct shadow *shadow, int64_t segment_id, int column,
                                struct buffer *stored, struct error *error);
 
+/* The same for a segment's directory. */
+MUST_USE int shadow_read_directory(struct shadow *shadow, int64_t segment_id, struct buffer *stored,
+                                   struct error *error);
+
 /* Adds a stored chunk's length to *bytes. */
 MUST_USE int shadow_measure_chunk(struct shadow *shadow, int64_t segment_id, int column,
                                   int64_t *bytes, struct error *error);
@@ -75,6 +84,10 @@ int shadow_damaged(const struct shadow *shadow, struct error *error, const char 
 /* The message for a chunk that failed to open with `status`, which is returned. */
 int shadow_chunk_failed(const struct shadow *shadow, int64_t segment_id, int column, int status,
                         struct error *error);
+
+/* Under read_uncommitted, another connection's half-written change looks like damage. Where that
+ * may be so, this turns a `status` that reports damage into one that reports a lock. */
+int shadow_doubt_damage(const struct shadow *shadow, int status, struct error *error);
 
 static inline struct value shadow_blob(const void *bytes, size_t length) {
   return (struct value){.type = SQLITE_BLOB,

@@ -26,11 +26,18 @@ static int running_queries(sqlite3 *db) {
   return count;
 }
 
-/* Scans follow changes, but a source does not: a query that holds one may yet fetch its chunks. */
-static bool is_being_read(struct column_table *table, int own_queries) {
+/* Scans follow changes, but a source does not: a query that holds one may yet fetch its chunks. A
+ * statement that writes may have a compiled part too. */
+bool table_is_being_read(struct column_table *table, int own_queries) {
+  const struct connection *connection = table->shadow->connection;
   table_touch(table);
-  return table->shadow->references > 1 &&
-         running_queries(table->shadow->connection->db) > own_queries;
+  return shadow_has_sources(table->shadow) &&
+         (connection->open_blocks > 0 || running_queries(connection->db) > own_queries);
+}
+
+int table_refuse_while_read(const struct column_table *table, struct error *error) {
+  return error_set(error, SQLITE_LOCKED, "a query is still reading %s.%s; finish or reset it first",
+                   table->shadow->schema, table->shadow->name);
 }
 
 static int remove_empty_segments(struct column_table *table, struct error *error) {
@@ -42,7 +49,7 @@ static int remove_empty_segments(struct column_table *table, struct error *error
 }
 
 int table_fold_tail(struct column_table *table, struct error *error) {
-  int status = is_being_read(table, 0) ? SQLITE_OK : remove_empty_segments(table, error);
+  int status = table_is_being_read(table, 0) ? SQLITE_OK : remove_empty_segments(table, error);
   if (status == SQLITE_OK && table->saved_slots > 0)
     status = shadow_write(table->shadow, SHADOW_CLEAR_TAIL, NULL, error);
   table->saved_slots = 0;
@@ -118,7 +125,7 @@ static int merge_small_segments(struct column_table *table, struct error *error)
 }
 
 int table_fold_segments(struct column_table *table, struct error *error) {
-  if (is_being_read(table, 0))
+  if (table_is_being_read(table, 0))
     return SQLITE_OK;
   int status = remove_empty_segments(table, error);
   if (status == SQLITE_OK)
@@ -165,10 +172,8 @@ static void order_by_rowid(struct column_table *table) {
 }
 
 int table_fold_all(struct column_table *table, struct error *error) {
-  if (is_being_read(table, 1))
-    return error_set(error, SQLITE_LOCKED,
-                     "a query is still reading %s.%s; finish or reset it first",
-                     table->shadow->schema, table->shadow->name);
+  if (table_is_being_read(table, 1))
+    return table_refuse_while_read(table, error);
   int status = table_fold_tail(table, error);
   int64_t done = 0;
   for (bool started = false; status == SQLITE_OK && mark_untidy_run(table, started, &done);

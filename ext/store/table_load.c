@@ -212,5 +212,5 @@ int table_with_snapshot(struct column_table *table,
   int status = shadow_read(table->shadow, SHADOW_READ_STATE, load_state, &visit, error);
   if (status == SQLITE_OK && !visit.found)
     return shadow_damaged(table->shadow, error, "its state is missing");
-  return status;
+  return shadow_doubt_damage(table->shadow, status, error);
 }

@@ -1,5 +1,6 @@
 /* A column table's rows as a source. It keeps the segments' directories, the dead rows as they were
  * and a copy of the tail, so later changes to the table leave it as it is. */
+#include "host/transaction.h"
 #include "store/table_state.h"
 
 #include <stdlib.h>
@@ -12,7 +13,8 @@ struct held_segment {
 struct table_source {
   struct source source;
   struct shadow *shadow;
-  uint64_t rollbacks; /* the shadow's, when the source was last handed out */
+  int64_t total_changes; /* the connection's, when the source was last handed out */
+  bool is_uncommitted;   /* that was inside a write transaction */
   struct part *parts;
   struct held_segment *segments;
   int segment_count;
@@ -24,18 +26,8 @@ struct fetched_chunk {
   const struct shadow *shadow; /* the source outlives what is fetched from it */
   const struct segment *segment;
   int column;
-  bool follows_rollback;
   struct buffer stored;
 };
-
-/* After a rollback, a chunk that is gone or different is no sign of damage. */
-static int explain(const struct fetched_chunk *fetched, int status, struct error *error) {
-  if (status != SQLITE_CORRUPT_VTAB || !fetched->follows_rollback)
-    return status;
-  return error_set(error, SQLITE_ABORT_ROLLBACK,
-                   "rows of %s.%s were rolled back while a query was reading them; run it again",
-                   fetched->shadow->schema, fetched->shadow->name);
-}
 
 static int decode_chunk(struct fetched *base, struct chunk *chunk, struct error *error) {
   struct fetched_chunk *fetched = (struct fetched_chunk *)base;
@@ -44,10 +36,9 @@ static int decode_chunk(struct fetched *base, struct chunk *chunk, struct error 
                                   fetched->stored.length, &encoded);
   if (status == SQLITE_OK)
     status = encoded_decode(&encoded, chunk);
-  if (status != SQLITE_OK) {
-    shadow_chunk_failed(fetched->shadow, fetched->segment->id, fetched->column, status, error);
-    return explain(fetched, status, error);
-  }
+  if (status != SQLITE_OK)
+    return shadow_chunk_failed(fetched->shadow, fetched->segment->id, fetched->column, status,
+                               error);
   if (chunk->values) {
     chunk->bytes = fetched->stored.bytes;
     fetched->stored = (struct buffer){0};
@@ -60,21 +51,44 @@ static void free_chunk(struct fetched *fetched) {
   free(fetched);
 }
 
+static bool may_have_changed(const struct table_source *source) {
+  const struct connection *connection = source->source.connection;
+  return source->is_uncommitted ||
+         source->total_changes != sqlite3_total_changes64(connection->db) ||
+         transaction_reads_uncommitted(connection);
+}
+
+/* The connection's own writes spare the segments that a query is reading. A rollback does not, nor
+ * does a writer that read_uncommitted lets past, and what they leave is no sign of damage. */
+static int confirm_stored(struct shadow *shadow, const struct segment *segment,
+                          struct error *error) {
+  struct buffer stored = {0};
+  int status = shadow_read_directory(shadow, segment->id, &stored, error);
+  bool same = status == SQLITE_OK && stored.length == segment->directory_length &&
+              memcmp(stored.bytes, segment->directory, stored.length) == 0;
+  buffer_free(&stored);
+  if (same || (status != SQLITE_OK && status != SQLITE_CORRUPT_VTAB))
+    return status;
+  return error_set(error, SQLITE_ABORT_ROLLBACK,
+                   "rows of %s.%s were rolled back or replaced while a query was reading them; run "
+                   "it again",
+                   shadow->schema, shadow->name);
+}
+
 static int fetch(struct source *base, int part, int column, struct fetched **result,
                  struct error *error) {
   struct table_source *source = (struct table_source *)base;
+  const struct segment *segment = source->segments[part].segment;
+  if (may_have_changed(source) && confirm_stored(source->shadow, segment, error) != SQLITE_OK)
+    return error->code;
   struct fetched_chunk *fetched = malloc(sizeof *fetched);
   if (!fetched)
     return error_no_memory(error);
-  *fetched =
-      (struct fetched_chunk){.fetched = {decode_chunk, free_chunk},
-                             .shadow = source->shadow,
-                             .segment = source->segments[part].segment,
-                             .column = column,
-                             .follows_rollback = source->rollbacks != source->shadow->rollbacks};
-  int status =
-      shadow_read_chunk(source->shadow, fetched->segment->id, column, &fetched->stored, error);
-  status = explain(fetched, status, error);
+  *fetched = (struct fetched_chunk){.fetched = {decode_chunk, free_chunk},
+                                    .shadow = source->shadow,
+                                    .segment = segment,
+                                    .column = column};
+  int status = shadow_read_chunk(source->shadow, segment->id, column, &fetched->stored, error);
   if (status == SQLITE_OK)
     *result = &fetched->fetched;
   else
@@ -115,6 +129,7 @@ static void destroy(struct source *base) {
   }
   for (int i = 0; source->tail && i <= base->column_count; i++)
     chunk_free(&source->tail[i]);
+  source->shadow->sources--;
   shadow_release(source->shadow);
   free(source->tail);
   free(source->segments);
@@ -167,6 +182,7 @@ static struct source *make_source(struct column_table *table) {
     return NULL;
   source->shadow = table->shadow;
   source->shadow->references++;
+  source->shadow->sources++;
   source->parts = calloc((size_t)table->segment_count + 1, sizeof *source->parts);
   source->segments = calloc((size_t)table->segment_count + 1, sizeof *source->segments);
   source->source = (struct source){.methods = &methods,
@@ -190,7 +206,10 @@ int column_table_source(struct column_table *table, struct source **source, stru
     return status;
   if (!table->source && !(table->source = make_source(table)))
     return error_no_memory(error);
-  ((struct table_source *)table->source)->rollbacks = table->shadow->rollbacks;
+  struct table_source *own = (struct table_source *)table->source;
+  sqlite3 *db = table->shadow->connection->db;
+  own->total_changes = sqlite3_total_changes64(db);
+  own->is_uncommitted = sqlite3_txn_state(db, table->shadow->schema) == SQLITE_TXN_WRITE;
   *source = source_retain(table->source);
   return SQLITE_OK;
 }

@@ -105,6 +105,10 @@ bool table_rows_fill_segment(const struct column_table *table, const struct tail
 
 /* table_fold.c */
 
+/* Whether the stored segments must stay, because a query besides the caller's own may read them. */
+bool table_is_being_read(struct column_table *table, int own_queries);
+int table_refuse_while_read(const struct column_table *table, struct error *error);
+
 MUST_USE int table_fold_tail(struct column_table *table, struct error *error);
 MUST_USE int table_fold_segments(struct column_table *table, struct error *error);
 MUST_USE int table_fold_all(struct column_table *table, struct error *error);

@@ -1,7 +1,9 @@
 /* What every pipeline's kernel is told at launch, beside its query's own arguments. */
 
-/* The number of a hashed grouping that is full, and the count of result rows. Those rows follow. */
-#define HEADER_WORDS 2
+/* The number of a hashed grouping that is full, the count of result rows, and whether the launch
+ * was stopped. The result rows follow. */
+#define HEADER_WORDS 3
+#define STOPPED(q) ((volatile __global uint *)((q)->launch.header + 2))
 
 #define LAUNCH_PARAMETERS                                                                          \
   __global uchar *scratch, __global const uchar *restrict tables, long begin, long end,            \
@@ -18,6 +20,12 @@ struct launch {
   __global ulong *header;
   __global ulong *places; /* this one and the next two are for sink_rows.cl */
   long window_start, window_rows;
+};
+
+/* A work-item's own; see pace.cl. */
+struct pace {
+  uint steps;
+  int halted; /* a loop was cut short */
 };
 
 #if GPU

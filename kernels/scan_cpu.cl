@@ -3,6 +3,7 @@
  * thins the list of the rows that are left; and `consume` takes the rest. */
 
 #define BLOCK 1024
+#define ROWS_A_LOOK (16 * BLOCK) /* at whether the launch was stopped */
 
 /* Lists the rows whose flag is 1. Flags become bits by a multiplication, 64 at a time. */
 INLINE int list_flagged(const ulong *flags, int length, int first, int *rows) {
@@ -82,13 +83,16 @@ INLINE void scan(const struct query *q, struct sink *sink, int begin, int end) {
 }
 
 __kernel void pipeline(LAUNCH_PARAMETERS QUERY_PARAMETERS) {
+  struct pace pace = {0, 0};
   const struct query query = QUERY;
   struct sink sink;
   SINK_STORAGE
   const long item = get_global_id(0);
   const long items = get_global_size(0);
+  const long last = begin + (end - begin) * (item + 1) / items;
+  long first = begin + (end - begin) * item / items;
   if (sink_begin(&query, &sink))
-    scan(&query, &sink, begin + (end - begin) * item / items,
-         begin + (end - begin) * (item + 1) / items);
+    for (; first < last && !PEEK(STOPPED(&query)); first += ROWS_A_LOOK)
+      scan(&query, &sink, first, min(first + ROWS_A_LOOK, last));
   sink_end(&query, &sink);
 }

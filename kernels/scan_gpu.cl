@@ -113,6 +113,7 @@ __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 #endif
 __kernel void
 pipeline(LAUNCH_PARAMETERS QUERY_PARAMETERS) {
+  struct pace pace = {0, 0};
   const struct query query = QUERY;
   __local uint near[NEAR_WORDS + 1];
   __local int queue[QUEUE_ROWS + 1];

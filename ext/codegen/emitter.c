@@ -258,6 +258,11 @@ static void write_find(struct emitter *emitter, const struct node *node, const c
             node->operand_count);
 }
 
+void emit_halt(struct emitter *emitter) {
+  if (emitter->consuming && emitter->kernel->most_steps)
+    emit_line(emitter, "if (q->pace->halted) return;");
+}
+
 static void finish_search(struct emitter *emitter, const void *context) {
   int name = *(const int *)context;
   emit_line(emitter, "v%d = 1;", name);
@@ -273,6 +278,7 @@ static void write_exists(struct emitter *emitter, const struct node *node) {
              finish_search, &name);
   emit_close(emitter, mark);
   emit_line(emitter, "searched%d:;", name);
+  emit_halt(emitter);
 }
 
 static void write_either(struct emitter *emitter, const struct node *node) {
@@ -335,18 +341,29 @@ const char *emit_node(struct emitter *emitter, const struct node *node) {
   return numbered(emitter, "v", emitter->names[node->number]);
 }
 
+/* Gives struct query what kernels/pace.cl needs. */
+static void add_pace(struct emitter *emitter) {
+  struct node *most = emitter->kernel->most_steps = ARENA_NEW(emitter->arena, struct node);
+  *most = (struct node){.op = OP_ARGUMENT, .type = MACHINE_INT};
+  emit_setting(emitter, "most_steps", most);
+  text_append(emitter->fields, "  struct pace *pace;\n");
+  text_append(emitter->values, ", &pace");
+}
+
 static void open_loop(struct emitter *emitter, const struct step *step, const char *first) {
+  if (!emitter->kernel->most_steps)
+    add_pace(emitter);
   const char *next = emit_array(emitter, step->next);
   int row = name_node(emitter, step->row);
   if (!step->present) {
-    emit_open(emitter, "for (int v%d = %s - 1; v%d >= 0; v%d = (int)%s[v%d] - 1)", row, first, row,
-              row, next, row);
+    emit_open(emitter, "for (int v%d = %s - 1; v%d >= 0 && may_step(q); v%d = (int)%s[v%d] - 1)",
+              row, first, row, row, next, row);
     return;
   }
   int present = name_node(emitter, step->present);
   emit_open(emitter,
-            "for (int link%d = %s, matched%d = 0; link%d >= 0; link%d = link%d ? (int)%s[link%d - "
-            "1] : -1)",
+            "for (int link%d = %s, matched%d = 0; link%d >= 0 && may_step(q); "
+            "link%d = link%d ? (int)%s[link%d - 1] : -1)",
             row, first, row, row, row, row, next, row);
   emit_line(emitter, "const int v%d = link%d != 0, v%d = link%d - v%d;", present, row, row, row,
             present);

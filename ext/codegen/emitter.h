@@ -30,6 +30,8 @@ struct emitter {
    */
   bool apart;
 
+  bool consuming; /* the function being written leads to the sink */
+
   bool uses_doubles, uses_text, uses_statistics, uses_sums, uses_cells;
 };
 
@@ -47,6 +49,10 @@ void emit_close(struct emitter *emitter, int mark);
  * is dropped by the statement `drop`. */
 void emit_steps(struct emitter *emitter, const struct steps *steps, int first, const char *drop,
                 void (*finish)(struct emitter *emitter, const void *context), const void *context);
+
+/* A search that was cut short may have given the wrong answer. This keeps its row from the sink,
+ * which may have no room for it. */
+void emit_halt(struct emitter *emitter);
 
 /* Text for an array that is read. */
 const char *emit_array(struct emitter *emitter, const struct array *array);

@@ -192,6 +192,7 @@ static struct program_parts assemble(struct generator *generator) {
       FIXED("}\n"),
       WRITTEN(emitter->fields),
       FIXED("};\n"),
+      EMBEDDED(kernel_pace, emitter->kernel->most_steps),
       EMBEDDED(sinks[generator->pipeline->sink].source, true),
       WRITTEN(emitter->body),
       EMBEDDED(generator->device->is_gpu ? kernel_scan_gpu : kernel_scan_cpu, true)};
@@ -233,6 +234,8 @@ struct kernel kernel_generate(struct arena *arena, const struct plan *plan,
   sinks[pipeline->sink].prepare(&generator);
   emit_open(emitter,
             "INLINE void consume(const struct query *q, struct sink *sink, const int row)");
+  emitter->consuming = true;
+  emit_halt(emitter);
   emit_steps(emitter, &pipeline->steps, filters.steps, "return", sinks[pipeline->sink].finish,
              pipeline);
   emit_close(emitter, 0);

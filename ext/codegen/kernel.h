@@ -27,6 +27,7 @@ struct kernel {
   struct scalar *scalars;
   int scalar_count;
   bool packed;
+  struct node *most_steps; /* if it has loops, a knob; see kernels/pace.cl */
   int group_size;
   int rows_an_item; /* that a GPU's work-item takes at once */
 };

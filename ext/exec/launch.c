@@ -1,4 +1,12 @@
-/* Launching a stage's kernel over the batches of its input. */
+/* Launching a stage's kernel over the spans of its input.
+ *
+ * Spans are cut by an estimate, which a skewed key defeats. Two things keep a launch with loops
+ * short all the same, both through kernels/pace.cl:
+ *
+ *   Abandoning  Where the device shares its memory, the host stops all that is running or queued.
+ *   A limit     A launch stops itself after so many steps, and the host, which waits for each such
+ *               launch, tries fewer rows. Result rows are simply written again. A table has been
+ *               partly filled, so the run starts afresh. */
 #include "base/counters.h"
 #include "exec/run.h"
 
@@ -9,93 +17,10 @@ enum {
   CPU_ITEMS_A_UNIT = 4,
   CPU_EFFORT_AN_ITEM = 1 << 15,
   MOST_CPU_ITEMS = 1024,
-  /* The rows that a launch may visit on each compute unit: few enough for an interrupt to be quick,
-   * and to stay far from a desktop's watchdog. */
-  CPU_EFFORT_A_LAUNCH = 1 << 22,
-  GPU_EFFORT_A_LAUNCH = 1 << 20,
   BRIEF_EFFORT_A_UNIT = 1 << 14,
   LONE_GROUP_EFFORT = 1024, /* for which two rounds in one launch beat two launches */
-  LEAST_SPAN = 64
+  MOST_STEPS = 1 << 22      /* of one work-item: some 20 ms on a CPU, and a second on a GPU */
 };
-
-static const struct batch *batches_of(struct run *run, const struct input *input, int64_t most_rows,
-                                      int *count) {
-  const struct batch *batches;
-  arena_check(run->arena, batch_divide(input->source, input->whole ? INT64_MAX : most_rows,
-                                       &batches, count, run->arena->error));
-  return batches;
-}
-
-/* The layout of the scanned column that a filter keeps a range of; else NULL. */
-static const struct layout *ranged_column(const struct pipeline *pipeline,
-                                          const struct node *filter) {
-  if (filter->op != OP_IN_RANGE)
-    return NULL;
-  const struct node *code = filter->operands[0];
-  bool scanned = code->op == OP_LOAD && code->array->kind == ARRAY_COLUMN &&
-                 code->operands[0] == pipeline->steps.row;
-  return scanned ? code->array->layout : NULL;
-}
-
-void span_narrow(struct run *run, const struct pipeline *pipeline, struct span *span) {
-  const struct steps *steps = &pipeline->steps;
-  for (int i = 0; i < steps->count && !steps->items[i].first && span->end < span->batch_end; i++) {
-    const struct node *filter = steps->items[i].condition;
-    const struct layout *layout = ranged_column(pipeline, filter);
-    if (!layout)
-      continue;
-    uint64_t first = filter->operands[1]->bits;
-    uint64_t count = filter->operands[2]->bits;
-    if (count == 0)
-      span->end = span->batch_end;
-    else
-      arena_check(run->arena,
-                  batch_narrow(pipeline->input->source, span->batch, layout, first,
-                               first + count - 1, &span->end, &span->batch_end, run->arena->error));
-  }
-}
-
-static bool next_batch(struct run *run, const struct stage *stage, struct span *span) {
-  const struct pipeline *pipeline = stage->pipeline;
-  span->end = 0;
-  if (!pipeline->input) {
-    span->batch_end = (int64_t)pipeline->cells->capacity->bits;
-    return span->next_batch++ == 0;
-  }
-  if (span->next_batch == 0) {
-    const struct batch *all = batches_of(run, pipeline->input, run->batch_rows, &span->batch_count);
-    span->batches = skip_parts(run, stage, all, &span->batch_count);
-  }
-  if (span->next_batch >= span->batch_count)
-    return false;
-  span->batch = &span->batches[span->next_batch++];
-  span->batch_end = span->batch->rows;
-  span_narrow(run, pipeline, span);
-  return true;
-}
-
-static double effort_a_row(const struct pipeline *pipeline) {
-  return fmax(pipeline->effort / fmax(pipeline->rows, 1), 1);
-}
-
-bool span_next(struct run *run, struct stage *stage, struct span *span) {
-  while (span->end >= span->batch_end) {
-    if (!next_batch(run, stage, span)) {
-      span->batch_end = 0;
-      return false;
-    }
-  }
-  const struct device_traits *device = run->device;
-  double effort =
-      (double)device->compute_units * (device->is_gpu ? GPU_EFFORT_A_LAUNCH : CPU_EFFORT_A_LAUNCH);
-  int64_t least = device->is_gpu ? device->compute_units * LEAST_SPAN : LEAST_SPAN;
-  int64_t most = (int64_t)(effort / effort_a_row(stage->pipeline)) + least;
-  if (most > pass_rows(run, stage, span->batch))
-    most = pass_rows(run, stage, span->batch);
-  span->begin = span->end;
-  span->end = span->batch_end - span->begin > most ? span->begin + most : span->batch_end;
-  return true;
-}
 
 void launch_release_held(struct run *run) {
   while (run->held_count > 0)
@@ -110,7 +35,7 @@ static void hold_columns(struct run *run, struct stage *stage, const struct span
     int count;
     const struct batch *batch = array->input == stage->pipeline->input
                                     ? span->batch
-                                    : batches_of(run, array->input, INT64_MAX, &count);
+                                    : run_batches(run, array->input, INT64_MAX, &count);
     run->held[run->held_count] = column_buffer(run, stage, array, batch, span);
     run->held_count++;
   }
@@ -146,7 +71,7 @@ static struct grid grid_for(const struct run *run, const struct stage *stage,
                             const struct span *span) {
   const struct device_traits *device = run->device;
   double rows = (double)(span->end - span->begin);
-  double effort = rows * effort_a_row(stage->pipeline);
+  double effort = rows * stage_effort_a_row(stage);
   double most_items = stage->pipeline->most_items ? (double)stage->pipeline->most_items : INFINITY;
   if (!device->is_gpu) {
     double most = fmin(fmin(device->compute_units * CPU_ITEMS_A_UNIT, MOST_CPU_ITEMS), most_items);
@@ -179,12 +104,25 @@ static void enqueue(struct run *run, struct stage *stage, struct program *progra
                ((struct launches){end - 1, end}));
 }
 
+/* The limit on the loops of the span's launches, or 0. A launch that cannot be made shorter, or a
+ * table that would have to be filled again, is better left to run if the host can stop it. */
+static int most_steps(const struct run *run, const struct stage *stage, const struct span *span) {
+  if (!stage->kernel.most_steps || span->has_run)
+    return 0;
+  if (stage->pipeline->sink == SINK_ROWS && !span_is_least(run, span))
+    return MOST_STEPS;
+  bool may_start_again = run->result_rows == 0;
+  return may_start_again && !run->device->host_memory ? MOST_STEPS : 0;
+}
+
 /* A window of no rows only counts them. */
 static void launch(struct run *run, struct stage *stage, const struct span *span, struct grid grid,
                    int64_t window_start, int64_t window_rows) {
   const struct kernel *kernel = &stage->kernel;
   if (span->batch)
     stage->pipeline->input->first_row->bits = (uint64_t)span->batch->first_row;
+  if (kernel->most_steps)
+    kernel->most_steps->bits = (uint64_t)most_steps(run, stage, span);
   if (!stage->arguments)
     stage->arguments = arena_array(run->arena,
                                    LAUNCH_ARGUMENT_COUNT + (size_t)kernel->column_count +
@@ -223,20 +161,43 @@ static void count_scanned(struct stage *stage, const struct span *span) {
   }
 }
 
-void launch_stage(struct run *run, struct stage *stage) {
-  for (struct span span = {0}; span_next(run, stage, &span);) {
-    launch(run, stage, &span, grid_for(run, stage, &span), 0, 0);
-    count_scanned(stage, &span);
-  }
+/* Whether the span's launches, just queued, pass their limit. If so the span is made shorter. */
+static bool overruns(struct run *run, struct stage *stage, struct span *span) {
+  if (!most_steps(run, stage, span) || !scratch_take_stopped(run))
+    return false;
+  if (span_is_least(run, span))
+    arena_fail(run->arena, SIEVE_DECLINED,
+               "a few rows meet over %d others, too many for one launch; join on a more selective "
+               "key",
+               MOST_STEPS);
+  span_shrink(run, stage, span);
+  return true;
 }
 
-void launch_rows(struct run *run, struct stage *stage, const struct span *span,
-                 int64_t window_start) {
-  struct grid grid = grid_for(run, stage, span);
-  if (window_start == 0) {
-    count_scanned(stage, span);
-    if (grid.groups > 1)
-      launch(run, stage, span, grid, 0, 0);
+/* False if a launch overran, and so left the sink's table incomplete. */
+static bool launch_spans(struct run *run, struct stage *stage) {
+  for (struct span span = {0}; span_next(run, stage, &span);) {
+    launch(run, stage, &span, grid_for(run, stage, &span), 0, 0);
+    if (overruns(run, stage, &span))
+      return false;
+    count_scanned(stage, &span);
   }
-  launch(run, stage, span, grid, window_start, run->window_rows);
+  return true;
+}
+
+void launch_stage(struct run *run, struct stage *stage) {
+  while (!launch_spans(run, stage))
+    run_tables_before(run, stage);
+}
+
+void launch_rows(struct run *run, struct stage *stage, struct span *span, int64_t window_start) {
+  do {
+    struct grid grid = grid_for(run, stage, span);
+    if (window_start == 0 && grid.groups > 1)
+      launch(run, stage, span, grid, 0, 0);
+    launch(run, stage, span, grid, window_start, run->window_rows);
+  } while (overruns(run, stage, span));
+  span->has_run = true;
+  if (window_start == 0)
+    count_scanned(stage, span);
 }

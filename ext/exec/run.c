@@ -59,7 +59,7 @@ static struct program *open_embedded(struct run *run, const char *text) {
 static void release_buffers(void *context) {
   struct run *run = context;
   launch_release_held(run);
-  device_buffer_release(run->scratch);
+  scratch_abandon(run);
 }
 
 void run_compile(struct run *run) {
@@ -98,16 +98,21 @@ static void set_key_range(struct run *run, const struct key_range *range) {
   range->filter->operands[2]->bits = empty ? 0 : (uint64_t)(high - low + 1);
 }
 
-void run_tables(struct run *run) {
+void run_tables_before(struct run *run, const struct stage *end) {
   scratch_prepare(run);
   for (int i = 0; i < run->stage_count; i++) {
     struct stage *stage = &run->stages[i];
     for (int r = 0; r < stage->pipeline->key_range_count; r++)
       if (is_needed(run, stage->pipeline->key_ranges[r].bounds))
         set_key_range(run, &stage->pipeline->key_ranges[r]);
-    if (i + 1 < run->stage_count)
-      launch_stage(run, stage);
+    if (stage == end || stage == run_last_stage(run))
+      return;
+    launch_stage(run, stage);
   }
+}
+
+void run_tables(struct run *run) {
+  run_tables_before(run, run_last_stage(run));
 }
 
 bool run_grow(struct run *run, const struct header *header) {

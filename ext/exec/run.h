@@ -18,6 +18,7 @@
 struct header {
   uint64_t full_grouping; /* or UINT32_MAX, if a sum is in doubt */
   uint64_t rows;
+  uint32_t stopped, unused;
 };
 
 /* A pipeline that the result needs. */
@@ -26,6 +27,7 @@ struct stage {
   struct kernel kernel;
   struct program *program;
   struct argument *arguments;
+  double found_effort_a_row; /* if a launch has shown the estimate to be too low */
 
   int64_t rows, bytes; /* scanned so far */
   double load_seconds;
@@ -39,6 +41,7 @@ struct stage {
 struct span {
   const struct batch *batch; /* NULL in a scan of cells */
   int64_t begin, end;
+  bool has_run; /* to its end, so it stays as it is */
   const struct batch *batches;
   int next_batch, batch_count;
   int64_t batch_end;
@@ -84,6 +87,9 @@ void run_compile(struct run *run);
 /* Starts afresh, and queues every stage but the last. */
 void run_tables(struct run *run);
 
+/* The same for the stages whose tables `end` may read. */
+void run_tables_before(struct run *run, const struct stage *end);
+
 /* If the header names a hashed grouping that is full, enlarges it and returns true. Fails with
  * SUMS_IN_DOUBT if it says that. */
 bool run_grow(struct run *run, const struct header *header);
@@ -99,12 +105,19 @@ void scratch_prepare(struct run *run);
 void scratch_clear(struct run *run, size_t offset, size_t bytes);
 void scratch_read(struct run *run, size_t offset, void *bytes, size_t length);
 
-/* launch.c */
+/* Waits for the launches, and says whether one stopped itself. Later ones run as usual. */
+bool scratch_take_stopped(struct run *run);
 
-/* The most work-items of a launch that returns rows. */
-enum {
-  MOST_ROW_ITEMS = 1 << 16
-};
+/* Releases the buffer, and stops the launches that still use it if the device allows that. */
+void scratch_abandon(struct run *run);
+
+/* span.c */
+
+const struct batch *run_batches(struct run *run, const struct input *input, int64_t most_rows,
+                                int *count);
+
+/* About how many rows the stage visits for each that it scans. */
+double stage_effort_a_row(const struct stage *stage);
 
 /* Moves to the next rows that the stage has to scan. False after the last. */
 bool span_next(struct run *run, struct stage *stage, struct span *span);
@@ -112,15 +125,26 @@ bool span_next(struct run *run, struct stage *stage, struct span *span);
 /* Drops the parts at both ends of [end, batch_end) that the filters rule out by their bounds. */
 void span_narrow(struct run *run, const struct pipeline *pipeline, struct span *span);
 
+/* Ends a span much earlier, and shortens the stage's later ones. It must not be the least. */
+void span_shrink(const struct run *run, struct stage *stage, struct span *span);
+bool span_is_least(const struct run *run, const struct span *span);
+
+/* launch.c */
+
+/* The most work-items of a launch that returns rows. */
+enum {
+  MOST_ROW_ITEMS = 1 << 16
+};
+
 /* Releases the buffers in run->held. */
 void launch_release_held(struct run *run);
 
 /* Queues a stage whose sink is a table, over all its rows. */
 void launch_stage(struct run *run, struct stage *stage);
 
-/* Queues what writes a window of the span's rows, from `window_start`, and their count. */
-void launch_rows(struct run *run, struct stage *stage, const struct span *span,
-                 int64_t window_start);
+/* Queues what writes a window of the span's rows, from `window_start`, and their count. The
+ * first call for a span may shrink it. */
+void launch_rows(struct run *run, struct stage *stage, struct span *span, int64_t window_start);
 
 /* skip.c */
 

@@ -1,3 +1,4 @@
+#include "device/poke.h"
 #include "exec/run.h"
 
 #include <math.h>
@@ -85,9 +86,18 @@ void scratch_clear(struct run *run, size_t offset, size_t bytes) {
                               size, run->arena->error));
 }
 
+static size_t stopped_offset(const struct run *run) {
+  return run->header_offset + offsetof(struct header, stopped);
+}
+
 /* SIEVE_SEPARATE_FILLS lets the benchmark show what the one launch saves. */
 static void clear_all(struct run *run) {
   run->cleared_bytes = run->header_offset + sizeof(struct header);
+  /* A fill that is still queued must not undo scratch_abandon(). */
+  if (run->device->host_memory) {
+    run->cleared_bytes = stopped_offset(run);
+    device_buffer_poke(run->scratch, stopped_offset(run), 0);
+  }
   if (!getenv("SIEVE_SEPARATE_FILLS")) {
     scratch_clear(run, 0, run->cleared_bytes);
     return;
@@ -95,15 +105,21 @@ static void clear_all(struct run *run) {
   for (int i = 0; i < run->plan->array_count; i++)
     if (is_placed(run, i, ARRAY_CLEARED))
       scratch_clear(run, run->offsets[i], array_bytes(run->plan->arrays[i]));
-  scratch_clear(run, run->header_offset, sizeof(struct header));
+  scratch_clear(run, run->header_offset, run->cleared_bytes - run->header_offset);
+}
+
+void scratch_abandon(struct run *run) {
+  if (run->scratch && run->device->host_memory)
+    device_buffer_poke(run->scratch, stopped_offset(run), 1);
+  device_buffer_release(run->scratch);
+  run->scratch = NULL;
 }
 
 void scratch_prepare(struct run *run) {
+  scratch_abandon(run);
   size_t result_end = place_result(run, place_arrays(run, ARRAY_CLEARED, 0));
   size_t tables = place_arrays(run, ARRAY_SCRATCH, result_end);
   size_t end = place_arrays(run, ARRAY_TABLE, tables);
-  device_buffer_release(run->scratch);
-  run->scratch = NULL;
   /* Join tables and groups that are too large for the device are worked on in host memory. */
   run->scratch_in_host = end > run->most_scratch_bytes && end <= run->device->pinned_limit;
   arena_check(run->arena, (run->scratch_in_host ? device_buffer_create_host : device_buffer_create)(
@@ -115,4 +131,13 @@ void scratch_prepare(struct run *run) {
 void scratch_read(struct run *run, size_t offset, void *bytes, size_t length) {
   arena_check(run->arena,
               queue_read(run->queue, run->scratch, offset, bytes, length, run->arena->error));
+}
+
+bool scratch_take_stopped(struct run *run) {
+  uint32_t stopped, zero = 0;
+  scratch_read(run, stopped_offset(run), &stopped, sizeof stopped);
+  if (stopped)
+    arena_check(run->arena, queue_write(run->queue, run->scratch, stopped_offset(run), &zero,
+                                        sizeof zero, run->arena->error));
+  return stopped;
 }

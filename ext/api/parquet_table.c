@@ -1,6 +1,9 @@
 #include "api/parquet_table.h"
 
+#include "api/cursor.h"
+#include "api/scan_plan.h"
 #include "exec/resident.h"
+#include "io/parquet_source.h"
 #include "store/source_state.h"
 
 #include <stddef.h>
@@ -9,6 +12,23 @@
 
 enum {
   GLOB_ARGUMENT = 3 /* after the module, the schema and the name */
+};
+
+struct parquet_table {
+  sqlite3_vtab base;
+  struct source_table listed;
+  struct connection *connection;
+  struct arena arena;
+  struct cursor_source cursors;
+  const char *pattern;
+  const char *folder; /* of the database, or NULL if that has no file */
+  bool damaged;
+
+  /* The files as the latest query found them. */
+  struct parquet_dataset *dataset;
+  struct source *source;
+  struct read_limits limits;
+  struct scan_group *scans; /* NULL while no cursor reads them */
 };
 
 static int refresh(struct parquet_table *table, struct error *error) {
@@ -74,6 +94,34 @@ static int check(struct source_table *listed, struct error *error) {
   if (status == SQLITE_ERROR || status == SQLITE_CANTOPEN || status == SQLITE_TOOBIG)
     status = error->code = SQLITE_CORRUPT_VTAB;
   return status;
+}
+
+static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
+  struct parquet_table *table = (struct parquet_table *)base;
+  return scan_plan_choose(base, table->connection, &table->listed, info);
+}
+
+/* Not inside a compiled query, nor just after the rewriter has said why this one is SQLite's. */
+static bool starts_profile(const struct connection *connection) {
+  const struct report *profile = &connection->profile;
+  return connection->open_blocks == 0 && connection->running_blocks == 0 && profile->count > 0 &&
+         strcmp(profile->steps[profile->count - 1].operation, "select") != 0;
+}
+
+static int open_scan(sqlite3_vtab *base, struct row_scan *scan, struct error *error) {
+  struct parquet_table *table = (struct parquet_table *)base;
+  if (!table->scans && starts_profile(table->connection))
+    report_clear(&table->connection->profile);
+  struct source *source = NULL;
+  int status = open_source(&table->listed, &source, error);
+  if (status == SQLITE_OK)
+    status = source_scan_open(&scan->source, source, &table->scans, error);
+  source_release(source);
+  return status;
+}
+
+static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result) {
+  return cursor_open(&((struct parquet_table *)base)->cursors, result);
 }
 
 struct opening {
@@ -252,6 +300,7 @@ static int open_table(struct connection *connection, struct opening opening, sql
   if (!table)
     return SQLITE_NOMEM;
   table->connection = connection_retain(connection);
+  table->cursors = (struct cursor_source){connection, &table->listed, .open_scan = open_scan};
   sqlite3_int64 last_rowid = sqlite3_last_insert_rowid(connection->db);
   struct error error;
   int status = arena_run(&table->arena, set_up, &opening, &error);
@@ -309,16 +358,16 @@ static const sqlite3_module module = {
     .iVersion = 3,
     .xCreate = create,
     .xConnect = connect_table,
-    .xBestIndex = parquet_best_index,
+    .xBestIndex = best_index,
     .xDisconnect = disconnect,
     .xDestroy = destroy,
-    .xOpen = parquet_cursor_open,
-    .xClose = parquet_cursor_close,
-    .xFilter = parquet_cursor_filter,
-    .xNext = parquet_cursor_next,
-    .xEof = parquet_cursor_ended,
-    .xColumn = parquet_cursor_column,
-    .xRowid = parquet_cursor_rowid,
+    .xOpen = open_cursor,
+    .xClose = cursor_close,
+    .xFilter = cursor_filter,
+    .xNext = cursor_next,
+    .xEof = cursor_ended,
+    .xColumn = cursor_column,
+    .xRowid = cursor_rowid,
     .xRename = rename_table,
     .xShadowName = is_shadow,
 };

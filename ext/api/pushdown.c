@@ -1,132 +1,15 @@
-/* A plan is text, for EXPLAIN QUERY PLAN to show: for each argument, a column's number (-1 for the
- * rowid), a comparison's symbol, and "~" if the collation is NOCASE or RTRIM. */
 #include "api/pushdown.h"
 
-#include "store/decimal.h"
 #include "store/lookup.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-static const struct comparison {
-  unsigned char operation;
-  char symbol;
-  unsigned relations;
-  double selectivity;
-} comparisons[] = {
-    {SQLITE_INDEX_CONSTRAINT_EQ, '=', RELATION_EQUAL, 0},
-    {SQLITE_INDEX_CONSTRAINT_IS, 'I', RELATION_EQUAL, 0},
-    {SQLITE_INDEX_CONSTRAINT_LT, '<', RELATION_BELOW, 0.5},
-    {SQLITE_INDEX_CONSTRAINT_LE, 'L', RELATION_BELOW | RELATION_EQUAL, 0.5},
-    {SQLITE_INDEX_CONSTRAINT_GT, '>', RELATION_ABOVE, 0.5},
-    {SQLITE_INDEX_CONSTRAINT_GE, 'G', RELATION_ABOVE | RELATION_EQUAL, 0.5},
-    {SQLITE_INDEX_CONSTRAINT_ISNULL, 'N', RELATION_NULL, 0.5},
-};
 
 enum {
-  UNKNOWN_ROWS = 1 << 20, /* what SQLite assumes of its own tables */
-  LEAST_ROWS = 1000,      /* a plan outlives the count that it was made for */
-  ROWS_FOR_A_KEY = 10
+  MOST_LIST_VALUES = 1 << 20,
+  LIST_VALUE_WORK = 8,  /* in units of testing one row */
+  FREE_LIST_VALUES = 4, /* so many are read at each start, whatever the scans have cost */
+  MOST_CROSSED_KEYS = 256
 };
-
-struct constraint {
-  int column;
-  const struct comparison *comparison;
-  bool is_binary;
-};
-
-static bool is_numeric(const struct column_type *columns, int column) {
-  return column < 0 || columns[column].affinity >= AFFINITY_NUMERIC;
-}
-
-/* The keys of store/lookup.h allow for NOCASE and RTRIM as SQLite defines them. An application may
- * define them anew, which SQLite does not reveal, so they are tried on what others hold equal. */
-static bool keys_suit(sqlite3 *db, const char *collation) {
-  if (sqlite3_stricmp(collation, "NOCASE") != 0 && sqlite3_stricmp(collation, "RTRIM") != 0)
-    return false;
-  char *sql = sqlite3_mprintf(
-      "SELECT 1 FROM (VALUES ('é', 'É'), ('я', 'Я'), ('e', 'é'), ('é', 'e\u0301'), ('ss', 'ß'), "
-      "('I', 'ı'), ('a', ' a'), ('a', 'a\t'), ('a', 'a\n'), ('ab', 'a b'), ('ab', 'a-b'), "
-      "('a1', 'a01'), ('a', 'b'), ('a', 'ab')) WHERE column1 = column2 COLLATE \"%w\"",
-      collation);
-  sqlite3_stmt *probe = NULL;
-  bool suit = sql && sqlite3_prepare_v2(db, sql, -1, &probe, NULL) == SQLITE_OK &&
-              sqlite3_step(probe) == SQLITE_DONE;
-  sqlite3_finalize(probe);
-  sqlite3_free(sql);
-  return suit;
-}
-
-/* SQLite would hand over an IN's values one by one, and test them under the column's affinity and
- * collation instead of the IN's own. Those only agree for certain on a numeric, BINARY column. */
-static bool is_usable(sqlite3 *db, sqlite3_index_info *info, int index,
-                      const struct column_type *columns, struct constraint *constraint) {
-  *constraint = (struct constraint){.column = info->aConstraint[index].iColumn};
-  for (int i = 0; i < COUNT_OF(comparisons); i++)
-    if (comparisons[i].operation == info->aConstraint[index].op)
-      constraint->comparison = &comparisons[i];
-  if (!info->aConstraint[index].usable || !constraint->comparison)
-    return false;
-  const char *collation = sqlite3_vtab_collation(info, index);
-  constraint->is_binary = constraint->column < 0 || sqlite3_stricmp(collation, "BINARY") == 0;
-  if (index >= 32 || sqlite3_vtab_in(info, index, -1))
-    return constraint->is_binary && is_numeric(columns, constraint->column);
-  return constraint->is_binary || constraint->comparison->relations == RELATION_NULL ||
-         (constraint->comparison->relations == RELATION_EQUAL && keys_suit(db, collation));
-}
-
-struct estimate {
-  double visited, kept; /* rows */
-};
-
-static void narrow_estimate(struct estimate *estimate, const struct constraint *constraint) {
-  double selectivity = constraint->comparison->selectivity;
-  if (selectivity > 0) {
-    estimate->kept *= selectivity;
-    estimate->visited *= constraint->column < 0 ? selectivity / 2 : 0.9;
-    return;
-  }
-  double rows = constraint->column < 0 ? 1 : ROWS_FOR_A_KEY;
-  estimate->kept = fmin(estimate->kept, rows);
-  estimate->visited = fmin(estimate->visited * 0.9, rows);
-}
-
-int pushdown_choose(sqlite3 *db, sqlite3_index_info *info, const struct column_type *columns,
-                    int64_t rows) {
-  double all = rows < 0 ? UNKNOWN_ROWS : fmax((double)rows, LEAST_ROWS);
-  struct estimate estimate = {all, all};
-  sqlite3_str *plan = sqlite3_str_new(NULL);
-  int count = 0;
-  bool has_list = false;
-  for (int i = 0; i < info->nConstraint && count < PUSHDOWN_LIMIT; i++) {
-    struct constraint constraint;
-    if (!is_usable(db, info, i, columns, &constraint))
-      continue;
-    sqlite3_str_appendf(plan, "%s%d%c%s", count ? " " : "", constraint.column,
-                        constraint.comparison->symbol, constraint.is_binary ? "" : "~");
-    info->aConstraintUsage[i].argvIndex = ++count;
-    has_list |= i >= 32 || sqlite3_vtab_in(info, i, -1);
-    narrow_estimate(&estimate, &constraint);
-  }
-  info->estimatedCost = 4 * estimate.visited + 10;
-  info->estimatedRows = (sqlite3_int64)ceil(estimate.kept);
-  info->orderByConsumed =
-      !has_list && info->nOrderBy == 1 && info->aOrderBy[0].iColumn < 0 && !info->aOrderBy[0].desc;
-  int status = sqlite3_str_errcode(plan);
-  info->idxStr = sqlite3_str_finish(plan);
-  info->needToFreeIdxStr = true;
-  return status;
-}
-
-static struct constraint read_constraint(const char **plan) {
-  char *end;
-  struct constraint constraint = {(int)strtol(*plan, &end, 10), comparisons, true};
-  while (constraint.comparison->symbol != *end)
-    constraint.comparison++;
-  constraint.is_binary = end[1] != '~';
-  *plan = end + 1 + !constraint.is_binary;
-  return constraint;
-}
 
 static void exclude_all(struct scan_filter *filter) {
   filter->first_rowid = INT64_MAX;
@@ -147,14 +30,15 @@ static void bound_rowids(struct scan_filter *filter, unsigned relations, struct 
 
 static void add_test(struct pushdown *pushdown, int column, unsigned relations,
                      struct value value) {
-  pushdown->tests[pushdown->filter.test_count++] = (struct scan_test){column, relations, value};
+  pushdown->tests[pushdown->filter.test_count++] =
+      (struct scan_test){column, relations, .value = value};
 }
 
 /* Against a numeric column, the value is made a number if it can be, and that is all. Any other
  * column's text may be made a number instead, and against TEXT a number may be made text. */
 static void add_comparison(struct pushdown *pushdown, const struct column_type *type,
                            struct constraint constraint, struct value value) {
-  unsigned relations = constraint.comparison->relations;
+  unsigned relations = constraint.relations;
   bool is_range = relations != RELATION_EQUAL;
   struct connection *connection = pushdown->converter.connection;
   struct error ignored;
@@ -172,24 +56,42 @@ static void add_comparison(struct pushdown *pushdown, const struct column_type *
   add_test(pushdown, constraint.column, relations, value);
 }
 
+/* Makes a column part of the key, by crossing the keys so far with those that it may have. */
+static int extend_keys(struct pushdown *pushdown, int column, const uint64_t *column_keys,
+                       size_t count, struct error *error) {
+  struct scan_filter *filter = &pushdown->filter;
+  size_t old_count = filter->key_count;
+  if (filter->key_columns.count == KEY_MOST_COLUMNS ||
+      (filter->keys && count > 1 && old_count * count > MOST_CROSSED_KEYS))
+    return SQLITE_OK;
+  pushdown->keys.length = 0;
+  uint64_t *keys = (uint64_t *)buffer_extend(&pushdown->keys, old_count * count * sizeof *keys);
+  if (!keys)
+    return error_no_memory(error);
+  for (size_t i = old_count * count; i-- > 0;)
+    keys[i] = lookup_extend_key(filter->keys ? keys[i / count] : 0, column_keys[i % count]);
+  filter->key_columns.columns[filter->key_columns.count++] = column;
+  filter->keys = keys;
+  filter->key_count = old_count * count;
+  return SQLITE_OK;
+}
+
+/* Against TEXT a real may be made text, which rounds it. */
 static int add_key(struct pushdown *pushdown, const struct column_type *type, int column,
                    struct value value, struct error *error) {
-  uint64_t key, key_as_text;
-  int status = lookup_key(&pushdown->converter, value, &key, error);
-  key_as_text = key;
+  uint64_t keys[2];
+  int status = lookup_key(&pushdown->converter, value, &keys[0], error);
+  keys[1] = keys[0];
   if (status == SQLITE_OK && type->affinity == AFFINITY_TEXT && value.type == SQLITE_FLOAT) {
-    struct converter speller = {.connection = pushdown->converter.connection};
-    status = converter_apply(&speller, &value, AFFINITY_TEXT, error);
+    status = converter_apply(&pushdown->converter, &value, AFFINITY_TEXT, error);
+    char text[sizeof pushdown->converter.text];
     if (status == SQLITE_OK)
-      status = lookup_key(&pushdown->converter, value, &key_as_text, error);
-    converter_close(&speller);
+      status = lookup_key(&pushdown->converter,
+                          value_text(memcpy(text, value.bytes, value.length), value.length),
+                          &keys[1], error);
   }
-  struct scan_filter *filter = &pushdown->filter;
-  if (key == key_as_text && filter->key_columns.count < KEY_MOST_COLUMNS) {
-    filter->key_columns.columns[filter->key_columns.count++] = column;
-    filter->key = lookup_extend_key(filter->key, key);
-  }
-  return status;
+  return status == SQLITE_OK ? extend_keys(pushdown, column, keys, 1 + (keys[1] != keys[0]), error)
+                             : status;
 }
 
 /* SQLite uses the argument again, so it is not converted or held on to. */
@@ -201,30 +103,126 @@ static int read_argument(sqlite3_value *argument, sqlite3_value **copy, struct v
   return *copy ? value_from_sqlite(*copy, value) : SQLITE_NOMEM;
 }
 
-static int add_constraint(struct pushdown *pushdown, const struct column_type *columns,
-                          struct constraint constraint, struct value value, struct error *error) {
-  unsigned relations = constraint.comparison->relations;
+static int add_value(struct pushdown *pushdown, const struct column_type *columns, int index,
+                     sqlite3_value *argument, struct error *error) {
+  struct constraint constraint = pushdown->plan.constraints[index];
   int column = constraint.column;
-  if (relations == RELATION_NULL || value.type == SQLITE_NULL) {
-    bool wants_null = relations == RELATION_NULL ||
-                      constraint.comparison->operation == SQLITE_INDEX_CONSTRAINT_IS;
-    if (wants_null && column >= 0)
-      add_test(pushdown, column, RELATION_NULL, value_null());
-    else
-      exclude_all(&pushdown->filter);
+  struct value value = value_null();
+  if (constraint.relations != RELATION_NULL &&
+      read_argument(argument, &pushdown->copies[index], &value) != SQLITE_OK)
+    return error_no_memory(error);
+  if (value.type == SQLITE_TEXT && column_is_numeric(columns, column)) {
+    int status = converter_apply(&pushdown->converter, &value, AFFINITY_NUMERIC, error);
+    if (status != SQLITE_OK)
+      return status;
+  }
+  if (value.type == SQLITE_NULL && (column < 0 || !(constraint.relations & RELATION_NULL))) {
+    exclude_all(&pushdown->filter);
     return SQLITE_OK;
   }
+  constraint.relations &= ~(unsigned)RELATION_NULL;
   if (column < 0) {
-    bound_rowids(&pushdown->filter, relations, value);
+    bound_rowids(&pushdown->filter, constraint.relations, value);
     return SQLITE_OK;
   }
-  add_comparison(pushdown, &columns[column], constraint, value);
-  return relations == RELATION_EQUAL ? add_key(pushdown, &columns[column], column, value, error)
-                                     : SQLITE_OK;
+  if (value.type == SQLITE_NULL)
+    add_test(pushdown, column, RELATION_NULL, value);
+  else
+    add_comparison(pushdown, &columns[column], constraint, value);
+  return constraint.relations & (RELATION_BELOW | RELATION_ABOVE)
+             ? SQLITE_OK
+             : add_key(pushdown, &columns[column], column, value, error);
 }
 
+/* Lists */
+
+/* Collects the numbers of an IN, whose affinity SQLite has applied. SQLITE_DONE if that is all of
+ * it. SQLITE_OK if it is too long, or has text, whose collation SQLite does not reliably reveal.
+ *
+ * SQLite hands over the whole list at every start, even one that never changes. So that a join does
+ * not cost the list's length for each row, each value that is read is paid for from `credit`. */
+static int read_list(sqlite3_value *argument, int64_t *credit, struct buffer *list) {
+  list->length = 0;
+  sqlite3_value *item;
+  int status = sqlite3_vtab_in_first(argument, &item);
+  for (; status == SQLITE_OK; status = sqlite3_vtab_in_next(argument, &item)) {
+    int type = sqlite3_value_type(item);
+    if (*credit < LIST_VALUE_WORK || type == SQLITE_TEXT || type == SQLITE_BLOB ||
+        list->length == MOST_LIST_VALUES * sizeof(struct value))
+      break;
+    *credit -= LIST_VALUE_WORK;
+    struct value value = type == SQLITE_FLOAT ? value_real(sqlite3_value_double(item))
+                                              : value_integer(sqlite3_value_int64(item));
+    if (type != SQLITE_NULL)
+      buffer_append(list, &value, sizeof value);
+  }
+  return list->failed ? SQLITE_NOMEM : status;
+}
+
+static int compare_values(const void *a, const void *b) {
+  return value_compare(a, b);
+}
+
+/* Keeps the shortest list of rowids, as integers without repeats. */
+static void add_rowids(struct pushdown *pushdown, struct value *values, size_t count) {
+  size_t kept = 0;
+  for (size_t i = 0; i < count; i++) {
+    struct scan_filter bounds = {.first_rowid = INT64_MIN, .last_rowid = INT64_MAX};
+    bound_rowids(&bounds, RELATION_EQUAL, values[i]);
+    if (kept == 0 || values[kept - 1].integer != bounds.first_rowid)
+      values[kept++] = value_integer(bounds.first_rowid);
+  }
+  if (pushdown->rowids && pushdown->rowid_count <= kept)
+    return;
+  pushdown->rowids = values;
+  pushdown->rowid_count = kept;
+}
+
+static int add_list_keys(struct pushdown *pushdown, const struct scan_test *test,
+                         struct error *error) {
+  uint64_t *keys = malloc(test->list_count * sizeof *keys);
+  if (!keys)
+    return error_no_memory(error);
+  int status = SQLITE_OK;
+  for (size_t i = 0; i < test->list_count && status == SQLITE_OK; i++)
+    status = lookup_key(&pushdown->converter, test->list[i], &keys[i], error);
+  if (status == SQLITE_OK)
+    status = extend_keys(pushdown, test->column, keys, test->list_count, error);
+  free(keys);
+  return status;
+}
+
+static int add_list(struct pushdown *pushdown, const struct column_type *columns, int index,
+                    sqlite3_value *argument, int64_t work, struct error *error) {
+  int column = pushdown->plan.constraints[index].column;
+  struct pushed_list *list = &pushdown->lists[index];
+  list->credit += work - list->credited_work + FREE_LIST_VALUES * LIST_VALUE_WORK;
+  list->credited_work = work;
+  int status = read_list(argument, &list->credit, &list->values);
+  if (status != SQLITE_DONE)
+    return status == SQLITE_OK ? status : error_set(error, status, "%s", sqlite3_errstr(status));
+  struct value *values = (struct value *)list->values.bytes;
+  size_t count = list->values.length / sizeof *values;
+  if (count == 0) {
+    exclude_all(&pushdown->filter);
+    return SQLITE_OK;
+  }
+  qsort(values, count, sizeof *values, compare_values);
+  if (column < 0) {
+    add_rowids(pushdown, values, count);
+    return SQLITE_OK;
+  }
+  unsigned relations =
+      RELATION_EQUAL | (column_is_numeric(columns, column) ? 0 : RELATION_NUMERIC_TEXT);
+  struct scan_test *test = &pushdown->tests[pushdown->filter.test_count++];
+  *test = (struct scan_test){column, relations, .list = values, .list_count = count};
+  return add_list_keys(pushdown, test, error);
+}
+
+/* The filter */
+
 static void free_copies(struct pushdown *pushdown) {
-  for (int i = 0; i < PUSHDOWN_LIMIT; i++) {
+  for (int i = 0; i < pushdown->plan.count; i++) {
     if (pushdown->copies[i])
       sqlite3_value_free(pushdown->copies[i]);
     pushdown->copies[i] = NULL;
@@ -232,24 +230,30 @@ static void free_copies(struct pushdown *pushdown) {
 }
 
 int pushdown_read(struct pushdown *pushdown, const struct column_type *columns, const char *plan,
-                  int argument_count, sqlite3_value **arguments, struct error *error) {
+                  sqlite3_value **arguments, int64_t work, struct error *error) {
   free_copies(pushdown);
-  pushdown->filter = (struct scan_filter){INT64_MIN, INT64_MAX, .tests = pushdown->tests};
+  if (plan != pushdown->plan_text)
+    scan_plan_read(pushdown->plan_text = plan, &pushdown->plan);
+  bool descending = pushdown->plan.descending;
+  pushdown->filter = (struct scan_filter){INT64_MIN,
+                                          INT64_MAX,
+                                          .tests = pushdown->tests,
+                                          .key_columns.descending = descending,
+                                          .key_count = 1,
+                                          .descending = descending};
+  pushdown->rowids = NULL;
   int status = SQLITE_OK;
-  for (int i = 0; i < argument_count && status == SQLITE_OK; i++) {
-    struct constraint constraint = read_constraint(&plan);
-    struct value value;
-    if (read_argument(arguments[i], &pushdown->copies[i], &value) != SQLITE_OK)
-      return error_no_memory(error);
-    if (value.type == SQLITE_TEXT && is_numeric(columns, constraint.column))
-      status = converter_apply(&pushdown->converter, &value, AFFINITY_NUMERIC, error);
-    if (status == SQLITE_OK)
-      status = add_constraint(pushdown, columns, constraint, value, error);
-  }
+  for (int i = 0; i < pushdown->plan.count && status == SQLITE_OK; i++)
+    status = pushdown->plan.constraints[i].is_list
+                 ? add_list(pushdown, columns, i, arguments[i], work, error)
+                 : add_value(pushdown, columns, i, arguments[i], error);
   return status;
 }
 
 void pushdown_close(struct pushdown *pushdown) {
   free_copies(pushdown);
+  for (int i = 0; i < PLAN_MOST_CONSTRAINTS; i++)
+    buffer_free(&pushdown->lists[i].values);
+  buffer_free(&pushdown->keys);
   converter_close(&pushdown->converter);
 }

@@ -5,26 +5,34 @@
 #ifndef SIEVE_API_PUSHDOWN_H
 #define SIEVE_API_PUSHDOWN_H
 
+#include "api/scan_plan.h"
 #include "store/scan_filter.h"
 
-#define PUSHDOWN_LIMIT 16
-
-/* For xBestIndex, of a table that gives its rows in order of rowid. `rows` is negative if not
- * known. */
-MUST_USE int pushdown_choose(sqlite3 *db, sqlite3_index_info *info,
-                             const struct column_type *columns, int64_t rows);
-
-/* A cursor embeds this, zeroed but for the converter's connection. */
-struct pushdown {
-  struct scan_filter filter;
-  struct converter converter;
-  struct scan_test tests[PUSHDOWN_LIMIT];
-  sqlite3_value *copies[PUSHDOWN_LIMIT]; /* what the tests' bytes point into */
+struct pushed_list {
+  struct buffer values;
+  int64_t credit, credited_work; /* see read_list() */
 };
 
-/* For xFilter: sets the filter. Where no row can pass, its first rowid is above its last. */
+/* Set the converter's connection in a zeroed struct. */
+struct pushdown {
+  struct scan_filter filter;  /* where no row can pass, its first rowid is above its last */
+  const struct value *rowids; /* or NULL: no row passes but with one of these ascending integers */
+  size_t rowid_count;
+  struct scan_plan plan;
+  const char *plan_text; /* where the plan was read from */
+  struct converter converter;
+
+  /* What the filter points into. */
+  struct scan_test tests[PLAN_MOST_CONSTRAINTS];
+  sqlite3_value *copies[PLAN_MOST_CONSTRAINTS];
+  struct pushed_list lists[PLAN_MOST_CONSTRAINTS];
+  struct buffer keys;
+};
+
+/* For xFilter. `work` is what the scans have cost so far, which bounds the effort spent on lists.
+ */
 MUST_USE int pushdown_read(struct pushdown *pushdown, const struct column_type *columns,
-                           const char *plan, int argument_count, sqlite3_value **arguments,
+                           const char *plan, sqlite3_value **arguments, int64_t work,
                            struct error *error);
 void pushdown_close(struct pushdown *pushdown);
 

@@ -1,6 +1,7 @@
 /* A sieve table's life and its part in transactions. */
 #include "api/table.h"
 
+#include "api/scan_plan.h"
 #include "api/table_columns.h"
 
 #include <limits.h>
@@ -82,6 +83,21 @@ static int optimize(struct source_table *listed, struct error *error) {
   return status == SQLITE_OK ? column_table_optimize(table->rows, error) : status;
 }
 
+static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
+  struct table *table = (struct table *)base;
+  return scan_plan_choose(base, table->connection, &table->listed, info);
+}
+
+static int open_scan(sqlite3_vtab *base, struct row_scan *scan, struct error *error) {
+  struct table *table = (struct table *)base;
+  row_scan_open_table(scan, table->rows);
+  return table_begin_reading(table, error);
+}
+
+static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result) {
+  return cursor_open(&((struct table *)base)->cursors, result);
+}
+
 struct opening {
   struct table *table;
   int argument_count;
@@ -157,6 +173,7 @@ static int open_table(struct connection *connection, struct opening opening, sql
   table->connection = connection_retain(connection);
   table->is_writing = table->misses_savepoints = opening.creates;
   table->unsaved_savepoint = INT_MAX;
+  table->cursors = (struct cursor_source){connection, &table->listed, .open_scan = open_scan};
   struct error error;
   int status = arena_run(&table->arena, set_up, &opening, &error);
   if (status != SQLITE_OK) {
@@ -269,16 +286,16 @@ static const struct {
     .methods.iVersion = 4,
     .methods.xCreate = create,
     .methods.xConnect = connect_table,
-    .methods.xBestIndex = table_best_index,
+    .methods.xBestIndex = best_index,
     .methods.xDisconnect = disconnect,
     .methods.xDestroy = destroy,
-    .methods.xOpen = table_cursor_open,
-    .methods.xClose = table_cursor_close,
-    .methods.xFilter = table_cursor_filter,
-    .methods.xNext = table_cursor_next,
-    .methods.xEof = table_cursor_ended,
-    .methods.xColumn = table_cursor_column,
-    .methods.xRowid = table_cursor_rowid,
+    .methods.xOpen = open_cursor,
+    .methods.xClose = cursor_close,
+    .methods.xFilter = cursor_filter,
+    .methods.xNext = cursor_next,
+    .methods.xEof = cursor_ended,
+    .methods.xColumn = cursor_column,
+    .methods.xRowid = cursor_rowid,
     .methods.xUpdate = table_update,
     .methods.xBegin = begin,
     .methods.xSync = save,

@@ -2,6 +2,7 @@
 #ifndef SIEVE_API_TABLE_H
 #define SIEVE_API_TABLE_H
 
+#include "api/cursor.h"
 #include "base/arena.h"
 #include "store/column_table.h"
 
@@ -15,6 +16,7 @@ struct table {
   struct connection *connection;
   struct arena arena;
   struct column_table *rows;
+  struct cursor_source cursors;
   bool *not_null; /* for each column */
   bool has_not_null;
   struct value *row;      /* scratch */
@@ -39,15 +41,5 @@ MUST_USE int table_join_transaction(struct table *table, struct error *error);
 int table_refuse_null(const struct table *table, int column, struct error *error);
 
 int table_update(sqlite3_vtab *base, int count, sqlite3_value **arguments, sqlite3_int64 *rowid);
-
-int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info);
-int table_cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result);
-int table_cursor_close(sqlite3_vtab_cursor *base);
-int table_cursor_filter(sqlite3_vtab_cursor *base, int number, const char *plan, int count,
-                        sqlite3_value **arguments);
-int table_cursor_next(sqlite3_vtab_cursor *base);
-int table_cursor_ended(sqlite3_vtab_cursor *base);
-int table_cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column);
-int table_cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid);
 
 #endif

@@ -10,6 +10,7 @@ static const char *const names[COUNTER_COUNT] = {
     [COUNTER_DEVICE_BLOCKS] = "device_blocks",
     [COUNTER_FALLBACKS] = "fallbacks",
     [COUNTER_PLAIN_SCANS] = "plain_scans",
+    [COUNTER_PLAIN_STEPS] = "plain_steps",
     [COUNTER_KERNEL_LAUNCHES] = "kernel_launches",
     [COUNTER_KERNEL_SHAPES] = "kernel_shapes",
     [COUNTER_COMPILATIONS] = "compilations",

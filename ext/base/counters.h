@@ -8,6 +8,7 @@ enum counter {
   COUNTER_DEVICE_BLOCKS, /* SELECT blocks answered by kernels */
   COUNTER_FALLBACKS,     /* blocks over Sieve's columns that were left to SQLite */
   COUNTER_PLAIN_SCANS,   /* scans of a Sieve table by SQLite itself */
+  COUNTER_PLAIN_STEPS,   /* their work, in units of testing one row */
   COUNTER_KERNEL_LAUNCHES,
   COUNTER_KERNEL_SHAPES, /* distinct programs used, whether compiled or read from disk */
   COUNTER_COMPILATIONS,

@@ -169,6 +169,10 @@ int64_t column_table_known_rows(const struct column_table *table) {
   return table->segments_loaded ? rows : -1;
 }
 
+uint64_t column_table_generation(const struct column_table *table) {
+  return table->generation;
+}
+
 static void note_rowid(struct column_table *table, int64_t rowid) {
   if (!table->has_rows || rowid > table->last_rowid)
     table->last_rowid = rowid;

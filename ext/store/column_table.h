@@ -43,6 +43,9 @@ MUST_USE int column_table_find(struct column_table *table, int64_t rowid, struct
 /* The live rows at the last refresh, or -1 before the first. Reads nothing. */
 int64_t column_table_known_rows(const struct column_table *table);
 
+/* A number that moves whenever the rows may have changed. */
+uint64_t column_table_generation(const struct column_table *table);
+
 /* The highest live rowid. In an empty table *found is false and *rowid is 0. */
 MUST_USE int column_table_last_rowid(struct column_table *table, int64_t *rowid, bool *found,
                                      struct error *error);

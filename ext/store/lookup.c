@@ -1,7 +1,5 @@
 #include "store/lookup.h"
 
-#include "store/decimal.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,17 +9,12 @@ enum {
   ROW_MASK = (1 << ROW_BITS) - 1
 };
 
-/* Small numbers lose their last 20 bits, which keeps integers apart and covers what a conversion
- * to text rounds away. */
 static uint64_t number_key(const struct value *number) {
-  struct value key = value_real(number_as_real(number) + 0.0);
-  if (fabs(key.real) < 0x1p32)
-    key.integer = (int64_t)(((uint64_t)key.integer + (1 << 19)) >> 20);
-  else if (number->type == SQLITE_INTEGER)
-    key = *number;
-  else if (key.real >= -0x1p63 && key.real < 0x1p63 && (double)(int64_t)key.real == key.real)
-    key = value_integer((int64_t)key.real);
-  return hash_short(&key.integer, sizeof key.integer);
+  int64_t word = number->integer;
+  if (number->type == SQLITE_FLOAT && number->real >= -0x1p63 && number->real < 0x1p63 &&
+      (double)(int64_t)number->real == number->real)
+    word = (int64_t)number->real;
+  return hash_short(&word, sizeof word);
 }
 
 static uint64_t caseless_key(const struct value *text) {
@@ -99,16 +92,13 @@ int lookup_build(struct connection *connection, struct lookup_rows rows,
   int status = SQLITE_OK;
   for (uint32_t row = rows.count; row-- > 0 && status == SQLITE_OK;) {
     uint64_t key = 0;
-    bool has_null = false;
-    for (int i = 0; i < rows.key->count && !has_null && status == SQLITE_OK; i++) {
-      struct value value = rows.value(rows.context, rows.key->columns[i], row);
+    for (int i = 0; i < rows.key->count && status == SQLITE_OK; i++) {
+      struct value value = rows.value(rows.context, rows.key->columns[i],
+                                      rows.key->descending ? rows.count - 1 - row : row);
       uint64_t column_key;
-      has_null = value.type == SQLITE_NULL;
       status = lookup_key(&converter, value, &column_key, error);
       key = lookup_extend_key(key, column_key);
     }
-    if (has_null)
-      continue;
     lookup->links[row] = tag_of(key) << ROW_BITS | lookup->heads[key & lookup->mask];
     lookup->heads[key & lookup->mask] = row;
   }

@@ -1,5 +1,5 @@
-/* A hash table over some columns of a part, for the equality look-ups that keep a join that SQLite
- * runs from turning quadratic. It may give rows that are not equal, which SQLite then tests. */
+/* A hash table over some columns of a segment, for equality look-ups that SQLite repeats, in one
+ * statement or in many. It may give rows that are not equal, which SQLite then tests. */
 #ifndef SIEVE_STORE_LOOKUP_H
 #define SIEVE_STORE_LOOKUP_H
 
@@ -21,7 +21,7 @@ struct chunk_lookup {
 };
 
 /* Two values have the same key if they can be equal under numeric affinity or none, and any
- * built-in collation. A number nearly always has the key of its text too. */
+ * built-in collation. NULL has a key too, for IS. */
 MUST_USE int lookup_key(struct converter *converter, struct value value, uint64_t *key,
                         struct error *error);
 
@@ -30,6 +30,7 @@ MUST_USE int lookup_key(struct converter *converter, struct value value, uint64_
 struct key_columns {
   int count;
   int columns[KEY_MOST_COLUMNS]; /* 0 past the count */
+  int descending;                /* 1 if rows are numbered from the last */
 };
 
 static inline uint64_t lookup_extend_key(uint64_t key, uint64_t column_key) {

@@ -19,7 +19,9 @@ enum relation {
 struct scan_test {
   int column;
   unsigned relations;
-  struct value value; /* compared under BINARY */
+  struct value value;       /* compared under BINARY */
+  const struct value *list; /* or NULL: ascending values that stand in for `value` under EQUAL */
+  size_t list_count;
 };
 
 /* Rows that fail may be left out. Whoever reads the others still has to test them. */
@@ -28,8 +30,26 @@ struct scan_filter {
   const struct scan_test *tests;
   int test_count;
   struct key_columns key_columns; /* which may be none */
-  uint64_t key;
+  const uint64_t *keys;           /* a row passes with any of them */
+  size_t key_count;
+  bool descending;
 };
+
+/* A rowid's place in a scan's order, which always ascends; or the rowid at a place. */
+static inline int64_t scan_place(bool descending, int64_t rowid) {
+  return descending ? ~rowid : rowid;
+}
+
+/* Leaves the rows that come after `rowid`. Returns false if there can be none. */
+static inline bool scan_filter_pass_by(struct scan_filter *filter, int64_t rowid) {
+  if (rowid == (filter->descending ? filter->first_rowid : filter->last_rowid))
+    return false;
+  if (filter->descending)
+    filter->last_rowid = rowid - 1;
+  else
+    filter->first_rowid = rowid + 1;
+  return true;
+}
 
 static inline unsigned relation_of(const struct value *value, const struct value *other) {
   if (value->type == SQLITE_INTEGER && other->type == SQLITE_INTEGER)
@@ -37,8 +57,19 @@ static inline unsigned relation_of(const struct value *value, const struct value
   return value->type == SQLITE_NULL ? RELATION_NULL : 1U << (value_compare(value, other) + 1);
 }
 
+/* The test's value. Of a list it is the first that is not below `least`, or else the last. */
+static inline const struct value *scan_test_value(const struct scan_test *test,
+                                                  const struct value *least) {
+  if (!test->list)
+    return &test->value;
+  const struct value *first = test->list;
+  for (size_t count = test->list_count; count > 1; count -= count / 2)
+    first += relation_of(least, &first[count / 2 - 1]) == RELATION_ABOVE ? count / 2 : 0;
+  return first;
+}
+
 static inline bool scan_test_passes(const struct scan_test *test, const struct value *value) {
-  return test->relations & relation_of(value, &test->value) ||
+  return test->relations & relation_of(value, scan_test_value(test, value)) ||
          (test->relations & RELATION_NUMERIC_TEXT && text_may_be_number(value));
 }
 
@@ -50,8 +81,9 @@ static inline bool scan_test_may_pass(const struct scan_test *test,
     possible |= RELATION_NUMERIC_TEXT;
   if (summary->types != 1U << SQLITE_NULL) {
     const struct value *low = &summary->low, *high = &summary->high;
-    unsigned lowest = low->type == SQLITE_NULL ? RELATION_BELOW : relation_of(low, &test->value);
-    unsigned highest = high->type == SQLITE_NULL ? RELATION_ABOVE : relation_of(high, &test->value);
+    const struct value *value = scan_test_value(test, low);
+    unsigned lowest = low->type == SQLITE_NULL ? RELATION_BELOW : relation_of(low, value);
+    unsigned highest = high->type == SQLITE_NULL ? RELATION_ABOVE : relation_of(high, value);
     possible |= (2 * highest - lowest) & RELATION_ANY; /* these two and any between */
   }
   return test->relations & possible;

@@ -239,6 +239,7 @@ void segment_drop_views(struct segment *segment) {
   }
   held_lookups_release(segment->lookups);
   segment->holds_views = false;
+  segment->held_bytes = 0;
 }
 
 void segment_release(struct segment *segment) {

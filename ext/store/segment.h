@@ -38,6 +38,8 @@ struct segment {
   struct hash identity;   /* the part's */
   struct hash saved_hash; /* its share of the table's checksum */
   struct held_lookup *lookups;
+  size_t held_bytes; /* of its views and hash tables */
+  int64_t reach[2];  /* see table_segments_in_scan_order() */
   bool unsaved, merging, holds_views;
   int column_count;
   struct segment_column columns[]; /* the rowids come first; use segment_column() */

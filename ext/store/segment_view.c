@@ -21,6 +21,13 @@ static int read_view(struct shadow *shadow, const struct segment *segment, int c
   return shadow_doubt_damage(shadow, status, error);
 }
 
+static void hold(struct column_table *table, struct segment *segment,
+                 const struct cache_item *item) {
+  segment->holds_views = table->holds_views = true;
+  segment->held_bytes += item->bytes;
+  table->held_bytes += item->bytes;
+}
+
 int segment_load_view(struct column_table *table, struct segment *segment, int column,
                       struct error *error) {
   struct hash key = cache_key(segment->identity, "view", column);
@@ -40,7 +47,7 @@ int segment_load_view(struct column_table *table, struct segment *segment, int c
     cache_keep(&view->item);
   }
   segment_column(segment, column)->view = view;
-  segment->holds_views = table->holds_views = true;
+  hold(table, segment, &view->item);
   return SQLITE_OK;
 }
 
@@ -106,9 +113,10 @@ static int hash_segment(struct column_table *table, struct segment *segment,
                         struct held_lookup *held, struct error *error) {
   struct hash key =
       cache_key(hash_extend(segment->identity, &held->key, sizeof held->key), "lookup", 0);
-  segment->holds_views = table->holds_views = true;
-  if ((held->lookup = cache_find(key)))
+  if ((held->lookup = cache_find(key))) {
+    hold(table, segment, &held->lookup->item);
     return SQLITE_OK;
+  }
   int status = SQLITE_OK;
   const struct encoded *encoded;
   for (int i = 0; i < held->key.count && status == SQLITE_OK; i++)
@@ -119,12 +127,13 @@ static int hash_segment(struct column_table *table, struct segment *segment,
   if (status == SQLITE_OK) {
     held->lookup->item.key = key;
     cache_keep(&held->lookup->item);
+    hold(table, segment, &held->lookup->item);
   }
   return status;
 }
 
 int segment_lookup(struct column_table *table, struct segment *segment,
-                   const struct key_columns *key, const struct chunk_lookup **lookup,
+                   const struct key_columns *key, bool may_make, const struct chunk_lookup **lookup,
                    struct error *error) {
   struct held_lookup *held =
       held_lookups_find(segment ? &segment->lookups : &table->tail_lookups, key);
@@ -133,14 +142,20 @@ int segment_lookup(struct column_table *table, struct segment *segment,
   int status = SQLITE_OK;
   if (held->searches < SEARCHES_BEFORE_HASHING)
     held->searches++;
-  else if (!held->lookup)
+  else if (!held->lookup && may_make)
     status = segment ? hash_segment(table, segment, held, error) : hash_tail(table, held, error);
   *lookup = held->lookup;
   return status;
+}
+
+void table_drop_segment_views(struct column_table *table, struct segment *segment) {
+  table->held_bytes -= segment->held_bytes;
+  segment_drop_views(segment);
 }
 
 void table_drop_views(struct column_table *table) {
   for (int i = 0; table->holds_views && i < table->segment_count; i++)
     segment_drop_views(table->segments[i]);
   table->holds_views = false;
+  table->held_bytes = 0;
 }

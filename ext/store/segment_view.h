@@ -32,11 +32,13 @@ MUST_USE int segment_seek(struct column_table *table, struct segment *segment, i
                           uint32_t *row, struct error *error);
 
 /* For a segment, or for the tail where `segment` is NULL. It is valid until the table
- * changes or the segment's views are dropped. NULL while reading the rows is still cheaper. */
+ * changes or the segment's views are dropped. NULL while reading the rows is still cheaper, and
+ * without `may_make` unless it is held already. */
 MUST_USE int segment_lookup(struct column_table *table, struct segment *segment,
-                            const struct key_columns *key, const struct chunk_lookup **lookup,
-                            struct error *error);
+                            const struct key_columns *key, bool may_make,
+                            const struct chunk_lookup **lookup, struct error *error);
 
+void table_drop_segment_views(struct column_table *table, struct segment *segment);
 void table_drop_views(struct column_table *table);
 
 #endif

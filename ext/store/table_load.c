@@ -1,5 +1,5 @@
 /* Keeps a column table's state in memory in step with the connection's snapshot. */
-#include "store/lookup.h"
+#include "store/scan_filter.h"
 #include "store/table_state.h"
 
 #include <stdlib.h>
@@ -62,8 +62,8 @@ void table_unload(struct column_table *table) {
 static bool grow_lists(struct column_table *table) {
   size_t capacity = 2 * (size_t)table->segment_capacity + 8;
   struct segment **segments =
-      capacity < INT32_MAX / 2
-          ? (struct segment **)realloc((void *)table->segments, 2 * capacity * sizeof *segments)
+      capacity < INT32_MAX / 3
+          ? (struct segment **)realloc((void *)table->segments, 3 * capacity * sizeof *segments)
           : NULL;
   if (!segments)
     return false;
@@ -94,14 +94,39 @@ static int compare_first_rowids(const void *a, const void *b) {
   return (first > second) - (first < second);
 }
 
-struct segment *const *table_segments_by_rowid(struct column_table *table) {
+static int compare_last_rowids_descending(const void *a, const void *b) {
+  int64_t first = (*(struct segment *const *)a)->last_rowid;
+  int64_t second = (*(struct segment *const *)b)->last_rowid;
+  return (first < second) - (first > second);
+}
+
+static void sort_segments(struct column_table *table, bool descending) {
   size_t count = (size_t)table->segment_count;
-  if (table->shuffled && count > 0) {
-    memcpy((void *)table->by_rowid, (void *)table->segments, count * sizeof *table->segments);
-    qsort((void *)table->by_rowid, count, sizeof *table->by_rowid, compare_first_rowids);
+  struct segment **sorted = table->by_rowid + (descending ? count : 0);
+  memcpy((void *)sorted, (void *)table->segments, count * sizeof *sorted);
+  qsort((void *)sorted, count, sizeof *sorted,
+        descending ? compare_last_rowids_descending : compare_first_rowids);
+  int64_t reach = INT64_MIN;
+  for (size_t i = 0; i < count; i++) {
+    int64_t end =
+        scan_place(descending, descending ? sorted[i]->first_rowid : sorted[i]->last_rowid);
+    sorted[i]->reach[descending] = reach = end > reach ? end : reach;
+  }
+}
+
+struct segment *const *table_segments_in_scan_order(struct column_table *table, bool descending) {
+  if (table->segment_count == 0)
+    return NULL;
+  if (table->shuffled) {
+    sort_segments(table, false);
+    sort_segments(table, true);
   }
   table->shuffled = false;
-  return table->by_rowid;
+  return table->by_rowid + (descending ? table->segment_count : 0);
+}
+
+struct segment *const *table_segments_by_rowid(struct column_table *table) {
+  return table_segments_in_scan_order(table, false);
 }
 
 static bool is_key(const struct value *value) {

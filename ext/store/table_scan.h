@@ -1,38 +1,33 @@
-/* A scan gives a column table's live rows in order of rowid, merging segments that overlap. It
- * remembers its place by rowid, so the table may be changed or rolled back beneath it. */
+/* A scan gives a column table's live rows in order of rowid, up or down, merging segments that
+ * overlap. It remembers its place by rowid, so the table may be changed or rolled back beneath it.
+ */
 #ifndef SIEVE_STORE_TABLE_SCAN_H
 #define SIEVE_STORE_TABLE_SCAN_H
 
 #include "store/column_table.h"
 #include "store/scan_filter.h"
 
-/* A place in a segment, or in the tail if that is NULL. */
-struct scan_stream {
-  struct segment *segment;
-  uint32_t row, end;
-  int64_t rowid;
-  bool hashed;
-};
-
 struct table_scan {
   bool ended;
   int64_t rowid; /* of the current row */
+  int64_t work;  /* so far, in units of testing one row */
 
   struct column_table *table;
-  bool only_merging; /* reads the segments that are marked so, and no tail */
-  struct scan_filter filter;
-  int64_t from;        /* where the streams start */
-  uint64_t generation; /* of the table, for which the rest holds */
-  int next_segment;    /* the first, by rowid, that has not been started */
+  bool only_merging;               /* reads the segments that are marked so, and no tail */
+  struct scan_filter filter;       /* its rowids start where the streams do */
+  uint64_t generation;             /* of the table, for which the rest holds */
+  struct segment *const *segments; /* in the scan's order */
+  int next_segment;                /* the first that has not been started */
   struct scan_stream *heap;
   int stream_count, heap_capacity;
+  size_t held_limit; /* on the bytes of the table's views */
   uint32_t rows_since_poll;
 };
 
 void table_scan_open(struct table_scan *scan, struct column_table *table);
 void table_scan_close(struct table_scan *scan);
 
-/* Moves to the first row. The filter may be NULL, and its tests must outlive the scan. */
+/* Moves to the first row. The filter may be NULL, and what it points to must outlive the scan. */
 MUST_USE int table_scan_start(struct table_scan *scan, const struct scan_filter *filter,
                               struct error *error);
 MUST_USE int table_scan_next(struct table_scan *scan, struct error *error);

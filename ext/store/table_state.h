@@ -30,7 +30,7 @@ struct column_table {
   struct hash origin;    /* which database this is; part of every identity */
 
   struct segment **segments; /* by position */
-  struct segment **by_rowid; /* the same by first rowid, unless `shuffled` */
+  struct segment **by_rowid; /* the same in both scan orders, unless `shuffled` */
   int segment_count, segment_capacity;
   bool shuffled;
   struct tail tail;
@@ -52,6 +52,7 @@ struct column_table {
   int open_scans;
   int64_t scan_starts; /* since no scan was open */
   bool holds_views;
+  size_t held_bytes;                /* at least the sum of the segments' */
   struct held_lookup *tail_lookups; /* of this generation */
   struct source *source;            /* of this generation, or NULL */
   struct value *row;                /* scratch, as is the record */
@@ -75,6 +76,10 @@ void table_unload(struct column_table *table);
 MUST_USE int table_list_segment(struct column_table *table, struct segment *segment,
                                 struct error *error);
 struct segment *const *table_segments_by_rowid(struct column_table *table);
+
+/* In the order in which a scan comes to them. Each one's reach[descending] is then the furthest
+ * place, as scan_place() gives it, of a row in it or in one before it. */
+struct segment *const *table_segments_in_scan_order(struct column_table *table, bool descending);
 
 /* Runs `work` on the state as it is stored now, with a read transaction held. */
 MUST_USE int table_with_snapshot(struct column_table *table,

@@ -124,10 +124,10 @@ static void use(struct column_table *table) {
   bool is_small = source->rows <= MOST_ROWS_READ;
   source_release(source);
   fuzz_require(scan_rows(table, NULL) || !is_sound);
-  struct scan_test test = {0, RELATION_EQUAL, value_integer(3)};
+  struct scan_test test = {0, RELATION_EQUAL, .value = value_integer(3)};
   for (int i = 0; i < 3 && is_small; i++)
-    scan_rows(table,
-              &(struct scan_filter){2, 500, &test, 1, .key_columns = {.count = 1}, .key = 1});
+    scan_rows(table, &(struct scan_filter){2, 500, &test, 1, .key_columns = {.count = 1},
+                                           .keys = &(uint64_t){1}, .key_count = 1});
   int64_t rowid;
   bool found;
   if (is_small && succeeds(column_table_last_rowid(table, &rowid, &found, &error)) &&

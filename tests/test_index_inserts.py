@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import sqlite_sieve
 from test_index import ROWS, expect_exact, one, through_sieve
 
 RELEASED = Path(__file__).resolve().parent / "formats/loose_index.db"
@@ -262,4 +263,13 @@ def test_upkeep_waits_for_a_better_moment(connect, released):
         one(db, "SELECT sieve_upkeep(?)", text)
     assert released.read_bytes() == RELEASED.read_bytes()
     assert one(db, upkeep) == 1
+    expect_renewed(connect, released, "lost")
+
+
+def test_the_first_write_from_python_renews(connect, released):
+    with closing(sqlite_sieve.connect(released)) as db:
+        db.execute("SELECT replace(v, 1, 2) FROM lost").fetchall()
+        assert released.read_bytes() == RELEASED.read_bytes()
+        assert db.execute("INSERT INTO lost(v) VALUES (1)").rowcount == 1
+        db.commit()
     expect_renewed(connect, released, "lost")

@@ -1,11 +1,14 @@
 """Connections and cursors that pass each query through sieve_rewrite()."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
 from . import library
+
+_MAY_WRITE = re.compile("insert|replace|update|delete", re.IGNORECASE)
 
 
 def plain_value(connection: sqlite3.Connection, sql: str, parameters: Iterable[Any]) -> Any:
@@ -22,8 +25,12 @@ class Cursor(sqlite3.Cursor):
     """A cursor that runs queries on the device where it can."""
 
     def _rewrite(self, sql: str) -> str:
-        # Writes of single rows skip the extra call. What is not SQL gets sqlite3's own error.
-        if not isinstance(sql, str) or "select" not in sql.lower() or "\0" in sql:
+        if not isinstance(sql, str) or "\0" in sql:  # these get sqlite3's own error
+            return sql
+        connection = self.connection
+        if isinstance(connection, Connection) and hash(sql) not in connection._tended:
+            connection._tend(sql)
+        if "select" not in sql.lower():
             return sql
         rewritten: str = plain_value(self.connection, "SELECT sieve_rewrite(?)", [sql])
         return rewritten
@@ -39,12 +46,19 @@ class Connection(sqlite3.Connection):
     """A connection with Sieve loaded, whose cursors are Sieve's."""
 
     def __init__(self, *arguments: Any, kernels: bool = False, **options: Any) -> None:
+        self._tended: set[int] = set()  # hashes of statements, so that each costs one call
         if library.CAN_LOAD_EXTENSIONS:
             super().__init__(*arguments, **options)
             library.load(self, kernels=kernels)
         else:
             with library.loading_on_open(kernels=kernels):
                 super().__init__(*arguments, **options)
+
+    def _tend(self, sql: str) -> None:
+        if len(self._tended) >= 4096:
+            self._tended.clear()
+        if not _MAY_WRITE.search(sql) or plain_value(self, "SELECT sieve_upkeep(?)", [sql]):
+            self._tended.add(hash(sql))
 
     def cursor(self, factory: Any = Cursor) -> Any:
         return super().cursor(factory)

@@ -105,3 +105,50 @@ def test_repeated_queries_pay_for_the_device(run, sql, parameters):
     assert "starting the device and uploading take about" in runs[0][1]
     assert runs[-1][0]["device_blocks"] == 2
     assert runs[-1][0]["fallbacks"] == len(runs) - 2 == runs[-2][0]["fallbacks"]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "b.id BETWEEN a.id - 3 AND a.id",
+        "b.id = a.id + 1 OR b.id = a.customer",
+        "b.id IN (a.id + 1, a.id * 2)",
+        "b.customer > a.id AND b.customer < a.id + 2",
+    ],
+)
+def test_joins_through_a_btree_stay_in_sqlite(run, condition):
+    _, runs = run(f"SELECT sum(b.amount) FROM orders a JOIN orders b ON {condition}", times=3)
+    assert runs[-1][0]["device_opens"] == 0
+    assert "joins through an index" in runs[-1][1]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT customer, sum(amount) FROM orders GROUP BY customer LIMIT 3",
+        "SELECT DISTINCT amount FROM orders LIMIT 3",
+        "SELECT EXISTS (SELECT 1 FROM orders WHERE amount > 900)",
+        "SELECT sum(amount) FROM orders WHERE customer = 7 OR id = 9",
+        "SELECT sum(amount) FROM orders WHERE customer IN (SELECT id FROM customers WHERE id < 4)",
+        "SELECT id FROM orders WHERE amount > 5 UNION ALL SELECT id FROM customers LIMIT 3",
+    ],
+)
+def test_what_sqlite_ends_early_loses_no_time(run, sql):
+    _, runs = run(sql, times=60)
+    assert runs[-1][0]["device_opens"] == 0
+
+
+def test_a_block_that_runs_far_too_long_is_handed_back_once(db):
+    """SQLite looks no further than a row's first match. Kernels start from the other end."""
+    db.executescript("""
+      CREATE VIRTUAL TABLE t USING sieve(k INT, v INT);
+      WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200000)
+      INSERT INTO t SELECT 0, i FROM n""")
+    sql = "SELECT count(*) FROM t a WHERE EXISTS (SELECT 1 FROM t WHERE k = a.k AND v < 2 + a.k)"
+    (rewritten,) = db.execute("SELECT sieve_rewrite(?)", [sql]).fetchone()
+    reasons = []
+    while len(reasons) < 50 and not any("last tried" in reason for reason in reasons):
+        assert db.execute(rewritten).fetchall() == [(200000,)]
+        reasons += db.execute("SELECT group_concat(detail) FROM sieve_profile").fetchone()
+    assert "handed back" in reasons[-2]
+    assert "when it last tried this" in reasons[-1]

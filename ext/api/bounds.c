@@ -94,8 +94,8 @@ static bool add_bounded_rows(const struct request *request) {
   struct connection *connection = request->scan->connection;
   struct arena *arena = request->scan->arena;
   struct engine_cursor *engine;
-  int status =
-      engine_open(connection, &request->bounds->block, request->parameters, &engine, arena->error);
+  int status = engine_open(connection, &request->bounds->block, request->parameters, NULL, &engine,
+                           arena->error);
   if (status == SIEVE_DECLINED && connection->offload != OFFLOAD_ALWAYS)
     return false;
   arena_check(arena, status == SIEVE_DECLINED ? refuse_fallback(arena->error) : status);

@@ -18,8 +18,20 @@ static void sort_by_byte(const uint64_t *from, uint64_t *to, size_t rows, size_t
   }
 }
 
+static bool is_sorted(const uint64_t *words, size_t rows, size_t width, size_t key_words) {
+  for (size_t row = 1; row < rows; row++) {
+    const uint64_t *before = words + (row - 1) * width, *after = before + width;
+    size_t word = 0;
+    while (word < key_words && before[word] == after[word])
+      word++;
+    if (word < key_words && before[word] > after[word])
+      return false;
+  }
+  return true;
+}
+
 bool sort_word_rows(uint64_t *words, size_t rows, size_t width, size_t key_words) {
-  if (rows < 2)
+  if (is_sorted(words, rows, width, key_words))
     return true;
   uint64_t *spare = calloc(rows * width, sizeof *spare);
   if (!spare)

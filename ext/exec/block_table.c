@@ -3,9 +3,9 @@
 #include "base/counters.h"
 #include "exec/arguments.h"
 #include "exec/engine.h"
+#include "exec/fallback.h"
 #include "exec/plan_cache.h"
 #include "exec/rewrite.h"
-#include "host/nested.h"
 #include "host/typed_table.h"
 #include "plan/access.h"
 #include "plan/token.h"
@@ -36,7 +36,7 @@ struct block_cursor {
 
   /* One of these two gives the rows. */
   struct engine_cursor *engine;
-  sqlite3_stmt *fallback;
+  struct fallback fallback;
 
   const struct value *row; /* of the engine */
   int64_t rowid;
@@ -72,10 +72,9 @@ static int block_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result) {
 static void end_run(struct block_cursor *cursor) {
   if (cursor->engine)
     engine_close(cursor->engine);
-  sqlite3_finalize(cursor->fallback);
+  fallback_close(&cursor->fallback);
   arena_clear(&cursor->arena);
   cursor->engine = NULL;
-  cursor->fallback = NULL;
   cursor->at_end = true;
 }
 
@@ -138,11 +137,11 @@ static void fall_back(struct block_cursor *cursor, const struct binding *binding
   if (!report_add(&connection->profile, "select", "sqlite", "%s: %s",
                   binding->block->relations[0]->alias, arena->error->message))
     arena_check(arena, error_no_memory(arena->error));
-  arena_check(arena, rewrite_and_prepare(connection, binding->sql, REWRITE_INNER_BLOCKS,
-                                         prepare_statement, &cursor->fallback, arena->error));
-  int status = parameters_bind(cursor->fallback, parameters);
-  if (status != SQLITE_OK)
-    arena_check(arena, connection_error(connection, status, arena->error));
+  fallback_open(&cursor->fallback, connection, arena, binding->block, parameters);
+  int status = fallback_next(&cursor->fallback, arena->error);
+  cursor->at_end = status != SQLITE_ROW;
+  if (status != SQLITE_ROW && status != SQLITE_DONE)
+    arena_check(arena, status);
 }
 
 static void start_run(void *context) {
@@ -166,7 +165,8 @@ static void start_run(void *context) {
     status = error_set(arena->error, SIEVE_DECLINED, "Sieve no longer holds its columns");
   struct engine_cursor *engine = NULL;
   if (status == SQLITE_OK)
-    status = engine_open(connection, binding->block, parameters, &engine, arena->error);
+    status = engine_open(connection, binding->block, parameters, &cursor->fallback.forecast,
+                         &engine, arena->error);
   if (status == SQLITE_OK) {
     cursor->engine = engine;
     status = engine_next(engine, &cursor->row, arena->error);
@@ -179,7 +179,6 @@ static void start_run(void *context) {
   if (status != SIEVE_DECLINED)
     arena_check(arena, status);
   fall_back(cursor, binding, parameters);
-  cursor->at_end = !step_in_arena(connection, arena, cursor->fallback);
 }
 
 static int block_filter(sqlite3_vtab_cursor *base, int plan, const char *unused, int count,
@@ -209,13 +208,11 @@ static int block_next(sqlite3_vtab_cursor *base) {
   cursor->rowid++;
   connection->running_blocks++;
   int status = cursor->engine ? engine_next(cursor->engine, &cursor->row, &error)
-                              : sqlite3_step(cursor->fallback);
+                              : fallback_next(&cursor->fallback, &error);
   connection->running_blocks--;
   cursor->at_end = status != SQLITE_ROW;
   if (status == SQLITE_ROW || status == SQLITE_DONE)
     return SQLITE_OK;
-  if (!cursor->engine)
-    connection_error(connection, status, &error);
   return error_to_table(&error, base->pVtab);
 }
 
@@ -230,7 +227,7 @@ static int block_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int
   if (cursor->engine)
     value_result(context, &cursor->row[column]);
   else
-    sqlite3_result_value(context, sqlite3_column_value(cursor->fallback, column));
+    fallback_column(&cursor->fallback, context, column);
   return SQLITE_OK;
 }
 

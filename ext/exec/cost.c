@@ -1,6 +1,8 @@
 #include "exec/cost.h"
 
+#include "base/counters.h"
 #include "exec/effort.h"
+#include "exec/history.h"
 #include "exec/resident.h"
 #include "plan/user_call.h"
 
@@ -17,6 +19,17 @@ static const double BLOCK = 150e-6;     /* to plan, launch and read back */
 static const double CPU_VALUE = 0.8e-9; /* on one compute unit */
 static const double GPU_VALUE = 0.005e-9;
 static const double CROSSING_ROW = 200e-9; /* from SQLite or to it */
+static const double PAIR_VALUES = 2;       /* what a pair of rows in a join without keys is worth */
+
+/* A block that saves less than this pays no price with what other blocks have lost. */
+static const double SLIGHT_SAVING = 0.02;
+
+/* A block is handed back after so many times SQLite's time and the price, and some seconds more. */
+static const double PATIENCE = 3;
+static const double PATIENCE_SECONDS = 0.2;
+
+/* A failed attempt is repeated only after SQLite has worked so many times as long. */
+static const double DEBT_A_SECOND_WASTED = 10;
 
 enum {
   FEW_ROWS = 10000
@@ -27,15 +40,8 @@ enum {
 /* Microseconds that the process has lost for lack of some table or program, by its hash. */
 static atomic_llong losses[256];
 
-/* Whether this block's saving, with the earlier losses, repays the price. */
-static bool repays(uint64_t what, double saving, double price, bool running) {
-  atomic_llong *lost = &losses[what % COUNT_OF(losses)];
-  bool repaid = saving + (double)*lost * 1e-6 >= price;
-  if (running && repaid)
-    *lost = 0;
-  else if (running)
-    *lost += (long long)(saving * 1e6);
-  return repaid;
+static atomic_llong *losses_for(uint64_t lacking) {
+  return &losses[lacking % COUNT_OF(losses)];
 }
 
 static bool uses(const struct effort_input *input, int column) {
@@ -43,7 +49,7 @@ static bool uses(const struct effort_input *input, int column) {
 }
 
 static double seconds_warm(const struct effort *effort, const struct device_traits *device) {
-  double values = 0, crossing = effort->rows_out;
+  double values = effort->device_pairs * PAIR_VALUES, crossing = effort->rows_out;
   for (const struct effort_input *input = effort->inputs;
        input < effort->inputs + effort->input_count; input++) {
     crossing += input->source ? 0 : input->rows;
@@ -84,20 +90,30 @@ static const char *why_quicker(const struct effort *effort) {
                                 : "few rows can match";
 }
 
-/* Declines a block that SQLite would run sooner than a warm device. Returns the saving. */
-static double check_saving(struct arena *arena, const struct effort *effort,
-                           const struct device_traits *device) {
+static void decline_slight(struct arena *arena, const struct effort *effort) {
   if (effort->is_lookup && effort->shortcut)
     arena_fail(arena, SIEVE_DECLINED, "SQLite is quicker, since %s", effort->shortcut);
-  if (effort->served_rows < FEW_ROWS && effort->seconds < OPENING)
+  if (effort->served_rows < FEW_ROWS && effort->seconds_for_all < OPENING)
     arena_fail(arena, SIEVE_DECLINED, "SQLite is quicker for %.0f rows" OVERRIDE,
                effort->served_rows);
-  double seconds = seconds_warm(effort, device);
-  if (seconds < effort->seconds)
-    return effort->seconds - seconds;
-  arena_fail(arena, SIEVE_DECLINED,
-             "SQLite is quicker (about %.2g ms against %.2g), since %s" OVERRIDE,
-             effort->seconds * 1e3, seconds * 1e3, why_quicker(effort));
+}
+
+/* Declines a block that SQLite would run sooner than a warm device. */
+static void weigh(const struct plan_request *request, const struct effort *effort,
+                  const struct device_traits *device, struct forecast *forecast) {
+  struct arena *arena = request->arena;
+  decline_slight(arena, effort);
+  const struct history *history = history_of(request->connection, request->block->shape);
+  forecast->estimate = effort->seconds;
+  forecast->sqlite = effort->seconds * history->correction;
+  forecast->device = seconds_warm(effort, device);
+  if (history->debt > 0)
+    arena_fail(arena, SIEVE_DECLINED,
+               "the device was slower, or had to give up, when it last tried this" OVERRIDE);
+  if (forecast->device >= forecast->sqlite)
+    arena_fail(arena, SIEVE_DECLINED,
+               "SQLite is quicker (about %.2g ms against %.2g), since %s" OVERRIDE,
+               forecast->sqlite * 1e3, forecast->device * 1e3, why_quicker(effort));
 }
 
 /* A device that is not open yet is taken for a small CPU. */
@@ -108,18 +124,20 @@ static bool read_device(struct device_traits *device) {
   return false;
 }
 
-static bool has_filter(const struct block *block) {
-  return block->where_count > 0 || block->relation_count > 1;
+/* Whether it returns every row of one table, or as many as a LIMIT allows that need no sorting. */
+static bool only_lists(const struct block *block, const struct effort *effort) {
+  return !block->grouped && block->where_count == 0 && block->relation_count == 1 &&
+         (!block->limit || effort->stops_early);
 }
 
-/* What a filter keeps is known only with the parameters, so one that returns rows must wait. */
 static void consider(void *context) {
   const struct plan_request *request = context;
-  struct device_traits device;
-  read_device(&device);
   struct effort effort = effort_estimate(request, EFFORT_BEFORE_PARAMETERS);
-  if (effort.is_lookup || effort.served_rows < FEW_ROWS || !has_filter(request->block))
-    check_saving(request->arena, &effort, &device);
+  decline_slight(request->arena, &effort);
+  if (only_lists(request->block, &effort))
+    arena_fail(request->arena, SIEVE_DECLINED, "SQLite is quicker, since %s" OVERRIDE,
+               effort.stops_early ? "it stops at the LIMIT"
+                                  : "most rows must go back to it anyway");
 }
 
 int cost_consider(struct connection *connection, const struct block *block, struct error *error) {
@@ -132,18 +150,26 @@ int cost_consider(struct connection *connection, const struct block *block, stru
   return status;
 }
 
-static _Noreturn void decline_price(struct arena *arena, const struct effort *effort,
-                                    const char *work, double price) {
-  arena_fail(arena, SIEVE_DECLINED,
-             "SQLite needs about %.0f ms, and %s about %.0f ms; the device takes over if such "
-             "queries repeat" OVERRIDE,
-             ceil(effort->seconds * 1e3), work, ceil(price * 1e3));
+/* Declines unless this run's saving, with the earlier losses, repays the price. */
+static void pay(struct arena *arena, struct forecast *forecast, uint64_t lacking, const char *work,
+                double price) {
+  atomic_llong *lost = losses_for(lacking);
+  if (forecast->sqlite - forecast->device + (double)*lost * 1e-6 < price) {
+    forecast->lacks = lacking;
+    arena_fail(arena, SIEVE_DECLINED,
+               "SQLite needs about %.0f ms, and %s about %.0f ms; the device takes over if such "
+               "queries repeat" OVERRIDE,
+               ceil(forecast->sqlite * 1e3), work, ceil(price * 1e3));
+  }
+  if (forecast->runs && price >= BLOCK)
+    *lost = 0;
 }
 
 /* Kernels skip chunks by their bounds as SQLite's scans do, so with everything in place a quick
  * estimate will do. Before the device is open its kernels cannot be written, and they may be on
  * disk, so a quarter of one program is counted. */
-bool cost_decide(const struct plan_request *request, bool running) {
+bool cost_decide(const struct plan_request *request, struct forecast *forecast) {
+  *forecast = (struct forecast){.runs = forecast->runs};
   if (request->connection->offload != OFFLOAD_AUTO || request->block->approximate ||
       block_calls_user(request->connection, request->block))
     return true;
@@ -151,37 +177,62 @@ bool cost_decide(const struct plan_request *request, bool running) {
   struct device_traits device;
   bool open = read_device(&device);
   struct effort effort = effort_estimate(request, EFFORT_QUICK);
-  double price = seconds_to_upload(&effort) + (open ? 0 : OPENING + CPU_PROGRAM / 4);
-  if (effort.input_count > 0 && price < BLOCK && request->block->grouped &&
-      !reads_ordinary(&effort)) {
-    check_saving(arena, &effort, &device);
-    return false;
-  }
-  if (effort.input_count > 0 && effort.served_rows >= FEW_ROWS)
+  forecast->price = seconds_to_upload(&effort) + (open ? 0 : OPENING + CPU_PROGRAM / 4);
+  bool in_place = forecast->price < BLOCK && request->block->grouped && !reads_ordinary(&effort);
+  if (!in_place && effort.served_rows >= FEW_ROWS)
     effort = effort_estimate(request, EFFORT_FULL);
-  double saving = check_saving(arena, &effort, &device);
+  weigh(request, &effort, &device, forecast);
   if (effort.is_lookup && !open)
     arena_fail(arena, SIEVE_DECLINED, "so few rows match that the device is not started" OVERRIDE);
   const char *table = effort.largest->relation->sql;
-  if (!repays(hash_short(table, strlen(table)), saving, price, running))
-    decline_price(arena, &effort,
-                  open ? "uploading the columns takes" : "starting the device and uploading take",
-                  price);
+  if (!in_place)
+    pay(arena, forecast,
+        forecast->sqlite - forecast->device < SLIGHT_SAVING ? request->block->shape
+                                                            : hash_short(table, strlen(table)),
+        open ? "uploading the columns takes" : "starting the device and uploading take",
+        forecast->price);
+  forecast->accepted = clock_seconds();
   return !open;
 }
 
-void cost_decide_compiling(const struct plan_request *request, const struct run *run,
-                           bool running) {
+void cost_decide_compiling(const struct plan_request *request, const struct run *run, bool counted,
+                           struct forecast *forecast) {
   uint64_t missing = 0;
   double price = 0;
-  for (int i = 0; i < run->stage_count; i++)
+  for (int i = 0; i < run->stage_count && forecast->accepted; i++)
     if (!program_is_compiled(run->stages[i].kernel.source.key)) {
       missing = run->stages[i].kernel.source.key.low;
       price += run->device->is_gpu ? GPU_PROGRAM : CPU_PROGRAM;
     }
-  if (price == 0)
+  forecast->price += price;
+  if (price == 0 || counted)
     return;
   struct effort effort = effort_estimate(request, EFFORT_FULL);
-  if (!repays(missing, check_saving(request->arena, &effort, run->device), price, running))
-    decline_price(request->arena, &effort, "compiling its kernels takes", price);
+  weigh(request, &effort, run->device, forecast);
+  pay(request->arena, forecast, missing, "compiling its kernels takes", price);
+}
+
+double cost_deadline(const struct forecast *forecast) {
+  return forecast->accepted
+             ? clock_seconds() + PATIENCE_SECONDS + PATIENCE * (forecast->sqlite + forecast->price)
+             : INFINITY;
+}
+
+void cost_note_declined(struct connection *connection, uint64_t shape,
+                        const struct forecast *forecast) {
+  if (forecast->accepted && !forecast->lacks)
+    history_of(connection, shape)->debt =
+        DEBT_A_SECOND_WASTED * (clock_seconds() - forecast->accepted);
+}
+
+void cost_note_sqlite(struct connection *connection, uint64_t shape,
+                      const struct forecast *forecast, double seconds, bool whole) {
+  if (!(forecast->estimate > 0))
+    return;
+  struct history *history = history_of(connection, shape);
+  seconds = whole ? seconds : fmax(seconds, forecast->sqlite);
+  history->correction = seconds / forecast->estimate;
+  history->debt = fmax(history->debt - seconds, 0);
+  if (forecast->lacks && seconds > forecast->device)
+    *losses_for(forecast->lacks) += (long long)((seconds - forecast->device) * 1e6);
 }

@@ -2,20 +2,46 @@
  *
  * Starting the device, uploading and compiling are paid once and serve later queries too. A block
  * that would not repay them alone is left to SQLite, and the time that this loses is noted. When
- * the losses reach the price, it is paid. So no run of queries takes much over twice the best. */
+ * the losses reach the price, it is paid. So no run of queries takes much over twice the best.
+ *
+ * Two things check the estimates. SQLite's runs are timed, and a block that runs far longer on the
+ * device than SQLite should need is handed back. */
 #ifndef SIEVE_EXEC_COST_H
 #define SIEVE_EXEC_COST_H
 
 #include "exec/run.h"
 
-/* Declines, before a statement is rewritten, a block that is plainly SQLite's to run. */
+/* What was expected of one run of a block, in seconds. The figures are 0 if nothing was weighed. */
+struct forecast {
+  bool runs;       /* the caller's to set; false for an explanation */
+  double estimate; /* of SQLite's time, */
+  double sqlite;   /* and that as the block's history corrects it */
+  double device;   /* once all is in place */
+  double price;    /* of putting it in place */
+  uint64_t lacks;  /* a hash of the table or program for whose price it was declined, or 0 */
+  double accepted; /* the clock's time when the engine took it on, or 0 */
+};
+
+/* Declines, before a statement is rewritten, a block that is plainly SQLite's to run. Which blocks
+ * are rewritten bears on the order of rows, so this follows from the block and the data alone. */
 MUST_USE int cost_consider(struct connection *connection, const struct block *block,
                            struct error *error);
 
 /* These run inside arena_run(), and decline a block that SQLite would finish sooner now: the first
- * before it is planned, and the second once its kernels are written. `running` is false for an
- * explanation. The first returns whether it has counted the compiler's time already. */
-bool cost_decide(const struct plan_request *request, bool running);
-void cost_decide_compiling(const struct plan_request *request, const struct run *run, bool running);
+ * before it is planned, and the second once its kernels are written. The first returns whether it
+ * has counted the compiler's time already. */
+bool cost_decide(const struct plan_request *request, struct forecast *forecast);
+void cost_decide_compiling(const struct plan_request *request, const struct run *run, bool counted,
+                           struct forecast *forecast);
+
+/* The clock's time at which a block that has given no row is handed back. INFINITY for never. */
+double cost_deadline(const struct forecast *forecast);
+
+/* These learn from an engine that declined, and then from the time that SQLite took: for the
+ * `whole` block, or only for its first rows. */
+void cost_note_declined(struct connection *connection, uint64_t shape,
+                        const struct forecast *forecast);
+void cost_note_sqlite(struct connection *connection, uint64_t shape,
+                      const struct forecast *forecast, double seconds, bool whole);
 
 #endif

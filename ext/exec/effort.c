@@ -1,6 +1,8 @@
 #include "exec/effort.h"
 
 #include "plan/evaluate.h"
+#include "plan/input.h"
+#include "plan/sqlite_plan.h"
 
 #include <math.h>
 #include <string.h>
@@ -13,19 +15,23 @@ static const double SOUGHT_ROW = 600e-9; /* found through a b-tree */
 static const double JOINED_ROW = 600e-9;
 static const double AGGREGATED_ROW = 30e-9;
 static const double SORTED_ROW = 600e-9;
+static const double COUNTED_ROW = 3e-9; /* by count(*) alone, which reads no row */
 
 static const double GUESSED_ROWS = 100; /* of a relation that Sieve does not serve */
 static const double GUESSED_EQUAL = 0.1;
 static const double GUESSED_OTHER = 0.4;
 
 enum {
-  COUNTED_SHARE = 200 /* an index is read for up to one in this many of the table's rows */
+  COUNTED_SHARE = 200, /* an index is read for up to one in this many of the table's rows */
+  SMALL_SHARE = 20     /* a table with one in this many of the largest's rows is quick to scan */
 };
 
 struct estimator {
   const struct plan_request *request;
   enum effort_depth depth;
+  const struct block *block; /* the one that reads the tables */
   struct effort effort;
+  struct sqlite_plan plan; /* once it has loops */
 };
 
 /* A conjunct that compares one column with constants. */
@@ -106,14 +112,16 @@ static void add_block(struct estimator *estimator, const struct block *block) {
     add_subqueries(estimator, block->outputs[i]);
 }
 
-/* NULL where the value is not plain to see. */
 static struct value value_of(const struct estimator *estimator, const struct expr *expr) {
-  struct parameters parameters = estimator->request->parameters;
-  struct value value = value_null();
-  if (expr && expr->kind == EXPR_PARAMETER && expr->index <= parameters.count)
-    return parameters.values[expr->index - 1];
-  return expr && expr->kind == EXPR_LITERAL && literal_read(expr->text, &value) ? value
-                                                                                : value_null();
+  return plain_value(expr, estimator->request->parameters);
+}
+
+static const struct sqlite_plan *plan_of(struct estimator *estimator) {
+  const struct plan_request *request = estimator->request;
+  if (estimator->plan.loop_count == 0)
+    estimator->plan = sqlite_plan_of(request->connection, request->arena, estimator->block,
+                                     request->parameters, estimator->block->limit != NULL);
+  return &estimator->plan;
 }
 
 static bool print_column(void *context, sqlite3_str *sql, const struct expr *expr) {
@@ -127,28 +135,30 @@ static bool is_unknown(const struct estimator *estimator, const struct test *tes
   return estimator->depth == EFFORT_BEFORE_PARAMETERS && holds_parameter(test->conjunct);
 }
 
-/* Writes the tests of one column. A parameter that is not known yet is taken for a value like that
- * of the first row. Returns how many times the count must be multiplied, or 0 for no test. */
+/* Writes the tests of one column, and returns how many values they allow: 0 for a range, and -1 if
+ * there is no test. A parameter that is not known yet is taken for a value like that of the first
+ * row, and `*times` then counts the values. */
 static int print_tests(const struct estimator *estimator, sqlite3_str *sql,
-                       const struct expr *column) {
+                       const struct relation *relation, int column, double *times) {
   const struct effort *effort = &estimator->effort;
-  int times = 0;
+  int equals = -1;
   for (int i = 0; i < effort->conjunct_count; i++) {
     struct test test;
-    if (!read_test(effort->conjuncts[i], column->relation, &test) ||
-        test.column->index != column->index || (is_unknown(estimator, &test) && !test.equals))
+    if (!read_test(effort->conjuncts[i], relation, &test) || test.column->index != column ||
+        (is_unknown(estimator, &test) && !test.equals))
       continue;
-    sqlite3_str_appendall(sql, times ? " AND " : " WHERE ");
-    times = is_unknown(estimator, &test) ? test.equals : times ? times : 1;
+    equals = test.equals > equals ? test.equals : equals;
+    sqlite3_str_appendall(sql, " AND ");
     if (!is_unknown(estimator, &test)) {
       expr_print(sql, test.conjunct, print_column, NULL);
       continue;
     }
-    const char *name = relation_column_name(column->relation, column->index);
+    *times *= test.equals;
+    const char *name = relation_column_name(relation, column);
     sqlite3_str_appendf(sql, "sieve_t.\"%w\" = (SELECT \"%w\" FROM %s NOT INDEXED LIMIT 1)", name,
-                        name, column->relation->sql);
+                        name, relation->sql);
   }
-  return times;
+  return equals;
 }
 
 /* INFINITY on any failure, which the query itself will meet and report. */
@@ -163,17 +173,24 @@ static double ask_number(const struct plan_request *request, const char *sql) {
   return number;
 }
 
-/* Asks the b-tree itself how many rows the tests of a column leave. INFINITY if they are many. */
-static double count_through_index(const struct estimator *estimator, const struct expr *column,
-                                  double rows) {
+/* Asks a b-tree that begins with these columns how many rows their tests leave. INFINITY if they
+ * are many, or if there is no test. */
+static double count_through(const struct estimator *estimator, struct effort_input *input,
+                            const struct btree_column *columns, int column_count) {
   const struct plan_request *request = estimator->request;
-  int64_t limit = (int64_t)fmax(LOOKUP_ROWS, rows / COUNTED_SHARE);
+  int64_t limit = (int64_t)fmax(LOOKUP_ROWS, input->rows / COUNTED_SHARE);
   sqlite3_str *sql = arena_builder(request->arena);
-  sqlite3_str_appendf(sql, "SELECT count(*) FROM (SELECT 1 FROM %s AS sieve_t",
-                      column->relation->sql);
-  int times = print_tests(estimator, sql, column);
+  sqlite3_str_appendf(sql, "SELECT count(*) FROM (SELECT 1 FROM %s AS sieve_t WHERE 1",
+                      input->relation->sql);
+  double times = 1;
+  int tested = 0;
+  for (int equals = 1; tested < column_count && equals > 0; tested += equals >= 0)
+    equals = print_tests(estimator, sql, input->relation, columns[tested].index, &times);
+  if (tested == 0)
+    return INFINITY;
+  input->counted = true;
   sqlite3_str_appendf(sql, " LIMIT %lld)", (long long)limit);
-  double count = times > 0 ? ask_number(request, arena_text(request->arena, sql)) : INFINITY;
+  double count = ask_number(request, arena_text(request->arena, sql));
   return count < (double)limit ? count * times : INFINITY;
 }
 
@@ -197,7 +214,8 @@ static void seek_by_tests(struct estimator *estimator, struct effort_input *inpu
     if (access_of(test.column) == ACCESS_UNIQUE && test.equals && test.conjunct->kind != EXPR_IS)
       rows = test.equals;
     else if (counting && !input->sought && !expr_equal(counted, test.column))
-      rows = count_through_index(estimator, counted = test.column, input->rows);
+      rows = count_through(estimator, input,
+                           &(struct btree_column){.index = (counted = test.column)->index}, 1);
     seek(input, rows, (rows + 1) * SOUGHT_ROW);
   }
 }
@@ -278,9 +296,11 @@ static void scan(const struct estimator *estimator, struct effort_input *input) 
   }
   input->seconds = is_ordinary(input->relation) ? input->rows * TABLE_ROW
                                                 : read * SKIPPED_ROW + input->passing * COLUMN_ROW;
+  input->filtered = input->passing;
 }
 
-static struct effort_input *input_of(const struct effort *effort, const struct expr *column) {
+static struct effort_input *effort_input_of(const struct effort *effort,
+                                            const struct expr *column) {
   for (int i = 0; column->kind == EXPR_COLUMN && i < effort->input_count; i++)
     if (effort->inputs[i].relation == column->relation)
       return &effort->inputs[i];
@@ -290,9 +310,10 @@ static struct effort_input *input_of(const struct effort *effort, const struct e
 /* Lets the rows of `from` lead to those of `to`, if its side of the join has a b-tree. */
 static void seek_by_join(const struct effort *effort, const struct expr *from_column,
                          const struct expr *to_column) {
-  struct effort_input *from = input_of(effort, from_column), *to = input_of(effort, to_column);
+  struct effort_input *from = effort_input_of(effort, from_column),
+                      *to = effort_input_of(effort, to_column);
   if (!from || !to || from == to || access_of(to_column) == ACCESS_SCAN ||
-      !(from->source || from->sought) || from->relation->left)
+      !(from->source || from->sought || from->counted) || from->relation->left)
     return;
   if (access_of(to_column) != ACCESS_UNIQUE && isinf(to->rows))
     return;
@@ -362,31 +383,149 @@ static bool names(const struct expr *expr, const struct relation *relation) {
   return expr->relation == relation;
 }
 
-static bool has_equality_join(const struct expr *expr, const struct relation *relation) {
+struct locality {
+  const struct relation *relation;
+  bool local;
+};
+
+static void check_local(void *context, const struct expr *expr) {
+  struct locality *locality = context;
+  if (expr->subquery || (expr->relation && expr->relation != locality->relation) ||
+      (expr->kind == EXPR_FUNCTION && !expr->built_in))
+    locality->local = false;
+}
+
+static bool is_local(const struct expr *expr, const struct relation *relation) {
+  struct locality locality = {relation, names(expr, relation)};
+  expr_visit(expr, check_local, &locality);
+  return locality.local;
+}
+
+/* A small table's filters decide how much of a large one its keys lead to, so they are tried. */
+static void count_passing(const struct estimator *estimator, struct effort_input *input) {
+  const struct effort *effort = &estimator->effort;
+  const struct plan_request *request = estimator->request;
+  sqlite3_str *sql = arena_builder(request->arena);
+  sqlite3_str_appendf(sql, "SELECT count(*) FROM %s AS sieve_t WHERE 1", input->relation->sql);
+  bool filtered = false;
+  for (int i = 0; i < effort->conjunct_count; i++)
+    if (is_local(effort->conjuncts[i], input->relation)) {
+      sqlite3_str_appendall(sql, " AND ");
+      expr_print(sql, effort->conjuncts[i], print_column, NULL);
+      filtered = true;
+    }
+  if (filtered)
+    input->filtered = input->passing =
+        fmin(input->rows, ask_number(request, arena_text(request->arena, sql)));
+  input->counted = true;
+}
+
+static bool has_conjunct(const struct expr *expr, const struct expr *part) {
+  if (expr->kind != EXPR_AND && expr->kind != EXPR_OR)
+    return expr_equal(expr, part);
+  bool left = has_conjunct(expr->arguments[0], part);
+  return left != (expr->kind == EXPR_OR) ? left : has_conjunct(expr->arguments[1], part);
+}
+
+/* Whether, wherever `whole` holds, an equality in `expr` joins the relation to others. */
+static bool has_key(const struct expr *whole, const struct expr *expr,
+                    const struct relation *relation) {
   struct expr *const *sides = expr->arguments;
   if (expr->kind == EXPR_AND || expr->kind == EXPR_OR)
-    return has_equality_join(sides[0], relation) || has_equality_join(sides[1], relation);
+    return has_key(whole, sides[0], relation) ||
+           (expr->kind == EXPR_AND && has_key(whole, sides[1], relation));
   return (expr->kind == EXPR_EQUAL || expr->kind == EXPR_IS) &&
          names(sides[0], relation) != names(sides[1], relation) && !expr_is_constant(sides[0]) &&
-         !expr_is_constant(sides[1]);
+         !expr_is_constant(sides[1]) && has_conjunct(whole, expr);
+}
+
+static bool is_keyed(const struct effort *effort, const struct effort_input *input) {
+  for (int i = 0; i < effort->conjunct_count; i++)
+    if (has_key(effort->conjuncts[i], effort->conjuncts[i], input->relation))
+      return true;
+  return false;
+}
+
+static bool names_rowid(const struct expr *expr, const struct relation *relation) {
+  for (int i = 0; i < expr->argument_count; i++)
+    if (names_rowid(expr->arguments[i], relation))
+      return true;
+  return expr->relation == relation && expr->index == COLUMN_ROWID;
+}
+
+/* SQLite's plan does not say how it reads a virtual table. Sieve's find rows by equalities, which
+ * may be in an OR or an IN, and by ranges of rowids. */
+static bool may_search_columns(const struct effort *effort, const struct relation *relation) {
+  for (int i = 0; i < effort->conjunct_count; i++) {
+    const struct expr *test = effort->conjuncts[i];
+    if (names(test, relation) && !is_local(test, relation) &&
+        (test->kind == EXPR_OR || test->kind == EXPR_IN_LIST || names_rowid(test, relation)))
+      return true;
+  }
+  return false;
+}
+
+static bool is_searched(struct estimator *estimator, const struct effort_input *input) {
+  if (!is_ordinary(input->relation))
+    return may_search_columns(&estimator->effort, input->relation);
+  const struct sqlite_loop *loop = sqlite_plan_find(plan_of(estimator), input->relation);
+  return loop && loop->searches;
+}
+
+static bool tests_rowid(const struct effort *effort, const struct relation *relation) {
+  struct test test;
+  for (int i = 0; i < effort->conjunct_count; i++)
+    if (read_test(effort->conjuncts[i], relation, &test) && expr_is_rowid(test.column))
+      return true;
+  return false;
+}
+
+/* Follows what SQLite's plan does with a table beyond what the tests of single columns tell: an
+ * index of several columns, of an expression or of some rows, an OR, or a subquery's values. */
+static void seek_by_plan(struct estimator *estimator, struct effort_input *input) {
+  struct effort *effort = &estimator->effort;
+  const struct sqlite_plan *plan = plan_of(estimator);
+  const struct sqlite_loop *loop = sqlite_plan_find(plan, input->relation);
+  const struct btree *btree = loop ? sqlite_loop_btree(loop, input->relation) : NULL;
+  if (!loop || !(loop->searches || (btree && btree->partial)) ||
+      (loop != plan->loops && is_keyed(effort, input)))
+    return;
+  double rows = INFINITY;
+  input->counted = false;
+  if (btree && !btree->partial && !loop->nested)
+    rows = count_through(estimator, input, btree->columns, btree->column_count);
+  else if (!btree && !loop->nested)
+    input->counted = tests_rowid(effort, input->relation);
+  effort->guesses |= !input->counted;
+  rows = input->counted ? rows : GUESSED_ROWS;
+  seek(input, rows, (rows + 1) * SOUGHT_ROW);
 }
 
 /* The rows of the largest input meet each of the others, which filter them or multiply them. */
-static double join_all(struct effort *effort) {
-  double flow = effort->largest->passing;
+static double join_all(struct estimator *estimator) {
+  struct effort *effort = &estimator->effort;
+  const struct effort_input *largest = effort->largest;
+  double flow = largest->passing;
   for (int i = 0; i < effort->input_count; i++) {
     const struct effort_input *input = &effort->inputs[i];
     effort->seconds += input->seconds;
-    if (input == effort->largest)
+    if (input == largest)
       continue;
-    bool keyed = false;
-    for (int c = 0; c < effort->conjunct_count && !keyed; c++)
-      keyed = has_equality_join(effort->conjuncts[c], input->relation);
-    effort->seconds += keyed ? flow * JOINED_ROW : flow * input->passing * COLUMN_ROW;
-    if (!keyed)
+    if (is_keyed(effort, input)) {
+      effort->seconds += flow * JOINED_ROW;
+      if (!input->relation->left && !largest->sought)
+        flow *= fmax(input->passing / fmax(input->rows, 1), GUESSED_EQUAL);
+      continue;
+    }
+    effort->device_pairs += largest->filtered * input->filtered;
+    if (is_searched(estimator, input) || is_searched(estimator, largest)) {
+      effort->seconds += fmin(flow, fmax(input->filtered, 1)) * SOUGHT_ROW;
+      effort->shortcut = "it joins through an index, where the device would try every pair of rows";
+      effort->guesses = true;
+    } else {
+      effort->seconds += flow * input->passing * COLUMN_ROW;
       flow *= fmax(1, input->passing * GUESSED_EQUAL);
-    else if (!input->relation->left && !effort->largest->sought)
-      flow *= fmax(input->passing / fmax(input->rows, 1), GUESSED_EQUAL);
+    }
   }
   return flow;
 }
@@ -394,59 +533,81 @@ static double join_all(struct effort *effort) {
 static bool is_end_of_index(const struct expr *output) {
   return output->kind == EXPR_AGGREGATE && output->built_in && !output->filter &&
          (strcmp(output->text, "min") == 0 || strcmp(output->text, "max") == 0) &&
-         access_of(output->arguments[0]) != ACCESS_SCAN &&
-         is_ordinary(output->arguments[0]->relation);
+         access_of(output->arguments[0]) != ACCESS_SCAN;
 }
 
-static bool comes_in_order(const struct block *block) {
-  const struct expr *first = block->order_count > 0 ? block->order[0].expr : NULL;
-  return !first || (access_of(first) != ACCESS_SCAN &&
-                    (is_ordinary(first->relation) || !block->order[0].descending));
+/* Whether SQLite has the block's first rows before it has read the last. */
+static bool streams(struct estimator *estimator) {
+  const struct block *block = estimator->request->block;
+  if (block != estimator->block || (block->grouped && block->key_count == 0))
+    return false;
+  if (block->order_count == 0 && (!block->grouped || block->distinct))
+    return true;
+  const struct sqlite_plan *plan = plan_of(estimator);
+  return !plan->sorts_rows && !plan->sorts_groups;
 }
 
-static void finish_rows(const struct estimator *estimator, struct effort *effort, double flow) {
+/* Nothing tells how many groups there are, so each row is taken for one. */
+static void apply_limit(struct estimator *estimator, double flow) {
+  struct effort *effort = &estimator->effort;
   const struct block *block = estimator->request->block;
   struct value limit = value_of(estimator, block->limit),
                offset = value_of(estimator, block->offset);
-  effort->rows_out = flow;
+  double wanted = flow;
   if (limit.type == SQLITE_INTEGER && limit.integer >= 0)
-    effort->rows_out = fmin(flow, number_of(&limit) +
-                                      (value_is_number(&offset) ? fmax(number_of(&offset), 0) : 0));
-  else if (block->limit && estimator->depth == EFFORT_BEFORE_PARAMETERS)
-    effort->rows_out = fmin(flow, GUESSED_ROWS);
-  if (!comes_in_order(block)) {
-    effort->seconds += flow * AGGREGATED_ROW;
-  } else if (effort->rows_out < flow) {
-    effort->seconds *= effort->rows_out / flow;
+    wanted = fmin(flow, number_of(&limit) + 1 +
+                            (value_is_number(&offset) ? fmax(number_of(&offset), 0) : 0));
+  effort->rows_out = block->grouped ? 0 : wanted;
+  effort->stops_early = block->limit && streams(estimator);
+  if (effort->stops_early && wanted < flow) {
+    effort->seconds *= wanted / flow;
     effort->shortcut = "it stops at the LIMIT";
-    effort->is_lookup |= effort->rows_out < LOOKUP_ROWS && effort->conjunct_count == 0;
   }
 }
 
-static void add_up(const struct estimator *estimator, struct effort *effort) {
+static bool only_counts(const struct effort *effort, const struct block *block) {
+  const struct expr *output = block->outputs[0];
+  return output->kind == EXPR_AGGREGATE && output->built_in && output->argument_count == 0 &&
+         !output->filter && is_ordinary(effort->largest->relation);
+}
+
+static void add_up(struct estimator *estimator) {
+  struct effort *effort = &estimator->effort;
   const struct block *block = estimator->request->block;
-  double flow = join_all(effort);
-  if (effort->largest->sought)
+  double flow = join_all(estimator);
+  if (effort->largest->sought && !effort->shortcut)
     effort->shortcut = "it finds the rows by rowid or through an index";
   effort->is_lookup = effort->largest->passing < LOOKUP_ROWS && flow < LOOKUP_ROWS &&
+                      !effort->guesses &&
                       (effort->largest->sought || estimator->depth == EFFORT_FULL);
-  if (!block->grouped) {
-    finish_rows(estimator, effort, flow);
-  } else if (effort->input_count == 1 && effort->conjunct_count == 0 && block->key_count == 0 &&
-             block->output_count == 1 && is_end_of_index(block->outputs[0])) {
+  bool one_value = block == estimator->block && block->grouped && effort->input_count == 1 &&
+                   block->key_count == 0 && block->output_count == 1;
+  if (one_value && is_end_of_index(block->outputs[0])) {
     effort->seconds = SOUGHT_ROW;
     effort->shortcut = "it reads one end of an index";
-    effort->is_lookup = true;
-  } else {
-    effort->seconds +=
-        flow * (block->output_count * AGGREGATED_ROW + (block->key_count > 0) * SORTED_ROW);
+    effort->is_lookup |= effort->conjunct_count == 0;
+  } else if (one_value && effort->conjunct_count == 0 && only_counts(effort, block)) {
+    effort->seconds = flow * COUNTED_ROW;
+    effort->shortcut = "it counts whole pages";
+  } else if (block->grouped) {
+    bool sorts = block->key_count > 0 && !block->distinct;
+    effort->seconds += flow * (block->output_count * AGGREGATED_ROW + sorts * SORTED_ROW);
+  } else if (block->order_count > 0) {
+    effort->seconds += flow * AGGREGATED_ROW;
   }
+  effort->seconds_for_all = effort->seconds;
+  apply_limit(estimator, flow);
+}
+
+static bool has_btrees(const struct effort_input *input) {
+  return input->source && input->relation->access;
 }
 
 struct effort effort_estimate(const struct plan_request *request, enum effort_depth depth) {
-  struct estimator estimator = {request, depth, {0}};
+  struct estimator estimator = {
+      request, depth, .block = request->block->inner ? request->block->inner : request->block};
   struct effort *effort = &estimator.effort;
-  add_block(&estimator, request->block->inner ? request->block->inner : request->block);
+  add_block(&estimator, estimator.block);
   if (has_only_unique_lookups(&estimator))
     return (struct effort){.shortcut = "it finds the rows by rowid or through a unique index",
                            .is_lookup = true};
@@ -464,8 +625,15 @@ struct effort effort_estimate(const struct plan_request *request, enum effort_de
       input->rows = count_ordinary(&estimator, input->relation);
     scan(&estimator, input);
     seek_by_tests(&estimator, input, input->source && is_ordinary(input->relation));
+    if (has_btrees(input) && !input->sought && effort->conjunct_count > 0 &&
+        input->rows >= LOOKUP_ROWS)
+      seek_by_plan(&estimator, input);
+    if (depth == EFFORT_FULL && has_btrees(effort->largest) &&
+        effort->largest->relation->named->btree_count > 0 && input->relation->access &&
+        !input->sought && input->rows * SMALL_SHARE < effort->largest->rows)
+      count_passing(&estimator, input);
   }
   seek_by_joins(effort);
-  add_up(&estimator, effort);
+  add_up(&estimator);
   return *effort;
 }

@@ -1,5 +1,6 @@
 /* An estimate of what a block would cost SQLite. It follows SQLite's ways: look-ups by rowid and by
- * b-tree index, chunks of a column table skipped by their bounds, and scans that end at a LIMIT. */
+ * b-tree index, chunks of a column table skipped by their bounds, and scans that end at a LIMIT.
+ * In doubt it errs low, since a run in SQLite then measures the truth; see exec/cost.h. */
 #ifndef SIEVE_EXEC_EFFORT_H
 #define SIEVE_EXEC_EFFORT_H
 
@@ -15,7 +16,9 @@ struct effort_input {
   double rows;
   double seconds; /* to find those that pass its own filters, and its joins if they lead to it */
   double passing;
-  bool sought; /* through a rowid or a b-tree, so that a scan of the whole is avoided */
+  double filtered; /* those that pass its own filters, which is all that the device goes by */
+  bool counted;    /* a b-tree has told that its filters leave many rows */
+  bool sought;     /* through a rowid or a b-tree, so that a scan of the whole is avoided */
 };
 
 struct effort {
@@ -25,8 +28,11 @@ struct effort {
   int conjunct_count;
   const struct effort_input *largest;
   double served_rows;
-  double seconds;
+  double seconds, seconds_for_all; /* with and without the LIMIT */
   double rows_out;
+  double device_pairs;  /* of rows, that kernels would try in joins that have no equality */
+  bool stops_early;     /* at the LIMIT, since the rows need no sorting */
+  bool guesses;         /* SQLite has a way whose cost cannot be told, and it is taken for cheap */
   const char *shortcut; /* how SQLite avoids reading most rows, or NULL */
   bool is_lookup;
 };

@@ -9,6 +9,7 @@
 #include "plan/own_sums.h"
 #include "plan/user_call.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -20,15 +21,18 @@ struct engine_cursor {
   struct plan_request request;
   struct run run;
   struct result result;
+  struct forecast forecast;
+  double deadline;       /* by the clock; see cost_deadline() */
   struct report *report; /* of engine_explain() */
   const char *moved;     /* why it runs on a CPU device and not on the chosen one, or NULL */
   bool may_move;         /* if it fails now, the cause is the GPU's */
 };
 
-static int can_run(struct connection *connection, const struct block *block, struct error *error) {
+static int can_run(struct connection *connection, const struct block *block, bool needs_device,
+                   struct error *error) {
   if (connection->offload == OFFLOAD_NEVER)
     return error_set(error, SIEVE_DECLINED, "offload is never");
-  if (!device_may_exist(error))
+  if (needs_device && !device_may_exist(error))
     return error->code = SIEVE_DECLINED;
   if (connection_require_utf8(connection, error) != SQLITE_OK)
     return error->code;
@@ -44,8 +48,9 @@ static bool is_inner_sum(const struct connection *connection, const struct block
   return false;
 }
 
+/* A process that has no device rewrites what one with a device would, so that their rows agree. */
 int engine_consider(struct connection *connection, const struct block *block, struct error *error) {
-  int status = can_run(connection, block, error);
+  int status = can_run(connection, block, connection->offload != OFFLOAD_AUTO, error);
   source_tables_hold(connection);
   if (status == SQLITE_OK && !is_inner_sum(connection, block))
     status = cost_consider(connection, block, error);
@@ -53,13 +58,14 @@ int engine_consider(struct connection *connection, const struct block *block, st
   return status;
 }
 
-static bool is_interrupted(void *connection) {
-  return connection_interrupted(connection);
+static bool must_stop(void *context) {
+  const struct engine_cursor *cursor = context;
+  return connection_interrupted(cursor->run.connection) || clock_seconds() > cursor->deadline;
 }
 
 static void open_queue(struct engine_cursor *cursor) {
   struct run *run = &cursor->run;
-  struct interrupt interrupt = {is_interrupted, run->connection};
+  struct interrupt interrupt = {must_stop, cursor};
   arena_check(run->arena, (cursor->moved ? queue_open_cpu : queue_open)(interrupt, &run->queue,
                                                                         run->arena->error));
   arena_defer(run->arena, queue_close, run->queue);
@@ -67,11 +73,11 @@ static void open_queue(struct engine_cursor *cursor) {
 }
 
 /* The device opens while the planner reads dictionaries. A user's code has opened it already. */
-static void plan_and_generate(struct engine_cursor *cursor, bool running) {
+static void plan_and_generate(struct engine_cursor *cursor) {
   struct run *run = &cursor->run;
   struct arena *arena = run->arena;
-  arena_check(arena, can_run(run->connection, cursor->request.block, arena->error));
-  bool settled = cost_decide(&cursor->request, running);
+  arena_check(arena, can_run(run->connection, cursor->request.block, true, arena->error));
+  bool settled = cost_decide(&cursor->request, &cursor->forecast);
   bool calls_user = block_calls_user(run->connection, cursor->request.block);
   if (calls_user) {
     open_queue(cursor);
@@ -89,35 +95,36 @@ static void plan_and_generate(struct engine_cursor *cursor, bool running) {
     open_queue(cursor);
   run_place(run, plan);
   run_generate(run);
-  if (!settled)
-    cost_decide_compiling(&cursor->request, run, running);
+  cost_decide_compiling(&cursor->request, run, settled, &cursor->forecast);
 }
 
 static void start(void *context) {
   struct engine_cursor *cursor = context;
-  plan_and_generate(cursor, true);
+  cursor->forecast.runs = true;
+  plan_and_generate(cursor);
+  cursor->deadline = cost_deadline(&cursor->forecast);
   run_compile(&cursor->run);
   result_start(&cursor->result);
   const struct grouping *cells = run_last_stage(&cursor->run)->pipeline->cells;
   if (cells && cells->report && cursor->result.span.end < cursor->result.span.batch_end)
     arena_fail(&cursor->arena, SUMS_IN_DOUBT, "rows would go out before every sum is checked");
+  cursor->deadline = INFINITY;
 }
 
 static void explain(void *context) {
   struct engine_cursor *cursor = context;
-  plan_and_generate(cursor, false);
+  plan_and_generate(cursor);
   run_describe(&cursor->run, cursor->report, false);
 }
 
 static void cursor_initialize(struct engine_cursor *cursor, struct connection *connection,
                               const struct block *block, struct parameters parameters) {
   struct arena *arena = &cursor->arena;
-  cursor->request = (struct plan_request){connection,
-                                          arena,
-                                          block,
-                                          parameters,
-                                          statement_nested,
-                                          .careful = doubts_recall(connection, block)};
+  cursor->request =
+      (struct plan_request){connection, arena, block, parameters, .nested = statement_nested};
+  cursor->request.careful = doubts_recall(connection, block);
+  cursor->request.in_order = !block->approximate;
+  cursor->deadline = INFINITY;
   cursor->run = (struct run){.connection = connection, .arena = arena};
   cursor->result.run = &cursor->run;
 }
@@ -165,7 +172,8 @@ static int move_to_cpu(struct engine_cursor *cursor, struct error *error) {
 }
 
 int engine_open(struct connection *connection, const struct block *block,
-                struct parameters parameters, struct engine_cursor **cursor, struct error *error) {
+                struct parameters parameters, struct forecast *forecast,
+                struct engine_cursor **cursor, struct error *error) {
   *cursor = calloc(1, sizeof **cursor);
   if (!*cursor)
     return error_no_memory(error);
@@ -176,7 +184,15 @@ int engine_open(struct connection *connection, const struct block *block,
     status = restart(*cursor, retries, NULL, error);
   if ((status == DEVICE_FULL || status == SIEVE_DECLINED) && (*cursor)->may_move)
     status = move_to_cpu(*cursor, error);
+  if (status == SQLITE_INTERRUPT && clock_seconds() > (*cursor)->deadline &&
+      !connection_interrupted(connection))
+    status = error_set(error, SIEVE_DECLINED,
+                       "it was handed back, having run far longer than SQLite should need");
   status = transaction_confirm(connection, state, status, error);
+  if (forecast)
+    *forecast = (*cursor)->forecast;
+  if (status == SIEVE_DECLINED || status == DEVICE_FULL)
+    cost_note_declined(connection, block->shape, &(*cursor)->forecast);
   if (status == SQLITE_OK) {
     counter_add(COUNTER_DEVICE_BLOCKS, 1);
     return status;

@@ -8,6 +8,7 @@
 #include "plan/query.h"
 
 struct engine_cursor;
+struct forecast;
 
 /* A quick look, before a statement is rewritten: declines a block that cannot compile whatever the
  * data, or that under offload=auto is plainly SQLite's to run. Never opens the device. */
@@ -15,10 +16,11 @@ MUST_USE int engine_consider(struct connection *connection, const struct block *
                              struct error *error);
 
 /* Appends its steps to the connection's profile. The block and the parameters outlive the cursor.
+ * `forecast`, unless it is NULL, receives what cost_note_sqlite() needs if the block is declined.
  */
 MUST_USE int engine_open(struct connection *connection, const struct block *block,
-                         struct parameters parameters, struct engine_cursor **cursor,
-                         struct error *error);
+                         struct parameters parameters, struct forecast *forecast,
+                         struct engine_cursor **cursor, struct error *error);
 
 /* SQLITE_ROW, with a value for each of the block's outputs that is valid until the next call;
  * SQLITE_DONE; or an error. */

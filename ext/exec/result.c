@@ -7,7 +7,8 @@
 
 enum {
   HEADER_WORDS = sizeof(struct header) / sizeof(uint64_t),
-  FIRST_READ_BYTES = 32 << 10 /* costs no more than reading the header alone */
+  FIRST_READ_BYTES = 32 << 10, /* costs no more than reading the header alone */
+  MOST_SORTED_BYTES = 1 << 30
 };
 
 static size_t row_words(const struct result *result) {
@@ -88,21 +89,42 @@ static bool fetch(struct result *result) {
   return true;
 }
 
-void result_fetch(struct result *result) {
-  fetch(result);
+/* SQLite would give the rows one by one, so it is the better place for very many. */
+static void fetch_rest_of_span(struct result *result) {
+  struct run *run = result->run;
+  int64_t rest = result->span_rows - result->span_fetched;
+  if (run->connection->offload == OFFLOAD_AUTO && run_last_stage(run)->pipeline->input &&
+      !run->plan->spans_in_order &&
+      (size_t)(result->rows + rest) * row_words(result) * sizeof(uint64_t) > MOST_SORTED_BYTES)
+    arena_fail(run->arena, SIEVE_DECLINED, "it has too many rows to put in order");
+  reserve(result, rest);
+  while (result->span_fetched < result->span_rows)
+    next_window(result);
 }
 
-/* Hashed groups come in no order. */
-static void fetch_all_sorted(struct result *result) {
+/* Fetches all the rows that must be seen before the first goes out, and sorts them. */
+static void gather(struct result *result) {
   struct run *run = result->run;
-  do {
-    reserve(result, result->span_rows - result->span_fetched);
-    while (result->span_fetched < result->span_rows)
-      next_window(result);
-  } while (span_next(run, run_last_stage(run), &result->span) && first_window(result));
-  if (!sort_word_rows(result->words + HEADER_WORDS, (size_t)result->rows, row_words(result),
-                      (size_t)run->plan->sort_words))
+  const struct plan *plan = run->plan;
+  if (result->rows == 0 || (plan->sort_words == 0 && plan->ambiguous_word < 0))
+    return;
+  do
+    fetch_rest_of_span(result);
+  while (!plan->spans_in_order && span_next(run, run_last_stage(run), &result->span) &&
+         first_window(result));
+  uint64_t *rows = result->words + HEADER_WORDS;
+  for (int64_t row = 0; row < result->rows && plan->ambiguous_word >= 0; row++)
+    if (rows[(size_t)row * row_words(result) + (size_t)plan->ambiguous_word])
+      arena_fail(run->arena, SIEVE_DECLINED,
+                 "a bare column or a key differs among the rows of a group, and only SQLite knows "
+                 "which of them it meets first");
+  if (!sort_word_rows(rows, (size_t)result->rows, row_words(result), (size_t)plan->sort_words))
     arena_check(run->arena, error_no_memory(run->arena->error));
+}
+
+void result_fetch(struct result *result) {
+  fetch(result);
+  gather(result);
 }
 
 void result_start(struct result *result) {
@@ -116,8 +138,7 @@ void result_start(struct result *result) {
     if (run->histogram)
       top_select(run);
   } while (!fetch(result));
-  if (run->plan->sort_words > 0)
-    fetch_all_sorted(result);
+  gather(result);
 }
 
 static int decode(const struct output *output, const uint64_t *words, struct value *value,

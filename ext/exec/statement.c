@@ -68,7 +68,8 @@ struct single_block statement_block(struct connection *connection, struct arena 
   bool has_tail = binding->distinct || (core->holds & HOLDS_WINDOW) ||
                   phrase_child(core->phrase, PHRASE_HAVING) ||
                   phrase_child(core->select->phrase, PHRASE_LIMIT) ||
-                  (phrase_child(core->select->phrase, PHRASE_ORDER) && !binding->ordered);
+                  (phrase_child(core->select->phrase, PHRASE_ORDER) &&
+                   !(binding->block->sorted && binding->block->grouped));
   return (struct single_block){binding->block, binding->sql, binding->results, core->output_count,
                                has_tail};
 }

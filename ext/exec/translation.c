@@ -80,7 +80,7 @@ static struct hash add_text(struct hash hash, const char *text) {
 }
 
 static int64_t fingerprint(const struct resolution *resolution, const struct binding *binding) {
-  int numbers[] = {resolution->core_count, binding->distinct, binding->ordered};
+  int numbers[] = {resolution->core_count, binding->distinct, binding->block->sorted};
   struct hash hash = hash_bytes(numbers, sizeof numbers);
   for (int i = 0; i < resolution->read_count; i++)
     hash = add_text(hash, resolution->reads[i]->table->view_sql);

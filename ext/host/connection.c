@@ -29,6 +29,7 @@ void connection_release(void *pointer) {
   buffer_free(&connection->splits);
   buffer_free(&connection->written_tables);
   free(connection->mentions);
+  free(connection->histories);
   free(connection);
 }
 

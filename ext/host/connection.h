@@ -36,6 +36,7 @@ struct connection {
   struct typed_module *typed_modules; /* see host/typed_table.h */
   struct plan_cache *plans;           /* see exec/plan_cache.h */
   struct mentions *mentions;          /* one allocation; see plan/mentions.h */
+  struct history *histories;          /* one allocation; see exec/history.h */
   int64_t catalog_reads;
   int nesting;                     /* of statements that Sieve runs inside others */
   int open_blocks, running_blocks; /* see exec/block_table.h */

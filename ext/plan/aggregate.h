@@ -77,6 +77,11 @@ struct group_key **group_keys_create(struct planner *planner, const struct block
 /* The key of the group being read. */
 const struct term *group_key_read(struct aggregation *aggregation, const struct group_key *key);
 
+/* Whether different values, such as 5 and 5.0, may be one key; and whether they are in the group
+ * being read. */
+bool group_key_has_variants(const struct group_key *key);
+struct node *group_key_varies(struct aggregation *aggregation, const struct group_key *key);
+
 /* A number that orders the rows that are not NULL, as an unsigned one, and its highest value. Two
  * different values may get the same one. */
 struct node *term_order(struct planner *planner, const struct term *term, const char *collation,

@@ -89,6 +89,8 @@ static struct bound_relation *add_relation(struct binder *binder, struct block *
                                            .sql = relation_sql(binder, item),
                                            .columns = item->columns,
                                            .column_count = item->column_count,
+                                           .indexing = item->phrase->indexing,
+                                           .cross = item->phrase->join == JOIN_CROSS,
                                            .left = item->left},
                               .item = item,
                               .number = binder->relation_count,
@@ -96,6 +98,7 @@ static struct bound_relation *add_relation(struct binder *binder, struct block *
                               .wanted = binder->standalone == 0};
   bound->relation.used = bound->used;
   bound->relation.access = item->table ? item->table->access : NULL;
+  bound->relation.named = item->table;
   ARENA_PUSH(binder->arena, binder->relations, binder->relation_count, bound);
   ARENA_PUSH(binder->arena, block->relations, block->relation_count, &bound->relation);
   return bound;
@@ -172,6 +175,12 @@ static struct instance *start_block(struct binder *binder, struct block *block,
   for (int i = 0; group && i < group->count; i++)
     add_key(binder, block, instance, group->children[i]);
   return instance;
+}
+
+bool expr_is_rowid(const struct expr *expr) {
+  const struct schema_table *table = expr->kind == EXPR_COLUMN ? expr->relation->named : NULL;
+  return table && (expr->index == COLUMN_ROWID ||
+                   (table->access && table->columns[expr->index].name == table->rowid_name));
 }
 
 struct expr *expr_share(struct expr *expr, struct expr *const *known, int count) {
@@ -325,9 +334,8 @@ static void bind_inner(struct binder *binder, struct block *block) {
 }
 
 struct binding *bind_core(struct connection *connection, struct arena *arena,
-                          const struct resolution *resolution, struct core *core,
-                          bool fuses_results) {
-  struct binder binder = {connection, arena, resolution, .fuses_results = fuses_results};
+                          const struct resolution *resolution, struct core *core, bool for_engine) {
+  struct binder binder = {connection, arena, resolution, .for_engine = for_engine};
   if (core->correlated)
     binder_decline(&binder, "it names a column of the query around it, which is not compiled");
   struct binding *binding = ARENA_NEW(arena, struct binding);

@@ -10,6 +10,9 @@
 #define OUTPUT_PREFIX "sieve_c"
 #define BLOCK_PREFIX "sieve_b"
 
+/* In a block's own SQL, a relation has this name and its number. */
+#define RELATION_PREFIX "sieve_r"
+
 struct binding {
   struct block *block;
   bool reads_served; /* Sieve holds a relation's columns, here or in a correlated subquery */
@@ -19,13 +22,11 @@ struct binding {
   const char *tail;          /* all the replacements that were made in the core's phrases */
   int *results;              /* for each result column: the output that it is, or -1 */
   bool distinct;             /* the tail must still apply DISTINCT */
-  bool ordered;              /* key order is what ORDER BY asks for */
 };
 
-/* Declines a core that cannot be a block. With `fuses_results`, calls of a user's functions move
- * from the tail to the block's outputs. */
+/* Declines a core that cannot be a block. With `for_engine`, work moves from the tail to the block
+ * where the engine does it better: calls of a user's functions, and some orders. */
 struct binding *bind_core(struct connection *connection, struct arena *arena,
-                          const struct resolution *resolution, struct core *core,
-                          bool fuses_results);
+                          const struct resolution *resolution, struct core *core, bool for_engine);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "plan/aggregate.h"
 #include "plan/evaluate.h"
+#include "plan/token.h"
 #include "plan/user_call.h"
 #include "plan/user_state.h"
 #include "store/source.h"
@@ -135,7 +136,7 @@ static bool is_computable(const struct tail *tail, const struct expr *expr) {
 
 /* In the tail, each call of a user's function would be a launch. */
 static bool is_fused_call(const struct tail *tail, const struct expr *expr) {
-  return tail->binder->fuses_results && called_function(tail, expr) && !expr_is_constant(expr) &&
+  return tail->binder->for_engine && called_function(tail, expr) && !expr_is_constant(expr) &&
          is_computable(tail, expr);
 }
 
@@ -274,23 +275,83 @@ static void add_hints(struct tail *tail, bool distinct) {
   if (core->select->core_count > 1 || (core->holds & HOLDS_WINDOW) ||
       !hint_order(tail, phrase_child(core->select->phrase, PHRASE_ORDER)))
     return;
-  if (!limit || limit->holds || distinct || (having && !block->having))
+  if ((limit ? limit->holds : !core->select->phrase->tested) || distinct ||
+      (having && !block->having))
     return;
+  if (!limit) { /* EXISTS needs one row */
+    block->limit = ARENA_NEW(tail->binder->arena, struct expr);
+    *block->limit = (struct expr){.kind = EXPR_LITERAL, .text = "1"};
+    return;
+  }
   block->limit = bind(tail, limit->children[limit->reversed]);
   block->offset = limit->count > 1 ? bind(tail, limit->children[!limit->reversed]) : NULL;
 }
 
-/* Inside another SELECT, SQLite could move a LIMIT that had lost its ORDER BY. */
-static bool is_in_key_order(const struct tail *tail) {
-  const struct block *block = tail->block;
-  if (tail->core->select != tail->binder->resolution->select || block->order_count == 0 ||
-      block->order_count > block->key_count)
-    return false;
+static bool is_key_order(const struct block *block) {
   for (int i = 0; i < block->order_count; i++)
-    if (block->order[i].descending || !block->order[i].nulls_first ||
+    if (i == block->key_count || block->order[i].descending || !block->order[i].nulls_first ||
         block->order[i].expr != block->keys[i])
       return false;
   return true;
+}
+
+static bool is_indexed(const struct expr *expr) {
+  return expr->kind == EXPR_COLUMN &&
+         (expr->index == COLUMN_ROWID ||
+          (expr->relation->access && expr->relation->access[expr->index] != ACCESS_SCAN));
+}
+
+/* SQLite may read the rows in such an order, and the tail should not then sort them all again. */
+static bool is_index_order(const struct block *block) {
+  for (int i = 0; i < block->order_count; i++)
+    if (block->order[i].expr->kind != EXPR_COLUMN ||
+        block->order[i].nulls_first == block->order[i].descending)
+      return false;
+  return is_indexed(block->order[0].expr);
+}
+
+/* Inside another SELECT, SQLite could move a LIMIT that had lost its ORDER BY. */
+static bool takes_over_order(const struct tail *tail, bool distinct) {
+  const struct block *block = tail->block;
+  if (tail->core->select != tail->binder->resolution->select || block->order_count == 0)
+    return false;
+  return block->grouped ? is_key_order(block)
+                        : tail->binder->for_engine && !distinct && is_index_order(block);
+}
+
+/* Where GROUP BY has as many terms as ORDER BY, SQLite sorts the rows for it in the same
+ * directions. Groups that tie then come so, and here they are told to. */
+static void break_ties(struct tail *tail, struct phrase *order) {
+  struct block *block = tail->block;
+  const struct phrase *group = phrase_child(tail->core->phrase, PHRASE_GROUP);
+  if (!group || group->count != order->count || group->count != block->key_count ||
+      block->order_count == 0 || tail->core->phrase->distinct ||
+      (block->relation_count == 1 && is_indexed(block->keys[0])))
+    return;
+  int count = order->count;
+  while (count > 0 && !order->children[count - 1]->descending)
+    count--;
+  sqlite3_str *terms = arena_builder(tail->binder->arena);
+  for (int i = 0; i < count; i++) {
+    struct ordering tie = {block->keys[i], order->children[i]->descending,
+                           !order->children[i]->descending};
+    bool listed = false;
+    for (int k = 0; k < order->count; k++)
+      listed |= block->order[k].expr == tie.expr;
+    if (listed || expr_is_constant(tie.expr))
+      continue;
+    sqlite3_str_appendf(terms, ",%s%s", tail_text(tail, tie.expr), tie.descending ? "DESC " : "");
+    ARENA_PUSH(tail->binder->arena, block->order, block->order_count, tie);
+  }
+  order->addition = arena_text(tail->binder->arena, terms);
+  order->replaced_in = tail->core;
+}
+
+static bool outputs_only_keys(const struct block *block) {
+  for (int i = 0; i < block->output_count; i++)
+    if (!find_key(block, block->outputs[i]))
+      return false;
+  return block->output_count == block->key_count;
 }
 
 static int *find_results(struct tail *tail) {
@@ -310,7 +371,7 @@ static const char *standalone_sql(struct arena *arena, const struct binding *bin
   bool limited = !block->grouped && block->limit && !block->offset;
   sqlite3_str *sql = arena_builder(arena);
   block_print(sql, block, false);
-  if (limited || binding->ordered)
+  if (limited || block->sorted)
     block_print_order(sql, block);
   if (limited) {
     sqlite3_str_appendall(sql, " LIMIT ");
@@ -329,6 +390,13 @@ static const char *hints_text(struct arena *arena, const struct block *block) {
       block_print_expression(sql, hints[i]);
   }
   return arena_text(arena, sql);
+}
+
+static struct hash add_shape(struct hash hash, const char *sql) {
+  for (struct token token = token_next(sql); token.kind != TOKEN_END; token = token_next(token.end))
+    if (token.kind != TOKEN_STRING && token.kind != TOKEN_NUMBER && token.kind != TOKEN_BLOB)
+      hash = hash_extend(hash, token.start, (size_t)(token.end - token.start));
+  return hash;
 }
 
 void bind_tail(struct binder *binder, const struct instance *instance, struct binding *binding) {
@@ -352,8 +420,11 @@ void bind_tail(struct binder *binder, const struct instance *instance, struct bi
   replace_within(&tail, order, true);
   replace_within(&tail, phrase_child(core->phrase, PHRASE_HAVING), true);
   add_hints(&tail, binding->distinct);
-  if ((binding->ordered = order && is_in_key_order(&tail)))
+  if ((block->sorted = order && takes_over_order(&tail, binding->distinct)))
     replace(&tail, order, "");
+  else if (order && binder->for_engine)
+    break_ties(&tail, order);
+  block->distinct = block->grouped && !core->grouped && outputs_only_keys(block);
 
   binding->types = arena_array(arena, block->output_count, sizeof *binding->types);
   for (int i = 0; i < block->output_count; i++)
@@ -361,5 +432,6 @@ void bind_tail(struct binder *binder, const struct instance *instance, struct bi
   binding->results = find_results(&tail);
   binding->sql = standalone_sql(arena, binding);
   binding->hints = hints_text(arena, block);
+  block->shape = add_shape(add_shape((struct hash){0}, binding->sql), binding->hints).low;
   binding->tail = arena_text(arena, tail.record);
 }

@@ -29,7 +29,7 @@ struct binder {
   const struct resolution *resolution;
   struct bound_relation **relations;
   int relation_count;
-  bool fuses_results; /* see bind_core() */
+  bool for_engine; /* see bind_core() */
   int depth, size;
   int standalone; /* how many subqueries that stand alone are being bound */
 };

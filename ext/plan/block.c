@@ -5,7 +5,9 @@
 #include "plan/inner_groups.h"
 #include "plan/input.h"
 #include "plan/join.h"
+#include "plan/row_order.h"
 #include "plan/scalar.h"
+#include "plan/sequence.h"
 #include "plan/user_state.h"
 
 #include <string.h>
@@ -19,7 +21,10 @@ struct block_plan {
   struct planner *planner;
   const struct block *block;
   struct pipeline last;
-  struct node *overflow; /* some sum of this row does not fit, which SQLite must get to see */
+  struct row_order order; /* once known */
+  bool knows_order;
+  struct node *ambiguous; /* see `ambiguous_word` in struct plan */
+  struct node *overflow;  /* some sum of this row does not fit, which SQLite must get to see */
 };
 
 static int add_word(struct block_plan *plan, struct node *word) {
@@ -81,6 +86,31 @@ static struct output output_state(struct block_plan *plan, struct aggregation *a
   return output;
 }
 
+static const struct row_order *order_of(struct block_plan *plan) {
+  const struct plan_request *request = &plan->planner->request;
+  if (!plan->knows_order)
+    plan->order =
+        row_order_of(request->connection, request->arena, request->block, request->parameters);
+  plan->knows_order = true;
+  return &plan->order;
+}
+
+/* Whether the block may run in SQLite the next time, and must then give the same rows. */
+static bool must_agree(const struct planner *planner) {
+  return planner->request.in_order && planner->request.connection->offload == OFFLOAD_AUTO;
+}
+
+/* Whether a group's first row might be another in SQLite, and that must be looked out for. */
+static bool first_row_may_differ(struct block_plan *plan, const struct pipeline *rows) {
+  if (!must_agree(plan->planner))
+    return false;
+  if (plan->block->relation_count > 1 || !rows->input)
+    return true;
+  const struct row_order *order = order_of(plan);
+  return order->kind != ORDER_NATURAL ||
+         !sequence_is_scanned(plan->planner, rows, order->terms, order->count);
+}
+
 static bool is_bare(const struct planner *planner, const struct expr *output) {
   return output->kind == EXPR_COLUMN && !scalar_substitute(planner, output);
 }
@@ -111,13 +141,16 @@ static void output_bare_columns(struct block_plan *plan, struct aggregation *agg
   struct planner *planner = plan->planner;
   struct nodes *nodes = planner->nodes;
   struct node *condition = witness_condition(plan, &aggregation);
-  struct input *root = aggregation->rows.input;
+  bool checks = first_row_may_differ(plan, &aggregation->rows);
+  struct input *root = checks ? NULL : aggregation->rows.input;
   int shifts[INPUT_LIMIT];
   int bits = 0;
   struct node *packed = planner->zero;
   /* The scanned input comes last and so leads, if there is room for it. */
   for (int i = 0; i <= planner->scope_count; i++) {
     struct input *input = i < planner->scope_count ? planner->scope[i] : root;
+    if (!input)
+      break;
     int width = bits_for((uint64_t)input->source->rows);
     bool needed = inputs & input->bit;
     if (i < planner->scope_count ? input == root || !needed : !needed && bits + width > 62)
@@ -134,6 +167,10 @@ static void output_bare_columns(struct block_plan *plan, struct aggregation *agg
       nodes, OP_SUBTRACT, top,
       aggregation_max(aggregation,
                       node_when(nodes, condition, node_binary(nodes, OP_SUBTRACT, top, packed))));
+  if (checks) {
+    struct node *last = aggregation_max(aggregation, node_when(nodes, condition, packed));
+    plan->ambiguous = node_or(nodes, plan->ambiguous, node_binary(nodes, OP_LESS, first, last));
+  }
   for (int i = 0; i < plan->block->output_count; i++) {
     const struct expr *column = plan->block->outputs[i];
     if (!is_bare(planner, column))
@@ -150,6 +187,23 @@ static void output_bare_columns(struct block_plan *plan, struct aggregation *agg
   }
 }
 
+static void sort_groups(struct block_plan *plan, struct aggregation *aggregation) {
+  struct planner *planner = plan->planner;
+  const struct block *block = plan->block;
+  struct node *first =
+      block->sequence_count > 0
+          ? sequence_of_first_row(aggregation, block->sequence, block->sequence_count)
+          : NULL;
+  if (first)
+    add_word(plan, first);
+  else if (block->sequence_count > 0 && must_agree(planner))
+    DECLINE(planner,
+            "DISTINCT has no ORDER BY, and the order of SQLite's rows is too wide to keep");
+  else
+    groups_sort_words(planner, &plan->last);
+  planner->plan->sort_words = plan->last.word_count;
+}
+
 static void plan_groups(struct block_plan *plan, const struct pipeline *rows) {
   struct planner *planner = plan->planner;
   const struct block *block = plan->block;
@@ -157,8 +211,7 @@ static void plan_groups(struct block_plan *plan, const struct pipeline *rows) {
   struct group_key **keys = group_keys_create(planner, block, &parts);
   struct aggregation *aggregation = aggregation_create(planner, rows, parts);
   plan->last = aggregation_scan(aggregation);
-  groups_sort_words(planner, &plan->last);
-  planner->plan->sort_words = plan->last.word_count;
+  sort_groups(plan, aggregation);
 
   /* Not in force before all are made: a key inside an aggregate is still the row's. */
   struct substitution *known = NULL;
@@ -185,6 +238,10 @@ static void plan_groups(struct block_plan *plan, const struct pipeline *rows) {
     else if (!planner->plan->outputs[i].binning && !planner->plan->outputs[i].blob_words)
       planner->plan->outputs[i] = output_term(plan, scalar_term(planner, block->outputs[i]));
   }
+  for (int i = 0; i < block->key_count; i++)
+    if (group_key_has_variants(keys[i]) && first_row_may_differ(plan, rows))
+      plan->ambiguous =
+          node_or(planner->nodes, plan->ambiguous, group_key_varies(aggregation, keys[i]));
   if (bare_inputs)
     output_bare_columns(plan, aggregation, bare_inputs);
   aggregation_finish(aggregation);
@@ -236,7 +293,9 @@ static void apply_top(void *context) {
                                    constant_count(planner, plan->block->offset)};
   if (top.wanted == 0)
     return;
-  struct node *rank = rank_of(planner, plan->block->order, &top.highest_rank);
+  const struct ordering *first =
+      plan->block->order_count > 0 ? plan->block->order : plan->block->sequence;
+  struct node *rank = rank_of(planner, first, &top.highest_rank);
   top.first = node_knob(nodes, 0, INT64_MAX);
   top.shift = node_knob(nodes, 0, 63);
   top.threshold = node_knob(nodes, 0, INT64_MAX);
@@ -268,7 +327,9 @@ static void apply_hints(struct block_plan *plan) {
     return;
   if (block->having && planner_attempt(plan->planner, apply_having, plan))
     return;
-  if (block->limit && block->order_count > 0)
+  bool sorts_all = !block->grouped && plan->planner->plan->sort_words > 0 &&
+                   !plan->planner->plan->spans_in_order;
+  if (block->limit && (block->order_count > 0 || sorts_all))
     planner_attempt(plan->planner, apply_top, plan);
 }
 
@@ -283,6 +344,34 @@ int plan_consider(const struct block *block, struct error *error) {
   for (int i = 0; i < block->output_count; i++)
     check_expr(error, block->outputs[i]);
   return error->code;
+}
+
+/* A copy of the block, with the terms that its rows or its groups' first rows are sorted by. */
+static const struct block *with_sequence(struct block_plan *plan) {
+  struct planner *planner = plan->planner;
+  struct block *block = ARENA_NEW(planner->arena, struct block);
+  *block = *plan->block;
+  if (!planner->request.in_order || !follows_row_order(block))
+    return block;
+  const struct row_order *order = order_of(plan);
+  if (order->kind == ORDER_UNKNOWN)
+    DECLINE(planner, "only SQLite knows the order in which it finds these rows");
+  if (block->grouped && order->kind != ORDER_NATURAL)
+    return block;
+  struct ordering *terms = NULL;
+  for (int i = 0; i < block->order_count && block->sorted; i++)
+    ARENA_PUSH(planner->arena, terms, block->sequence_count, block->order[i]);
+  for (int i = 0; i < order->count; i++)
+    ARENA_PUSH(planner->arena, terms, block->sequence_count, order->terms[i]);
+  block->sequence = terms;
+  return block;
+}
+
+static struct pipeline scan_joins(struct planner *planner, const struct block *block) {
+  struct join_request request = join_request_of(planner, block);
+  for (int i = 0; i < block->sequence_count; i++)
+    ARENA_PUSH(planner->arena, request.later.items, request.later.count, block->sequence[i].expr);
+  return join_scan(planner, request);
 }
 
 struct planning {
@@ -308,19 +397,20 @@ static void make_plan(void *context) {
   result->output_count = block->output_count;
   result->outputs = arena_array(arena, (size_t)block->output_count, sizeof *result->outputs);
 
-  struct block_plan plan = {.planner = planner, .block = block, .overflow = planner->zero};
-  if (planning->nested)
-    plan.last = inner_groups_scan(planner, block);
-  else
-    plan.last = join_scan(planner, join_request_of(planner, block));
+  struct block_plan plan = {
+      .planner = planner, .block = block, .ambiguous = planner->zero, .overflow = planner->zero};
+  block = plan.block = with_sequence(&plan);
+  plan.last = planning->nested ? inner_groups_scan(planner, block) : scan_joins(planner, block);
   if (block->grouped) {
     struct pipeline rows = plan.last;
     plan_groups(&plan, &rows);
   } else {
+    sequence_sort_rows(planner, &plan.last, block->sequence, block->sequence_count);
     for (int i = 0; i < block->output_count; i++)
       result->outputs[i] = output_term(&plan, scalar_term(planner, block->outputs[i]));
   }
   apply_hints(&plan);
+  result->ambiguous_word = node_is(plan.ambiguous, 0) ? -1 : add_word(&plan, plan.ambiguous);
   plan.last.sink = SINK_ROWS;
   plan.last.description = "rows";
   planner_add_pipeline(planner, &plan.last);

@@ -28,7 +28,7 @@ static bool print_own(void *context, sqlite3_str *sql, const struct expr *expr) 
   if (own_sums_serve(expr))
     sqlite3_str_appendall(sql, OWN_SUM_MARK);
   if (expr->kind == EXPR_COLUMN) {
-    sqlite3_str_appendf(sql, "sieve_r%d.\"%w\"", relation_number(expr->relation),
+    sqlite3_str_appendf(sql, RELATION_PREFIX "%d.\"%w\"", relation_number(expr->relation),
                         relation_column_name(expr->relation, expr->index));
     return true;
   }
@@ -70,8 +70,12 @@ static void print_term(sqlite3_str *sql, const struct expr *term) {
 void block_print_rows(sqlite3_str *sql, const struct block *block) {
   for (int i = 0; i < block->relation_count; i++) {
     const struct relation *relation = block->relations[i];
-    sqlite3_str_appendall(sql, i == 0 ? " FROM " : relation->left ? " LEFT JOIN " : ", ");
-    sqlite3_str_appendf(sql, "%s AS sieve_r%d", relation->sql, relation_number(relation));
+    sqlite3_str_appendall(sql, i == 0            ? " FROM "
+                               : relation->left  ? " LEFT JOIN "
+                               : relation->cross ? " CROSS JOIN "
+                                                 : ", ");
+    sqlite3_str_appendf(sql, "%s AS " RELATION_PREFIX "%d%s", relation->sql,
+                        relation_number(relation), relation->indexing);
     print_list(sql, " ON ", " AND ", relation->on, relation->on_count);
   }
   print_list(sql, " WHERE ", " AND ", block->where, block->where_count);

@@ -104,6 +104,14 @@ uint64_t *evaluate_ranks(struct planner *planner, const struct value *values, in
   return ranks;
 }
 
+struct value plain_value(const struct expr *expr, struct parameters parameters) {
+  struct value value = value_null();
+  if (expr && expr->kind == EXPR_PARAMETER && expr->index <= parameters.count)
+    return parameters.values[expr->index - 1];
+  return expr && expr->kind == EXPR_LITERAL && literal_read(expr->text, &value) ? value
+                                                                                : value_null();
+}
+
 bool expr_is_constant(const struct expr *expr) {
   if (expr->kind == EXPR_COLUMN || expr->kind == EXPR_AGGREGATE || expr->subquery ||
       (expr->kind == EXPR_FUNCTION && !expr->deterministic))

@@ -24,6 +24,9 @@ uint64_t *evaluate_ranks(struct planner *planner, const struct value *values, in
 /* Reads plain integers and strings, which are most literals and need no statement. */
 bool literal_read(const char *text, struct value *value);
 
+/* The value of such a literal, or of a parameter. NULL for any other expression, or for none. */
+struct value plain_value(const struct expr *expr, struct parameters parameters);
+
 /* Whether it reads no row and gives the same value each time. */
 bool expr_is_constant(const struct expr *expr);
 struct value evaluate_constant(struct planner *planner, const struct expr *expr);

@@ -194,6 +194,22 @@ const struct term *group_key_read(struct aggregation *aggregation, const struct 
   }
 }
 
+bool group_key_has_variants(const struct group_key *key) {
+  return key->form == KEY_RANK || (key->form == KEY_NUMBER && key->term->integer);
+}
+
+struct node *group_key_varies(struct aggregation *aggregation, const struct group_key *key) {
+  struct nodes *nodes = aggregation->planner->nodes;
+  const struct term *term = key->term;
+  struct node *variant =
+      unless_null(aggregation->planner, term, key->form == KEY_RANK ? term->code : term->is_real);
+  struct node *top = node_argument(nodes, key->form == KEY_RANK ? (int64_t)term->layout->high : 1);
+  struct node *least =
+      node_binary(nodes, OP_SUBTRACT, top,
+                  aggregation_max(aggregation, node_binary(nodes, OP_SUBTRACT, top, variant)));
+  return node_binary(nodes, OP_LESS, least, aggregation_max(aggregation, variant));
+}
+
 struct node *term_order(struct planner *planner, const struct term *term, const char *collation,
                         uint64_t *highest) {
   struct nodes *nodes = planner->nodes;

@@ -25,8 +25,8 @@ static int word_end(const struct key_parts *parts, int first, int64_t *size) {
   return end;
 }
 
-static struct node **pack(struct planner *planner, const struct key_parts *parts,
-                          struct node **values, int *count) {
+struct node **key_parts_pack(struct planner *planner, const struct key_parts *parts,
+                             struct node **values, int *count) {
   struct nodes *nodes = planner->nodes;
   struct node **words = NULL;
   int first = 0;
@@ -62,7 +62,7 @@ struct groups *groups_create(struct planner *planner, const struct pipeline *row
   groups->pipeline.description = grouping->hashed ? "a hash table"
                                  : parts.count    ? "a dense histogram"
                                                   : "one row";
-  grouping->keys = pack(planner, &parts, parts.values, &grouping->key_count);
+  grouping->keys = key_parts_pack(planner, &parts, parts.values, &grouping->key_count);
   grouping->capacity = node_knob(planner->nodes, 0, INT32_MAX);
   grouping->capacity->bits = (uint64_t)cells;
   grouping->cells = planner_array(planner, (struct array){.kind = ARRAY_CLEARED, .width = 8});
@@ -111,7 +111,7 @@ struct node *groups_find(struct planner *planner, const struct groups *groups,
                        .high = INT32_MAX,
                        .scattered = true,
                        .cost = 40};
-  model.operands = pack(planner, &groups->parts, values, &model.operand_count);
+  model.operands = key_parts_pack(planner, &groups->parts, values, &model.operand_count);
   return model.grouping->hashed ? node_intern(planner->nodes, model) : model.operands[0];
 }
 

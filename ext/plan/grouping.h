@@ -19,6 +19,10 @@ struct key_parts {
 void key_parts_add(struct planner *planner, struct key_parts *parts, struct node *value,
                    int64_t size);
 
+/* The words of a key whose parts have these values. */
+struct node **key_parts_pack(struct planner *planner, const struct key_parts *parts,
+                             struct node **values, int *count);
+
 /* A grouping while it is planned. */
 struct groups {
   struct pipeline pipeline;

@@ -35,6 +35,8 @@ void block_visit(const struct block *block, visitor *visit, void *context) {
   visit_all(block->keys, block->key_count, visit, context);
   visit_all(block->outputs, block->output_count, visit, context);
   expr_visit(block->having, visit, context);
+  for (int i = 0; i < block->sequence_count; i++)
+    expr_visit(block->sequence[i].expr, visit, context);
 }
 
 static struct input *find_input(struct planner *planner, const struct relation *relation) {

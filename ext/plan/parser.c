@@ -173,9 +173,10 @@ static struct phrase *parse_table(struct parser *parser) {
   table->alias = parse_alias(parser);
   if (parser_accept(parser, "INDEXED")) {
     parser_expect(parser, "BY");
-    parse_name(parser);
+    table->indexing = arena_printf(parser->arena, " INDEXED BY \"%w\"", parse_name(parser));
   } else if (parser_accept(parser, "NOT")) {
     parser_expect(parser, "INDEXED");
+    table->indexing = " NOT INDEXED";
   }
   if (parser_accept(parser, "USING")) {
     phrase_add(parser, table, parse_names(parser));
@@ -201,6 +202,8 @@ static bool parse_join(struct parser *parser, enum join *join, bool *natural) {
       *join = JOIN_RIGHT_OR_FULL;
     else if (token_is(word, "LEFT") && *join == JOIN_INNER)
       *join = JOIN_LEFT;
+    else if (token_is(word, "CROSS") && *join == JOIN_INNER)
+      *join = JOIN_CROSS;
   }
   return parser_accept(parser, "JOIN");
 }

@@ -194,6 +194,9 @@ struct plan {
   struct output *outputs;
   int output_count;
   int sort_words;      /* the host sorts the rows by this many words at their start */
+  bool spans_in_order; /* so that it need only sort the rows of each launch among themselves */
+  /* If not -1: a word that is set in a group whose values depend on which of its rows is first. */
+  int ambiguous_word;
   struct top_rows top; /* unless `wanted` is 0 */
 };
 
@@ -208,7 +211,8 @@ struct plan_request {
                           struct parameters parameters);
   /* Only for a block that calls a user's code. Any other is planned while the device opens. */
   const struct device_traits *device;
-  bool careful; /* no sum may be left in doubt; see plan/sum.c */
+  bool careful;  /* no sum may be left in doubt; see plan/sum.c */
+  bool in_order; /* the rows must come as plan/row_order.h says */
 };
 
 /* Declines a block that cannot compile whatever the data. */

@@ -135,6 +135,11 @@ struct relation {
    * ordinary. */
   const bool *used;
   const enum access *access;
+  const struct schema_table *named; /* NULL for a subquery or a CTE */
+
+  /* What the user told SQLite's planner, for the block's own SQL. */
+  const char *indexing; /* or NULL */
+  bool cross;
 
   bool left;        /* the right side of a LEFT JOIN */
   struct expr **on; /* its conjuncts; those of inner joins are in the block's `where` */
@@ -153,15 +158,17 @@ struct block {
   struct expr **where; /* conjuncts */
   int where_count;
 
+  uint64_t shape;   /* a hash of its SQL without the literals */
   bool approximate; /* it reads buckets or a row set, so SQLite cannot run it as it is */
 
-  bool grouped; /* by GROUP BY, by DISTINCT, or into one row by an aggregate */
+  bool grouped;  /* by GROUP BY, by DISTINCT, or into one row by an aggregate */
+  bool distinct; /* by DISTINCT, and its outputs are its keys */
   struct expr **keys;
   int key_count;
 
-  /* If grouped, each is one of `keys` (the same pointer), an aggregate or a bare column, and rows
-   * come in key order. Otherwise each is a column. In either case one may also be a call of a
-   * user's function, over columns or over the other outputs. There may be none. */
+  /* If grouped, each is one of `keys` (the same pointer), an aggregate or a bare column, and
+   * otherwise a column. In either case one may also be a call of a user's function, over columns or
+   * over the other outputs. There may be none. For the order of the rows see plan/row_order.h. */
   struct expr **outputs;
   int output_count;
 
@@ -175,10 +182,18 @@ struct block {
   struct ordering *order;
   int order_count;
   struct expr *limit, *offset; /* set only if the tail needs no other rows */
+  bool sorted; /* `order` is no hint: the tail has lost its ORDER BY, and the rows must come so */
+
+  /* In the planner's copy: the terms of plan/row_order.h, whose columns are read too. */
+  const struct ordering *sequence;
+  int sequence_count;
 };
 
 /* A name by which SQL can read this column, or COLUMN_ROWID, from the relation's `sql`. */
 const char *relation_column_name(const struct relation *relation, int column);
+
+/* Whether it is a rowid, or the INTEGER PRIMARY KEY that stands for one. */
+bool expr_is_rowid(const struct expr *expr);
 
 /* Whether two expressions are the same, node for node. */
 bool expr_equal(const struct expr *a, const struct expr *b);

@@ -195,6 +195,8 @@ static void render(struct renderer *renderer, const struct phrase *phrase) {
   } else {
     render_phrase(renderer, phrase);
   }
+  if (phrase->addition && is_compiled(renderer, phrase->replaced_in))
+    put(renderer, phrase->addition);
   renderer->depth--;
 }
 

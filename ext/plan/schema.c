@@ -154,32 +154,43 @@ static void read_columns(struct lookup *lookup, struct schema_table *table, bool
     table->rowid_name = key_count == 1 && integer_key ? integer_key : "rowid";
 }
 
-static void read_index(struct lookup *lookup, struct schema_table *table, const char *name,
-                       bool unique) {
+static struct btree read_btree(struct lookup *lookup, const struct schema_table *table,
+                               const char *name) {
   enum {
     COLUMN = 1,
-    COLLATION = 4,
+    DESCENDING = 3,
+    COLLATION,
     KEY
   };
+  struct arena *arena = &lookup->schema->arena;
+  struct btree btree = {.name = name};
   sqlite3_stmt *row =
       ask(lookup, &lookup->columns, "PRAGMA \"%w\".index_xinfo(%Q)", table->schema, name);
-  int column = next_row(lookup, row) ? sqlite3_column_int(row, COLUMN) : -1;
-  if (column < 0 || column >= table->column_count)
+  while (next_row(lookup, row) && sqlite3_column_int(row, KEY)) {
+    int index = sqlite3_column_int(row, COLUMN);
+    struct btree_column column = {index < table->column_count ? index : -1,
+                                  copy_column(arena, row, COLLATION),
+                                  sqlite3_column_int(row, DESCENDING)};
+    ARENA_PUSH(arena, btree.columns, btree.column_count, column);
+  }
+  return btree;
+}
+
+static void note_access(struct schema_table *table, const struct btree *btree, bool unique) {
+  int column = btree->column_count > 0 ? btree->columns[0].index : -1;
+  if (column < 0 || table->access[column] == ACCESS_UNIQUE)
     return;
   const char *collation = table->columns[column].collation;
-  if (sqlite3_stricmp(text_column(&lookup->schema->arena, row, COLLATION),
-                      collation ? collation : "BINARY") != 0)
-    return;
-  unique &= !next_row(lookup, row) || !sqlite3_column_int(row, KEY);
-  if (table->access[column] != ACCESS_UNIQUE)
-    table->access[column] = unique ? ACCESS_UNIQUE : ACCESS_INDEX;
+  if (sqlite3_stricmp(btree->columns[0].collation, collation ? collation : "BINARY") == 0)
+    table->access[column] = unique && btree->column_count == 1 ? ACCESS_UNIQUE : ACCESS_INDEX;
 }
 
 static void read_indexes(struct lookup *lookup, struct schema_table *table) {
   enum {
     NAME = 1,
     UNIQUE,
-    PARTIAL = 4
+    ORIGIN,
+    PARTIAL
   };
   struct arena *arena = &lookup->schema->arena;
   table->access = arena_array(arena, table->column_count, sizeof *table->access);
@@ -188,9 +199,19 @@ static void read_indexes(struct lookup *lookup, struct schema_table *table) {
       table->access[i] = ACCESS_UNIQUE;
   sqlite3_stmt *row =
       ask(lookup, &lookup->listing, "PRAGMA \"%w\".index_list(%Q)", table->schema, table->name);
-  while (next_row(lookup, row))
-    if (!sqlite3_column_int(row, PARTIAL))
-      read_index(lookup, table, text_column(arena, row, NAME), sqlite3_column_int(row, UNIQUE));
+  while (next_row(lookup, row)) {
+    bool partial = sqlite3_column_int(row, PARTIAL);
+    const char *name = copy_column(arena, row, NAME);
+    if (partial && sqlite3_strlike("%\\_sieveguard", name, '\\') == 0)
+      continue; /* a sieve_index's, which is empty */
+    struct btree btree = read_btree(lookup, table, name);
+    btree.partial = partial;
+    ARENA_PUSH(arena, table->btrees, table->btree_count, btree);
+    if (strcmp(text_column(arena, row, ORIGIN), "pk") == 0)
+      table->primary = memcpy(ARENA_NEW(arena, struct btree), &btree, sizeof btree);
+    if (!partial)
+      note_access(table, &btree, sqlite3_column_int(row, UNIQUE));
+  }
 }
 
 static struct schema_table *find_in(struct lookup *lookup, const char *database) {

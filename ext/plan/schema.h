@@ -10,6 +10,20 @@
 #include "host/nested.h"
 #include "plan/query.h"
 
+struct btree_column {
+  int index; /* in the table; negative for an expression */
+  const char *collation;
+  bool descending;
+};
+
+/* One of SQLite's own indexes. */
+struct btree {
+  const char *name;
+  struct btree_column *columns;
+  int column_count;
+  bool partial;
+};
+
 struct schema_table {
   const char *schema; /* NULL for a table-valued function */
   const char *name;
@@ -18,10 +32,13 @@ struct schema_table {
   bool *hidden;
   enum access *access; /* NULL unless it is an ordinary table */
   int column_count;
-  const char *rowid_name; /* what a result column calls the rowid; NULL if there is none */
-  const char *view_sql;   /* CREATE VIEW ..., or NULL */
-  bool served;            /* Sieve holds some of its columns */
-  bool opaque;            /* a function whose collations, and use of pointers, are not known */
+  struct btree *btrees;
+  int btree_count;
+  const struct btree *primary; /* that of the PRIMARY KEY, if it has one */
+  const char *rowid_name;      /* what a result column calls the rowid; NULL if there is none */
+  const char *view_sql;        /* CREATE VIEW ..., or NULL */
+  bool served;                 /* Sieve holds some of its columns */
+  bool opaque;                 /* a function whose collations, and use of pointers, are not known */
 };
 
 struct function {

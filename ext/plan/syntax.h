@@ -71,6 +71,7 @@ enum precedence {
 
 enum join {
   JOIN_INNER,
+  JOIN_CROSS,
   JOIN_LEFT,
   JOIN_RIGHT_OR_FULL
 };
@@ -97,6 +98,7 @@ struct phrase {
   const char *name;     /* also a literal's text, a collation, or the type of a CAST */
   const char *name_end; /* where a TABLE's name ends, or the text that names a RESULT */
   int index;            /* also a parameter's number */
+  const char *indexing; /* a TABLE's INDEXED BY or NOT INDEXED, as SQL */
   enum join join;
   bool natural;
   bool negated;      /* NOT IN, IS NOT and so on */
@@ -122,6 +124,7 @@ struct phrase {
 
   /* What to write in the phrase's place: always, or if that core is compiled. */
   const char *replacement;
+  const char *addition; /* what to write after it, if that core is compiled */
   const struct core *replaced_in;
 };
 

@@ -1,0 +1,18 @@
+/* What a connection has learnt from running blocks. Estimates will always err, and this keeps an
+ * error from being made again. Blocks that differ only in their literals share one history. */
+#ifndef SIEVE_EXEC_HISTORY_H
+#define SIEVE_EXEC_HISTORY_H
+
+#include "host/connection.h"
+#include "plan/query.h"
+
+struct history {
+  uint64_t shape;    /* the block's */
+  double correction; /* SQLite's last measured time, over the estimate of it */
+  double debt;       /* seconds that SQLite must spend on the block before kernels try it again */
+};
+
+/* Valid until the next call, which may give its place to another block. */
+struct history *history_of(struct connection *connection, uint64_t shape);
+
+#endif

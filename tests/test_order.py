@@ -1,0 +1,134 @@
+"""Over unchanged data, rows come in one order: wherever a block runs, and for every page."""
+
+import sqlite3
+
+import pytest
+
+import sqlite_sieve
+
+ROWS = 24_000
+TABLES = {
+    "column tables": "CREATE VIRTUAL TABLE sales USING sieve{columns}; {rows}",
+    "an index": "CREATE TABLE sales{columns}; {rows};"
+    "CREATE VIRTUAL TABLE sales_columns USING sieve_index(sales)",
+    "b-trees": "CREATE TABLE sales{columns}; {rows};"
+    "CREATE INDEX by_day ON sales(day, amount); CREATE INDEX by_shop ON sales(shop DESC);"
+    "CREATE INDEX by_rest ON sales(amount % 10);"
+    "CREATE VIRTUAL TABLE sales_columns USING sieve_index(sales)",
+}
+COLUMNS = "(id INT, day INT, shop INT, amount INT, label TEXT COLLATE NOCASE)"
+FILL = f"""
+WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {ROWS})
+INSERT INTO sales
+SELECT i, i * 13 % 40, i * 7 % 30, i * 7919 % 101, char(65 + i % 3 + i % 2 * 32) FROM n
+"""
+OTHERS = """
+CREATE TABLE shops(id INTEGER PRIMARY KEY, town INT);
+CREATE TABLE staff(shop INT, name TEXT);
+CREATE TABLE towns(id INT PRIMARY KEY, name TEXT) WITHOUT ROWID;
+INSERT INTO shops SELECT DISTINCT shop, shop % 4 FROM sales;
+INSERT INTO staff SELECT shop, 'n' || (999 - id) FROM sales WHERE id < 80;
+INSERT INTO towns SELECT DISTINCT town, 't' || town FROM shops;
+UPDATE sales SET amount = amount + 1 WHERE id % 11 = 0;
+"""
+
+# SQLite's own order is the reference for these.
+AS_SQLITE = [
+    "SELECT id FROM sales WHERE amount > 50",
+    "SELECT id FROM sales WHERE day BETWEEN 3 AND 30 AND amount > 50",
+    "SELECT id FROM sales WHERE amount > 50 ORDER BY day DESC",
+    "SELECT id FROM sales WHERE amount > 50 ORDER BY shop DESC",
+    "SELECT id FROM sales WHERE amount > 50 ORDER BY label, day % 2",
+    "SELECT s.id, town FROM sales s JOIN shops ON shop = shops.id WHERE amount > 90 ORDER BY town",
+    "SELECT id % 997 AS k, count(*) FROM sales GROUP BY k ORDER BY count(*) DESC",
+    "SELECT DISTINCT amount * 3, day FROM sales",
+    "SELECT day, id, max(amount) FROM sales GROUP BY day",
+    "SELECT label, count(*) FROM sales GROUP BY label",
+]
+QUERIES = [
+    *AS_SQLITE,
+    "SELECT id, name FROM sales JOIN staff USING (shop) WHERE amount > 90 ORDER BY day",
+    "SELECT id, name FROM sales LEFT JOIN staff USING (shop) WHERE amount > 90",
+    "SELECT s.id, name FROM sales s JOIN towns t ON t.id = shop % 4"
+    " WHERE amount > 90 ORDER BY name",
+    "SELECT id, n FROM sales JOIN (SELECT shop, count(*) n FROM staff GROUP BY 1) USING (shop)"
+    " WHERE amount > 90 ORDER BY n DESC",
+    "SELECT id FROM sales WHERE shop = 3 OR day = 5 ORDER BY label",
+    "SELECT name, day, count(*) FROM sales JOIN staff USING (shop) GROUP BY 1, 2 ORDER BY 3",
+]
+
+
+@pytest.fixture(scope="module", params=TABLES)
+def path(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp("order") / "sales.db"
+    db = sqlite_sieve.connect(path)
+    db.executescript(f"{TABLES[request.param].format(columns=COLUMNS, rows=FILL)}; {OTHERS}")
+    db.close()
+    return path
+
+
+@pytest.fixture
+def db(path):
+    db = sqlite_sieve.connect(path)
+    yield db
+    db.close()
+
+
+def configure(db, name, value):
+    db.execute("SELECT sieve_config(?, ?)", [name, value]).fetchall()
+
+
+def device_blocks(db):
+    return db.execute("SELECT value FROM sieve_stats WHERE name = 'device_blocks'").fetchone()[0]
+
+
+@pytest.mark.parametrize("sql", QUERIES)
+def test_pages_agree_wherever_they_run(db, sql):
+    whole = db.execute(sql).fetchall()
+    assert sorted(whole) == sorted(sqlite3.Cursor(db).execute(sql))
+    paged = f"{sql} LIMIT ? OFFSET ?"
+    pages = [[50, 0], [50, 50], [7, len(whole) - 3], [5, len(whole) + 9], [-1, 2]]
+    expected = [whole[offset:][: None if limit < 0 else limit] for limit, offset in pages]
+    assert [db.execute(paged, page).fetchall() for page in pages] == expected
+    if "GROUP BY day" in sql or "GROUP BY label" in sql:
+        return  # which row stands for a group is kept the same only under auto
+    configure(db, "offload", "always")
+    (rewritten,) = db.execute("SELECT sieve_rewrite(?)", [paged]).fetchone()
+    for offload, blocks in (("always", len(pages)), ("never", 0)):
+        configure(db, "offload", offload)
+        before = device_blocks(db)
+        assert [
+            sqlite3.Cursor(db).execute(rewritten, page).fetchall() for page in pages
+        ] == expected
+        assert device_blocks(db) - before == blocks
+
+
+@pytest.mark.parametrize("sql", AS_SQLITE)
+def test_order_is_sqlites_own_on_every_run(db, sql):
+    expected = sqlite3.Cursor(db).execute(sql).fetchall()
+    configure(db, "offload", "always")
+    db.execute(sql).fetchall()  # now that the columns are resident, auto soon moves to the device
+    configure(db, "offload", "auto")
+    for _ in range(4):
+        assert db.execute(sql).fetchall() == expected
+
+
+def test_a_process_without_a_device_rewrites_alike(db):
+    sql = "SELECT id, name FROM sales JOIN staff USING (shop) WHERE amount > 90 ORDER BY day"
+    expected = db.execute(sql).fetchall()
+    (device,) = db.execute("SELECT sieve_config('device')").fetchone()
+    configure(db, "device", "none")
+    try:
+        assert db.execute(f"{sql} -- anew").fetchall() == expected
+    finally:
+        configure(db, "device", device)
+
+
+def test_a_sort_that_spills_keeps_ties_in_order():
+    db = sqlite_sieve.connect(":memory:")
+    db.executescript("""
+      PRAGMA cache_size = 10; CREATE VIRTUAL TABLE t USING sieve(id INT, k INT);
+      WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200000)
+      INSERT INTO t SELECT i, i * 7919 % 5 FROM n; SELECT sieve_config('offload', 'always')""")
+    rows = db.execute("SELECT k, id FROM t WHERE id > 3 ORDER BY k").fetchall()
+    assert rows == sorted((i * 7919 % 5, i) for i in range(4, 200001))

@@ -151,10 +151,13 @@ def test_whole_kernels_run_on_each_partition(lineorder, reference):
 
 
 @only_local
-def test_rows_need_no_shuffle(lineorder, reference):
+def test_rows_need_no_shuffle(lineorder, reference, capsys):
     sql = "SELECT lo_custkey AS who, lo_revenue / 2.0 AS half FROM lineorder WHERE lo_revenue > {}"
     result = run(lineorder, sql.format("?"), [9000000], schema="who int, half double")
-    assert "Exchange" not in result._jdf.queryExecution().executedPlan().toString()
+    result.explain()
+    plan = capsys.readouterr().out
+    assert "MapInArrow" in plan
+    assert "Exchange" not in plan
     assert_same(result, reference, sql.format(9000000))
 
 

@@ -81,7 +81,7 @@ class Workspace:
         # SQLite does not tell the authorizer of the columns that these joins compare.
         if re.search(r"\b(NATURAL|USING)\b", sql, re.I):
             return names, columns
-        return names, [name for name in columns if name in read] or columns[:1]
+        return names, [name for name in columns if name in read]
 
     def split(self, sql: str) -> tuple[str, str | None, str | None]:
         call = "SELECT partial, merge, final FROM sieve_split(?, ?)"

@@ -14,10 +14,10 @@ from typing import Any
 
 import pyarrow
 from pyspark import StorageLevel, TaskContext
-from pyspark.sql import DataFrame
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
-from pyspark.sql.types import StructType
+from pyspark.sql import DataFrame, SparkSession, functions
+from pyspark.sql.types import StructField, StructType
 
+from ._spark_types import carrier, for_sqlite, from_carrier, is_calendar, named, readable
 from ._stages import MERGED, PARCELS, PARTIALS, Job, Workspace
 from .connection import Connection, connect
 from .frames import Frame, import_frame
@@ -29,6 +29,14 @@ Output = Callable[[Workspace], Batches]
 
 _ANSWER_ROWS = 1 << 16  # in each piece of a result
 _PIECES = pyarrow.schema([("types", pyarrow.binary()), ("rows", pyarrow.binary())])
+_SPARK_NAMES = {  # of the types that pass between the steps, and those of SQLite's values
+    pyarrow.null(): "void",
+    pyarrow.int32(): "int",
+    pyarrow.int64(): "long",
+    pyarrow.float64(): "double",
+    pyarrow.string(): "string",
+    pyarrow.binary(): "binary",
+}
 
 
 def query(
@@ -55,8 +63,13 @@ def query(
     with job.workspace(None) as work:
         statement, merge, final = work.split(sql)
         names, columns = work.inspect(sql)
-    frame = frame.select(*("`" + name.replace("`", "``") + "`" for name in columns))
-    job = dataclasses.replace(job, schema=to_arrow_schema(frame.schema))
+    if columns:
+        frame = for_sqlite(frame.select(*map(named, columns)))
+        read = pyarrow.schema(job.schema.field(name) for name in columns)
+    else:
+        frame = frame.select(functions.lit(True).alias("sieve_row"))
+        read = pyarrow.schema([("sieve_row", pyarrow.bool_())])
+    job = dataclasses.replace(job, schema=read)
 
     source = None
     if merge:
@@ -88,7 +101,7 @@ def query_partitions(
     job = _job(frame, table, parameters, dimensions, setup, kernels)
     with job.workspace(None) as work:
         names, _ = work.inspect(sql)
-    return _result(job, frame, None, sql, names, schema)
+    return _result(job, for_sqlite(frame), None, sql, names, schema)
 
 
 def _job(
@@ -101,8 +114,18 @@ def _job(
 ) -> Job:
     if not isinstance(parameters, Sequence) or isinstance(parameters, str | bytes):
         raise TypeError("parameters must be a tuple or a list, in the order of the query's")
-    image = frame.sparkSession.sparkContext.broadcast(_image(dimensions or {}))
-    return Job(table, to_arrow_schema(frame.schema), image, tuple(parameters), setup, kernels)
+    spark = frame.sparkSession
+    image = spark.sparkContext.broadcast(_image(spark, dimensions or {}))
+    schema = _arrow_schema(for_sqlite(spark.createDataFrame([], readable(frame.schema))))
+    return Job(table, schema, image, tuple(parameters), setup, kernels)
+
+
+def _arrow_schema(frame: DataFrame) -> pyarrow.Schema:
+    return frame.limit(0).toArrow().schema
+
+
+def _spark_schema(schema: pyarrow.Schema) -> str:
+    return ", ".join(f"{field.name} {_SPARK_NAMES[field.type]}" for field in schema)
 
 
 def _result(
@@ -119,18 +142,39 @@ def _result(
     wanted = StructType.fromDDL(schema) if isinstance(schema, str) else schema
     if len(wanted) != len(names):
         raise ValueError(f"the schema has {len(wanted)} columns, and the query {len(names)}")
-    types = to_arrow_schema(wanted)
-    return frame.mapInArrow(
-        _task(job, source, lambda work: _cast(work.answer(statement), types)), wanted
+    carriers = StructType(
+        [StructField(f"c{i}", carrier(field), field.nullable) for i, field in enumerate(wanted)]
     )
+    columns = [from_carrier(named(f"c{i}"), field) for i, field in enumerate(wanted)]
+    types = _arrow_schema(frame.sparkSession.createDataFrame([], carriers))
+    run = _task(job, source, lambda work: _carried(work.answer(statement), wanted, types))
+    return frame.mapInArrow(run, carriers).select(*columns)
 
 
-def _image(tables: Mapping[str, Any]) -> bytes:
+def _has_zone(kind: pyarrow.DataType) -> bool:
+    if pyarrow.types.is_timestamp(kind):
+        return kind.tz is not None
+    return any(_has_zone(kind.field(i).type) for i in range(kind.num_fields))
+
+
+def _dimension(spark: SparkSession, rows: DataFrame | Frame) -> pyarrow.Table:
+    """Instants pass through Spark, to be read in the same time zone as the frame's."""
+    if isinstance(rows, DataFrame):
+        return for_sqlite(rows).toArrow()
+    table = pyarrow.RecordBatchReader.from_stream(rows).read_all()
+    for i, field in enumerate(table.schema):
+        if _has_zone(field.type):
+            local = for_sqlite(spark.createDataFrame(table.select([i]))).toArrow()
+            table = table.set_column(i, field.name, local.column(0))
+    return table
+
+
+def _image(spark: SparkSession, tables: Mapping[str, DataFrame | Frame]) -> bytes:
     with tempfile.TemporaryDirectory(prefix="sieve-") as folder:
         path = Path(folder) / "image.db"
         with closing(connect(path, isolation_level=None)) as db:
             for name, rows in tables.items():
-                import_frame(db, name, rows.toArrow() if isinstance(rows, DataFrame) else rows)
+                import_frame(db, name, _dimension(spark, rows))
         return path.read_bytes()
 
 
@@ -161,7 +205,7 @@ def _assigned_device() -> str | None:
 def _shuffle(
     job: Job, frame: DataFrame, source: str | None, statement: str, buckets: int
 ) -> DataFrame:
-    schema = from_arrow_schema(PARCELS)
+    schema = _spark_schema(PARCELS)
     run = _task(job, source, lambda work: work.parcels(statement, buckets))
     parcels = frame.mapInArrow(run, schema)
     if source is None:
@@ -173,15 +217,40 @@ def _shuffle(
     return parcels.repartition(buckets, "bucket")
 
 
-def _cast(rows: pyarrow.Table, types: pyarrow.Schema) -> Batches:
-    columns = [
-        pyarrow.nulls(len(rows), field.type) if column.null_count == len(rows) else column
-        for column, field in zip(rows.columns, types, strict=True)
-    ]
-    batches: Batches = (
-        pyarrow.table(columns, names=types.names).cast(types).to_batches(_ANSWER_ROWS)
-    )
+def _batches(columns: list[pyarrow.ChunkedArray], types: pyarrow.Schema) -> Batches:
+    batches: Batches = pyarrow.table(columns, schema=types).to_batches(_ANSWER_ROWS)
     return batches
+
+
+def _cast(column: pyarrow.ChunkedArray, kind: pyarrow.DataType, exact: bool = True) -> Any:
+    if column.null_count == len(column):
+        return pyarrow.nulls(len(column), kind)
+    return column.cast(kind, safe=exact)
+
+
+def _carried_column(
+    column: pyarrow.ChunkedArray, field: StructField, kind: pyarrow.DataType
+) -> Any:
+    problem = f"the column {field.name} cannot be {field.dataType.simpleString()}"
+    if column.null_count > 0 and not field.nullable:
+        raise ValueError(f"{problem} NOT NULL, since it holds NULL")
+    has_values = column.null_count < len(column)
+    if has_values and is_calendar(field.dataType) and column.type != pyarrow.string():
+        raise ValueError(
+            f"{problem}, since it holds {column.type}; return text, as datetime() does"
+        )
+    try:
+        return _cast(column, kind, exact=not pyarrow.types.is_floating(kind))
+    except (pyarrow.ArrowInvalid, pyarrow.ArrowNotImplementedError) as error:
+        raise ValueError(f"{problem}: {error}") from None
+
+
+def _carried(rows: pyarrow.Table, wanted: StructType, types: pyarrow.Schema) -> Batches:
+    return _batches(list(map(_carried_column, rows.columns, wanted, types.types)), types)
+
+
+def _typed(rows: pyarrow.Table, types: pyarrow.Schema) -> Batches:
+    return _batches(list(map(_cast, rows.columns, types.types)), types)
 
 
 def _pieces(rows: pyarrow.Table) -> Batches:
@@ -190,7 +259,7 @@ def _pieces(rows: pyarrow.Table) -> Batches:
         (f"c{i}", pyarrow.null() if column.null_count == len(rows) else column.type)
         for i, column in enumerate(rows.columns)
     )
-    for batch in _cast(rows, types):
+    for batch in _typed(rows, types):
         values = [[message.serialize().to_pybytes()] for message in (types, batch)]
         yield pyarrow.record_batch(values, schema=_PIECES)
 
@@ -214,7 +283,7 @@ def _with_found_types(
 ) -> DataFrame:
     """Keeps the result on the executors, to look at its types before Spark is told them."""
     run = _task(job, source, lambda work: _pieces(work.answer(statement)))
-    kept = frame.mapInArrow(run, from_arrow_schema(_PIECES)).rdd
+    kept = frame.mapInArrow(run, _spark_schema(_PIECES)).rdd
     kept.persist(StorageLevel.MEMORY_AND_DISK)
     found = [_read_schema(m) for m in set(kept.map(lambda piece: bytes(piece[0])).collect())]
     types = pyarrow.schema(
@@ -225,7 +294,7 @@ def _with_found_types(
     def unpack(batches: Batches) -> Iterator[pyarrow.RecordBatch]:
         for piece in (row for batch in batches for row in batch.to_pylist()):
             rows = pyarrow.ipc.read_record_batch(piece["rows"], _read_schema(piece["types"]))
-            yield from _cast(pyarrow.table(rows), types)
+            yield from _typed(pyarrow.table(rows), types)
 
-    pieces = frame.sparkSession.createDataFrame(kept, from_arrow_schema(_PIECES))
-    return pieces.mapInArrow(unpack, from_arrow_schema(types)).toDF(*names)
+    pieces = frame.sparkSession.createDataFrame(kept, _spark_schema(_PIECES))
+    return pieces.mapInArrow(unpack, _spark_schema(types)).toDF(*names)

@@ -105,4 +105,14 @@ INLINE int compare_integer_real(long integer, double real) {
     return integer < whole ? -1 : 1;
   return ((double)integer > real) - ((double)integer < real);
 }
+
+/* The biased exponent e: the magnitude is below 2^(e - 1022). */
+INLINE int real_exponent(double real) {
+  return as_long(real) >> 52 & 0x7FF;
+}
+
+INLINE double real_scale(double real, long exponent) {
+  const long first = exponent / 2;
+  return real * as_double(first + 1023 << 52) * as_double(exponent - first + 1023 << 52);
+}
 #endif

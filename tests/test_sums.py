@@ -140,6 +140,21 @@ def test_every_magnitude_in_one_column(db, spread):
     assert check(db) == rows
 
 
+def test_wide_sums_run_again_only_if_dropped_bits_matter(db):
+    rng = random.Random(7)
+    groups = [
+        [rng.random() * 10.0 ** rng.randint(-300, g) for _ in range(500)] for g in (-290, 300)
+    ]
+    fill(db, [*groups, [math.pi, 2.0**-52, 1e-300], [math.pi, 2.0**-52, 2e-300, -1e-300]])
+    sql = "SELECT sum(x) FROM t WHERE g < {} GROUP BY g"
+    launches(db, sql.format(3))
+    rows, once = launches(db, sql.format(3))
+    assert rows == [(math.fsum(terms),) for terms in terms_by_group(db, "x", "g < 3").values()]
+    rows, twice = launches(db, sql.format(4))
+    assert rows[2] == rows[3] == (math.nextafter(math.pi, 4),)
+    assert twice == 2 * once
+
+
 def test_rounding_is_to_nearest_in_fixed_point(db):
     rng = random.Random(3)
     groups = [[3.0e9, 2.0**-22], [3.0e9, 2.0**-22, 2.0**-70], [3.0e9, -(2.0**-22), -(2.0**-70)]]

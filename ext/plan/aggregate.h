@@ -48,8 +48,9 @@ struct node *aggregation_max(struct aggregation *aggregation, struct node *value
 struct node *aggregation_count(struct aggregation *aggregation, struct node *condition);
 
 /* Has the run end before its first row, to be planned again with `careful` set, if the condition
- * holds for any group. False if this plan must be right for every group. */
-bool aggregation_doubt(struct aggregation *aggregation, struct node *condition);
+ * holds for any group. Ask first: a plan that may not doubt must be right for every group. */
+bool aggregation_may_doubt(const struct aggregation *aggregation);
+void aggregation_doubt(struct aggregation *aggregation, struct node *condition);
 
 /* The maximum in each row's own group, for use in the pass that aggregation_later() returns. */
 struct node *aggregation_max_for_rows(struct aggregation *aggregation, struct node *value);

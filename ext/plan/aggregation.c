@@ -63,16 +63,16 @@ struct node *aggregation_count(struct aggregation *aggregation, struct node *con
 }
 
 /* Groups that are looked up, and not scanned, may first be read when rows have gone out. */
-bool aggregation_doubt(struct aggregation *aggregation, struct node *condition) {
-  struct planner *planner = aggregation->planner;
-  struct nodes *nodes = planner->nodes;
-  if (planner->request.careful || !aggregation->scanned_cell)
-    return false;
+bool aggregation_may_doubt(const struct aggregation *aggregation) {
+  return aggregation->scanned_cell && !aggregation->planner->request.careful;
+}
+
+void aggregation_doubt(struct aggregation *aggregation, struct node *condition) {
+  struct nodes *nodes = aggregation->planner->nodes;
   aggregation->doubt =
       aggregation->doubt ? node_or(nodes, aggregation->doubt, condition) : condition;
   aggregation->groups[0]->pipeline.grouping->report =
       node_call(nodes, "sum_report", 0, 1, OPERANDS(aggregation->doubt));
-  return true;
 }
 
 struct node *aggregation_max_for_rows(struct aggregation *aggregation, struct node *value) {

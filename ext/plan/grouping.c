@@ -159,6 +159,7 @@ struct pipeline groups_scan(struct planner *planner, struct groups *groups, stru
     struct node *full = node_not(nodes, node_is_zero(nodes, rows));
     full->chance = 1e-9; /* so that it stays the first filter */
     steps_add_filter(planner, &scan.steps, full);
+    grouping->filled = full;
   }
   return scan;
 }

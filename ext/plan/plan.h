@@ -120,7 +120,8 @@ struct grouping {
   struct array *cells;   /* `capacity` of them, and one that stays empty */
   struct node *capacity; /* a knob, which groupings may share; a power of two if hashed */
   struct node *number;   /* from 1; a hashed grouping reports it when it is full */
-  struct node *report;   /* a filter that every scan of the cells begins with, or NULL */
+  struct node *filled;   /* in a scan of cells that have keys: whether this one has rows */
+  struct node *report;   /* a filter that each such cell must meet before any other, or NULL */
 };
 
 static inline int grouping_key_words(const struct grouping *grouping) {

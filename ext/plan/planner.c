@@ -51,13 +51,21 @@ struct node *planner_lookup(struct planner *planner, struct node *index, const u
   return node_load(planner->nodes, table, index, high);
 }
 
+static void append_step(struct planner *planner, struct steps *steps, struct step step) {
+  ARENA_PUSH(planner->arena, steps->items, steps->count, step);
+}
+
 /* Before any filter that might drop a cell for a value that is in doubt. */
 static void begin_with_report(struct planner *planner, struct pipeline *scan) {
+  struct node *filled = scan->cells->filled;
   struct steps rest = scan->steps;
   scan->steps = (struct steps){.row = rest.row};
-  for (int i = -1; i < rest.count; i++)
-    ARENA_PUSH(planner->arena, scan->steps.items, scan->steps.count,
-               i < 0 ? (struct step){.condition = scan->cells->report} : rest.items[i]);
+  if (filled)
+    append_step(planner, &scan->steps, (struct step){.condition = filled});
+  append_step(planner, &scan->steps, (struct step){.condition = scan->cells->report});
+  for (int i = 0; i < rest.count; i++)
+    if (!filled || rest.items[i].condition != filled)
+      append_step(planner, &scan->steps, rest.items[i]);
 }
 
 struct pipeline *planner_add_pipeline(struct planner *planner, const struct pipeline *pipeline) {

@@ -77,8 +77,12 @@ static struct node *sum_of_decimals(struct aggregation *aggregation, const struc
                 node_binary(nodes, OP_EQUAL, aggregation_count(aggregation, counts), planner->one));
   bool unlikely = aggregation->parts.count == 0 ||
                   aggregation->groups[0]->count * SMALL_GROUP < aggregation->rows.rows_out;
-  if (node_is(differs, 0) || (unlikely && aggregation_doubt(aggregation, differs)))
+  if (node_is(differs, 0))
     return total;
+  if (unlikely && aggregation_may_doubt(aggregation)) {
+    aggregation_doubt(aggregation, differs);
+    return total;
+  }
   struct node *exact = node_is(cancelled, 0) ? lone_term(aggregation, number, counts)
                                              : total_of_reals(aggregation, number, counts);
   return node_select(nodes, differs, exact, total);
@@ -102,8 +106,10 @@ static struct node *sum_of_reals(struct aggregation *aggregation, const struct t
   struct node *differs =
       node_and(nodes, node_binary(nodes, OP_EQUAL, kind, planner->one),
                node_binary(nodes, OP_LESS, planner->one, aggregation_count(aggregation, counts)));
-  if (aggregation_doubt(aggregation, differs))
+  if (aggregation_may_doubt(aggregation)) {
+    aggregation_doubt(aggregation, differs);
     return exact;
+  }
   struct interval interval = term_interval(number);
   int64_t low = digits_bound(fmin(interval.low, 0)), high = digits_bound(fmax(interval.high, 0));
   struct node *digits = node_call(nodes, "sum_digits", INT64_MIN, INT64_MAX, OPERANDS(real));

@@ -1,6 +1,10 @@
-/* Reals whose proven bounds span few limbs are added in fixed point. Others go to bins by their
- * exponents, in a second pass and a grouping of its own, where a group takes only the cells that
- * its terms need. */
+/* Reals are added in one of three ways:
+ *
+ *   in limbs         in fixed point, if their proven bounds span few limbs
+ *   by group scale   in a few limbs below the largest in their group, which takes a second pass;
+ *                    a group is in doubt if the bits that were dropped may change its rounding
+ *   in bins          by their exponents, in a second pass and a grouping of its own, where a group
+ *                    takes only the cells that its terms need */
 #include "plan/total.h"
 
 #include "plan/sum_rule.h"
@@ -11,8 +15,10 @@ enum {
   /* A group of more rows would take days to add up. */
   MOST_ROW_BITS = 40,
   MOST_LIMBS = 8, /* the operands of sum_of_limbs() */
+  GUARD_BITS = 6, /* beyond a double's, when every row of the table has dropped some */
   LIKELY_BINS = 3,
-  SPARE_BITS = 64 - DBL_MANT_DIG /* of an integer, which a double may lack */
+  EXPONENT_BIAS = 1 - DBL_MIN_EXP, /* see real_exponent() */
+  SPARE_BITS = 64 - DBL_MANT_DIG   /* of an integer, which a double may lack */
 };
 
 /* A real total that an aggregation has already. */
@@ -148,6 +154,49 @@ struct node *total_in_fixed_point(struct aggregation *aggregation, struct node *
   return reals_in_limbs(aggregation, addend, ilogb(largest) + 1, limbs_for(aggregation, bits));
 }
 
+/* As rounded(), where so many rows have lost a part of a unit of totals[1], `below` or `above`
+ * zero. The spare totals[0] moves each end inwards, so that parts of one sign decide a tie. */
+static struct node *rounded_between(struct aggregation *aggregation, struct node **totals,
+                                    int count, struct node *exponent, struct node *below,
+                                    struct node *above) {
+  struct planner *planner = aggregation->planner;
+  struct nodes *nodes = planner->nodes;
+  int width = limb_bits(aggregation);
+  struct node *last = totals[1];
+  totals[0] = node_binary(nodes, OP_CLAMP, above, planner->one);
+  totals[1] = node_binary(nodes, OP_SUBTRACT, last, below);
+  struct node *low = rounded(planner, totals, count, width, exponent);
+  totals[0] = node_binary(nodes, OP_SUBTRACT, planner->zero,
+                          node_binary(nodes, OP_CLAMP, below, planner->one));
+  totals[1] = node_binary(nodes, OP_ADD, last, above);
+  struct node *high = rounded(planner, totals, count, width, exponent);
+  aggregation_doubt(aggregation, node_not(nodes, node_binary(nodes, OP_EQUAL, low, high)));
+  return low;
+}
+
+static struct node *reals_by_group_scale(struct aggregation *aggregation, struct node *real) {
+  struct planner *planner = aggregation->planner;
+  struct nodes *nodes = planner->nodes;
+  int width = limb_bits(aggregation);
+  int count = limbs_for(aggregation, DBL_MANT_DIG + GUARD_BITS + row_bits(aggregation));
+  struct node *exponent = node_call(nodes, "real_exponent", 0, 2048, OPERANDS(real));
+  struct node *down = node_binary(nodes, OP_SUBTRACT, node_constant(nodes, EXPONENT_BIAS),
+                                  aggregation_max_for_rows(aggregation, exponent));
+  struct node *unit = node_binary(nodes, OP_SUBTRACT, aggregation_max(aggregation, exponent),
+                                  node_constant(nodes, EXPONENT_BIAS + (count + 1) * width));
+  struct node *scaled = node_real_call(nodes, "real_scale", OPERANDS(real, down));
+
+  struct aggregation *later = aggregation_later(aggregation);
+  struct node *totals[MOST_LIMBS] = {0}, *rest = scaled;
+  for (int i = 0; i < count; i++)
+    totals[count - i] = add_limb(later, take_limb(nodes, &rest, (i + 1) * width));
+  rest = node_select(nodes, node_is_zero(nodes, scaled), real, rest);
+  struct node *none = node_real_constant(nodes, 0);
+  return rounded_between(aggregation, totals, count + 1, unit,
+                         aggregation_count(later, node_binary(nodes, OP_LESS, rest, none)),
+                         aggregation_count(later, node_binary(nodes, OP_LESS, none, rest)));
+}
+
 /* A bin's key begins with the number of its group's cell, and so is one word whatever the keys. */
 static struct grouping *fill_bins(struct aggregation *aggregation, struct node *real,
                                   struct node *bin) {
@@ -188,14 +237,20 @@ static struct node *reals_in_bins(struct aggregation *aggregation, struct addend
                                  add_limb(aggregation, addend.ones)));
 }
 
+static struct node *wide_total(struct aggregation *aggregation, struct addend addend) {
+  return aggregation_may_doubt(aggregation) && node_is(addend.ones, 0)
+             ? reals_by_group_scale(aggregation, addend.real)
+             : reals_in_bins(aggregation, addend);
+}
+
 static struct node *finite_total(struct aggregation *aggregation, struct addend addend) {
   double largest = fmax(interval_magnitude(addend.interval), 0x1p-500);
   if (largest > 0x1p500 || addend.interval.least < 0x1p-500)
-    return reals_in_bins(aggregation, addend);
+    return wide_total(aggregation, addend);
   int top = ilogb(largest) + 1;
   int last_bit = ilogb(fmin(addend.interval.least, largest)) - (DBL_MANT_DIG - 1);
   int limbs = limbs_for(aggregation, top - last_bit);
-  return limbs > MOST_LIMBS ? reals_in_bins(aggregation, addend)
+  return limbs > MOST_LIMBS ? wide_total(aggregation, addend)
                             : reals_in_limbs(aggregation, addend, top, limbs);
 }
 

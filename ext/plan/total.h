@@ -14,8 +14,8 @@ struct integer_total {
   struct node *top, *shift, *rest; /* it is top * 2^shift + rest */
 };
 
-/* These two are exact, over the rows where `counts` holds. The second is rounded once, and is NaN
- * if both infinities occur. */
+/* These two are exact, over the rows where `counts` holds. The second is rounded once, is NaN if
+ * both infinities occur, and may leave a group in doubt; see aggregation_doubt(). */
 struct integer_total total_of_integers(struct aggregation *aggregation, const struct term *integer,
                                        struct node *counts);
 struct node *total_of_reals(struct aggregation *aggregation, const struct term *number,

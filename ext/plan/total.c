@@ -187,7 +187,7 @@ static struct node *reals_by_group_scale(struct aggregation *aggregation, struct
   struct node *scaled = node_real_call(nodes, "real_scale", OPERANDS(real, down));
 
   struct aggregation *later = aggregation_later(aggregation);
-  struct node *totals[MOST_LIMBS] = {0}, *rest = scaled;
+  struct node *totals[MOST_LIMBS] = {planner->zero, planner->zero}, *rest = scaled;
   for (int i = 0; i < count; i++)
     totals[count - i] = add_limb(later, take_limb(nodes, &rest, (i + 1) * width));
   rest = node_select(nodes, node_is_zero(nodes, scaled), real, rest);

@@ -119,6 +119,24 @@ def test_heavy_rows_of_a_result_are_cut_finer_and_the_rest_are_not(db):
     checked_launches(db, FEW_PAIRS, "auto")
 
 
+@pytest.mark.parametrize("offload", ["always", "auto"])
+def test_a_grouping_that_outgrows_its_estimate_leaves_no_key_range_empty(db, offload):
+    """The filters keep most of `s` where they seem to keep a millionth, so the first table of its
+    groups lacks the one that matters. The scan of `f` is bounded by the keys that are found."""
+    tables = {
+        "f": (400000, "k", "i / 20"),
+        "d": (20000, "k, g, v", "i, i * 1000003, i % 100"),
+        "s": (20000, "g, a, b, v", "i * 1000003, max(i - 19000, 0), max(i - 19000, 0), i"),
+    }
+    for name, (rows, columns, values) in tables.items():
+        counting = f"WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})"
+        db.execute(f"CREATE VIRTUAL TABLE {name} USING sieve({columns})")
+        db.execute(f"{counting} INSERT INTO {name} SELECT {values} FROM n")
+    sql = """SELECT f.k FROM f JOIN d ON d.k = f.k WHERE d.v = 5
+        AND (SELECT max(v) FROM s WHERE s.g = d.g AND a = 0 AND b = 0) = 18905"""
+    assert run(db, sql, offload) == [(18905,)] * 20
+
+
 def overrun_on_a_gpu(db):
     """Rows that lie so many apart fall to one work-item. Each takes 1500 * 1500 steps."""
     items = 2048 * one(db, "SELECT compute_units FROM sieve_devices WHERE chosen")

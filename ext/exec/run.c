@@ -111,8 +111,20 @@ void run_tables_before(struct run *run, const struct stage *end) {
   }
 }
 
+/* The header usually comes with the first result rows. But a key range that was made from a full
+ * grouping may leave the last stage nothing to scan, and so no rows to read. */
+static bool grows_for_key_ranges(struct run *run) {
+  if (run_last_stage(run)->pipeline->key_range_count == 0)
+    return false;
+  struct header header;
+  scratch_read(run, run->header_offset, &header, sizeof header);
+  return run_grow(run, &header);
+}
+
 void run_tables(struct run *run) {
-  run_tables_before(run, run_last_stage(run));
+  do
+    run_tables_before(run, run_last_stage(run));
+  while (grows_for_key_ranges(run));
 }
 
 bool run_grow(struct run *run, const struct header *header) {

@@ -100,10 +100,9 @@ static void print_output(struct tail *tail, const struct expr *expr, int number,
 }
 
 static struct expr *find_output(const struct block *block, const struct expr *expr) {
+  bool is_leaf = expr->kind == EXPR_COLUMN || expr->kind == EXPR_AGGREGATE;
   struct expr *key = find_key(block, expr);
-  if (key)
-    return key;
-  return expr->kind == EXPR_COLUMN || expr->kind == EXPR_AGGREGATE ? (struct expr *)expr : NULL;
+  return key || !is_leaf ? key : (struct expr *)expr;
 }
 
 static const struct definition *called_function(const struct tail *tail, const struct expr *expr) {

@@ -358,11 +358,11 @@ static const struct block *with_sequence(struct block_plan *plan) {
     DECLINE(planner, "only SQLite knows the order in which it finds these rows");
   if (block->grouped && order->kind != ORDER_NATURAL)
     return block;
-  struct ordering *terms = NULL;
-  for (int i = 0; i < block->order_count && block->sorted; i++)
-    ARENA_PUSH(planner->arena, terms, block->sequence_count, block->order[i]);
-  for (int i = 0; i < order->count; i++)
-    ARENA_PUSH(planner->arena, terms, block->sequence_count, order->terms[i]);
+  int leading = block->sorted ? block->order_count : 0;
+  block->sequence_count = leading + order->count;
+  struct ordering *terms = arena_array(planner->arena, block->sequence_count, sizeof *terms);
+  for (int i = 0; i < block->sequence_count; i++)
+    terms[i] = i < leading ? block->order[i] : order->terms[i - leading];
   block->sequence = terms;
   return block;
 }

@@ -90,9 +90,14 @@ def abandon_joins(db):
         checked_launches(db, sql.format(4500))
 
 
-def test_abandoned_joins_end(db):
-    if one(db, "SELECT kind FROM sieve_devices WHERE chosen") != "cpu":
-        pytest.skip("only a CPU device can be told to stop")
+@pytest.fixture
+def on_a_cpu(db):
+    kind = one(db, "SELECT kind FROM sieve_devices WHERE chosen")
+    if kind != "cpu" or os.environ.get("SIEVE_GPU_SHAPE", "0") != "0":
+        pytest.skip("it needs a CPU's loops and shared memory")
+
+
+def test_abandoned_joins_end(on_a_cpu):
     in_a_process(abandon_joins)
 
 
@@ -112,7 +117,7 @@ def test_mild_skew_adds_no_launch(connect):
     assert counts[0] == counts[1]
 
 
-def test_heavy_rows_of_a_result_are_cut_finer_and_the_rest_are_not(db):
+def test_heavy_rows_of_a_result_are_cut_finer_and_the_rest_are_not(db, on_a_cpu):
     fill(db, "probe", 50000, lambda i: 20000 <= i < 20600)
     fill(db, "build", 20000, lambda i: i < 10000)
     assert 8 < checked_launches(db, FEW_PAIRS) < 60
@@ -150,6 +155,13 @@ def overrun_on_a_gpu(db):
     with pytest.raises(sqlite3.OperationalError, match="too many for one launch"):
         run(db, sql.format("heavy"))
     checked_launches(db, sql.format("heavy"), "auto")
+
+    # For result rows a work-item takes neighbours.
+    fill(db, "adjacent", items + 4000, lambda i: i < 2)
+    sql = """SELECT a.id + b.id * c.id FROM @adjacent a JOIN @{0} b USING (k) JOIN @{0} c USING (k)
+        WHERE a.v + b.v + c.v = 3"""
+    usual = checked_launches(db, sql.format("light"))
+    assert usual < checked_launches(db, sql.format("build")) < 40
 
 
 def test_a_gpu_starts_again_with_shorter_launches_or_declines():

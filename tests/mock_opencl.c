@@ -48,7 +48,6 @@ PLAIN(GetDeviceIDs, (cl_platform_id platform, cl_device_type type, cl_uint most,
                      cl_uint *count), (platform, type, most, ids, count))
 PLAIN(GetEventInfo, (cl_event event, cl_uint what, ASKS), (event, what, ASKED))
 PLAIN(GetEventProfilingInfo, (cl_event event, cl_uint what, ASKS), (event, what, ASKED))
-PLAIN(GetPlatformIDs, (cl_uint most, cl_platform_id *ids, cl_uint *count), (most, ids, count))
 PLAIN(GetPlatformInfo, (cl_platform_id platform, cl_uint what, ASKS), (platform, what, ASKED))
 PLAIN(GetProgramBuildInfo, (cl_program program, cl_device_id device, cl_uint what, ASKS),
       (program, device, what, ASKED))
@@ -98,8 +97,16 @@ CREATING(void *, EnqueueMapBuffer,
          (queue, buffer, blocks, flags, offset, size, WAITED, code))
 /* clang-format on */
 
+static cl_int GetPlatformIDs(cl_uint most, cl_platform_id *ids, cl_uint *count) {
+  if (mock_opencl.on_start)
+    mock_opencl.on_start();
+  return fails() ? mock_opencl.failure : real.GetPlatformIDs(most, ids, count);
+}
+
 static cl_int BuildProgram(cl_program program, cl_uint count, const cl_device_id *devices,
                            const char *options, void (*call)(cl_program, void *), void *context) {
+  if (mock_opencl.on_build)
+    mock_opencl.on_build();
   usleep(1000U * (unsigned)mock_opencl.build_milliseconds);
   return fails() ? mock_opencl.failure
                  : real.BuildProgram(program, count, devices, options, call, context);

@@ -17,6 +17,8 @@ struct mock_opencl {
   _Atomic long most_device_bytes; /* if set, a larger buffer on the device is refused */
   _Atomic bool as_gpu;
   const char *_Atomic driver_version; /* reported in place of the real one */
+  void (*_Atomic on_start)(void);     /* called on the thread that lists the platforms */
+  void (*_Atomic on_build)(void);     /* and on each that builds */
 };
 
 extern struct mock_opencl mock_opencl;

@@ -8,6 +8,7 @@
 #include <glob.h>
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -347,6 +348,46 @@ START_TEST(the_device_opens_in_the_background) {
 }
 END_TEST
 
+static bool runs_on_pocl(void) {
+  sqlite3 *db = open_database(":memory:");
+  bool found =
+      query_integer(db, "SELECT count(*) FROM sieve_devices WHERE chosen AND kind = 'cpu' AND "
+                        "platform LIKE 'Portable%'");
+  close_database(db);
+  return found;
+}
+
+START_TEST(a_launch_that_must_link_is_declined_while_it_cannot) {
+  struct queue *queue = start(false);
+  int refusal = runs_on_pocl() ? SIEVE_DECLINED : SQLITE_OK;
+  struct device_buffer *buffer = load_numbers(queue, 70 * KB);
+  struct program *program;
+  OK(program_open(queue, source, &program, &error));
+  struct argument arguments[] = {{.buffer = buffer}, {.buffer = NULL}, {.bits = 0}};
+  add(queue, buffer, NULL, 1, 8);
+  ck_assert_int_eq(number_at(queue, buffer, 5), 6);
+  ck_assert(signal(SIGCHLD, SIG_IGN) != SIG_ERR);
+  ck_assert_int_eq(queue_launch(queue, program, "add", arguments, 3, 70 * KB, 1, &error), refusal);
+  ck_assert_int_eq(queue_launch(queue, program, "add", arguments, 3, 2, 4, &error), refusal);
+  add(queue, buffer, NULL, 1, 8);
+  ck_assert_int_eq(number_at(queue, buffer, 5), 7);
+  ck_assert(signal(SIGCHLD, SIG_DFL) != SIG_ERR);
+  add(queue, buffer, NULL, 1, 70 * KB);
+  ck_assert_int_eq(number_at(queue, buffer, 5), 8);
+  program_release(program);
+  device_buffer_release(buffer);
+  queue_close(queue);
+}
+END_TEST
+
+START_TEST(a_gpu_needs_no_linker) {
+  ck_assert(setenv("PATH", "/nonexistent", 1) == 0 && signal(SIGCHLD, SIG_IGN) != SIG_ERR);
+  struct queue *queue = start(true);
+  OK(program_check(queue, hash_bytes(source, strlen(source)), &error));
+  queue_close(queue);
+}
+END_TEST
+
 /* Runs a query in a new process that uses the folder "cache", and returns its compilations. */
 static int compilations_of_a_process(const char *driver_version) {
   pid_t child = fork();
@@ -531,6 +572,8 @@ TEST_SUITE(device) {
   tcase_add_test(tests, the_choice_of_device_can_change);
   tcase_add_test(tests, a_cpu_queue_opens_beside_the_choice);
   tcase_add_test(tests, the_device_opens_in_the_background);
+  tcase_add_test(tests, a_launch_that_must_link_is_declined_while_it_cannot);
+  tcase_add_test(tests, a_gpu_needs_no_linker);
   tcase_add_test(tests, programs_on_disk_are_private_and_checked);
   tcase_add_test(tests, programs_on_disk_are_for_one_driver_and_limited);
   tcase_add_loop_test(tests, threads_share_one_device_and_one_limit, 0, 2);

@@ -3,11 +3,14 @@
 #include "mock_opencl.h"
 #include "support.h"
 
+#include <dlfcn.h>
 #include <fenv.h>
 #include <limits.h>
 #include <locale.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -32,10 +35,14 @@ static void use_empty_driver_cache(void) {
   ck_assert_int_eq(setenv("POCL_CACHE_DIR", getcwd(folder, sizeof folder), 1), 0);
 }
 
-static void expect_clean_exit(pid_t child) {
+static void expect_exit(pid_t child, int code) {
   int status;
   ck_assert_int_eq(waitpid(child, &status, 0), child);
-  ck_assert_int_eq(status, 0);
+  ck_assert_int_eq(status, W_EXITCODE(code, 0));
+}
+
+static void expect_clean_exit(pid_t child) {
+  expect_exit(child, 0);
 }
 
 static void on_signal(int number) {
@@ -69,6 +76,42 @@ START_TEST(signals_environment_locale_and_rounding_are_kept) {
             signal(SIGPIPE, SIG_IGN) != SIG_ERR);
   ck_assert_ptr_nonnull(setlocale(LC_ALL, "C.UTF-8"));
   ck_assert_int_eq(fesetround(FE_UPWARD), 0);
+  char *before = describe_process();
+  expect_same_rows(db, ON_DEVICE, TOTALS("plain"));
+  char *after = describe_process();
+  ck_assert_str_eq(after, before);
+  sqlite3_free(before);
+  sqlite3_free(after);
+  close_database(db);
+}
+END_TEST
+
+static void load_greedy_driver(void) {
+  char program[PATH_MAX], path[PATH_MAX + 32];
+  ck_assert_ptr_nonnull(realpath("/proc/self/exe", program));
+  snprintf(path, sizeof path, "%.*sgreedy_driver.so", (int)(basename(program) - program), program);
+  ck_assert_ptr_nonnull(dlopen(path, RTLD_NOW));
+}
+
+START_TEST(signals_are_taken_back_from_any_driver) {
+  ck_assert(mock_opencl_install());
+  *(_i ? &mock_opencl.on_build : &mock_opencl.on_start) = load_greedy_driver;
+  sqlite3 *db = open_with_rows(":memory:");
+  ck_assert(signal(SIGINT, on_signal) != SIG_ERR && signal(SIGPIPE, SIG_IGN) != SIG_ERR);
+  char *before = describe_process();
+  expect_same_rows(db, ON_DEVICE, TOTALS("plain"));
+  char *after = describe_process();
+  ck_assert_str_eq(after, before);
+  sqlite3_free(before);
+  sqlite3_free(after);
+  close_database(db);
+}
+END_TEST
+
+START_TEST(a_library_that_the_host_loads_later_keeps_its_handlers) {
+  sqlite3 *db = open_with_rows(":memory:");
+  run_sql(db, "SELECT * FROM sieve_devices");
+  load_greedy_driver();
   char *before = describe_process();
   expect_same_rows(db, ON_DEVICE, TOTALS("plain"));
   char *after = describe_process();
@@ -208,6 +251,81 @@ START_TEST(the_process_may_exit_during_a_compile) {
 }
 END_TEST
 
+static _Atomic bool object_made, object_destroyed;
+
+static void destroy_object(void) {
+  object_destroyed = true;
+}
+
+/* As a compiler does with a static object that it makes on the way. */
+static void make_and_use_object(void) {
+  if (atexit(destroy_object) != 0)
+    _exit(1);
+  usleep(200 * 1000);
+  object_made = true;
+  usleep(200 * 1000);
+  if (object_destroyed)
+    _exit(2);
+}
+
+static void *exit_once_object_is_made(void *unused) {
+  while (!object_made)
+    usleep(1000);
+  exit(0);
+  return unused;
+}
+
+START_TEST(an_exit_on_another_thread_waits_for_the_compiler) {
+  ck_assert(mock_opencl_install());
+  mock_opencl.on_build = make_and_use_object;
+  pid_t child = fork();
+  if (child == 0) {
+    static sqlite3 *left_open;
+    left_open = open_with_rows(":memory:");
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, exit_once_object_is_made, NULL), 0);
+    sqlite3_exec(left_open, ON_DEVICE, NULL, NULL, NULL);
+    pthread_join(thread, NULL);
+  }
+  expect_clean_exit(child);
+}
+END_TEST
+
+static void leave_at_once(void) {
+  _exit(3); /* a leak check would blame the builds that were cut short */
+}
+
+static void *give_up(void *unused) {
+  static _Atomic bool exiting;
+  if (!atomic_exchange(&exiting, true))
+    exit(4);
+  pause();
+  return unused;
+}
+
+static void give_up_here(void) {
+  give_up(NULL);
+}
+
+static void give_up_on_own_thread(void) {
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, give_up, NULL) == 0)
+    pthread_join(thread, NULL);
+}
+
+START_TEST(a_driver_that_calls_exit_is_not_waited_for) {
+  ck_assert(mock_opencl_install());
+  mock_opencl.on_build = _i ? give_up_on_own_thread : give_up_here;
+  pid_t child = fork();
+  if (child == 0) {
+    ck_assert_int_eq(atexit(leave_at_once), 0); /* so it comes after Sieve's handlers */
+    run_sql(open_with_rows(":memory:"), ON_DEVICE);
+    _exit(0);
+  }
+  expect_exit(child, 3);
+}
+END_TEST
+
 static int64_t bytes_uploaded_by_query(sqlite3 *db) {
   int64_t before = counter_value(COUNTER_BYTES_UPLOADED);
   run_sql(db, ON_DEVICE);
@@ -235,11 +353,15 @@ END_TEST
 
 TEST_SUITE(host) {
   tcase_add_test(tests, signals_environment_locale_and_rounding_are_kept);
+  tcase_add_loop_test(tests, signals_are_taken_back_from_any_driver, 0, 2);
+  tcase_add_test(tests, a_library_that_the_host_loads_later_keeps_its_handlers);
   tcase_add_loop_test(tests, stored_reals_do_not_depend_on_the_rounding_mode, 0, 2);
   tcase_add_test(tests, a_child_forked_after_a_query_answers);
   tcase_add_test(tests, a_child_forked_amid_queries_answers);
   tcase_add_test(tests, a_child_forked_before_any_query_uses_the_device);
   tcase_add_test(tests, an_interrupt_does_not_wait_for_the_compiler);
   tcase_add_test(tests, the_process_may_exit_during_a_compile);
+  tcase_add_test(tests, an_exit_on_another_thread_waits_for_the_compiler);
+  tcase_add_loop_test(tests, a_driver_that_calls_exit_is_not_waited_for, 0, 2);
   tcase_add_test(tests, connections_share_one_copy_and_close_in_any_order);
 }

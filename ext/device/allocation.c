@@ -1,5 +1,7 @@
 #include "device/allocation.h"
 
+#include "device/conditions.h"
+
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -57,6 +59,8 @@ static cl_mem create_handle(const struct device_buffer *buffer, cl_int *code) {
 }
 
 int allocation_make(struct device_buffer *buffer, struct error *error) {
+  if (is_shared(buffer) && conditions_check_memory(buffer->capacity, error) != SQLITE_OK)
+    return error->code = DEVICE_FULL;
   if (is_shared(buffer) && !(buffer->memory = allocate_shared(buffer->capacity)))
     return error_no_memory(error);
   cl_int code;

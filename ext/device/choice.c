@@ -1,10 +1,13 @@
 #include "device/choice.h"
 
 #include "base/counters.h"
+#include "device/conditions.h"
+#include "device/exit.h"
 #include "device/memory.h"
 #include "device/process.h"
 #include "device/program.h"
 #include "device/settings.h"
+#include "device/signals.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -20,6 +23,11 @@ struct search {
   struct device *device; /* open */
   int failures;
   struct error reason; /* of the last failure */
+
+  /* The process lacked what this device needs, or for NULL what loading the drivers does. That may
+   * pass, so it is no failure. */
+  bool hindered;
+  const struct device_facts *hindered_device;
 };
 
 /* Only the one opener at work changes these three, and it takes the lock to do so. */
@@ -140,17 +148,39 @@ static void explain_no_match(struct search *search) {
               search->choice, *missing ? missing : "see sieve_devices");
 }
 
+static bool is_hindered(struct search *search, const struct device_facts *facts) {
+  struct error reason;
+  if (conditions_check(facts, &reason) == SQLITE_OK)
+    return false;
+  if (!is_word(search->choice, "none"))
+    search->reason = reason;
+  search->hindered = true;
+  search->hindered_device = facts;
+  return true;
+}
+
+static bool try_to_open(struct search *search, struct device *device, bool *may_mend) {
+  if (device->context)
+    return true;
+  if (is_hindered(search, &device->facts))
+    return false;
+  *may_mend = true;
+  return conditions_try_linker(&device->facts, &search->reason) == SQLITE_OK &&
+         create_context(device, &search->reason) == SQLITE_OK;
+}
+
 static void carry_out(struct search *search) {
-  if (!surveyed.complete)
-    add_new_devices();
   explain_no_match(search);
   bool tried[SURVEY_LIMIT] = {false}, may_mend = !surveyed.complete;
-  while ((search->device = best_untried(search->choice, tried))) {
-    if (search->device->context || create_context(search->device, &search->reason) == SQLITE_OK)
-      return;
-    may_mend = true;
-  }
-  search->failures = may_mend ? search->failures + 1 : ATTEMPT_LIMIT;
+  while ((search->device = best_untried(search->choice, tried)))
+    if (try_to_open(search, search->device, &may_mend))
+      break;
+  if (search->device)
+    search->hindered = false;
+  else if (may_mend)
+    search->failures++;
+  else if (!search->hindered)
+    search->failures = ATTEMPT_LIMIT;
 }
 
 static void run_opener(void *argument) {
@@ -158,11 +188,17 @@ static void run_opener(void *argument) {
   device_lock();
   struct search search = *shared;
   device_unlock();
-  if (!is_word(search.choice, "none"))
-    carry_out(&search);
-  else if (!surveyed.complete)
-    add_new_devices();
-  signals_restore();
+  signals_loading_begin();
+  if (exit_check(&search.reason) != SQLITE_OK) {
+    search.failures = ATTEMPT_LIMIT;
+  } else if (surveyed.complete || !is_hindered(&search, NULL)) {
+    if (!surveyed.complete)
+      add_new_devices();
+    if (!is_word(search.choice, "none"))
+      carry_out(&search);
+  }
+  signals_loading_end();
+  signals_review();
   device_lock();
   if (strcmp(shared->choice, search.choice) == 0)
     *shared = search;
@@ -187,16 +223,23 @@ static struct search *current_search(enum role role) {
   return search;
 }
 
-static int check_hope(const struct search *search, int failure_limit, struct error *error) {
-  if (search->failures < failure_limit)
-    return process_check(error);
+static int give_reason(const struct search *search, struct error *error) {
   *error = search->reason;
   return SIEVE_DECLINED;
+}
+
+static int check_hope(const struct search *search, int failure_limit, struct error *error) {
+  if (search->failures >= failure_limit)
+    return give_reason(search, error);
+  int status = process_check(error);
+  return status == SQLITE_OK && search->hindered ? conditions_check(search->hindered_device, error)
+                                                 : status;
 }
 
 /* Lets go of the lock meanwhile. */
 static void start_opener(struct search *search) {
   opener_at_work = true;
+  search->hindered = false;
   device_unlock();
   background_run(run_opener, search);
   device_lock();
@@ -205,12 +248,15 @@ static void start_opener(struct search *search) {
 int device_open(enum role role, struct interrupt interrupt, struct device **device,
                 struct error *error) {
   int failures = current_search(role)->failures;
-  for (;;) {
+  for (bool started = false;;) {
     struct search *search = current_search(role);
     int status = check_hope(search, failures < ATTEMPT_LIMIT ? failures + 1 : ATTEMPT_LIMIT, error);
     *device = search->device;
     if (status != SQLITE_OK || *device)
       return status;
+    if (started && search->hindered)
+      return give_reason(search, error);
+    started |= !opener_at_work;
     if (!opener_at_work)
       start_opener(search);
     else if (background_wait(interrupt, error) != SQLITE_OK)
@@ -296,5 +342,8 @@ int device_list(struct interrupt interrupt, struct survey *survey, int *chosen,
   survey->missing = status == SQLITE_OK ? surveyed.missing : *error;
   *chosen = status == SQLITE_OK ? (int)(device - devices) : -1;
   device_unlock();
+  if (status == SQLITE_OK && conditions_check(&device->facts, error) != SQLITE_OK)
+    error_set(&survey->missing, SIEVE_DECLINED, "no new kernel can be compiled: %s%s%s",
+              error->message, *survey->missing.message ? "; " : "", survey->missing.message);
   return status == SIEVE_DECLINED ? SQLITE_OK : status;
 }

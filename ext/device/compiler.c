@@ -1,6 +1,8 @@
 #include "device/compiler.h"
 
 #include "base/counters.h"
+#include "device/conditions.h"
+#include "device/exit.h"
 #include "device/settings.h"
 #include "kernels.h"
 
@@ -98,11 +100,15 @@ static cl_program build_with_few_builtins(const struct device *device, const cha
 
 int compiler_build(const struct device *device, const char *source, struct disk_key key,
                    cl_program *program, bool *compiled, struct error *error) {
+  if (exit_check(error) != SQLITE_OK || conditions_check(&device->facts, error) != SQLITE_OK)
+    return error->code;
   dump_source(source, key.source);
   *program = build_from_disk(device, key);
   *compiled = !*program;
   if (*program)
     return SQLITE_OK;
+  if (conditions_try_linker(&device->facts, error) != SQLITE_OK)
+    return error->code;
   counter_add(COUNTER_COMPILATIONS, 1);
   if (device->facts.is_pocl && !strstr(source, directive) &&
       (*program = build_with_few_builtins(device, source)))
@@ -122,9 +128,12 @@ int compiler_build(const struct device *device, const char *source, struct disk_
   return error->code;
 }
 
-void compiler_save(cl_program program, struct disk_key key) {
+void compiler_save(const struct device *device, cl_program program, struct disk_key key) {
+  struct error ignored;
   size_t length = 0;
-  if (cl.GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof length, &length, NULL) !=
+  if (conditions_check(&device->facts, &ignored) != SQLITE_OK ||
+      conditions_try_linker(&device->facts, &ignored) != SQLITE_OK ||
+      cl.GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof length, &length, NULL) !=
           CL_SUCCESS ||
       length == 0)
     return;

@@ -12,7 +12,7 @@ struct disk_key compiler_key(const struct device *device, struct hash source);
 MUST_USE int compiler_build(const struct device *device, const char *source, struct disk_key key,
                             cl_program *program, bool *compiled, struct error *error);
 
-/* Puts a program that was compiled in the disk cache. */
-void compiler_save(cl_program program, struct disk_key key);
+/* Puts a program that was compiled in the disk cache, if the driver can give it out now. */
+void compiler_save(const struct device *device, cl_program program, struct disk_key key);
 
 #endif

@@ -48,7 +48,7 @@ void device_open_soon(void);
 /* Call it after a change to the settings: frees what they no longer allow. */
 void device_apply_settings(void);
 
-/* On the main thread, makes exit() wait for a compiler that is at work. */
+/* On the main thread, makes its exit() wait for a compiler before anything else; see exit.c. */
 void device_guard_exit(void);
 
 /* Opens the device at first need. Queues are pooled, so this is cheap. */
@@ -78,6 +78,9 @@ struct program_parts {
 
 MUST_USE int program_open_parts(struct queue *queue, const struct program_parts *source,
                                 struct program **program, struct error *error);
+
+/* Declines if the program with this key is not in memory, and the driver cannot build one now. */
+MUST_USE int program_check(struct queue *queue, struct hash key, struct error *error);
 
 /* Whether the program with this key is in memory or on disk. Never opens the device; until that is
  * open, a program for any device counts. */

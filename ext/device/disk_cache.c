@@ -41,7 +41,7 @@ static bool is_private(int file, struct stat *status) {
          !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
-static void make_folders(char *path) {
+void make_folders(char *path) {
   for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
     *slash = 0;
     mkdir(path, S_IRWXU);

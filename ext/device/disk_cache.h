@@ -25,4 +25,7 @@ bool disk_cache_is_usable(void);
 /* Whether there is a file for this source. With no `device`, for any device. */
 bool disk_cache_has(struct hash source, const struct hash *device);
 
+/* Makes a folder and those above it, for this user alone. `path` is changed meanwhile. */
+void make_folders(char *path);
+
 #endif

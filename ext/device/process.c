@@ -1,26 +1,19 @@
 #include "device/process.h"
 
-#include "base/counters.h"
 #include "base/parallel.h"
+#include "device/exit.h"
+#include "device/signals.h"
 
-#include <dlfcn.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 enum {
-  POLL_NANOSECONDS = 20 * 1000 * 1000,
-  STANDARD_SIGNALS = 32
+  POLL_NANOSECONDS = 20 * 1000 * 1000
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
-static int running; /* background jobs */
 static bool driver_started, forked;
-static double exit_began_at;
-static struct sigaction host_actions[STANDARD_SIGNALS];
 
 static void lock(void) {
   pthread_mutex_lock(&mutex);
@@ -32,7 +25,6 @@ void device_unlock(void) {
 
 static void enter_child(void) {
   forked = driver_started;
-  running = 0;
   device_unlock();
 }
 
@@ -73,111 +65,33 @@ int interrupt_poll(struct interrupt interrupt, struct error *error) {
   return SQLITE_OK;
 }
 
-static bool is_drivers(const struct sigaction *action) {
-  Dl_info place;
-  if (action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN ||
-      !dladdr((void *)action->sa_handler, &place) || !place.dli_fname)
-    return false;
-  const char *library = basename(place.dli_fname);
-  return strstr(library, "libpocl") || strstr(library, "libLLVM");
-}
-
-static void review_signals(bool restore) {
-  struct sigaction known[STANDARD_SIGNALS];
-  device_lock();
-  memcpy(known, host_actions, sizeof known);
-  device_unlock();
-  for (int number = 1; number < STANDARD_SIGNALS; number++) {
-    struct sigaction action;
-    if (sigaction(number, NULL, &action) != 0 || action.sa_handler == known[number].sa_handler)
-      continue;
-    bool replaced = restore && is_drivers(&action); /* dladdr() takes the dynamic linker's lock */
-    device_lock();
-    if (replaced)
-      sigaction(number, &host_actions[number], NULL);
-    else
-      host_actions[number] = action;
-    device_unlock();
-  }
-}
-
-void signals_restore(void) {
-  review_signals(true);
-}
-
-void signals_note(void) {
-  device_lock();
-  bool started = driver_started;
-  device_unlock();
-  review_signals(started);
-}
-
-static void await_background(void) {
-  device_lock();
-  if (exit_began_at == 0)
-    exit_began_at = clock_seconds();
-  if (running > 0)
-    pthread_cond_broadcast(&progress);
-  while (running > 0)
-    pthread_cond_wait(&progress, &mutex);
-  device_unlock();
-}
-
-double process_seconds_exiting(void) {
-  return exit_began_at == 0 ? -1 : clock_seconds() - exit_began_at;
-}
-
-static void await_background_for_thread(void *unused) {
-  (void)unused;
-  await_background();
-}
-
-extern int __cxa_thread_atexit_impl(void (*)(void *), void *, void *);
-extern void *__dso_handle;
-
-/* A compiler crashes if exit() destroys its static objects under it. It makes some while it runs,
- * and exit() destroys those before it calls any earlier atexit() handler. Only the destructors of
- * the exiting thread come before them all. */
-void device_guard_exit(void) {
-  static _Thread_local bool guarded;
-  if (!guarded && gettid() == getpid())
-    __cxa_thread_atexit_impl(await_background_for_thread, NULL, (void *)&__dso_handle);
-  guarded = true;
-}
-
 struct job {
   void (*run)(void *);
   void *argument;
 };
 
 static void run_job(struct job job) {
-  enum {
-    EARLY_JOBS = 8 /* by then the driver has made its static objects */
-  };
-  static int finished;
   job.run(job.argument);
-  signals_restore();
+  signals_review();
   device_lock();
-  if (finished < EARLY_JOBS && atexit(await_background) == 0)
-    finished++;
-  running--;
   pthread_cond_broadcast(&progress);
   device_unlock();
+  exit_release();
 }
 
 static void *run_thread(void *argument) {
   struct job job = *(struct job *)argument;
   free(argument);
+  exit_mark_own_thread();
   run_job(job);
   return NULL;
 }
 
 void background_run(void (*run)(void *), void *argument) {
-  device_guard_exit();
-  signals_note();
+  exit_hold();
+  signals_review();
   device_lock();
   driver_started = true;
-  running++;
   device_unlock();
   struct job job = {run, argument}, *copy = malloc(sizeof job);
   pthread_t thread;
@@ -187,7 +101,9 @@ void background_run(void (*run)(void *), void *argument) {
     pthread_detach(thread);
   } else {
     free(copy);
+    exit_mark_borrowed_thread(true);
     run_job(job);
+    exit_mark_borrowed_thread(false);
   }
 }
 

@@ -1,5 +1,5 @@
 /* Sharing a process with its host: the one lock of device/, work on background threads, and what
- * happens at a fork and at exit.
+ * happens at a fork.
  *
  * Drivers load and compile on background threads only. A wait for them can then be interrupted, the
  * threads that they start take none of the host's signals, and what they do to a thread's
@@ -20,9 +20,6 @@ void device_unlock(void);
 bool process_is_forked(void);
 MUST_USE int process_check(struct error *error);
 
-/* With the lock: how long exit() has waited for background work, or -1. */
-double process_seconds_exiting(void);
-
 /* Calls `run` on a thread of its own, or here if none can start. The process does not exit before
  * it returns. Call it without the lock. */
 void background_run(void (*run)(void *), void *argument);
@@ -35,10 +32,5 @@ void background_announce(void);
 /* Waits on a condition for at most the time between two polls for an interrupt. */
 void wait_briefly(pthread_cond_t *condition, pthread_mutex_t *mutex);
 MUST_USE int interrupt_poll(struct interrupt interrupt, struct error *error);
-
-/* PoCL and LLVM install signal handlers when they start and when they first compile. The first of
- * these notes the host's handlers, and the second also puts back any that a driver has replaced. */
-void signals_note(void);
-void signals_restore(void);
 
 #endif

@@ -2,9 +2,13 @@
 
 #include "base/counters.h"
 #include "device/compiler.h"
+#include "device/conditions.h"
+#include "device/exit.h"
+#include "device/machine_code.h"
 #include "device/memory.h"
 #include "device/process.h"
 #include "device/settings.h"
+#include "device/signals.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +17,7 @@ struct kernel {
   struct kernel *next;
   cl_kernel handle;
   cl_command_queue last_used; /* on PoCL, the queue of its last launch, which it retains */
+  struct machine_code code;
   char name[];
 };
 
@@ -103,9 +108,9 @@ static void save_when_quiet(void *unused) {
   struct error ignored;
   device_lock();
   for (;;) {
-    bool compiler_in_use = false;
+    bool compiler_in_use = machine_code_idle_seconds() < QUIET_SECONDS;
     struct program *program = find_unsaved(&compiler_in_use);
-    double exiting = process_seconds_exiting();
+    double exiting = exit_seconds();
     if (!program || exiting > EXIT_SECONDS)
       break;
     if (exiting < 0 && (compiler_in_use || clock_seconds() - last_compiled_at < QUIET_SECONDS)) {
@@ -116,7 +121,7 @@ static void save_when_quiet(void *unused) {
     program->unsaved = false;
     program->references++;
     device_unlock();
-    compiler_save(program->handle, program->key);
+    compiler_save(program->device, program->handle, program->key);
     program_release(program);
     device_lock();
   }
@@ -128,7 +133,7 @@ static void save(struct program *program) {
   if (!disk_cache_is_usable())
     return;
   if (!program->device->facts.is_pocl) {
-    compiler_save(program->handle, program->key);
+    compiler_save(program->device, program->handle, program->key);
     return;
   }
   device_lock();
@@ -143,13 +148,20 @@ static void save(struct program *program) {
 static void build(void *argument) {
   struct program *program = argument;
   cl_program handle = NULL;
-  bool compiled;
+  static _Atomic bool compiler_loaded; /* some drivers put that off until the first source */
+  bool compiled = false, may_load = !compiler_loaded;
+  if (may_load)
+    signals_loading_begin();
   int status = compiler_build(program->device, program->source, program->key, &handle, &compiled,
                               &program->failure);
+  if (may_load)
+    signals_loading_end();
+  if (status == SQLITE_OK && compiled)
+    compiler_loaded = true;
   /* Saving a kernel of a fixed size adds such an entry as follow() tells of. */
   bool saves = !program->device->facts.is_pocl || !strstr(program->source, "reqd_work_group_size");
   free(program->source);
-  signals_restore();
+  signals_review();
   device_lock();
   if (status == SQLITE_OK)
     counter_add(COUNTER_KERNEL_SHAPES, 1);
@@ -221,6 +233,13 @@ int program_find(struct device *device, const struct program_parts *source, stru
   return program ? SQLITE_OK : error_no_memory(error);
 }
 
+bool program_is_in_memory(const struct device *device, struct hash key) {
+  device_lock();
+  bool found = look_up(device, key) != NULL;
+  device_unlock();
+  return found;
+}
+
 bool program_is_compiled(struct hash key) {
   device_lock();
   const struct device *device = device_chosen();
@@ -249,8 +268,7 @@ int program_await(struct program *program, struct interrupt interrupt, struct er
 }
 
 /* NULL after an error. */
-static struct kernel *find_kernel(struct program *program, const char *name, bool *first,
-                                  struct error *error) {
+static struct kernel *find_kernel(struct program *program, const char *name, struct error *error) {
   for (struct kernel *kernel = program->kernels; kernel; kernel = kernel->next)
     if (strcmp(kernel->name, name) == 0)
       return kernel;
@@ -261,14 +279,14 @@ static struct kernel *find_kernel(struct program *program, const char *name, boo
     return NULL;
   }
   cl_int code;
-  *kernel = (struct kernel){program->kernels, cl.CreateKernel(program->handle, name, &code), NULL};
+  *kernel = (struct kernel){.next = program->kernels,
+                            .handle = cl.CreateKernel(program->handle, name, &code)};
   if (!kernel->handle) {
     free(kernel);
     opencl_error(error, code, "find a kernel");
     return NULL;
   }
   memcpy(kernel->name, name, size);
-  *first = true;
   return program->kernels = kernel;
 }
 
@@ -309,14 +327,47 @@ static int enqueue(cl_kernel kernel, cl_command_queue commands, const struct lau
   return code == CL_SUCCESS ? SQLITE_OK : opencl_error(error, code, "launch a kernel");
 }
 
+static int enqueue_first(struct kernel *kernel, cl_command_queue commands,
+                         const struct launch *launch, cl_event *event, struct error *error) {
+  cl_event launched = NULL;
+  int status = machine_code_begin(error);
+  if (status == SQLITE_OK)
+    status = enqueue(kernel->handle, commands, launch, &launched, error);
+  machine_code_end_after(commands, launched);
+  if (event)
+    *event = launched;
+  else if (launched)
+    cl.ReleaseEvent(launched);
+  return status;
+}
+
+static int enqueue_on_pocl(const struct device *device, struct kernel *kernel,
+                           cl_command_queue commands, const struct launch *launch, cl_event *event,
+                           bool *first, struct error *error) {
+  enum machine_work work = machine_code_work(&kernel->code, launch);
+  int status = work == MACHINE_RUN ? SQLITE_OK : conditions_check(&device->facts, error);
+  if (status == SQLITE_OK)
+    status = follow(kernel, commands, error);
+  if (status != SQLITE_OK)
+    return status;
+  *first |= work != MACHINE_RUN;
+  status = work == MACHINE_MAKE ? enqueue_first(kernel, commands, launch, event, error)
+                                : enqueue(kernel->handle, commands, launch, event, error);
+  if (status == SQLITE_OK)
+    machine_code_note(&kernel->code, launch);
+  return status;
+}
+
 int program_enqueue(struct program *program, cl_command_queue commands, const struct launch *launch,
                     cl_event *event, bool *first, struct error *error) {
   pthread_mutex_lock(&program->launching);
-  struct kernel *kernel = find_kernel(program, launch->kernel, first, error);
+  const struct kernel *known = program->kernels;
+  struct kernel *kernel = find_kernel(program, launch->kernel, error);
+  *first |= program->kernels != known;
   int status = kernel ? SQLITE_OK : error->code;
   if (kernel && program->device->facts.is_pocl)
-    status = follow(kernel, commands, error);
-  if (kernel && status == SQLITE_OK)
+    status = enqueue_on_pocl(program->device, kernel, commands, launch, event, first, error);
+  else if (kernel)
     status = enqueue(kernel->handle, commands, launch, event, error);
   pthread_mutex_unlock(&program->launching);
   if (status != SQLITE_OK)

@@ -15,11 +15,13 @@ struct launch {
 MUST_USE int program_find(struct device *device, const struct program_parts *source,
                           struct program **program, struct error *error);
 
+bool program_is_in_memory(const struct device *device, struct hash key);
+
 /* Waits until the program is built. */
 MUST_USE int program_await(struct program *program, struct interrupt interrupt,
                            struct error *error);
 
-/* For a program that is built. `first` tells whether this kernel was never launched before. */
+/* For a program that is built. Sets `first` if the driver may compile for this launch. */
 MUST_USE int program_enqueue(struct program *program, cl_command_queue commands,
                              const struct launch *launch, cl_event *event, bool *first,
                              struct error *error);

@@ -1,9 +1,11 @@
 #include "device/queue.h"
 
 #include "base/counters.h"
+#include "device/conditions.h"
 #include "device/process.h"
 #include "device/program.h"
 #include "device/settings.h"
+#include "device/signals.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -149,7 +151,7 @@ void queue_settle(struct queue *queue) {
     memory_release(queue->staging);
   device_unlock();
   if (queue->may_have_compiled)
-    signals_restore();
+    signals_review();
   queue->held.length = 0;
   queue->staging = NULL;
   queue->finished_launches = queue_launch_count(queue);
@@ -219,6 +221,11 @@ int program_open_parts(struct queue *queue, const struct program_parts *source,
   *program = NULL;
   int status = queue_check(queue, error);
   return status == SQLITE_OK ? program_find(queue->device, source, program, error) : status;
+}
+
+int program_check(struct queue *queue, struct hash key, struct error *error) {
+  return program_is_in_memory(queue->device, key) ? SQLITE_OK
+                                                  : conditions_check(&queue->device->facts, error);
 }
 
 int queue_launch_count(const struct queue *queue) {

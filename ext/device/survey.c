@@ -1,5 +1,6 @@
 #include "device/survey.h"
 
+#include "device/conditions.h"
 #include "device/settings.h"
 
 #include <dlfcn.h>
@@ -107,6 +108,7 @@ static cl_int describe_device(struct device_facts *facts) {
   uint64_t type = ask_number(&inquiry, CL_DEVICE_TYPE);
   facts->is_cpu = type & CL_DEVICE_TYPE_CPU; /* Oclgrind claims every type */
   facts->is_gpu = (type & CL_DEVICE_TYPE_GPU) && !facts->is_cpu;
+  facts->runs_linker = facts->is_pocl && facts->is_cpu;
   facts->unified = ask_number(&inquiry, CL_DEVICE_HOST_UNIFIED_MEMORY);
   facts->memory_bytes = ask_number(&inquiry, CL_DEVICE_GLOBAL_MEM_SIZE);
   facts->unfit = find_unfitness(&inquiry);
@@ -194,6 +196,7 @@ void survey_take(struct survey *survey) {
   if (opencl_load(&survey->missing) != SQLITE_OK)
     return;
   const char *plugins = getenv(plugins_variable);
+  conditions_note_pocl_folder();
   survey_platforms(survey);
   restore_plugins_variable(plugins);
   look_for_unlisted_nvidia(survey);

@@ -17,6 +17,7 @@ struct device_facts {
   bool is_gpu, is_cpu; /* as the driver says; the traits may pretend */
   bool unified;        /* it shares the host's memory */
   bool is_pocl;
+  bool runs_linker;    /* as a child process, at a launch, as PoCL does for a CPU */
   bool one_thread;     /* its calls must not overlap, as Oclgrind's */
   bool has_nv_buffers; /* cl_nv_create_buffer */
   uint64_t memory_bytes;

@@ -22,6 +22,7 @@ static bool is_read(const struct run *run, const struct pipeline *pipeline) {
 static void generate(struct run *run, struct stage *stage, const struct pipeline *pipeline) {
   stage->pipeline = pipeline;
   stage->kernel = kernel_generate(run->arena, run->plan, pipeline, run->device);
+  arena_check(run->arena, program_check(run->queue, stage->kernel.source.key, run->arena->error));
   for (int i = 0; i < stage->kernel.scalar_count; i++)
     if (stage->kernel.scalars[i].array)
       run->needed[stage->kernel.scalars[i].array->number] = true;

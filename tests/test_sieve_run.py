@@ -46,6 +46,25 @@ def sieve_run(library, tmp_path):
     return run
 
 
+DESERIALIZING = """
+import sqlite3, sys
+db, kept = sqlite3.connect(":memory:", isolation_level=None), []
+db.execute(sys.argv[2])
+for number in range(4):
+    maker = sqlite3.connect(":memory:")
+    maker.executescript(f"{sys.argv[1]} INSERT INTO t VALUES (8); PRAGMA schema_version = {number}")
+    db.deserialize(maker.serialize())
+    kept.append(maker)
+    db.execute("INSERT INTO t VALUES (?)", [number])
+    print(db.execute("SELECT sum(x) FROM t").fetchall()[0][0])
+"""
+
+
+def test_cached_statements_read_each_deserialized_image(sieve_run):
+    done = sieve_run(sys.executable, "-c", DESERIALIZING, SETUP, ALWAYS)
+    assert (done.returncode, done.stdout.split()) == (0, ["15", "16", "17", "18"]), done.stderr
+
+
 def compile_program(folder, *options):
     (folder / "program.c").write_text(PROGRAM)
     command = ["cc", "program.c", "-o", "program", *options]

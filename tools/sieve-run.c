@@ -28,6 +28,7 @@ struct sqlite {
   __typeof__(sqlite3_prepare16_v2) *prepare16_v2;
   __typeof__(sqlite3_prepare16_v3) *prepare16_v3;
   __typeof__(sqlite3_exec) *exec;
+  __typeof__(sqlite3_deserialize) *deserialize;
   __typeof__(sqlite3_auto_extension) *auto_extension;
   __typeof__(sqlite3_sql) *sql;
   __typeof__(sqlite3_libversion_number) *libversion_number;
@@ -82,7 +83,8 @@ static struct sqlite find_functions(void *handle) {
   return (struct sqlite){FIND(open),         FIND(open16),     FIND(open_v2),
                          FIND(prepare_v2),   FIND(prepare_v3), FIND(prepare16_v2),
                          FIND(prepare16_v3), FIND(exec),       FIND(auto_extension),
-                         FIND(sql),          FIND(finalize),   FIND(libversion_number)};
+                         FIND(sql),          FIND(finalize),   FIND(libversion_number),
+                         FIND(deserialize)};
 #undef FIND
 }
 
@@ -170,6 +172,16 @@ EXPORTED int sqlite3_exec(sqlite3 *db, const char *sql,
   int status = caller.sqlite.exec(db, sql, callback, context, errmsg);
   executing = outer;
   return status;
+}
+
+/* Any prepare lets Sieve see the new image, before SQLite prepares a held statement again. */
+EXPORTED int sqlite3_deserialize(sqlite3 *db, const char *zSchema, unsigned char *pData,
+                                 sqlite3_int64 szDb, sqlite3_int64 szBuf, unsigned mFlags) {
+  struct caller caller = CALLER;
+  int status = caller.sqlite.deserialize(db, zSchema, pData, szDb, szBuf, mFlags);
+  sqlite3_stmt *nothing;
+  return status == SQLITE_OK && is_served(&caller) ? sieve.prepare(db, "", 0, 0, &nothing, NULL)
+                                                   : status;
 }
 
 EXPORTED int sqlite3_prepare_v2(sqlite3 *db, const char *zSql, int nByte, sqlite3_stmt **ppStmt,

@@ -1,18 +1,15 @@
 #include "api/listing.h"
 
+#include "host/eponymous.h"
 #include "host/values.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct registration {
-  struct connection *connection;
-  const struct listing *listing;
-};
-
 struct listing_table {
   sqlite3_vtab base;
-  struct registration owner;
+  struct connection *connection;
+  const struct listing *listing;
 };
 
 struct listing_cursor {
@@ -76,18 +73,21 @@ void listing_compute(struct listing_scan *scan, int64_t rows,
 static int listing_connect(sqlite3 *db, void *context, int count, const char *const *arguments,
                            sqlite3_vtab **result, char **message) {
   (void)count, (void)arguments;
-  const struct registration *owner = context;
-  char *schema = sqlite3_mprintf("CREATE TABLE x(%s)", owner->listing->columns);
+  const void *listed;
+  struct connection *connection = eponymous_connect(context, &listed);
+  const struct listing *listing = listed;
+  char *schema = sqlite3_mprintf("CREATE TABLE x(%s)", listing->columns);
   int status = schema ? declare_table(db, schema, message) : SQLITE_NOMEM;
   sqlite3_free(schema);
-  if (status == SQLITE_OK && owner->listing->direct_only)
+  if (status == SQLITE_OK && listing->direct_only)
     status = sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY);
   if (status != SQLITE_OK)
     return status;
   struct listing_table *table = calloc(1, sizeof *table);
   if (!table)
     return SQLITE_NOMEM;
-  table->owner = *owner;
+  table->connection = connection;
+  table->listing = listing;
   *result = &table->base;
   return SQLITE_OK;
 }
@@ -99,7 +99,7 @@ static int listing_disconnect(sqlite3_vtab *table) {
 
 /* The plan's number has a bit for each argument that is given. */
 static int listing_best_index(sqlite3_vtab *base, sqlite3_index_info *index) {
-  const struct listing *listing = ((struct listing_table *)base)->owner.listing;
+  const struct listing *listing = ((struct listing_table *)base)->listing;
   int given = 0;
   for (int argument = 0; argument < listing->argument_count; argument++) {
     bool mentioned = false, usable = false;
@@ -123,12 +123,12 @@ static int listing_best_index(sqlite3_vtab *base, sqlite3_index_info *index) {
 }
 
 static int listing_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result) {
-  const struct registration *owner = &((struct listing_table *)base)->owner;
+  const struct listing_table *table = (struct listing_table *)base;
   struct listing_cursor *cursor = calloc(1, sizeof *cursor);
   if (!cursor)
     return SQLITE_NOMEM;
-  cursor->listing = owner->listing;
-  cursor->scan = (struct listing_scan){owner->connection, &cursor->arena, cursor->arguments};
+  cursor->listing = table->listing;
+  cursor->scan = (struct listing_scan){table->connection, &cursor->arena, cursor->arguments};
   *result = &cursor->base;
   return SQLITE_OK;
 }
@@ -202,17 +202,6 @@ static const sqlite3_module module = {
     .xRowid = listing_rowid,
 };
 
-static void release_registration(void *pointer) {
-  struct registration *owner = pointer;
-  connection_release(owner->connection);
-  free(owner);
-}
-
 int listing_register(struct connection *connection, const struct listing *listing) {
-  struct registration *owner = malloc(sizeof *owner);
-  if (!owner)
-    return SQLITE_NOMEM;
-  *owner = (struct registration){connection_retain(connection), listing};
-  return sqlite3_create_module_v2(connection->db, listing->name, &module, owner,
-                                  release_registration);
+  return eponymous_add(connection, listing->name, &module, listing, sizeof *listing);
 }

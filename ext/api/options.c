@@ -32,27 +32,65 @@ static struct value copy_column(struct arena *arena, sqlite3_stmt *statement, in
   return value;
 }
 
+/* The comma, colon or bracket that follows a value in minified JSON. */
+static const char *skip_value(const char *json) {
+  bool quoted = false;
+  for (int depth = 0; *json && (quoted || depth > 0 || !strchr(",:]}", *json)); json++) {
+    if (quoted && *json == '\\')
+      json++;
+    else if (*json == '"')
+      quoted = !quoted;
+    else if (!quoted)
+      depth += (*json == '[' || *json == '{') - (*json == ']' || *json == '}');
+  }
+  return json;
+}
+
+/* The one row of a query over some JSON. */
+static sqlite3_stmt *ask(const struct options *options, const char *sql, const char *json,
+                         const char *end) {
+  sqlite3_stmt *statement = NULL;
+  int status = sqlite3_prepare_v2(options->connection->db, sql, -1, &statement, NULL);
+  arena_defer(options->arena, finalize, statement);
+  if (status == SQLITE_OK)
+    status = sqlite3_bind_text(statement, 1, json, (int)(end - json), SQLITE_STATIC);
+  if (status == SQLITE_OK)
+    status = sqlite3_step(statement);
+  if (status == SQLITE_ERROR)
+    arena_fail(options->arena, status, "cannot read the options: %s",
+               sqlite3_errmsg(options->connection->db));
+  if (status != SQLITE_ROW)
+    arena_check(options->arena,
+                connection_error(options->connection, status, options->arena->error));
+  return statement;
+}
+
+/* Reads the value at *json, without a name, and moves past the sign that follows it. */
+static struct option read_value(const struct options *options, const char **json) {
+  const char *start = *json, *end = skip_value(start);
+  sqlite3_stmt *row = ask(options, "SELECT json_type(?1), json_extract(?1, '$')", start, end);
+  struct option option = {NULL, (const char *)copy_column(options->arena, row, 0).bytes,
+                          copy_column(options->arena, row, 1)};
+  sqlite3_reset(row);
+  *json = end + (*end != 0);
+  return option;
+}
+
+/* json_each would do this, but it crashes after sqlite3_deserialize(); see host/eponymous.c. */
 static struct options members_of(struct connection *connection, struct arena *arena,
                                  const char *json) {
   struct options options = {.connection = connection, .arena = arena};
-  sqlite3_stmt *statement = NULL;
-  int status = sqlite3_prepare_v2(connection->db,
-                                  "SELECT ifnull(key, '') || '', type, value FROM json_each(?1)",
-                                  -1, &statement, NULL);
-  arena_defer(arena, finalize, statement);
-  if (status == SQLITE_OK)
-    status = sqlite3_bind_text(statement, 1, json, -1, SQLITE_STATIC);
-  while (status == SQLITE_OK && (status = sqlite3_step(statement)) == SQLITE_ROW) {
-    struct option option = {(const char *)copy_column(arena, statement, 0).bytes,
-                            (const char *)copy_column(arena, statement, 1).bytes,
-                            copy_column(arena, statement, 2)};
+  sqlite3_stmt *row = ask(&options, "SELECT json(?1)", json, strchr(json, 0));
+  const char *next = (const char *)copy_column(arena, row, 0).bytes;
+  sqlite3_reset(row);
+  bool has_names = *next++ == '{';
+  while (*next && *next != '}' && *next != ']') {
+    const char *name = has_names ? (const char *)read_value(&options, &next).value.bytes
+                                 : arena_printf(arena, "%d", options.count);
+    struct option option = read_value(&options, &next);
+    option.name = name;
     ARENA_PUSH(arena, options.items, options.count, option);
-    status = SQLITE_OK;
   }
-  if (status == SQLITE_ERROR)
-    arena_fail(arena, status, "cannot read the options: %s", sqlite3_errmsg(connection->db));
-  if (status != SQLITE_DONE)
-    arena_check(arena, connection_error(connection, status, arena->error));
   return options;
 }
 

@@ -3,6 +3,7 @@
 #include "api/upkeep.h"
 #include "exec/plan_cache.h"
 #include "exec/rewrite.h"
+#include "host/deserialize.h"
 #include "host/transaction.h"
 #include "plan/mentions.h"
 #include "plan/token.h"
@@ -90,6 +91,15 @@ static int rewrite_prepared(struct connection *connection, sqlite3_stmt **statem
   return SQLITE_OK;
 }
 
+static void notice_images(sqlite3 *db) {
+  sqlite3_mutex *mutex = sqlite3_db_mutex(db);
+  sqlite3_mutex_enter(mutex);
+  struct connection *connection = registered_connection(db);
+  if (connection)
+    deserialize_notice(connection);
+  sqlite3_mutex_leave(mutex);
+}
+
 int sieve_prepare(sqlite3 *db, const char *sql, int length, unsigned int flags,
                   sqlite3_stmt **statement, const char **tail) {
   if (!sqlite3_api || !db) {
@@ -97,6 +107,7 @@ int sieve_prepare(sqlite3 *db, const char *sql, int length, unsigned int flags,
       *statement = NULL;
     return SQLITE_MISUSE;
   }
+  notice_images(db);
   int status = sqlite3_prepare_v3(db, sql, length, flags, statement, tail);
   const char *text = status == SQLITE_OK ? sqlite3_sql(*statement) : NULL;
   const char *tables = text ? skip_to_tables(text) : NULL;

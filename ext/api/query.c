@@ -3,6 +3,7 @@
 #include "api/query_table.h"
 #include "exec/plan_cache.h"
 #include "exec/statement.h"
+#include "host/eponymous.h"
 #include "host/typed_table.h"
 #include "plan/token.h"
 
@@ -175,10 +176,11 @@ static int define(struct connection *connection, struct definition definition, v
   return status;
 }
 
-static int query_connect(sqlite3 *db, void *connection, int count, const char *const *arguments,
+static int query_connect(sqlite3 *db, void *context, int count, const char *const *arguments,
                          sqlite3_vtab **result, char **message) {
   (void)db, (void)count, (void)arguments;
-  return define(connection, (struct definition){0}, define_query, result, message);
+  return define(eponymous_connect(context, NULL), (struct definition){0}, define_query, result,
+                message);
 }
 
 static int view_create(sqlite3 *db, void *connection, int count, const char *const *arguments,
@@ -202,6 +204,6 @@ int query_register(struct connection *connection) {
                                       .xConnect = view_connect,
                                       .xDestroy = query_disconnect,
                                       QUERY_TABLE_METHODS};
-  int status = connection_add_module(connection, "sieve_query", &query);
+  int status = eponymous_add(connection, "sieve_query", &query, NULL, 0);
   return status == SQLITE_OK ? connection_add_module(connection, "sieve_view", &view) : status;
 }

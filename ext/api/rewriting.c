@@ -5,6 +5,7 @@
 #include "exec/engine.h"
 #include "exec/plan_cache.h"
 #include "exec/rewrite.h"
+#include "host/deserialize.h"
 #include "host/transaction.h"
 
 #include <string.h>
@@ -35,6 +36,7 @@ static int rewrite_first(sqlite3_context *context, const char *sql, struct error
 
 static void rewrite_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
   (void)count;
+  deserialize_notice(sqlite3_user_data(context));
   sqlite3_result_value(context, arguments[0]);
   if (sqlite3_value_type(arguments[0]) == SQLITE_NULL)
     return;

@@ -1,5 +1,7 @@
 #include "exec/plan_cache.h"
 
+#include "host/deserialize.h"
+#include "host/eponymous.h"
 #include "host/transaction.h"
 #include "plan/token.h"
 
@@ -15,6 +17,7 @@ struct plan_cache {
   sqlite3_vtab base;
   struct connection *connection;
   struct schema *schema;
+  int64_t images;                                 /* of the connection, when the schema was read */
   struct translation *entries[CACHED_STATEMENTS]; /* the most recently used first */
   int count;
   const struct error *raised;
@@ -30,14 +33,16 @@ static void clear(struct plan_cache *cache) {
 static int cache_connect(sqlite3 *db, void *context, int count, const char *const *arguments,
                          sqlite3_vtab **result, char **message) {
   (void)count, (void)arguments;
+  struct connection *connection = eponymous_connect(context, NULL);
   int status = declare_table(db, "CREATE TABLE x(internal)", message);
   if (status != SQLITE_OK)
     return status;
   struct plan_cache *cache = calloc(1, sizeof *cache);
   if (!cache)
     return SQLITE_NOMEM;
-  cache->connection = context;
-  cache->connection->plans = cache;
+  cache->connection = connection;
+  cache->images = connection->images;
+  connection->plans = cache;
   *result = &cache->base;
   return SQLITE_OK;
 }
@@ -69,7 +74,7 @@ int plan_cache_register(struct connection *connection) {
                                         .xBestIndex = cache_best_index,
                                         .xDisconnect = cache_disconnect,
                                         .xOpen = cache_open};
-  return connection_add_module(connection, "sieve_plans", &module);
+  return eponymous_add(connection, "sieve_plans", &module, NULL, 0);
 }
 
 void plan_cache_clear(struct connection *connection) {
@@ -115,7 +120,18 @@ int statement_check(struct connection *connection, const char *sql, struct error
   return SQLITE_OK;
 }
 
+/* No statement that the schema holds would show that a database was replaced. */
+static void notice_images(struct connection *connection) {
+  deserialize_notice(connection);
+  struct plan_cache *cache = connection->plans;
+  if (cache && cache->images != connection->images) {
+    clear(cache);
+    cache->images = connection->images;
+  }
+}
+
 static int open_cache(struct connection *connection, struct error *error) {
+  notice_images(connection);
   if (!connection->plans) {
     int status = statement_check(connection, "SELECT 1 FROM main.sieve_plans", error);
     if (!connection->plans)
@@ -178,6 +194,7 @@ static int find(const struct plan_cache *cache, const char *sql) {
 }
 
 struct translation *plan_cache_find(struct connection *connection, const char *sql) {
+  notice_images(connection);
   struct plan_cache *cache = connection->plans;
   int found = find(cache, sql);
   if (found < 0 || !cache->entries[found]->rewritten || !schema_is_current(cache->schema))

@@ -33,10 +33,11 @@ struct connection {
   struct source_table *tables;     /* the connected tables that offer columns; see store/source.h */
   struct shadow *shadows;          /* those that are open; see store/shadow.h */
   int64_t tables_added, tables_removed;
-  struct typed_module *typed_modules; /* see host/typed_table.h */
-  struct plan_cache *plans;           /* see exec/plan_cache.h */
-  struct mentions *mentions;          /* one allocation; see plan/mentions.h */
-  struct history *histories;          /* one allocation; see exec/history.h */
+  int64_t images, main_images; /* see host/deserialize.h */
+  struct eponymous *functions; /* see host/eponymous.h */
+  struct plan_cache *plans;    /* see exec/plan_cache.h */
+  struct mentions *mentions;   /* one allocation; see plan/mentions.h */
+  struct history *histories;   /* one allocation; see exec/history.h */
   int64_t catalog_reads;
   int nesting;                     /* of statements that Sieve runs inside others */
   int open_blocks, running_blocks; /* see exec/block_table.h */

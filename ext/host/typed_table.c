@@ -1,28 +1,16 @@
 #include "host/typed_table.h"
 
 #include "base/hash.h"
+#include "host/eponymous.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* One registered function. SQLite owns it, and the connection lists it. */
-struct typed_module {
-  struct typed_module *next;
-  struct connection *connection;
-  struct hash identity;
+/* What one function's xConnect is told. */
+struct signature {
   int column_count, argument_count;
   char schema[];
 };
-
-static void release_module(void *pointer) {
-  struct typed_module *module = pointer;
-  struct typed_module **link = &module->connection->typed_modules;
-  while (*link != module)
-    link = &(*link)->next;
-  *link = module->next;
-  connection_release(module->connection);
-  free(module);
-}
 
 /* SQLite takes the word HIDDEN in a virtual table's type for its own. */
 static const char *type_to_declare(const struct column_type *type) {
@@ -63,19 +51,14 @@ const char *typed_table_name(struct connection *connection, struct arena *arena,
   struct hash identity = hash_bytes(schema, length);
   const char *name =
       arena_printf(arena, "%s_%016llx%016llx", family->name, identity.high, identity.low);
-  for (const struct typed_module *known = connection->typed_modules; known; known = known->next)
-    if (hash_equal(known->identity, identity))
-      return name;
+  if (eponymous_exists(connection, name))
+    return name;
 
-  struct typed_module *module = malloc(sizeof *module + length + 1);
-  if (!module)
-    arena_fail(arena, SQLITE_NOMEM, "out of memory");
-  *module = (struct typed_module){connection->typed_modules, connection_retain(connection),
-                                  identity, count, family->argument_count};
-  memcpy(module->schema, schema, length + 1);
-  connection->typed_modules = module;
-  int status =
-      sqlite3_create_module_v2(connection->db, name, family->module, module, release_module);
+  size_t size = sizeof(struct signature) + length + 1;
+  struct signature *signature = arena_array(arena, size, 1);
+  *signature = (struct signature){count, family->argument_count};
+  memcpy(signature->schema, schema, length + 1);
+  int status = eponymous_add(connection, name, family->module, signature, size);
   if (status != SQLITE_OK)
     arena_fail(arena, status, "%s", sqlite3_errstr(status));
   return name;
@@ -84,8 +67,10 @@ const char *typed_table_name(struct connection *connection, struct arena *arena,
 int typed_table_connect(sqlite3 *db, void *context, int count, const char *const *arguments,
                         sqlite3_vtab **result, char **message) {
   (void)count, (void)arguments;
-  const struct typed_module *module = context;
-  int status = declare_table(db, module->schema, message);
+  const void *detail;
+  struct connection *connection = eponymous_connect(context, &detail);
+  const struct signature *signature = detail;
+  int status = declare_table(db, signature->schema, message);
   if (status == SQLITE_OK)
     status = sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY);
   if (status != SQLITE_OK)
@@ -93,9 +78,9 @@ int typed_table_connect(sqlite3 *db, void *context, int count, const char *const
   struct typed_table *table = malloc(sizeof *table);
   if (!table)
     return SQLITE_NOMEM;
-  *table = (struct typed_table){.connection = module->connection,
-                                .column_count = module->column_count,
-                                .argument_count = module->argument_count};
+  *table = (struct typed_table){.connection = connection,
+                                .column_count = signature->column_count,
+                                .argument_count = signature->argument_count};
   *result = &table->base;
   return SQLITE_OK;
 }

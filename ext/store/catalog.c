@@ -1,5 +1,7 @@
 #include "store/catalog.h"
 
+#include "host/deserialize.h"
+
 #include <string.h>
 
 /* What a schema looked like when it was read. */
@@ -163,6 +165,7 @@ static bool mark_is_current(struct connection *connection, struct schema_mark *m
 }
 
 static bool is_current(struct connection *connection) {
+  deserialize_notice(connection);
   connection->catalog_failure = SQLITE_OK;
   struct catalog *catalog = connection->catalog;
   sqlite3 *db = connection->db;

@@ -1,6 +1,7 @@
 #include "store/source.h"
 
 #include "base/parallel.h"
+#include "host/deserialize.h"
 #include "store/cache.h"
 #include "store/source_state.h"
 
@@ -257,7 +258,10 @@ int source_visit_values(struct source *source, int column, const struct piece *p
   return visit_all(source, column, pieces, count, model, error);
 }
 
+/* Tables come and go before SQLite prepares a held statement again for a new image, and these are
+ * the only calls that Sieve gets then. */
 void source_table_add(struct connection *connection, struct source_table *table) {
+  deserialize_notice(connection);
   table->next = connection->tables;
   connection->tables = table;
   connection->tables_added++;
@@ -294,7 +298,8 @@ void source_table_remove(struct connection *connection, struct source_table *tab
     if (*link == table) {
       *link = table->next;
       connection->tables_removed++;
-      return;
+      break;
     }
   }
+  deserialize_notice(connection);
 }

@@ -16,8 +16,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Each is about twice what PoCL or Intel's CPU driver was seen to take. Most of the address space
- * goes to threads: a stack and an arena of malloc's for each. */
+/* Round figures, with room to spare for PoCL and Intel's CPU driver. Most of the address space goes
+ * to threads: a stack for each, and an arena that malloc takes while there is room for one. */
 enum {
   MIB = 1 << 20,
   DESCRIPTORS = 24,

@@ -96,7 +96,6 @@ START_TEST(a_held_statement_reads_each_image) {
   for (int number = 2; number <= IMAGES; number++) {
     ck_assert_int_eq(run(held), total(number - 1));
     replace(db, "main", layouts[_i >> 1], number);
-    sqlite3_finalize(prepare(db, ""));
     if (number % 2)
       run_sql(db, "CREATE TABLE other(x)"); /* so that SQLite prepares it again */
   }
@@ -153,6 +152,18 @@ START_TEST(functions_and_options_work_on_each_image) {
 }
 END_TEST
 
+START_TEST(an_index_is_made_on_each_image) {
+  sqlite3 *db = open_with(false);
+  for (int number = 1; number <= IMAGES; number++) {
+    replace(db, "main", "CREATE TABLE t(a INT, s TEXT);" ROWS, number);
+    run_sql(db, "CREATE VIRTUAL TABLE t_cols USING sieve_index(t)");
+    ck_assert_int_eq(ask(db, QUERY), total(number));
+    run_sql(db, "DROP TABLE t_cols");
+  }
+  close_database(db);
+}
+END_TEST
+
 START_TEST(a_dropped_function_stays_dropped) {
   sqlite3 *db = open_with(false);
   run_sql(db, "SELECT * FROM sieve_stats");
@@ -170,5 +181,6 @@ TEST_SUITE(deserialize) {
   tcase_add_loop_test(tests, tables_beside_a_replaced_main_still_answer, 0, 2);
   tcase_add_loop_test(tests, an_image_with_another_schema_is_translated_anew, 0, 4);
   tcase_add_test(tests, functions_and_options_work_on_each_image);
+  tcase_add_test(tests, an_index_is_made_on_each_image);
   tcase_add_test(tests, a_dropped_function_stays_dropped);
 }

@@ -3,6 +3,7 @@
 #include "api/index.h"
 
 #include "api/index_state.h"
+#include "host/deserialize.h"
 #include "plan/token.h"
 
 #include <stdlib.h>
@@ -179,12 +180,15 @@ static void declare(void *context) {
   sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY);
 }
 
+static void release_table(struct source_table *table) {
+  index_release((struct index *)table);
+}
+
 static int disconnect(sqlite3_vtab *base) {
   struct index *index = ((struct index_table *)base)->index;
-  source_table_remove(index->connection, &index->table);
   index->connected = false;
   index_forget(index);
-  index_release(index);
+  source_table_free(index->connection, &index->table, release_table);
   free(base);
   return SQLITE_OK;
 }
@@ -204,6 +208,7 @@ static int set_up(struct declaration *declaration, bool create, struct error *er
 
 static int make_table(struct connection *connection, int count, const char *const *arguments,
                       bool create, sqlite3_vtab **result, char **message) {
+  deserialize_notice(connection);
   struct index_table *table = calloc(1, sizeof *table);
   struct index *index = calloc(1, sizeof *index);
   if (!table || !index) {

@@ -271,16 +271,6 @@ static int *match_columns(struct binder *binder, const struct bound_relation *bo
   return numbers;
 }
 
-/* A prepared statement that names a virtual table keeps it connected. */
-static void keep_connected(struct binder *binder, const struct source_table *table) {
-  int64_t removed = binder->connection->tables_removed;
-  prepare_in_arena(
-      binder->connection, binder->arena,
-      arena_printf(binder->arena, "SELECT 1 FROM \"%w\".\"%w\"", table->schema, table->name));
-  if (binder->connection->tables_removed != removed)
-    arena_fail(binder->arena, SQLITE_BUSY, "the schema changed while Sieve read it: try again");
-}
-
 static void find_source(struct binder *binder, struct bound_relation *bound) {
   const struct schema_table *named = bound->item->table;
   struct relation *relation = &bound->relation;
@@ -291,7 +281,7 @@ static void find_source(struct binder *binder, struct bound_relation *bound) {
     if (!table)
       return;
     if ((relation->table_columns = match_columns(binder, bound, table))) {
-      keep_connected(binder, table);
+      source_table_keep(table, binder->arena);
       relation->table = table;
     }
   }

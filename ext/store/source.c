@@ -281,16 +281,36 @@ void source_tables_release(void *pointer) {
   }
 }
 
+static void free_when_unused(struct source_table *table) {
+  struct connection *connection = table->connection;
+  if (table->keepers > 0)
+    return;
+  if (connection->table_holds == 0) {
+    table->free(table);
+    return;
+  }
+  table->next_to_free = connection->tables_to_free;
+  connection->tables_to_free = table;
+}
+
 void source_table_free(struct connection *connection, struct source_table *table,
                        void (*free_table)(struct source_table *table)) {
   source_table_remove(connection, table);
-  if (connection->table_holds == 0) {
-    free_table(table);
-    return;
-  }
+  table->connection = connection;
   table->free = free_table;
-  table->next_to_free = connection->tables_to_free;
-  connection->tables_to_free = table;
+  free_when_unused(table);
+}
+
+static void let_go(void *pointer) {
+  struct source_table *table = pointer;
+  table->keepers--;
+  if (table->free)
+    free_when_unused(table);
+}
+
+void source_table_keep(struct source_table *table, struct arena *arena) {
+  table->keepers++;
+  arena_defer(arena, let_go, table);
 }
 
 void source_table_remove(struct connection *connection, struct source_table *table) {

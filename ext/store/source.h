@@ -101,7 +101,9 @@ struct source_table {
   int (*check)(struct source_table *table, struct error *error);
   int (*optimize)(struct source_table *table, struct error *error);
 
-  struct source_table *next_to_free; /* these two are source_table_free()'s */
+  struct connection *connection; /* the rest is source_table_free()'s */
+  int keepers;
+  struct source_table *next_to_free;
   void (*free)(struct source_table *table);
 };
 
@@ -116,6 +118,10 @@ void source_tables_hold(struct connection *connection);
 void source_tables_release(void *connection);
 void source_table_free(struct connection *connection, struct source_table *table,
                        void (*free_table)(struct source_table *table));
+
+/* Keeps one table from being freed for as long as the arena lasts. A statement that named it would
+ * too, but then SQLite would not disconnect it, which is how Sieve learns of a new image. */
+void source_table_keep(struct source_table *table, struct arena *arena);
 
 /* Steps `statement` to its end and keeps the rows in a transient source, which has no rowids. */
 MUST_USE int source_from_statement(struct connection *connection, sqlite3_stmt *statement,

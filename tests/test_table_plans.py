@@ -285,6 +285,19 @@ def test_a_join_avoids_a_key_with_few_values(db, add):
     check(db, 800_000, f"SELECT count(*) FROM {join}")
 
 
+@pytest.mark.parametrize(
+    ("inner", "test"),
+    [
+        ("t_plain", "k > ?1 AND v IN (?1, 1) AND rowid IN (SELECT k FROM t_plain)"),
+        ("(SELECT k FROM t@ GROUP BY k)", "v = ?1 + 1 AND k > 0"),
+    ],
+)
+def test_sqlite_still_indexes_an_inner_table_of_its_own(db, add, inner, test):
+    add("t", "k INTEGER, v INTEGER", f"SELECT x, 1 FROM {numbers(3000)}")
+    join = f"(SELECT k FROM t@ WHERE {test}) a LEFT JOIN {inner} b ON b.k = a.k"
+    assert check(db, 200_000, f"SELECT count(b.k) FROM {join}", 0) == [(3000,)]
+
+
 def test_a_plan_made_for_empty_tables_stays_linear(db):
     for name in "ab":
         db.execute(f"CREATE VIRTUAL TABLE {name} USING sieve(k INTEGER, v INTEGER)")
@@ -334,3 +347,16 @@ def test_a_join_is_planned_after_another_connection_changed_the_schema(connect, 
     for i in range(3):
         other.execute(f"CREATE TABLE new{i}(a)")
         assert rows(db, f"SELECT count(*) FROM t x JOIN t y ON x.a = y.a + {i}") == [(3000 - i,)]
+
+
+def test_a_join_on_a_locked_file_is_busy(connect, tmp_path):
+    db, other = connect(tmp_path / "test.db", timeout=0), connect(tmp_path / "test.db")
+    db.execute("CREATE VIRTUAL TABLE t USING sieve(a INTEGER)")
+    db.execute("INSERT INTO t VALUES (1)")
+    other.execute("BEGIN EXCLUSIVE")
+    join = "SELECT count(*) FROM t x JOIN t y USING (a)"
+    with pytest.raises(sqlite3.OperationalError) as caught:
+        rows(db, join)
+    assert caught.value.sqlite_errorcode == sqlite3.SQLITE_BUSY
+    other.execute("COMMIT")
+    assert rows(db, join) == [(1,)]

@@ -199,7 +199,7 @@ static int open_reader(struct cursor *cursor) {
   if (!reader)
     return SQLITE_NOMEM;
   counter_add(COUNTER_PLAIN_SCANS, 1);
-  reader->pushdown.converter.connection = cursor->source->connection;
+  reader->pushdown.converter.connection = cursor->source->table.connection;
   int status =
       report(cursor, cursor->source->open_scan(cursor->base.pVtab, &reader->scan, &reader->error));
   if (status == SQLITE_OK) {
@@ -241,7 +241,7 @@ int cursor_filter(sqlite3_vtab_cursor *base, int number, const char *plan, int c
                   sqlite3_value **arguments) {
   (void)number, (void)count;
   struct cursor *cursor = (struct cursor *)base;
-  const struct source_table *listed = cursor->source->listed;
+  const struct source_table *listed = cursor->source->table.listed;
   if (cursor->source->unstarted == cursor)
     cursor->source->unstarted = NULL;
   int status = cursor->reader ? SQLITE_OK : open_reader(cursor);
@@ -262,7 +262,7 @@ int cursor_next(sqlite3_vtab_cursor *base) {
   struct cursor *cursor = (struct cursor *)base;
   struct reader *reader = cursor->reader;
   bool has_rowids = reader->pushdown.rowids && reader->rowids_taken < reader->pushdown.rowid_count;
-  return report(cursor, has_rowids ? take_rowids(reader, cursor->source->listed->column_count)
+  return report(cursor, has_rowids ? take_rowids(reader, cursor->source->table.listed->column_count)
                                    : continue_look_up(reader));
 }
 

@@ -3,12 +3,12 @@
 #ifndef SIEVE_API_CURSOR_H
 #define SIEVE_API_CURSOR_H
 
+#include "api/scan_plan.h"
 #include "store/row_scan.h"
 
 /* A table embeds this. */
 struct cursor_source {
-  struct connection *connection;
-  const struct source_table *listed;
+  struct planned_table table;
   /* Opens a zeroed scan of the rows as they are now. It is closed after a failure too. */
   int (*open_scan)(sqlite3_vtab *table, struct row_scan *scan, struct error *error);
   struct cursor *unstarted; /* the newest cursor, until its first xFilter */

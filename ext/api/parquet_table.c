@@ -97,8 +97,7 @@ static int check(struct source_table *listed, struct error *error) {
 }
 
 static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
-  struct parquet_table *table = (struct parquet_table *)base;
-  return scan_plan_choose(base, table->connection, &table->listed, info);
+  return scan_plan_choose(base, &((struct parquet_table *)base)->cursors.table, info);
 }
 
 /* Not inside a compiled query, nor just after the rewriter has said why this one is SQLite's. */
@@ -300,7 +299,7 @@ static int open_table(struct connection *connection, struct opening opening, sql
   if (!table)
     return SQLITE_NOMEM;
   table->connection = connection_retain(connection);
-  table->cursors = (struct cursor_source){connection, &table->listed, .open_scan = open_scan};
+  table->cursors = (struct cursor_source){{connection, .listed = &table->listed}, .open_scan = open_scan};
   sqlite3_int64 last_rowid = sqlite3_last_insert_rowid(connection->db);
   struct error error;
   int status = arena_run(&table->arena, set_up, &opening, &error);

@@ -156,8 +156,12 @@ enum {
   /* A plan outlives the count that it was made for, so no scan is thought to visit fewer. A guess
    * for a join takes this as the table's size, so that no true count makes a scan look better. */
   LEAST_ROWS = 1000,
-  GUESSED_ROWS_FOR_A_KEY = 2,
-  GUESSED_LIST_LENGTH = 4
+  GUESSED_ROWS_FOR_A_KEY = 3,
+  GUESSED_LIST_LENGTH = 4,
+  /* Below these SQLite would build no automatic index on an inner subquery, or on an inner table. A
+   * key's guess cannot be so high, or SQLite would sooner cross the dimensions of a star. */
+  LEAST_GUESS_WITH_KEY = 2,
+  LEAST_GUESS = 100
 };
 
 /* In SQLite's units, where a row of an ordinary table costs about 3. */
@@ -177,6 +181,7 @@ struct estimate {
   /* Which of the sampled rows fail a literal range, and the share that passes. */
   bool fails[SAMPLE_MOST_VALUES];
   double in_ranges;
+  bool is_one_row; /* for certain */
 };
 
 static int find_selectivity(const struct estimate *estimate, struct offer offer, double *share,
@@ -229,6 +234,7 @@ static int narrow(struct estimate *estimate, struct offer offer, bool is_taken,
   int status = find_selectivity(estimate, offer, &share, error);
   if (status != SQLITE_OK)
     return status;
+  estimate->is_one_row |= offer.is_equality && offer.column < 0;
   if (is_key(offer)) {
     estimate->best_key = fmin(estimate->best_key, share);
     estimate->all_keys *= share;
@@ -258,7 +264,8 @@ static int estimate_plan(const struct source_table *table, sqlite3_index_info *i
   }
   double with_key = estimate.rows * sqrt(estimate.best_key * estimate.all_keys);
   double visited = estimate.best_key < 1 ? with_key : fmax(estimate.rows, LEAST_ROWS);
-  double kept = fmax(with_key * estimate.kept * estimate.in_ranges, 1);
+  double least = source || estimate.is_one_row ? 1 : estimate.best_key < 1 ? LEAST_GUESS_WITH_KEY : LEAST_GUESS;
+  double kept = fmax(with_key * estimate.kept * estimate.in_ranges, least);
   info->estimatedCost = START_COST + VISIT_COST * visited * estimate.visited + RETURN_COST * kept;
   info->estimatedRows = llround(kept);
   return status;
@@ -271,29 +278,34 @@ static bool is_join(sqlite3_index_info *info) {
   return false;
 }
 
-/* A failure that may be gone in a moment must not decide a plan. Any other is left for the scan to
- * report, if it comes to it. */
-static bool is_passing(int status) {
+/* Any other failure is left for the statement to meet when it runs. That goes for SQLITE_BUSY too,
+ * which SQLite would turn into SQLITE_ERROR here, so that no application would try again. */
+static bool ends_planning(int status) {
   int kind = status & 0xff;
-  return kind == SQLITE_NOMEM || kind == SQLITE_INTERRUPT || kind == SQLITE_BUSY ||
-         kind == SQLITE_LOCKED || kind == SQLITE_IOERR;
+  return kind == SQLITE_NOMEM || kind == SQLITE_INTERRUPT || kind == SQLITE_IOERR;
 }
 
-static int estimate_from_rows(struct source_table *table, sqlite3_index_info *info,
-                              struct error *error) {
+static int make_estimates(struct planned_table *planned, sqlite3_index_info *info,
+                          struct error *error) {
+  struct source_table *table = planned->listed;
+  if (!is_join(info))
+    planned->is_unreadable = false;
+  if (!is_join(info) || planned->is_unreadable)
+    return estimate_plan(table, info, NULL, error);
   struct source *source = NULL;
   int status = table->open(table, &source, error);
   if (status == SQLITE_OK)
     status = estimate_plan(table, info, source->rows > 0 ? source : NULL, error);
   source_finish(source);
   source_release(source);
-  return status == SQLITE_OK || is_passing(status) ? status
-                                                   : estimate_plan(table, info, NULL, error);
+  if (status == SQLITE_OK || ends_planning(status))
+    return status;
+  planned->is_unreadable = true;
+  return estimate_plan(table, info, NULL, error);
 }
 
-int scan_plan_choose(sqlite3_vtab *base, struct connection *connection, struct source_table *table,
-                     sqlite3_index_info *info) {
-  struct choice choice = {connection->db, info, table->columns, .text = sqlite3_str_new(NULL)};
+int scan_plan_choose(sqlite3_vtab *base, struct planned_table *table, sqlite3_index_info *info) {
+  struct choice choice = {table->connection->db, info, table->listed->columns, .text = sqlite3_str_new(NULL)};
   info->orderByConsumed = info->nOrderBy > 0 && info->aOrderBy[0].iColumn == COLUMN_ROWID;
   sqlite3_str_appendf(choice.text, "%c%llx",
                       info->orderByConsumed && info->aOrderBy[0].desc ? '-' : '+', info->colUsed);
@@ -302,9 +314,7 @@ int scan_plan_choose(sqlite3_vtab *base, struct connection *connection, struct s
   info->idxStr = sqlite3_str_finish(choice.text);
   info->needToFreeIdxStr = true;
   struct error error;
-  int status = !info->idxStr   ? SQLITE_NOMEM
-               : is_join(info) ? estimate_from_rows(table, info, &error)
-                               : estimate_plan(table, info, NULL, &error);
+  int status = info->idxStr ? make_estimates(table, info, &error) : SQLITE_NOMEM;
   if (status == SQLITE_OK || !info->idxStr)
     return status;
   sqlite3_free(info->idxStr);

@@ -22,8 +22,14 @@ struct scan_plan {
   struct constraint constraints[PLAN_MOST_CONSTRAINTS]; /* one for each argument of xFilter */
 };
 
-MUST_USE int scan_plan_choose(sqlite3_vtab *base, struct connection *connection,
-                              struct source_table *table, sqlite3_index_info *info);
+struct planned_table {
+  struct connection *connection;
+  struct source_table *listed;
+  bool is_unreadable; /* for the statement in hand, which need not wait for a lock twice */
+};
+
+MUST_USE int scan_plan_choose(sqlite3_vtab *base, struct planned_table *table,
+                              sqlite3_index_info *info);
 
 /* From the idxStr that scan_plan_choose() made. */
 void scan_plan_read(const char *text, struct scan_plan *plan);

@@ -84,8 +84,7 @@ static int optimize(struct source_table *listed, struct error *error) {
 }
 
 static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
-  struct table *table = (struct table *)base;
-  return scan_plan_choose(base, table->connection, &table->listed, info);
+  return scan_plan_choose(base, &((struct table *)base)->cursors.table, info);
 }
 
 static int open_scan(sqlite3_vtab *base, struct row_scan *scan, struct error *error) {
@@ -173,7 +172,7 @@ static int open_table(struct connection *connection, struct opening opening, sql
   table->connection = connection_retain(connection);
   table->is_writing = table->misses_savepoints = opening.creates;
   table->unsaved_savepoint = INT_MAX;
-  table->cursors = (struct cursor_source){connection, &table->listed, .open_scan = open_scan};
+  table->cursors = (struct cursor_source){{connection, .listed = &table->listed}, .open_scan = open_scan};
   struct error error;
   int status = arena_run(&table->arena, set_up, &opening, &error);
   if (status != SQLITE_OK) {

@@ -10,7 +10,6 @@
 #include <stdlib.h>
 
 enum {
-  FAIR_WORK = 24, /* a look-up that takes no more is as quick as one in a join index */
   RETURN_WORK = 3 /* for a row that a scan gives SQLite, which may only test it and drop it */
 };
 
@@ -18,7 +17,8 @@ enum {
 struct probing {
   struct probing *next;
   uint64_t generation; /* of the rows, for which the rest holds */
-  int64_t waste, worthwhile_waste;
+  int64_t waste; /* the scan's work beyond what the index's look-ups would have been */
+  struct join_index_costs costs;
   struct join_index index; /* built if it has values */
 };
 
@@ -75,6 +75,14 @@ static int key_by_rowid(struct reader *reader) {
   return status;
 }
 
+/* A cursor's indexes share one allowance. */
+static int64_t memory_left(const struct reader *reader) {
+  int64_t left = cache_limit(-1);
+  for (const struct probing *each = reader->probings; each; each = each->next)
+    left -= (int64_t)each->index.spill.memory.length;
+  return left > 0 ? left : 0;
+}
+
 static int find_probing(struct reader *reader, int column_count) {
   const struct key_columns *key = &reader->filter.key_columns;
   uint64_t columns = reader->pushdown.plan.columns, generation = row_scan_generation(&reader->scan);
@@ -94,16 +102,12 @@ static int find_probing(struct reader *reader, int column_count) {
   probing->index.column_count = column_count;
   probing->generation = generation;
   probing->waste = 0;
-  probing->worthwhile_waste = join_index_cost(&probing->index, row_scan_table_rows(&reader->scan));
+  probing->costs = join_index_costs(&probing->index, row_scan_table_rows(&reader->scan), memory_left(reader));
   return SQLITE_OK;
 }
 
-/* A cursor's indexes share one allowance of memory. */
 static int build_index(struct reader *reader, struct join_index *index) {
-  int64_t room = cache_limit(-1);
-  for (const struct probing *each = reader->probings; each; each = each->next)
-    room -= (int64_t)each->index.spill.memory.length;
-  index->spill.memory_limit = room > 0 ? (size_t)room : 0;
+  index->spill.memory_limit = (size_t)memory_left(reader);
   int status = join_index_build(index, &reader->scan, &reader->pushdown.converter, &reader->error);
   if (status != SQLITE_OK)
     join_index_free(index);
@@ -121,9 +125,9 @@ static int start_look_up(struct reader *reader, int column_count) {
   if (status == SQLITE_OK && filter->key_columns.count > 0)
     status = find_probing(reader, column_count);
   struct probing *probing = reader->probing;
-  if (probing && !probing->index.values && probing->waste > probing->worthwhile_waste)
+  if (probing && !probing->index.values && probing->waste > probing->costs.build)
     status = build_index(reader, &probing->index);
-  reader->fair_work = row_scan_work(&reader->scan) + FAIR_WORK;
+  reader->fair_work = row_scan_work(&reader->scan) + (probing ? probing->costs.look_up : 0);
   if (status != SQLITE_OK)
     return status;
   if (!probing || !probing->index.values || filter->first_rowid > filter->last_rowid)

@@ -11,8 +11,13 @@
 enum {
   ROWS_FOR_A_BUCKET = 2,
   LEAST_BUCKETS = 256,
-  ROW_COST = 8,
-  VALUE_COST = 2
+  ROW_BYTES = 36, /* with its share of the buckets */
+  VALUE_BYTES = 6,
+  ROW_WORK = 8,
+  VALUE_WORK = 2,
+  LOOK_UP_WORK = 24,
+  SPILLED_ROW_WORK = 40,
+  SPILLED_LOOK_UP_WORK = 400
 };
 
 /* Offsets of records, or 0 for none. */
@@ -40,11 +45,16 @@ static uint64_t bucket_offset(const struct join_index *index, uint64_t key) {
   return (key & index->bucket_mask) * sizeof(struct bucket);
 }
 
-int64_t join_index_cost(const struct join_index *index, int64_t rows) {
-  int64_t row_cost = ROW_COST;
+struct join_index_costs join_index_costs(const struct join_index *index, int64_t rows,
+                                         int64_t memory) {
+  int columns = 0;
   for (int column = 0; column < index->column_count; column++)
-    row_cost += has_column(index, column) ? VALUE_COST : 0;
-  return rows * row_cost;
+    columns += has_column(index, column);
+  double bytes = (double)rows * (ROW_BYTES + VALUE_BYTES * columns);
+  double spilled = bytes > (double)memory ? 1 - (double)memory / bytes : 0;
+  return (struct join_index_costs){
+      rows * (ROW_WORK + VALUE_WORK * columns + (int64_t)(spilled * SPILLED_ROW_WORK)),
+      LOOK_UP_WORK + (int64_t)(spilled * SPILLED_LOOK_UP_WORK)};
 }
 
 /* Building */

@@ -26,8 +26,14 @@ struct join_index {
   int64_t work; /* in units of testing one row */
 };
 
-/* About what building will cost, in units of testing one row. */
-int64_t join_index_cost(const struct join_index *index, int64_t rows);
+/* In units of testing one row. */
+struct join_index_costs {
+  int64_t build, look_up;
+};
+
+/* About what the index would cost, with so much memory to lie in. */
+struct join_index_costs join_index_costs(const struct join_index *index, int64_t rows,
+                                         int64_t memory);
 
 /* Reads the whole table through `scan`. Free the index after a failure too. */
 MUST_USE int join_index_build(struct join_index *index, struct row_scan *scan,

@@ -169,6 +169,11 @@ enum {
 #define VISIT_COST 0.5
 #define RETURN_COST 3
 
+/* A key of several columns needs hash tables of its own, and its columns may come from tables that
+ * SQLite would have to cross. The most must stay below the cost of the least scan. */
+#define FURTHER_KEY_COST 100
+#define MOST_KEY_COST 400
+
 /* A range may lie between the places that a sample comes from. */
 #define LEAST_SHARE_OF_UNSEEN 0.1
 
@@ -181,6 +186,7 @@ struct estimate {
   /* Which of the sampled rows fail a literal range, and the share that passes. */
   bool fails[SAMPLE_MOST_VALUES];
   double in_ranges;
+  int key_count;
   bool is_one_row; /* for certain */
 };
 
@@ -238,6 +244,7 @@ static int narrow(struct estimate *estimate, struct offer offer, bool is_taken,
   if (is_key(offer)) {
     estimate->best_key = fmin(estimate->best_key, share);
     estimate->all_keys *= share;
+    estimate->key_count++;
     return SQLITE_OK;
   }
   if (is_taken)
@@ -266,7 +273,8 @@ static int estimate_plan(const struct source_table *table, sqlite3_index_info *i
   double visited = estimate.best_key < 1 ? with_key : fmax(estimate.rows, LEAST_ROWS);
   double least = source || estimate.is_one_row ? 1 : estimate.best_key < 1 ? LEAST_GUESS_WITH_KEY : LEAST_GUESS;
   double kept = fmax(with_key * estimate.kept * estimate.in_ranges, least);
-  info->estimatedCost = START_COST + VISIT_COST * visited * estimate.visited + RETURN_COST * kept;
+  double start = START_COST + fmin(FURTHER_KEY_COST * fmax(estimate.key_count - 1, 0), MOST_KEY_COST);
+  info->estimatedCost = start + VISIT_COST * visited * estimate.visited + RETURN_COST * kept;
   info->estimatedRows = llround(kept);
   return status;
 }

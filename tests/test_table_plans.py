@@ -277,6 +277,14 @@ def test_the_dimensions_of_a_star_are_not_crossed(db, add, test):
     assert within(db, 40 * FACTS, sql.replace("@", ""), *parameters) == expected
 
 
+def test_the_sides_of_an_or_are_not_taken_for_fewer_rows_than_they_are(db, add):
+    add_star(add)
+    tests = " AND ".join(f"facts.{n} = {n}.id AND ({n}.kind = 1 OR {n}.kind = 2)" for n in "ab")
+    sql = f"SELECT count(*) FROM a, b, facts WHERE {tests}"
+    scanned = [step.split()[1] for step in plan(db, sql) if step.startswith("SCAN")]
+    assert scanned[-1] != "facts"
+
+
 def test_a_join_avoids_a_key_with_few_values(db, add):
     for name in "ab":
         add(name, "id INTEGER, land INTEGER", f"SELECT x, x % 3 FROM {numbers(3000)}")

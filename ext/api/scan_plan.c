@@ -255,6 +255,15 @@ static int narrow(struct estimate *estimate, struct offer offer, bool is_taken,
   return SQLITE_OK;
 }
 
+/* SQLite may offer each side of `a = 1 OR a = 2` together with the IN that it has made of both. */
+static bool is_redundant(sqlite3_index_info *info, struct offer offer) {
+  for (int i = 0; is_list(offer) && i < info->nConstraint; i++)
+    if (info->aConstraint[i].usable && info->aConstraint[i].iColumn == offer.column &&
+        read_offer(info, i).is_equality)
+      return true;
+  return false;
+}
+
 static int estimate_plan(const struct source_table *table, sqlite3_index_info *info,
                          struct source *source, struct error *error) {
   struct estimate estimate = {table->columns, source, UNKNOWN_ROWS, 1, 1, 1, 1, .in_ranges = 1};
@@ -266,7 +275,7 @@ static int estimate_plan(const struct source_table *table, sqlite3_index_info *i
   int status = SQLITE_OK;
   for (int i = 0; i < info->nConstraint && status == SQLITE_OK; i++) {
     struct offer offer = read_offer(info, i);
-    if (info->aConstraint[i].usable && offer.comparison)
+    if (info->aConstraint[i].usable && offer.comparison && !is_redundant(info, offer))
       status = narrow(&estimate, offer, info->aConstraintUsage[i].argvIndex > 0, error);
   }
   double with_key = estimate.rows * sqrt(estimate.best_key * estimate.all_keys);

@@ -97,7 +97,7 @@ def test_a_long_list_is_not_read_for_each_row_of_a_join(db, add):
     assert check(db, 400_000, join)[0][0] > 3000
 
 
-MIXED = [1, 2, 2.5, "1", "2.0", "a", "A", "a ", b"a", None, 2**53 + 1, 2.0**53]
+MIXED = [1, 1 / 3, 2.5, "1", "2.0", "a", "A", "a ", b"a", None, 2**53 + 1, 2.0**53]
 LISTS = [
     "(1, '2', 2.5)",
     "(2.0, NULL, 9007199254740993)",
@@ -111,7 +111,7 @@ LISTS = [
 ]
 
 
-def test_a_list_keeps_its_affinity_and_collation(db):
+def add_mixed(db):
     columns = "i INTEGER, r REAL, s TEXT, n TEXT COLLATE NOCASE, b"
     db.execute(f"CREATE VIRTUAL TABLE t USING sieve({columns})")
     db.execute(f"CREATE TABLE t_plain({columns})")
@@ -119,6 +119,10 @@ def test_a_list_keeps_its_affinity_and_collation(db):
         db.executemany(
             f"INSERT INTO {name} VALUES (?1, ?1, ?1, ?1, ?1)", [[v] for v in MIXED * 180]
         )
+
+
+def test_a_list_keeps_its_affinity_and_collation(db):
+    add_mixed(db)
     for column in (*"irsnb", "rowid", "s COLLATE RTRIM"):
         for values in LISTS * 2:  # the repeats come to hash tables
             check(db, 10**6, f"SELECT rowid FROM t@ WHERE {column} IN {values} ORDER BY +rowid")
@@ -215,6 +219,18 @@ def test_a_subquery_finds_the_first_and_last_row_of_each_key(db, add, host_cache
         for direction in ("ASC", "DESC"):
             inner = f"SELECT v FROM t@ t WHERE {test} ORDER BY rowid {direction} LIMIT 1"
             check(db, 150 * JOINED_ROWS, f"SELECT ({inner}) FROM t_plain o ORDER BY rowid")
+
+
+@pytest.mark.parametrize("memory", [2**28, 0])
+def test_a_join_keeps_its_affinity_and_collation(db, host_cache, memory):
+    add_mixed(db)
+    host_cache(memory)
+    db.execute("PRAGMA automatic_index = OFF")  # its Bloom filter ignores collations
+    for inner in "irsnb":
+        for outer in ("o.i", "o.s", "o.n", "+o.b", "o.r + 0"):
+            for sign in ("=", "IS"):
+                found = f"SELECT sum(t.rowid) FROM t@ t WHERE t.{inner} {sign} {outer}"
+                check(db, 10**7, f"SELECT ({found}) FROM t_plain o WHERE rowid <= 24")
 
 
 def test_a_look_up_does_not_visit_every_segment(db):

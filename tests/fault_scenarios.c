@@ -85,9 +85,9 @@ const struct scenario scenarios[] = {
                   "GROUP BY 1"},
     {"look-ups by SQLite",
      "SELECT count(*), sum(b.units) FROM sales a JOIN sales b ON b.day = a.day "
-           "WHERE a.amount > 0.5 AND b.store IN (1, 3, 5);"
-           "SELECT sum((SELECT b.units FROM sales b WHERE b.rowid IN (a.store, 70) AND b.day > '2' "
-           "ORDER BY rowid DESC)) FROM sales a",
+     "WHERE a.amount > 0.5 AND b.store IN (1, 3, 5);"
+     "SELECT sum((SELECT b.units FROM sales b WHERE b.rowid IN (a.store, 70) AND b.day > '2' "
+     "ORDER BY rowid DESC)) FROM sales a",
      .setup = NEVER},
     {"top rows",
      .sql = "SELECT day, units, note FROM sales WHERE store > 2 ORDER BY units DESC LIMIT 5"},

@@ -17,7 +17,7 @@ enum {
 struct probing {
   struct probing *next;
   uint64_t generation; /* of the rows, for which the rest holds */
-  int64_t waste; /* the scan's work beyond what the index's look-ups would have been */
+  int64_t waste;       /* the scan's work beyond what the index's look-ups would have been */
   struct join_index_costs costs;
   struct join_index index; /* built if it has values */
 };
@@ -102,7 +102,8 @@ static int find_probing(struct reader *reader, int column_count) {
   probing->index.column_count = column_count;
   probing->generation = generation;
   probing->waste = 0;
-  probing->costs = join_index_costs(&probing->index, row_scan_table_rows(&reader->scan), memory_left(reader));
+  probing->costs =
+      join_index_costs(&probing->index, row_scan_table_rows(&reader->scan), memory_left(reader));
   return SQLITE_OK;
 }
 

@@ -299,7 +299,8 @@ static int open_table(struct connection *connection, struct opening opening, sql
   if (!table)
     return SQLITE_NOMEM;
   table->connection = connection_retain(connection);
-  table->cursors = (struct cursor_source){{connection, .listed = &table->listed}, .open_scan = open_scan};
+  table->cursors =
+      (struct cursor_source){{connection, .listed = &table->listed}, .open_scan = open_scan};
   sqlite3_int64 last_rowid = sqlite3_last_insert_rowid(connection->db);
   struct error error;
   int status = arena_run(&table->arena, set_up, &opening, &error);

@@ -280,9 +280,12 @@ static int estimate_plan(const struct source_table *table, sqlite3_index_info *i
   }
   double with_key = estimate.rows * sqrt(estimate.best_key * estimate.all_keys);
   double visited = estimate.best_key < 1 ? with_key : fmax(estimate.rows, LEAST_ROWS);
-  double least = source || estimate.is_one_row ? 1 : estimate.best_key < 1 ? LEAST_GUESS_WITH_KEY : LEAST_GUESS;
+  double least = source || estimate.is_one_row ? 1
+                 : estimate.best_key < 1       ? LEAST_GUESS_WITH_KEY
+                                               : LEAST_GUESS;
   double kept = fmax(with_key * estimate.kept * estimate.in_ranges, least);
-  double start = START_COST + fmin(FURTHER_KEY_COST * fmax(estimate.key_count - 1, 0), MOST_KEY_COST);
+  double start =
+      START_COST + fmin(FURTHER_KEY_COST * fmax(estimate.key_count - 1, 0), MOST_KEY_COST);
   info->estimatedCost = start + VISIT_COST * visited * estimate.visited + RETURN_COST * kept;
   info->estimatedRows = llround(kept);
   return status;
@@ -322,7 +325,8 @@ static int make_estimates(struct planned_table *planned, sqlite3_index_info *inf
 }
 
 int scan_plan_choose(sqlite3_vtab *base, struct planned_table *table, sqlite3_index_info *info) {
-  struct choice choice = {table->connection->db, info, table->listed->columns, .text = sqlite3_str_new(NULL)};
+  struct choice choice = {table->connection->db, info, table->listed->columns,
+                          .text = sqlite3_str_new(NULL)};
   info->orderByConsumed = info->nOrderBy > 0 && info->aOrderBy[0].iColumn == COLUMN_ROWID;
   sqlite3_str_appendf(choice.text, "%c%llx",
                       info->orderByConsumed && info->aOrderBy[0].desc ? '-' : '+', info->colUsed);

@@ -172,7 +172,8 @@ static int open_table(struct connection *connection, struct opening opening, sql
   table->connection = connection_retain(connection);
   table->is_writing = table->misses_savepoints = opening.creates;
   table->unsaved_savepoint = INT_MAX;
-  table->cursors = (struct cursor_source){{connection, .listed = &table->listed}, .open_scan = open_scan};
+  table->cursors =
+      (struct cursor_source){{connection, .listed = &table->listed}, .open_scan = open_scan};
   struct error error;
   int status = arena_run(&table->arena, set_up, &opening, &error);
   if (status != SQLITE_OK) {

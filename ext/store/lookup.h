@@ -1,4 +1,4 @@
-/* A hash table over some columns of a segment, for equality look-ups that SQLite repeats, in one
+/* A hash table over some columns of a part, for equality look-ups that SQLite repeats, in one
  * statement or in many. It may give rows that are not equal, which SQLite then tests. */
 #ifndef SIEVE_STORE_LOOKUP_H
 #define SIEVE_STORE_LOOKUP_H

@@ -1,7 +1,7 @@
 #include "store/source_scan.h"
 
 #include "base/parallel.h"
-#include "store/cache.h"
+#include "store/lookup.h"
 #include "store/source_state.h"
 
 #include <stdlib.h>
@@ -11,7 +11,13 @@ enum {
   POLL_ROWS = 1 << 18,
   MOST_STREAMING_STARTS = 2,
   PART_WORK = 4,
+  CHAIN_WORK = 8,
   PREFIX_BYTES = 24
+};
+
+struct kept_column {
+  struct chunk chunk;          /* empty until it is needed */
+  struct held_lookup *lookups; /* those whose key starts with this column */
 };
 
 struct scan_column {
@@ -48,8 +54,10 @@ static void unload(struct source_scan *scan) {
 static void free_group(struct scan_group *group) {
   struct source *source = group->source;
   for (int part = 0; group->kept && part < source->part_count; part++) {
-    for (int i = 0; group->kept[part] && i < source->column_count; i++)
-      chunk_free(&group->kept[part][i]);
+    for (int i = 0; group->kept[part] && i < source->column_count; i++) {
+      chunk_free(&group->kept[part][i].chunk);
+      held_lookups_free(&group->kept[part][i].lookups);
+    }
     free(group->kept[part]);
   }
   if (*group->latest == group)
@@ -70,9 +78,9 @@ void source_scan_close(struct source_scan *scan) {
 
 /* Chunks */
 
-static const struct chunk *find_kept(const struct source_scan *scan, int column) {
-  const struct chunk *kept = scan->group->kept ? scan->group->kept[scan->part] : NULL;
-  return kept && kept[column].rows > 0 ? &kept[column] : NULL;
+static struct kept_column *find_kept(const struct source_scan *scan, int column) {
+  struct kept_column *kept = scan->group->kept ? scan->group->kept[scan->part] : NULL;
+  return kept && kept[column].chunk.rows > 0 ? &kept[column] : NULL;
 }
 
 /* Hands a chunk of the scan's own to the group, if that is worth it and there is room. */
@@ -83,12 +91,13 @@ static void keep(struct source_scan *scan, int column) {
       group->kept_bytes >= (size_t)cache_limit(-1) || find_kept(scan, column))
     return;
   if (!group->kept)
-    group->kept = (struct chunk **)calloc((size_t)group->source->part_count, sizeof *group->kept);
+    group->kept =
+        (struct kept_column **)calloc((size_t)group->source->part_count, sizeof *group->kept);
   if (group->kept && !group->kept[scan->part])
     group->kept[scan->part] = calloc((size_t)group->source->column_count, sizeof **group->kept);
   if (!group->kept || !group->kept[scan->part])
     return;
-  struct chunk *kept = &group->kept[scan->part][column];
+  struct chunk *kept = &group->kept[scan->part][column].chunk;
   *kept = state->own;
   state->own = (struct chunk){0};
   state->chunk = kept;
@@ -143,11 +152,11 @@ static int decode_columns(struct source_scan *scan, int column, bool others, str
 }
 
 static int load(struct source_scan *scan, int column, bool others, struct error *error) {
-  const struct chunk *kept = find_kept(scan, column);
+  const struct kept_column *kept = find_kept(scan, column);
   scan->columns[column].needed = true;
   if (!kept)
     return decode_columns(scan, column, others, error);
-  scan->columns[column].chunk = kept;
+  scan->columns[column].chunk = &kept->chunk;
   return SQLITE_OK;
 }
 
@@ -200,6 +209,48 @@ static int test_part(const struct source_scan *scan, bool *passes, struct error 
   return SQLITE_OK;
 }
 
+static struct value kept_value(const void *kept, int column, uint32_t row) {
+  return chunk_value(&((const struct kept_column *)kept)[column].chunk, row);
+}
+
+static int hash_part(struct source_scan *scan, struct held_lookup *held, struct error *error) {
+  struct scan_group *group = scan->group;
+  struct lookup_rows rows = {group->source->parts[scan->part].rows, &held->key, kept_value,
+                             group->kept[scan->part]};
+  int status = lookup_build(group->source->connection, rows, &held->lookup, error);
+  if (status == SQLITE_OK) {
+    cache_keep_private(&held->lookup->item);
+    group->kept_bytes += held->lookup->item.bytes;
+  }
+  return status;
+}
+
+/* Leaves the scan without a hash table unless the key's columns are kept. */
+static int enter_chain(struct source_scan *scan, struct error *error) {
+  const struct key_columns *key = &scan->filter.key_columns;
+  for (int i = 0; i < key->count; i++) {
+    int column = key->columns[i];
+    int status = scan->columns[column].chunk ? SQLITE_OK : load(scan, column, false, error);
+    keep(scan, column);
+    const struct kept_column *kept = find_kept(scan, column);
+    if (status != SQLITE_OK || !kept || kept->chunk.rows > LOOKUP_END)
+      return status;
+  }
+  struct held_lookup *held =
+      held_lookups_find(&scan->group->kept[scan->part][key->columns[0]].lookups, key);
+  if (!held)
+    return error_no_memory(error);
+  int status = held->lookup ? SQLITE_OK : hash_part(scan, held, error);
+  if (status != SQLITE_OK)
+    return status;
+  uint32_t first = lookup_first(held->lookup, *scan->filter.keys);
+  for (scan->work += CHAIN_WORK; first < scan->step; scan->work++)
+    first = lookup_next(held->lookup, *scan->filter.keys, first);
+  scan->step = first;
+  scan->lookup = held->lookup;
+  return SQLITE_OK;
+}
+
 static int64_t first_rowid_of_part(const struct source_scan *scan) {
   return scan->group->source->state->first_rows[scan->part] + 1;
 }
@@ -211,6 +262,8 @@ static int enter_part(struct source_scan *scan, struct error *error) {
   bool passes;
   int status = test_part(scan, &passes, error);
   scan->work += PART_WORK;
+  scan->step = scan->end = 0;
+  scan->lookup = NULL;
   if (status != SQLITE_OK || !passes)
     return status;
   if (scan->loaded_part != scan->part)
@@ -218,16 +271,18 @@ static int enter_part(struct source_scan *scan, struct error *error) {
   scan->loaded_part = scan->part;
   int64_t first = filter->first_rowid > start ? filter->first_rowid - start : 0;
   int64_t end = filter->last_rowid - start < rows ? filter->last_rowid - start + 1 : rows;
-  scan->row = (uint32_t)(filter->descending ? end - 1 : first);
-  scan->rows_left = (uint32_t)(end - first);
-  return SQLITE_OK;
+  scan->step = (uint32_t)(filter->descending ? rows - end : first);
+  scan->end = (uint32_t)(filter->descending ? rows - first : end);
+  bool hashed = filter->key_columns.count > 0 && filter->key_count == 1 && first + 1 < end &&
+                scan->group->starts > MOST_STREAMING_STARTS;
+  return hashed ? enter_chain(scan, error) : SQLITE_OK;
 }
 
 /* Rows */
 
 static int step(struct source_scan *scan, struct error *error) {
-  scan->row = scan->filter.descending ? scan->row - 1 : scan->row + 1;
-  scan->rows_left--;
+  scan->step =
+      scan->lookup ? lookup_next(scan->lookup, *scan->filter.keys, scan->step) : scan->step + 1;
   scan->work++;
   if (++scan->rows_since_poll % POLL_ROWS == 0 &&
       connection_interrupted(scan->group->source->connection))
@@ -252,7 +307,10 @@ static int settle(struct source_scan *scan, struct error *error) {
   int status = SQLITE_OK;
   bool passes = false;
   while (status == SQLITE_OK && !passes) {
-    if (scan->rows_left > 0) {
+    if (scan->step < scan->end) {
+      scan->row = scan->filter.descending
+                      ? scan->group->source->parts[scan->part].rows - 1 - scan->step
+                      : scan->step;
       status = test_row(scan, &passes, error);
       if (status == SQLITE_OK && !passes)
         status = step(scan, error);
@@ -281,7 +339,6 @@ int source_scan_start(struct source_scan *scan, const struct scan_filter *filter
     return SQLITE_OK;
   scan->part = source_part_of_row(source, (filter->descending ? last : first) - 1);
   scan->last_part = source_part_of_row(source, (filter->descending ? first : last) - 1);
-  scan->rows_left = 0;
   int status = enter_part(scan, error);
   return status == SQLITE_OK ? settle(scan, error) : status;
 }

@@ -2,7 +2,7 @@
  * rows, and its rowids count from 1.
  *
  * A scan holds one part's chunks. But the inner loop of a join starts again and again, so after a
- * few starts chunks stay decoded, up to the host cache's limit. */
+ * few starts chunks stay decoded, with hash tables for equality, up to the host cache's limit. */
 #ifndef SIEVE_STORE_SOURCE_SCAN_H
 #define SIEVE_STORE_SOURCE_SCAN_H
 
@@ -16,7 +16,7 @@ struct scan_group {
   int scans;
   int64_t starts;
   size_t kept_bytes;
-  struct chunk **kept; /* for each part, NULL or one for each column, empty until it is needed */
+  struct kept_column **kept; /* for each part, NULL or one for each column */
 };
 
 struct source_scan {
@@ -28,7 +28,9 @@ struct source_scan {
 
   /* Private. */
   int part, last_part;
-  uint32_t row, rows_left; /* within the part */
+  uint32_t step, end; /* count the part's rows in the scan's direction */
+  uint32_t row;
+  const struct chunk_lookup *lookup; /* leads from step to step, or NULL */
   struct scan_column *columns;
   int loaded_part;
   uint32_t rows_since_poll;
@@ -42,7 +44,7 @@ MUST_USE int source_scan_open(struct source_scan *scan, struct source *source,
 /* The last scan of a group frees it, and calls source_finish(). Takes a zeroed struct. */
 void source_scan_close(struct source_scan *scan);
 
-/* The filter's tests must outlive the scan, and its keys are not used. */
+/* What the filter points to must outlive the scan. */
 MUST_USE int source_scan_start(struct source_scan *scan, const struct scan_filter *filter,
                                struct error *error);
 MUST_USE int source_scan_next(struct source_scan *scan, struct error *error);

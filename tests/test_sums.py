@@ -242,3 +242,61 @@ def test_hints_keep_groups_whose_decimals_come_to_zero(db):
     assert on_device(db, having) == [(g,) for g in range(0, 2500, 5)]
     top = "SELECT g, total(x) FROM t GROUP BY g ORDER BY 2 DESC LIMIT 1"
     assert on_device(db, top) == [(2345, 8 * 2.0**-55)]
+
+
+FALLING_BACK = [
+    "SELECT g, sum(x), total(x), avg(x) FROM t GROUP BY g ORDER BY 2, 1",
+    "SELECT count(*) FROM (SELECT g FROM t GROUP BY g HAVING sum(x) > 0.3)",
+]
+
+
+def fall_back(db, sql):
+    """Runs the statement's blocks in SQLite."""
+    configure(db, "offload", "always")
+    rewritten = db.execute("SELECT sieve_rewrite(?)", (sql,)).fetchone()[0]
+    assert rewritten != sql
+    configure(db, "offload", "never")
+    return plain(db, rewritten)
+
+
+def test_every_run_is_the_same_wherever_it_runs(db):
+    db.execute("PRAGMA trusted_schema = OFF")
+    fill(db, [[0.1, 0.2], [0.1, 0.2, -0.3], [1e15, 0.01, -1e15], [0.3]] * 2000)
+    for sql in FALLING_BACK:
+        expected = plain(db, own(sql))
+        assert expected != plain(db, sql)
+        configure(db, "offload", "auto")
+        assert all(db.execute(sql).fetchall() == expected for _ in range(3))
+        configure(db, "offload", "always")
+        assert on_device(db, sql) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "expected"),
+    [
+        ("abs", sqlite3.SQLITE_DENY, 0.3),
+        ("sieve_sum", sqlite3.SQLITE_DENY, 0.1 + 0.2),
+        ("sieve_sum", sqlite3.SQLITE_IGNORE, 0.1 + 0.2),
+        ("sum", sqlite3.SQLITE_IGNORE, None),
+    ],
+)
+def test_a_fallback_obeys_the_authorizer(db, name, verdict, expected):
+    fill(db, [[0.1, 0.2]])
+    db.set_authorizer(
+        lambda action, _, called, *rest: (
+            verdict if action == sqlite3.SQLITE_FUNCTION and called == name else sqlite3.SQLITE_OK
+        )
+    )
+    sql = "SELECT sum(x), total(x), max(x || '/*sieve_*/sum(') FROM t"
+    assert fall_back(db, sql) == [(expected, 0.3, "0.2/*sieve_*/sum(")]
+
+
+def test_a_fallback_keeps_the_applications_sum(db):
+    class Terms(list):
+        step = list.append
+        finalize = list.__len__
+
+    fill(db, [[0.1, 0.2]])
+    db.create_aggregate("sum", 1, Terms)
+    sql = "SELECT total(x) * (SELECT 1), max((SELECT sum(x) FROM t u WHERE u.g = t.g)) FROM t"
+    assert fall_back(db, sql) == [(0.3, 2)]

@@ -3,6 +3,7 @@
 #include "base/counters.h"
 #include "exec/rewrite.h"
 #include "host/nested.h"
+#include "plan/own_sums.h"
 #include "plan/row_order.h"
 
 enum {
@@ -14,6 +15,7 @@ void fallback_open(struct fallback *fallback, struct connection *connection, str
   fallback->connection = connection;
   fallback->shape = block->shape;
   const char *sql = row_order_sql(connection, arena, block, parameters, &fallback->blanks);
+  sql = own_sums_apply(connection, arena, sql);
   arena_check(arena, rewrite_and_prepare(connection, sql, REWRITE_INNER_BLOCKS, prepare_statement,
                                          &fallback->statement, arena->error));
   int status = parameters_bind(fallback->statement, parameters);

@@ -2,7 +2,7 @@
 
 #include "base/counters.h"
 #include "exec/cost.h"
-#include "exec/doubts.h"
+#include "exec/history.h"
 #include "exec/result.h"
 #include "exec/statement.h"
 #include "host/transaction.h"
@@ -122,7 +122,7 @@ static void cursor_initialize(struct engine_cursor *cursor, struct connection *c
   struct arena *arena = &cursor->arena;
   cursor->request =
       (struct plan_request){connection, arena, block, parameters, .nested = statement_nested};
-  cursor->request.careful = doubts_recall(connection, block);
+  cursor->request.careful = history_of(connection, block->shape)->careful;
   cursor->request.in_order = !block->approximate;
   cursor->deadline = INFINITY;
   cursor->run = (struct run){.connection = connection, .arena = arena};
@@ -147,8 +147,9 @@ static int attempt(struct engine_cursor *cursor, struct error *error) {
   int status = arena_run(&cursor->arena, start, cursor, error);
   if (status != SUMS_IN_DOUBT)
     return status;
-  doubts_note(cursor->request.connection, cursor->request.block);
+  history_of(cursor->request.connection, cursor->request.block->shape)->careful = true;
   cursor_reset(cursor, cursor->run.retries, cursor->moved);
+  cursor->request.careful = true; /* even if there is no memory for histories */
   return arena_run(&cursor->arena, start, cursor, error);
 }
 

@@ -51,8 +51,6 @@ struct connection {
   struct buffer pins;              /* see api/pin.h */
   struct buffer written_tables;    /* see api/upkeep.h */
   struct buffer splits;            /* set by sieve_decompose; see plan/split.h */
-  uint64_t doubts[64];             /* see exec/doubts.h */
-  unsigned doubt_count;
   enum decompose {
     DECOMPOSE_AUTO,
     DECOMPOSE_NEVER

@@ -70,10 +70,12 @@ def _explore(files: Files, recipe: Recipe, deadline: float) -> Outcome:
 
 
 def _replay(files: Files, case: Case) -> str | None:
-    events: list[Event] = [*case.steps, *([case.query] if case.query else [])]
     with closing(Trial(files)) as trial:
         try:
-            return next(filter(None, (_guarded(trial, event) for event in events)), None)
+            failed_step = next(filter(None, (_guarded(trial, step) for step in case.steps)), None)
+            if case.query is None:
+                return failed_step
+            return None if failed_step else _guarded(trial, case.query)
         except sqlite3.Error:
             return None  # Shrinking took away something that the rest needs.
 

@@ -13,6 +13,7 @@ from differential.database import Answer, answer, apply, open_database
 from differential.domains import Kind
 from differential.events import Recipe, events_of
 from differential.reference import Reference, exact_sum
+from differential.repetition import is_own_order
 from differential.session import Run, Session
 from differential.shrink import Case, shrink
 from differential.syntax import Expr, Having, Output, Query, Select, Template
@@ -235,6 +236,20 @@ def test_catches_ties_that_change_places(trial, monkeypatch, is_backwards, messa
 def test_catches_a_sum_that_is_wrong_or_changes(trial, monkeypatch, rows_of, message):
     spoil(monkeypatch, rows_of)
     assert re.search(message, trial.run(TOTAL))
+
+
+@pytest.mark.parametrize(
+    ("rows", "by_rowid", "is_allowed"),
+    [
+        ([("A", 5, 2), ("b", 7, 3)], False, True),
+        ([("A", 5, 2), ("b", 7, 3)], True, False),
+        ([("a", 5.0, 1), ("b", 7, 3)], False, False),
+        ([("b", 7, 3), ("a", 5, 1)], False, False),
+    ],
+)
+def test_a_forced_run_may_only_pick_other_first_rows(rows, by_rowid, is_allowed):
+    forced, fallen = Run("", Answer(rows)), Run("", Answer([("a", 5, 1), ("b", 7, 3)]))
+    assert is_own_order(query_of(PEAKS), forced, fallen, by_rowid=by_rowid) == is_allowed
 
 
 def test_most_queries_that_count_return_rows(trial):

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 
+from .contract import folded
 from .database import OVERFLOW, identical
-from .domains import Row
+from .domains import Row, literal
 from .session import Run
-from .syntax import Query
+from .syntax import Query, Select
 
 
 def _first_change(a: list[Row], b: list[Row]) -> tuple[int, Row, Row] | None:
@@ -28,6 +29,33 @@ def change(query: Query, first: Run, second: Run) -> str | None:
     if found := _first_change(a.rows, b.rows):
         return f"row {found[0]} is {found[1]} {first.way}, but {found[2]} {second.way}"
     return None
+
+
+def _without_first_rows(select: Select, rows: list[Row]) -> list[Row]:
+    """Less what a group takes from its first row: bare columns, and the spelling of keys."""
+    return [
+        tuple(
+            folded(output, value) if output.key else literal(value)
+            for output, value in zip(select.shown, row, strict=True)
+            if not output.bare
+        )
+        for row in rows
+    ]
+
+
+def is_own_order(query: Query, a: Run, b: Run, *, by_rowid: bool) -> bool:
+    """Whether two runs differ only as offload=always may, which forces blocks whose first rows the
+    device cannot tell. It can if it reads one table, and both it and SQLite go `by_rowid`."""
+    selects = query.template.selects
+    unsure = [select for select in selects if len(select.sources) > 1 or not by_rowid]
+    if not unsure or a.answer.error or b.answer.error:
+        return False
+    if any(select.distinct and not select.ordered for select in unsure):
+        return True
+    return query.template.simple and (
+        _without_first_rows(selects[0], a.answer.rows)
+        == _without_first_rows(selects[0], b.answer.rows)
+    )
 
 
 class Pages:

@@ -14,7 +14,7 @@ QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 SUM_CALL = re.compile(r"\b(sum|total|avg)\(")
 SHAPE = re.compile(r"shape ([0-9a-f]+)")
 COUNTERS = """SELECT name, value FROM sieve_stats
-  WHERE name IN ('device_blocks', 'plain_scans', 'kernel_shapes')"""
+  WHERE name IN ('device_blocks', 'fallbacks', 'plain_scans', 'kernel_shapes')"""
 
 
 @dataclass(frozen=True)

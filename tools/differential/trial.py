@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,10 +13,10 @@ from pathlib import Path
 from .contract import Judge
 from .database import Answer, TooMuchWorkError, apply
 from .reference import Reference
-from .repetition import Pages, change
+from .repetition import Pages, change, is_own_order
 from .session import Run, Session, Terms
 from .syntax import Query, Template
-from .world import Step
+from .world import Execute, Step
 
 SHARES = (
     "with rows",
@@ -25,6 +25,7 @@ SHARES = (
     "in pages",
     "on the device",
     "partly on the device",
+    "forced in an order of the device's own",
     "rewritten by default",
     "on the device by default",
     "on both SQLite and the device by default",
@@ -86,6 +87,8 @@ class Trial:
         self._template: Template | None = None
         """Of the last query that ran."""
         self._given_up: Template | None = None
+        self._by_rowid = True
+        """No table has a b-tree, or an updated row that lies out of its place."""
 
     def close(self) -> None:
         in_use = self._sieve.connection.execute("SELECT name FROM sieve_devices WHERE chosen")
@@ -120,20 +123,27 @@ class Trial:
             is_partly = "plain_scans" in run.counters
             self.tally.counts["partly on the device" if is_partly else "on the device"] += 1
 
-    def _forced(self, query: Query, expected: Answer, terms: Terms, default: Run) -> Findings:
+    def _against_forced(self, query: Query, expected: Answer, forced: Run, run: Run) -> str | None:
+        difference = change(query, forced, run)
+        if difference and is_own_order(query, forced, run, by_rowid=self._by_rowid):
+            self.tally.counts["forced in an order of the device's own"] += 1
+            return self._wrong(query, expected, run)
+        return difference
+
+    def _forced(
+        self, query: Query, expected: Answer, terms: Terms
+    ) -> Generator[str | None, None, Run]:
         forced = self._sieve.forced(query, terms)
         self._count_forced(forced)
         if not forced.decline:
-            is_as_default = forced.text == default.text
-            yield change(query, default, forced) if is_as_default else None
-            yield None if is_as_default else self._wrong(query, expected, forced)
+            yield self._wrong(query, expected, forced)
         if forced.text not in (None, query.sql):
             fallen = self._sieve.fallen_back(query, str(forced.text), terms)
-            yield (
-                self._wrong(query, expected, fallen)
-                if forced.decline
-                else change(query, forced, fallen)
-            )
+            if forced.decline:
+                yield self._wrong(query, expected, fallen)
+            else:
+                yield self._against_forced(query, expected, forced, fallen)
+        return forced
 
     def _repeats(self, query: Query, terms: Terms) -> Iterator[Run]:
         yield self._sieve.by_default(query, terms, "the next time")
@@ -146,12 +156,20 @@ class Trial:
             bare.configure("device", "none")
             yield bare.by_default(query, terms, "with no device")
 
-    def _repeated(self, query: Query, terms: Terms, first: Run) -> Findings:
+    def _repeated(
+        self, query: Query, expected: Answer, terms: Terms, first: Run, forced: Run | None
+    ) -> Findings:
         runs = [first, *self._repeats(query, terms)]
         places = {run.used_device for run in runs[:3]}
         self.tally.counts["on the device by default"] += True in places
         self.tally.counts["on both SQLite and the device by default"] += len(places) == 2
-        return (change(query, first, run) for run in runs[1:])
+        yield from (change(query, first, run) for run in runs[1:])
+        # A block that auto never gives to the device may keep SQLite's order.
+        is_wholly_on_device = any(
+            run.used_device and "fallbacks" not in run.counters for run in runs
+        )
+        if forced and not forced.decline and forced.text == first.text and is_wholly_on_device:
+            yield self._against_forced(query, expected, forced, first)
 
     def _paged(self, query: Query, terms: Terms) -> Findings:
         pages = Pages(query)
@@ -171,15 +189,16 @@ class Trial:
         yield self._wrong(query, expected, default)
         is_rewritten = default.text != query.sql
         self.tally.counts["rewritten by default"] += is_rewritten
+        forced = None
         if query.template.forcible:
-            yield from self._forced(query, expected, terms, default)
+            forced = yield from self._forced(query, expected, terms)
         is_due = (
             query.template is not self._template
             or self.tally.counts["queries"] % THOROUGH_EVERY == 0
         )
         self._template = query.template
         if is_rewritten or is_due:
-            yield from self._repeated(query, terms, default)
+            yield from self._repeated(query, expected, terms, default, forced)
         if query.template.selects[0].pages:
             yield from self._paged(query, terms)
 
@@ -214,6 +233,8 @@ class Trial:
         return None
 
     def _step(self, step: Step) -> str | None:
+        if isinstance(step, Execute) and step.sql.startswith(("CREATE INDEX", "UPDATE")):
+            self._by_rowid = False
         expected = apply(self._reference.connection, step, sieve=False)
         try:
             actual = apply(self._sieve.connection, step, sieve=True)

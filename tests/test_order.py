@@ -132,3 +132,24 @@ def test_a_sort_that_spills_keeps_ties_in_order():
       INSERT INTO t SELECT i, i * 7919 % 5 FROM n; SELECT sieve_config('offload', 'always')""")
     rows = db.execute("SELECT k, id FROM t WHERE id > 3 ORDER BY k").fetchall()
     assert rows == sorted((i * 7919 % 5, i) for i in range(4, 200001))
+
+
+def test_sqlite_goes_on_where_the_device_gives_up():
+    db = sqlite_sieve.connect(":memory:")
+    db.executescript("""
+      CREATE VIRTUAL TABLE t USING sieve(id INT, k INT);
+      WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 50000)
+      INSERT INTO t SELECT i, i * 7919 % 5 FROM n;
+      SELECT sieve_config('offload', 'always'), sieve_config('batch_rows', 8192)""")
+    before = device_blocks(db)
+    cursor = db.execute("SELECT id FROM t WHERE k = 2")
+    rows = cursor.fetchmany(100)
+    assert device_blocks(db) == before + 1
+    configure(db, "offload", "auto")
+    configure(db, "device_memory", 1)
+    try:
+        rows += cursor.fetchall()
+    finally:
+        configure(db, "device_memory", 0)
+    assert rows == [(i,) for i in range(1, 50001) if i * 7919 % 5 == 2]
+    assert ("sqlite",) in db.execute("SELECT place FROM sieve_profile").fetchall()

@@ -6,6 +6,7 @@
 #include "exec/fallback.h"
 #include "exec/plan_cache.h"
 #include "exec/rewrite.h"
+#include "host/transaction.h"
 #include "host/typed_table.h"
 #include "plan/access.h"
 #include "plan/token.h"
@@ -32,7 +33,11 @@ struct block_cursor {
   struct connection *connection;
   struct arena arena; /* of one run */
   sqlite3_value **arguments;
-  int output_count;
+  bool required; /* under offload=always */
+  const struct block *block;
+  struct parameters parameters;
+  int64_t changes; /* the connection's, and the state of its transaction, at the start */
+  unsigned state;
 
   /* One of these two gives the rows. */
   struct engine_cursor *engine;
@@ -125,20 +130,21 @@ static int check_access(struct block_cursor *cursor, struct translation *transla
   return status;
 }
 
-/* The reason is in the arena's error. The block's subqueries may still compile. */
-static void fall_back(struct block_cursor *cursor, const struct binding *binding,
-                      struct parameters parameters) {
+/* The reason is in the arena's error. It passes over the rows that the engine has given. */
+static void fall_back(void *context) {
+  struct block_cursor *cursor = context;
   struct connection *connection = cursor->connection;
   struct arena *arena = &cursor->arena;
-  if (connection->offload == OFFLOAD_ALWAYS &&
-      sqlite3_value_int(cursor->arguments[ARGUMENT_REQUIRED]))
+  if (connection->offload == OFFLOAD_ALWAYS && cursor->required)
     arena_check(arena, refuse_fallback(arena->error));
   counter_add(COUNTER_FALLBACKS, 1);
   if (!report_add(&connection->profile, "select", "sqlite", "%s: %s",
-                  binding->block->relations[0]->alias, arena->error->message))
+                  cursor->block->relations[0]->alias, arena->error->message))
     arena_check(arena, error_no_memory(arena->error));
-  fallback_open(&cursor->fallback, connection, arena, binding->block, parameters);
-  int status = fallback_next(&cursor->fallback, arena->error);
+  fallback_open(&cursor->fallback, connection, arena, cursor->block, cursor->parameters);
+  int status = SQLITE_ROW;
+  for (int64_t row = 0; row < cursor->rowid && status == SQLITE_ROW; row++)
+    status = fallback_next(&cursor->fallback, arena->error);
   cursor->at_end = status != SQLITE_ROW;
   if (status != SQLITE_ROW && status != SQLITE_DONE)
     arena_check(arena, status);
@@ -155,9 +161,12 @@ static void start_run(void *context) {
   arena_check(arena, plan_cache_get(connection, sql, false, &translation, arena->error));
   arena_defer(arena, translation_release, translation);
   const struct binding *binding = find_binding(cursor, translation);
-  cursor->output_count = binding->block->output_count;
-  struct parameters parameters = arguments_unpack(arena, cursor->arguments[ARGUMENT_PARAMETERS],
-                                                  translation->resolution->syntax->parameter_count);
+  cursor->required = sqlite3_value_int(cursor->arguments[ARGUMENT_REQUIRED]);
+  cursor->changes = sqlite3_total_changes64(connection->db);
+  cursor->state = transaction_state(connection);
+  cursor->block = binding->block;
+  cursor->parameters = arguments_unpack(arena, cursor->arguments[ARGUMENT_PARAMETERS],
+                                        translation->resolution->syntax->parameter_count);
   int status = check_access(cursor, translation);
   if (status == SQLITE_OK && connection->offload == OFFLOAD_NEVER)
     status = error_set(arena->error, SIEVE_DECLINED, "offload is never");
@@ -165,7 +174,7 @@ static void start_run(void *context) {
     status = error_set(arena->error, SIEVE_DECLINED, "Sieve no longer holds its columns");
   struct engine_cursor *engine = NULL;
   if (status == SQLITE_OK)
-    status = engine_open(connection, binding->block, parameters, &cursor->fallback.forecast,
+    status = engine_open(connection, cursor->block, cursor->parameters, &cursor->fallback.forecast,
                          &engine, arena->error);
   if (status == SQLITE_OK) {
     cursor->engine = engine;
@@ -178,7 +187,20 @@ static void start_run(void *context) {
   }
   if (status != SIEVE_DECLINED)
     arena_check(arena, status);
-  fall_back(cursor, binding, parameters);
+  fall_back(cursor);
+}
+
+static int run_nested(struct block_cursor *cursor, void (*work)(void *), struct error *error) {
+  int status = nesting_enter(cursor->connection, error);
+  if (status == SQLITE_OK) {
+    cursor->connection->running_blocks++;
+    source_tables_hold(cursor->connection);
+    status = arena_run(&cursor->arena, work, cursor, error);
+    source_tables_release(cursor->connection);
+    cursor->connection->running_blocks--;
+    nesting_leave(cursor->connection);
+  }
+  return status == SQLITE_OK ? SQLITE_OK : error_to_table(error, cursor->base.pVtab);
 }
 
 static int block_filter(sqlite3_vtab_cursor *base, int plan, const char *unused, int count,
@@ -189,16 +211,17 @@ static int block_filter(sqlite3_vtab_cursor *base, int plan, const char *unused,
   cursor->arguments = arguments;
   cursor->rowid = 1;
   struct error error;
-  int status = nesting_enter(cursor->connection, &error);
-  if (status == SQLITE_OK) {
-    cursor->connection->running_blocks++;
-    source_tables_hold(cursor->connection);
-    status = arena_run(&cursor->arena, start_run, cursor, &error);
-    source_tables_release(cursor->connection);
-    cursor->connection->running_blocks--;
-    nesting_leave(cursor->connection);
-  }
-  return status == SQLITE_OK ? SQLITE_OK : error_to_table(&error, base->pVtab);
+  return run_nested(cursor, start_run, &error);
+}
+
+/* SQLite can go on where the engine gave up, if it gives the very same rows. A hint may have taken
+ * some away, or a write. */
+static bool can_resume(const struct block_cursor *cursor) {
+  const struct block *block = cursor->block;
+  return cursor->engine && engine_gave_up(cursor->engine) && !block->having &&
+         (!block->limit || block->order_count == 0 || block->sorted) &&
+         cursor->changes == sqlite3_total_changes64(cursor->connection->db) &&
+         cursor->state == transaction_state(cursor->connection);
 }
 
 static int block_next(sqlite3_vtab_cursor *base) {
@@ -213,7 +236,12 @@ static int block_next(sqlite3_vtab_cursor *base) {
   cursor->at_end = status != SQLITE_ROW;
   if (status == SQLITE_ROW || status == SQLITE_DONE)
     return SQLITE_OK;
-  return error_to_table(&error, base->pVtab);
+  if (!can_resume(cursor))
+    return error_to_table(&error, base->pVtab);
+  engine_close(cursor->engine);
+  cursor->engine = NULL;
+  cursor->fallback.forecast = (struct forecast){0};
+  return run_nested(cursor, fall_back, &error);
 }
 
 static int block_eof(sqlite3_vtab_cursor *base) {
@@ -222,7 +250,7 @@ static int block_eof(sqlite3_vtab_cursor *base) {
 
 static int block_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
   const struct block_cursor *cursor = (struct block_cursor *)base;
-  if (column >= cursor->output_count)
+  if (column >= cursor->block->output_count)
     return SQLITE_OK;
   if (cursor->engine)
     value_result(context, &cursor->row[column]);

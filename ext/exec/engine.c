@@ -26,6 +26,7 @@ struct engine_cursor {
   struct report *report; /* of engine_explain() */
   const char *moved;     /* why it runs on a CPU device and not on the chosen one, or NULL */
   bool may_move;         /* if it fails now, the cause is the GPU's */
+  bool gave_up;
 };
 
 static int can_run(struct connection *connection, const struct block *block, bool needs_device,
@@ -211,15 +212,19 @@ int engine_next(struct engine_cursor *cursor, const struct value **row, struct e
   struct result *result = &cursor->result;
   if (result->next_row == result->rows) {
     int status = arena_run(&cursor->arena, fetch, result, error);
-    /* Rows have gone out, so it is too late to leave the block to SQLite. */
+    cursor->gave_up = status < 0;
     if (status != SQLITE_OK)
-      return error->code = status < 0 ? SQLITE_ERROR : status;
+      return error->code = cursor->gave_up ? SQLITE_ERROR : status;
     if (result->rows == 0)
       return SQLITE_DONE;
   }
   *row = result->values;
   int status = result_decode(result, error);
   return status == SQLITE_OK ? SQLITE_ROW : status;
+}
+
+bool engine_gave_up(const struct engine_cursor *cursor) {
+  return cursor->gave_up;
 }
 
 static void describe(void *context) {

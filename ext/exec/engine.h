@@ -26,6 +26,9 @@ MUST_USE int engine_open(struct connection *connection, const struct block *bloc
  * SQLITE_DONE; or an error. */
 MUST_USE int engine_next(struct engine_cursor *cursor, const struct value **row,
                          struct error *error);
+
+/* Whether that error would have been SIEVE_DECLINED before the first row. */
+bool engine_gave_up(const struct engine_cursor *cursor);
 void engine_close(struct engine_cursor *cursor);
 
 /* Appends the steps that engine_open() would take, or declines as it would. */

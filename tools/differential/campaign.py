@@ -69,6 +69,7 @@ class Campaign:
             while (seed := self._next_seed()) is not None:
                 recipe = Recipe(seed, self.options.repeats, self.options.scale)
                 outcome = worker.explore(recipe, self._deadline)
+                outcome.tally.slow = [f"seed {seed}, {text}" for text in outcome.tally.slow]
                 with self._lock:
                     self.tally.add(outcome.tally)
                     self.failures += len(outcome.failures)

@@ -65,8 +65,10 @@ def answer(
 
 
 @contextmanager
-def limited(connection: sqlite3.Connection, is_spent: Callable[[], bool]) -> Iterator[None]:
-    """Asks `is_spent` at each tick. Once it says so, the block ends in TooMuchWorkError."""
+def limited(
+    connection: sqlite3.Connection, way: str, is_spent: Callable[[], bool]
+) -> Iterator[None]:
+    """Asks `is_spent` at each tick. Once it says so, the block ends in TooMuchWorkError(way)."""
     spent = False
 
     def tick() -> bool:
@@ -83,4 +85,4 @@ def limited(connection: sqlite3.Connection, is_spent: Callable[[], bool]) -> Ite
     finally:
         connection.set_progress_handler(None, 0)
     if spent:
-        raise TooMuchWorkError
+        raise TooMuchWorkError(way)

@@ -78,7 +78,9 @@ class Reference:
 
     def _limited(self) -> AbstractContextManager[None]:
         ticks = count()
-        return limited(self.connection, lambda: next(ticks) * STEPS_A_TICK > MOST_STEPS)
+        return limited(
+            self.connection, "in the reference", lambda: next(ticks) * STEPS_A_TICK > MOST_STEPS
+        )
 
     def rows(self, query: Query, text: str) -> list[Row]:
         """Of another text with the same holes."""

@@ -95,7 +95,7 @@ class Session:
         before = self._counters() if text != query.sql else None
         # This thread's time leaves out the compiler and the kernels.
         deadline = time.thread_time() + terms.seconds
-        with limited(self.connection, lambda: time.thread_time() > deadline):
+        with limited(self.connection, way, lambda: time.thread_time() > deadline):
             if query.template.route == "sieve_query" and self._offload != "never":
                 result = self._through_function(query, terms)
             else:

@@ -227,8 +227,8 @@ class Trial:
         elif self._admit(query, known[0]):
             try:
                 return next(filter(None, self._findings(query, *known)), None)
-            except TooMuchWorkError:
-                self.tally.slow.append(query.sql)
+            except TooMuchWorkError as way:
+                self.tally.slow.append(f"{way}: {query.sql}")
                 self._given_up = query.template
         return None
 

@@ -153,3 +153,37 @@ def test_sqlite_goes_on_where_the_device_gives_up():
         configure(db, "device_memory", 0)
     assert rows == [(i,) for i in range(1, 50001) if i * 7919 % 5 == 2]
     assert ("sqlite",) in db.execute("SELECT place FROM sieve_profile").fetchall()
+
+
+TIED = """
+CREATE VIRTUAL TABLE t USING sieve(g INT, x REAL, n INT, s TEXT COLLATE NOCASE, v, w REAL);
+WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30000)
+INSERT INTO t SELECT i % 4, 0.0, iif(i % 4 = 0 OR i % 3 = 0, -i, i), iif(i % 7 < 3, 'a', 'A'),
+                     iif(i % 7 < 3, 5, 5.0), iif(i % 4, i, NULL) FROM n"""
+
+
+@pytest.mark.parametrize(
+    ("sql", "stays"),
+    [
+        ("SELECT g, min(x * n), max(x * n) FROM t WHERE g = 0 GROUP BY g", True),
+        ("SELECT g, min(x * n) FROM t GROUP BY g", False),
+        ("SELECT s, max(w) FROM t GROUP BY s", False),
+        ("SELECT x * n, count(*) FROM t WHERE g = 0 GROUP BY 1", True),
+        ("SELECT g, max(w), n FROM t GROUP BY g", True),
+        ("SELECT g, min(s), max(s) FROM t GROUP BY g", False),
+        ("SELECT g, min(v), max(v) FROM t GROUP BY g", False),
+        ("SELECT g, max(iif(n > 0, 0, x)) FROM t GROUP BY g", False),
+        ("SELECT a.g, b.n FROM t a JOIN t b ON a.n = b.n GROUP BY a.g", False),
+    ],
+)
+def test_of_equal_values_the_same_one_comes_on_every_run(sql, stays):
+    db = sqlite_sieve.connect(":memory:")
+    db.executescript(TIED)
+    expected = repr(sqlite3.Cursor(db).execute(sql).fetchall())
+    before = device_blocks(db)
+    for _ in range(5000):
+        assert repr(db.execute(sql).fetchall()) == expected
+        (steps,) = db.execute("SELECT group_concat(detail) FROM sieve_profile").fetchone()
+        if device_blocks(db) > before or "only SQLite knows" in steps:
+            break
+    assert (device_blocks(db) > before, "only SQLite knows" in steps) == (stays, not stays)

@@ -531,8 +531,7 @@ static double join_all(struct estimator *estimator) {
 }
 
 static bool is_end_of_index(const struct expr *output) {
-  return output->kind == EXPR_AGGREGATE && output->built_in && !output->filter &&
-         (strcmp(output->text, "min") == 0 || strcmp(output->text, "max") == 0) &&
+  return expr_is_extreme(output) && output->built_in && !output->filter &&
          access_of(output->arguments[0]) != ACCESS_SCAN;
 }
 

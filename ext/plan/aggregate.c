@@ -4,6 +4,7 @@
 #include "plan/compare.h"
 #include "plan/domain.h"
 #include "plan/scalar.h"
+#include "plan/sequence.h"
 #include "plan/statistic.h"
 #include "plan/user_aggregate.h"
 #include "plan/user_call.h"
@@ -45,6 +46,12 @@ struct extreme {
   bool least;
 };
 
+/* Of equal values that look different SQLite gives the first, which no accumulator tells. */
+static bool must_find_ties(struct extreme extreme) {
+  return extreme.read == aggregation_max && extreme.aggregation->is_result &&
+         sequence_must_agree(extreme.aggregation->planner);
+}
+
 /* The least or greatest of an unsigned `order` up to `highest`, where `counts`. Sets `*none`. */
 static struct node *extreme_order(struct extreme extreme, struct node *order, uint64_t highest,
                                   struct node *counts, struct node **none) {
@@ -62,26 +69,38 @@ static struct node *extreme_order(struct extreme extreme, struct node *order, ui
                        : node_binary(nodes, OP_SUBTRACT, best, step);
 }
 
-/* Under a collation the rank leads, and the code follows in the low bits. */
+/* Where different codes may be equal, the rank leads and the code follows in the low bits. */
+static struct node *extreme_of_ranks(struct extreme extreme, const struct term *rank,
+                                     struct node *code, struct argument_term x,
+                                     struct node **none) {
+  struct nodes *nodes = extreme.aggregation->planner->nodes;
+  int64_t unit = (int64_t)1 << bits_for(x.term->layout->high);
+  struct node *order = node_binary(nodes, OP_ADD, node_times(nodes, rank->integer, unit), code);
+  order = extreme_order(extreme, order, (uint64_t)((rank->high + 1) * unit),
+                        node_not(nodes, x.null), none);
+  return node_binary(nodes, OP_BIT_AND, order, node_argument(nodes, unit - 1));
+}
+
 static const struct term *extreme_code(struct extreme extreme, struct argument_term x) {
   struct planner *planner = extreme.aggregation->planner;
   struct nodes *nodes = planner->nodes;
   const struct layout *layout = x.term->layout;
-  struct node *order = x.term->code;
-  uint64_t highest = layout->high;
-  struct node *mask = NULL;
-  if (x.term->kind == TERM_CODE && !collation_is_binary(x.collation)) {
-    const struct term *rank = x.term;
-    domain_rank(planner, &rank, 1, x.collation);
-    int64_t unit = (int64_t)1 << bits_for(layout->high);
-    order = node_binary(nodes, OP_ADD, node_times(nodes, rank->integer, unit), order);
-    highest = (uint64_t)((rank->high + 1) * unit);
-    mask = node_argument(nodes, unit - 1);
-  }
+  const struct term *rank = x.term;
+  bool binary = collation_is_binary(x.collation);
+  bool may_tie = x.term->kind == TERM_CODE && (!binary || must_find_ties(extreme)) &&
+                 !domain_rank(planner, &rank, 1, x.collation);
   struct node *none;
-  struct node *code = extreme_order(extreme, order, highest, node_not(nodes, x.null), &none);
-  if (mask)
-    code = node_binary(nodes, OP_BIT_AND, code, mask);
+  struct node *code =
+      x.term->kind == TERM_CODE && (!binary || may_tie)
+          ? extreme_of_ranks(extreme, rank, x.term->code, x, &none)
+          : extreme_order(extreme, x.term->code, layout->high, node_not(nodes, x.null), &none);
+  if (may_tie && must_find_ties(extreme)) {
+    struct node *high = node_argument(nodes, (int64_t)layout->high);
+    struct node *other = extreme_of_ranks(
+        extreme, rank, node_binary(nodes, OP_SUBTRACT, high, x.term->code), x, &none);
+    struct node *same = node_binary(nodes, OP_EQUAL, node_binary(nodes, OP_ADD, code, other), high);
+    sequence_note_ambiguous(planner, node_not(nodes, node_or(nodes, none, same)));
+  }
   return term_from_code(planner, layout, node_when(nodes, node_not(nodes, none), code), true);
 }
 
@@ -116,6 +135,10 @@ static const struct term *extreme_number(struct extreme extreme, struct argument
       node_and(nodes, counts, node_not(nodes, term->is_real)));
   struct node *beats = extreme.least ? compare_numbers(planner, OP_LESS, real, integer)
                                      : compare_numbers(planner, OP_LESS, integer, real);
+  if (must_find_ties(extreme))
+    sequence_note_ambiguous(planner,
+                            node_and(nodes, compare_numbers(planner, OP_EQUAL, real, integer),
+                                     node_not(nodes, node_or(nodes, real->null, integer->null))));
   struct node *take_real =
       node_or(nodes, integer->null, node_and(nodes, beats, node_not(nodes, real->null)));
   return choice_first(planner, &take_real, (const struct term *[]){real, integer}, 2);
@@ -124,7 +147,15 @@ static const struct term *extreme_number(struct extreme extreme, struct argument
 static const struct term *extreme_of(struct extreme extreme, struct argument_term x) {
   if (x.term->kind == TERM_TEXT)
     x.term = domain_code(extreme.aggregation->planner, x.term);
-  return x.term->code ? extreme_code(extreme, x) : extreme_number(extreme, x);
+  const struct term *best = x.term->code ? extreme_code(extreme, x) : extreme_number(extreme, x);
+  if (extreme.read != aggregation_max || best->kind != TERM_NUMBER || !best->real || !x.term->real)
+    return best;
+  struct term signed_best = *best;
+  signed_best.real = sequence_sign_zero(extreme.aggregation, best->real, x.term, x.null);
+  signed_best.code = NULL;
+  signed_best.layout = NULL;
+  return signed_best.real == best->real ? best
+                                        : term_keep(extreme.aggregation->planner, signed_best);
 }
 
 static const struct term *min_of(struct aggregation *aggregation, struct argument_term x) {

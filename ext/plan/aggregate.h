@@ -22,6 +22,7 @@ struct aggregation {
   int follower_count;
   struct substitution *arguments; /* so that aggregates of one expression share accumulators */
   int argument_count;
+  bool is_result;             /* its groups are the block's rows */
   struct known_total *totals; /* likewise; see total.c */
   int total_count;
   struct node *doubt; /* see aggregation_doubt() */
@@ -77,11 +78,6 @@ struct group_key **group_keys_create(struct planner *planner, const struct block
 
 /* The key of the group being read. */
 const struct term *group_key_read(struct aggregation *aggregation, const struct group_key *key);
-
-/* Whether different values, such as 5 and 5.0, may be one key; and whether they are in the group
- * being read. */
-bool group_key_has_variants(const struct group_key *key);
-struct node *group_key_varies(struct aggregation *aggregation, const struct group_key *key);
 
 /* A number that orders the rows that are not NULL, as an unsigned one, and its highest value. Two
  * different values may get the same one. */

@@ -10,8 +10,6 @@
 #include "plan/sequence.h"
 #include "plan/user_state.h"
 
-#include <string.h>
-
 enum {
   FEW_ROWS = 2048, /* cheaper to hand to SQLite than to filter by a hint */
   RANK_CELLS = 2048
@@ -21,10 +19,7 @@ struct block_plan {
   struct planner *planner;
   const struct block *block;
   struct pipeline last;
-  struct row_order order; /* once known */
-  bool knows_order;
-  struct node *ambiguous; /* see `ambiguous_word` in struct plan */
-  struct node *overflow;  /* some sum of this row does not fit, which SQLite must get to see */
+  struct node *overflow; /* some sum of this row does not fit, which SQLite must get to see */
 };
 
 static int add_word(struct block_plan *plan, struct node *word) {
@@ -86,53 +81,23 @@ static struct output output_state(struct block_plan *plan, struct aggregation *a
   return output;
 }
 
-static const struct row_order *order_of(struct block_plan *plan) {
-  const struct plan_request *request = &plan->planner->request;
-  if (!plan->knows_order)
-    plan->order =
-        row_order_of(request->connection, request->arena, request->block, request->parameters);
-  plan->knows_order = true;
-  return &plan->order;
-}
-
-/* Whether the block may run in SQLite the next time, and must then give the same rows. */
-static bool must_agree(const struct planner *planner) {
-  return planner->request.in_order && planner->request.connection->offload == OFFLOAD_AUTO;
-}
-
-/* Whether a group's first row might be another in SQLite, and that must be looked out for. */
-static bool first_row_may_differ(struct block_plan *plan, const struct pipeline *rows) {
-  if (!must_agree(plan->planner))
-    return false;
-  if (plan->block->relation_count > 1 || !rows->input)
-    return true;
-  const struct row_order *order = order_of(plan);
-  return order->kind != ORDER_NATURAL ||
-         !sequence_is_scanned(plan->planner, rows, order->terms, order->count);
-}
-
 static bool is_bare(const struct planner *planner, const struct expr *output) {
   return output->kind == EXPR_COLUMN && !scalar_substitute(planner, output);
 }
 
 /* Bare columns come from the first row of their group, or from the first that holds the result of
- * the last min() or max(). */
-static struct node *witness_condition(struct block_plan *plan, struct aggregation **aggregation) {
+ * this min() or max(). Where that is NULL, they come from the last. */
+static const struct expr *find_extreme(struct block_plan *plan) {
   const struct expr *extreme = NULL;
   for (int i = 0; i < plan->block->output_count; i++) {
     const struct expr *output = plan->block->outputs[i];
-    if (output->kind == EXPR_AGGREGATE &&
-        (strcmp(output->text, "min") == 0 || strcmp(output->text, "max") == 0)) {
+    if (expr_is_extreme(output)) {
       if (extreme && !expr_equal(extreme, output))
         DECLINE(plan->planner, "a bare column stands beside more than one min() or max()");
       extreme = output;
     }
   }
-  if (!extreme)
-    return plan->planner->one;
-  struct node *condition = aggregate_is_extreme(*aggregation, extreme);
-  *aggregation = aggregation_later(*aggregation);
-  return condition;
+  return extreme;
 }
 
 /* One accumulator keeps the rows of all the inputs in `inputs`, so that they belong together. */
@@ -140,8 +105,14 @@ static void output_bare_columns(struct block_plan *plan, struct aggregation *agg
                                 uint64_t inputs) {
   struct planner *planner = plan->planner;
   struct nodes *nodes = planner->nodes;
-  struct node *condition = witness_condition(plan, &aggregation);
-  bool checks = first_row_may_differ(plan, &aggregation->rows);
+  const struct expr *extreme = find_extreme(plan);
+  struct node *condition = extreme ? aggregate_is_extreme(aggregation, extreme) : planner->one;
+  struct node *takes_last =
+      extreme && !extreme->filter ? scalar_substitute(planner, extreme)->null : planner->zero;
+  if (extreme)
+    aggregation = aggregation_later(aggregation);
+  bool checks = sequence_first_may_differ(planner, &aggregation->rows) ||
+                (extreme && extreme->filter && sequence_must_agree(planner));
   struct input *root = checks ? NULL : aggregation->rows.input;
   int shifts[INPUT_LIMIT];
   int bits = 0;
@@ -167,9 +138,11 @@ static void output_bare_columns(struct block_plan *plan, struct aggregation *agg
       nodes, OP_SUBTRACT, top,
       aggregation_max(aggregation,
                       node_when(nodes, condition, node_binary(nodes, OP_SUBTRACT, top, packed))));
-  if (checks) {
+  if (checks || !node_is(takes_last, 0)) {
     struct node *last = aggregation_max(aggregation, node_when(nodes, condition, packed));
-    plan->ambiguous = node_or(nodes, plan->ambiguous, node_binary(nodes, OP_LESS, first, last));
+    if (checks)
+      sequence_note_ambiguous(planner, node_binary(nodes, OP_LESS, first, last));
+    first = node_select(nodes, takes_last, last, first);
   }
   for (int i = 0; i < plan->block->output_count; i++) {
     const struct expr *column = plan->block->outputs[i];
@@ -196,7 +169,7 @@ static void sort_groups(struct block_plan *plan, struct aggregation *aggregation
           : NULL;
   if (first)
     add_word(plan, first);
-  else if (block->sequence_count > 0 && must_agree(planner))
+  else if (block->sequence_count > 0 && sequence_must_agree(planner))
     DECLINE(planner,
             "DISTINCT has no ORDER BY, and the order of SQLite's rows is too wide to keep");
   else
@@ -210,6 +183,7 @@ static void plan_groups(struct block_plan *plan, const struct pipeline *rows) {
   struct key_parts parts = {0};
   struct group_key **keys = group_keys_create(planner, block, &parts);
   struct aggregation *aggregation = aggregation_create(planner, rows, parts);
+  aggregation->is_result = true;
   plan->last = aggregation_scan(aggregation);
   sort_groups(plan, aggregation);
 
@@ -238,10 +212,6 @@ static void plan_groups(struct block_plan *plan, const struct pipeline *rows) {
     else if (!planner->plan->outputs[i].binning && !planner->plan->outputs[i].blob_words)
       planner->plan->outputs[i] = output_term(plan, scalar_term(planner, block->outputs[i]));
   }
-  for (int i = 0; i < block->key_count; i++)
-    if (group_key_has_variants(keys[i]) && first_row_may_differ(plan, rows))
-      plan->ambiguous =
-          node_or(planner->nodes, plan->ambiguous, group_key_varies(aggregation, keys[i]));
   if (bare_inputs)
     output_bare_columns(plan, aggregation, bare_inputs);
   aggregation_finish(aggregation);
@@ -353,7 +323,7 @@ static const struct block *with_sequence(struct block_plan *plan) {
   *block = *plan->block;
   if (!planner->request.in_order || !follows_row_order(block))
     return block;
-  const struct row_order *order = order_of(plan);
+  const struct row_order *order = sequence_order(planner);
   if (order->kind == ORDER_UNKNOWN)
     DECLINE(planner, "only SQLite knows the order in which it finds these rows");
   if (block->grouped && order->kind != ORDER_NATURAL)
@@ -392,13 +362,13 @@ static void make_plan(void *context) {
   planner->nodes->arena = arena;
   planner->zero = node_constant(planner->nodes, 0);
   planner->one = node_constant(planner->nodes, 1);
+  planner->ambiguous = planner->zero;
   struct plan *result = planner->plan = ARENA_NEW(arena, struct plan);
   result->planner = planner;
   result->output_count = block->output_count;
   result->outputs = arena_array(arena, (size_t)block->output_count, sizeof *result->outputs);
 
-  struct block_plan plan = {
-      .planner = planner, .block = block, .ambiguous = planner->zero, .overflow = planner->zero};
+  struct block_plan plan = {.planner = planner, .block = block, .overflow = planner->zero};
   block = plan.block = with_sequence(&plan);
   plan.last = planning->nested ? inner_groups_scan(planner, block) : scan_joins(planner, block);
   if (block->grouped) {
@@ -410,7 +380,8 @@ static void make_plan(void *context) {
       result->outputs[i] = output_term(&plan, scalar_term(planner, block->outputs[i]));
   }
   apply_hints(&plan);
-  result->ambiguous_word = node_is(plan.ambiguous, 0) ? -1 : add_word(&plan, plan.ambiguous);
+  result->ambiguous_word =
+      node_is(planner->ambiguous, 0) ? -1 : add_word(&plan, planner->ambiguous);
   plan.last.sink = SINK_ROWS;
   plan.last.description = "rows";
   planner_add_pipeline(planner, &plan.last);

@@ -12,6 +12,11 @@ static bool same_subquery(const struct subquery *a, const struct subquery *b) {
   return a == b || (a && b && a->sql && same_text(a->sql, b->sql));
 }
 
+bool expr_is_extreme(const struct expr *expr) {
+  return expr->kind == EXPR_AGGREGATE &&
+         (strcmp(expr->text, "min") == 0 || strcmp(expr->text, "max") == 0);
+}
+
 bool expr_equal(const struct expr *a, const struct expr *b) {
   if (a == b)
     return true;

@@ -9,8 +9,8 @@
  * stands for the group: that of the first row, as in SQLite. */
 #include "plan/aggregate.h"
 #include "plan/domain.h"
-#include "plan/input.h"
 #include "plan/scalar.h"
+#include "plan/sequence.h"
 #include "store/decimal.h"
 
 #define HALF ((int64_t)1 << 32)
@@ -140,21 +140,10 @@ struct group_key **group_keys_create(struct planner *planner, const struct block
   return keys;
 }
 
-/* `value`, which is from 0 to `high`, in the group's first row. */
 static struct node *in_first_row(struct aggregation *aggregation, struct node *value,
                                  int64_t high) {
-  struct planner *planner = aggregation->planner;
-  struct nodes *nodes = planner->nodes;
-  struct input *input = aggregation->rows.input;
-  int bits = bits_for((uint64_t)high);
-  if (input && bits + bits_for((uint64_t)input->source->rows) < 63) {
-    struct node *rows_after =
-        node_binary(nodes, OP_SUBTRACT, node_argument(nodes, input->source->rows),
-                    input_position(planner, input));
-    value = node_binary(nodes, OP_ADD, node_times(nodes, rows_after, (int64_t)1 << bits), value);
-  }
-  return node_binary(nodes, OP_BIT_AND, aggregation_max(aggregation, value),
-                     node_argument(nodes, ((int64_t)1 << bits) - 1));
+  struct node *always = aggregation->planner->one;
+  return sequence_first_value(aggregation, value, high, always, always);
 }
 
 static const struct term *read_number(struct aggregation *aggregation, const struct term *term,
@@ -164,8 +153,9 @@ static const struct term *read_number(struct aggregation *aggregation, const str
   struct term result = {
       .null = null, .low = term->low, .high = term->high, .interval = term_interval(term)};
   result.real = node_real_call(nodes, "real_from_order", OPERANDS(join_halves(planner, parts)));
+  result.real = sequence_sign_zero(aggregation, result.real, term, term->null);
   if (term->integer) {
-    result.is_real = in_first_row(aggregation, term->is_real, 1);
+    result.is_real = in_first_row(aggregation, unless_null(planner, term, term->is_real), 1);
     result.integer = nearest_integer(planner, result.real);
   }
   if (needs_distance(term))
@@ -192,22 +182,6 @@ const struct term *group_key_read(struct aggregation *aggregation, const struct 
   default:
     return read_number(aggregation, term, parts, null);
   }
-}
-
-bool group_key_has_variants(const struct group_key *key) {
-  return key->form == KEY_RANK || (key->form == KEY_NUMBER && key->term->integer);
-}
-
-struct node *group_key_varies(struct aggregation *aggregation, const struct group_key *key) {
-  struct nodes *nodes = aggregation->planner->nodes;
-  const struct term *term = key->term;
-  struct node *variant =
-      unless_null(aggregation->planner, term, key->form == KEY_RANK ? term->code : term->is_real);
-  struct node *top = node_argument(nodes, key->form == KEY_RANK ? (int64_t)term->layout->high : 1);
-  struct node *least =
-      node_binary(nodes, OP_SUBTRACT, top,
-                  aggregation_max(aggregation, node_binary(nodes, OP_SUBTRACT, top, variant)));
-  return node_binary(nodes, OP_LESS, least, aggregation_max(aggregation, variant));
 }
 
 struct node *term_order(struct planner *planner, const struct term *term, const char *collation,

@@ -28,6 +28,8 @@ struct planner {
   struct substitution *substitutions;
   int substitution_count;
   int grouping_count;
+  const struct row_order *order; /* these two are plan/sequence.h's */
+  struct node *ambiguous;
   struct user_link *user_links; /* see plan/user_call.c */
   double search_effort;         /* the most rows that an EXISTS may visit for one row */
   int64_t largest_input;        /* in rows */

@@ -195,6 +195,9 @@ const char *relation_column_name(const struct relation *relation, int column);
 /* Whether it is a rowid, or the INTEGER PRIMARY KEY that stands for one. */
 bool expr_is_rowid(const struct expr *expr);
 
+/* Whether it is the aggregate min() or max(). */
+bool expr_is_extreme(const struct expr *expr);
+
 /* Whether two expressions are the same, node for node. */
 bool expr_equal(const struct expr *a, const struct expr *b);
 

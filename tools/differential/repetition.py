@@ -32,10 +32,12 @@ def change(query: Query, first: Run, second: Run) -> str | None:
 
 
 def _without_first_rows(select: Select, rows: list[Row]) -> list[Row]:
-    """Less what a group takes from its first row: bare columns, and the spelling of keys."""
+    """Less what a group takes from its first row: bare columns, keys' spelling, the sign of zero."""
     return [
         tuple(
-            folded(output, value) if output.key else literal(value)
+            folded(output, value)
+            if output.key
+            else literal(0.0 if value == 0 and isinstance(value, float) else value)
             for output, value in zip(select.shown, row, strict=True)
             if not output.bare
         )
@@ -43,11 +45,17 @@ def _without_first_rows(select: Select, rows: list[Row]) -> list[Row]:
     ]
 
 
+def _spells_by_extreme(select: Select) -> bool:
+    """SQLite then spells a key as the row that holds the minimum or maximum does."""
+    outputs = select.outputs
+    return any(o.key for o in outputs) and any(o.function in ("min", "max") for o in outputs)
+
+
 def is_own_order(query: Query, a: Run, b: Run, *, by_rowid: bool) -> bool:
     """Whether two runs differ only as offload=always may, which forces blocks whose first rows the
     device cannot tell. It can if it reads one table, and both it and SQLite go `by_rowid`."""
     selects = query.template.selects
-    unsure = [select for select in selects if len(select.sources) > 1 or not by_rowid]
+    unsure = [s for s in selects if len(s.sources) > 1 or not by_rowid or _spells_by_extreme(s)]
     if not unsure or a.answer.error or b.answer.error:
         return False
     if any(select.distinct and not select.ordered for select in unsure):

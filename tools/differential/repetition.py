@@ -31,15 +31,15 @@ def change(query: Query, first: Run, second: Run) -> str | None:
     return None
 
 
-def _without_first_rows(select: Select, rows: list[Row]) -> list[Row]:
-    """Less what a group takes from its first row: bare columns, keys' spelling, the sign of zero."""
+def _without_first_rows(select: Select, rows: list[Row], *, keeps_bare: bool) -> list[Row]:
+    """Less what a group takes from its first row: bare columns, and how keys and zeros look."""
     return [
         tuple(
             folded(output, value)
             if output.key
             else literal(0.0 if value == 0 and isinstance(value, float) else value)
             for output, value in zip(select.shown, row, strict=True)
-            if not output.bare
+            if keeps_bare or not output.bare
         )
         for row in rows
     ]
@@ -55,15 +55,15 @@ def is_own_order(query: Query, a: Run, b: Run, *, by_rowid: bool) -> bool:
     """Whether two runs differ only as offload=always may, which forces blocks whose first rows the
     device cannot tell. It can if it reads one table, and both it and SQLite go `by_rowid`."""
     selects = query.template.selects
-    unsure = [s for s in selects if len(s.sources) > 1 or not by_rowid or _spells_by_extreme(s)]
-    if not unsure or a.answer.error or b.answer.error:
+    unsure = [select for select in selects if len(select.sources) > 1 or not by_rowid]
+    if not (unsure or _spells_by_extreme(selects[0])) or a.answer.error or b.answer.error:
         return False
     if any(select.distinct and not select.ordered for select in unsure):
         return True
-    return query.template.simple and (
-        _without_first_rows(selects[0], a.answer.rows)
-        == _without_first_rows(selects[0], b.answer.rows)
+    first, second = (
+        _without_first_rows(selects[0], run.answer.rows, keeps_bare=not unsure) for run in (a, b)
     )
+    return query.template.simple and first == second
 
 
 class Pages:

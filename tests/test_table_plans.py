@@ -384,3 +384,15 @@ def test_a_join_on_a_locked_file_is_busy(connect, tmp_path):
     assert caught.value.sqlite_errorcode == sqlite3.SQLITE_BUSY
     other.execute("COMMIT")
     assert rows(db, join) == [(1,)]
+
+
+def test_a_join_in_rowid_order_starts_at_the_column_table(db):
+    db.executescript("""
+      CREATE VIRTUAL TABLE visits USING sieve(person INT);
+      CREATE TABLE people(id INTEGER PRIMARY KEY, name TEXT);
+      WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 50000)
+      INSERT INTO visits SELECT i * 7919 % 2000 FROM n;
+      INSERT INTO people SELECT DISTINCT person, 'p' || person FROM visits; ANALYZE""")
+    sql = "SELECT name FROM visits v JOIN people ON person = id ORDER BY v.rowid LIMIT 2"
+    assert db.execute(sql).fetchall() == [("p1919",), ("p1838",)]
+    assert "TEMP B-TREE" not in str(db.execute(f"EXPLAIN QUERY PLAN {sql}").fetchall())

@@ -286,6 +286,10 @@ static int estimate_plan(const struct source_table *table, sqlite3_index_info *i
   double kept = fmax(with_key * estimate.kept * estimate.in_ranges, least);
   double start =
       START_COST + fmin(FURTHER_KEY_COST * fmax(estimate.key_count - 1, 0), MOST_KEY_COST);
+  /* A join that is ordered by this table's rowid should start here, or it cannot stop at a LIMIT.
+   */
+  if (info->orderByConsumed && estimate.best_key < 1 && !estimate.is_one_row)
+    start += UNKNOWN_ROWS * VISIT_COST / 2;
   info->estimatedCost = start + VISIT_COST * visited * estimate.visited + RETURN_COST * kept;
   info->estimatedRows = llround(kept);
   return status;

@@ -243,7 +243,8 @@ def test_catches_a_sum_that_is_wrong_or_changes(trial, monkeypatch, rows_of, mes
     [
         ([("A", 5, 2), ("b", 7, 3)], False, True),
         ([("A", 5, 2), ("b", 7, 3)], True, False),
-        ([("a", 5.0, 1), ("b", 7, 3)], False, False),
+        ([("a", 5.0, 1), ("b", 7, 3)], True, True),
+        ([("a", 6, 1), ("b", 7, 3)], False, False),
         ([("b", 7, 3), ("a", 5, 1)], False, False),
     ],
 )

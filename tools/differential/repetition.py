@@ -8,7 +8,7 @@ from .contract import folded
 from .database import OVERFLOW, identical
 from .domains import Row, literal
 from .session import Run
-from .syntax import Query, Select
+from .syntax import Output, Query, Select
 
 
 def _first_change(a: list[Row], b: list[Row]) -> tuple[int, Row, Row] | None:
@@ -31,13 +31,16 @@ def change(query: Query, first: Run, second: Run) -> str | None:
     return None
 
 
+def _is_extreme(output: Output) -> bool:
+    return output.function in ("min", "max")
+
+
 def _without_first_rows(select: Select, rows: list[Row], *, keeps_bare: bool) -> list[Row]:
-    """Less what a group takes from its first row: bare columns, and how keys and zeros look."""
+    """Less what a group takes from one of its rows: bare columns, and which of equal values is its
+    key, minimum or maximum."""
     return [
         tuple(
-            folded(output, value)
-            if output.key
-            else literal(0.0 if value == 0 and isinstance(value, float) else value)
+            folded(output, value) if output.key or _is_extreme(output) else literal(value)
             for output, value in zip(select.shown, row, strict=True)
             if keeps_bare or not output.bare
         )
@@ -45,18 +48,14 @@ def _without_first_rows(select: Select, rows: list[Row], *, keeps_bare: bool) ->
     ]
 
 
-def _spells_by_extreme(select: Select) -> bool:
-    """SQLite then spells a key as the row that holds the minimum or maximum does."""
-    outputs = select.outputs
-    return any(o.key for o in outputs) and any(o.function in ("min", "max") for o in outputs)
-
-
 def is_own_order(query: Query, a: Run, b: Run, *, by_rowid: bool) -> bool:
     """Whether two runs differ only as offload=always may, which forces blocks whose first rows the
-    device cannot tell. It can if it reads one table, and both it and SQLite go `by_rowid`."""
+    device cannot tell. It can if it reads one table, and both it and SQLite go `by_rowid`; but
+    never which of equal values SQLite meets first in a min() or max()."""
     selects = query.template.selects
     unsure = [select for select in selects if len(select.sources) > 1 or not by_rowid]
-    if not (unsure or _spells_by_extreme(selects[0])) or a.answer.error or b.answer.error:
+    has_extreme = any(map(_is_extreme, selects[0].outputs))
+    if not (unsure or has_extreme) or a.answer.error or b.answer.error:
         return False
     if any(select.distinct and not select.ordered for select in unsure):
         return True

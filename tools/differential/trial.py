@@ -26,6 +26,7 @@ SHARES = (
     "on the device",
     "partly on the device",
     "forced in an order of the device's own",
+    "in pages that SQLite alone plans differently",
     "rewritten by default",
     "on the device by default",
     "on both SQLite and the device by default",
@@ -171,6 +172,15 @@ class Trial:
         if forced and not forced.decline and forced.text == first.text and is_wholly_on_device:
             yield self._against_forced(query, expected, forced, first)
 
+    def _is_sqlites_doing(self, queries: list[Query], runs: list[Run]) -> bool:
+        """Whether Sieve left all the statements alone, and SQLite's plan changed with the LIMIT."""
+        plans = {
+            tuple(row[3] for row in self._sieve.connection.execute(explained, query.bindings))
+            for query in queries
+            for explained in [f"EXPLAIN QUERY PLAN {query.sql}"]
+        }
+        return len(plans) > 1 and all(r.text == q.sql for q, r in zip(queries, runs, strict=True))
+
     def _paged(self, query: Query, terms: Terms) -> Findings:
         pages = Pages(query)
         wholes = [(name, q, known) for name, q in pages.wholes() if (known := self._expect(q))]
@@ -179,7 +189,12 @@ class Trial:
             runs = [ask(page, terms) for page in pages.each()]
             for name, whole, (expected, whole_terms) in wholes:
                 run = ask(whole, whole_terms)
-                yield pages.gap(runs, name, run)
+                if (gap := pages.gap(runs, name, run)) and self._is_sqlites_doing(
+                    [*pages.each(), whole], [*runs, run]
+                ):
+                    self.tally.counts["in pages that SQLite alone plans differently"] += 1
+                else:
+                    yield gap
                 if not run.decline and (wrong := self._wrong(whole, expected, run)):
                     yield f"with {name} and {wrong}"
 

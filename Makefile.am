@@ -43,11 +43,19 @@ EXTRA_DIST = LICENSE docs ext sql tests tools
 CLEANFILES =
 
 include ext/api/sources.am
+include ext/vtab/sources.am
+include ext/index/sources.am
+include ext/approx/sources.am
+include ext/udf/sources.am
+include ext/rewrite/sources.am
 include ext/exec/sources.am
 include ext/codegen/sources.am
 include ext/plan/sources.am
+include ext/front/sources.am
+include ext/stats/sources.am
 include ext/io/sources.am
-include ext/store/sources.am
+include ext/table/sources.am
+include ext/column/sources.am
 include ext/device/sources.am
 include ext/host/sources.am
 include ext/base/sources.am

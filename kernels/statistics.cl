@@ -1,5 +1,5 @@
-/* The arithmetic of Sieve's own aggregates. plan/binning.h, plan/sketch.h and exec/tally.c say what
- * it means, and do the same in C, operation for operation. */
+/* The arithmetic of Sieve's own aggregates. stats/binning.h, stats/sketch.h and stats/summary.c say
+ * what it means, and do the same in C, operation for operation. */
 
 #define REGISTER_BITS 14
 #define MOST_RANK 48

@@ -1,4 +1,4 @@
-/* Reading sums of reals from their accumulators; see plan/total.c. It follows sum_rule.cl. */
+/* Reading sums of reals from their accumulators; see plan/group/total.c. It follows sum_rule.cl. */
 
 /* Tells the host of a group in doubt, through the word that would name a full grouping. */
 #define sum_report(doubt) report_doubt((volatile __global uint *)q->launch.header, doubt)

@@ -1,5 +1,5 @@
-/* One batch of an aggregate that SQLite feeds row by row; see exec/tally.h. The batch has at most
- * 2^20 words, and `out` starts as zeros. */
+/* One batch of an aggregate that SQLite feeds row by row; see stats/summary.h. The batch has at
+ * most 2^20 words, and `out` starts as zeros. */
 
 #define TALLY(name)                                                                                \
   __kernel void name(__global const ulong *words, long count, __global uint *out, long a, long b,  \

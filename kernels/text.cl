@@ -41,7 +41,7 @@ INLINE int text_compare_rows(__global const uchar *a, int a_row, __global const 
   return text_order(text_of(a, a_row), text_of(b, b_row));
 }
 
-/* As sketch_key() in plan/sketch.c. */
+/* As sketch_key() in stats/sketch.c. */
 INLINE long text_key(__global const uchar *column, int row) {
   ulong key = 0xCBF29CE484222325UL;
   for (struct text text = text_of(column, row); text.at < text.end; text.at++)

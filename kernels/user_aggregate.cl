@@ -1,5 +1,5 @@
-/* Makes a user's aggregate callable, in the two ways that plan/user_aggregate.c describes. Its
- * macros come from codegen/user_glue.c.
+/* Makes a user's aggregate callable, in the two ways that udf/fused_aggregate.c describes. Its
+ * macros come from udf/glue.c.
  *
  * No two work-items ever share a state, so none needs a lock. In memory a state follows a word that
  * is 0 until it has been initialised. A parameter `after` only orders the pipelines. */

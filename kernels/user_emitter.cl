@@ -1,4 +1,4 @@
-/* What a user's mapper writes to. Its macros come from codegen/user_glue.c.
+/* What a user's mapper writes to. Its macros come from udf/glue.c.
  *
  * Each work-item fills slots of its own: in order, or with a combiner as a hash table. When they
  * are full it stops, and the next launch runs that row again and passes over the pairs that it has

@@ -1,4 +1,4 @@
-/* Makes a user's function callable. Its macros come from codegen/user_glue.c. */
+/* Makes a user's function callable. Its macros come from udf/glue.c. */
 
 static inline RESULT USER(sieve_call)(int is_null PARAMETERS GLOBALS) {
   return is_null ? 0 : ENTRY(ARGUMENTS);

@@ -1,4 +1,4 @@
-/* What turns a query's values into the words of a user's rows; see plan/user_rows.h. It comes
+/* What turns a query's values into the words of a user's rows; see udf/rows.h. It comes
  * before all else in its kernel. `notes` is a struct row_notes, and the text follows it. */
 
 static inline long user_not_null(__global ulong *notes, int is_null, long word) {

@@ -1,7 +1,7 @@
 #include "fault_scenarios.h"
 
 #include "base/error.h"
-#include "io/arrow_abi.h"
+#include "io/arrow/abi.h"
 #include "sieve.h"
 #include "support.h"
 

@@ -1,6 +1,6 @@
 #include "made_source.h"
 
-#include "store/source_state.h"
+#include "column/source_state.h"
 
 #include <stdlib.h>
 #include <string.h>

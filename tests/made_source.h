@@ -2,7 +2,7 @@
 #ifndef SIEVE_TESTS_MADE_SOURCE_H
 #define SIEVE_TESTS_MADE_SOURCE_H
 
-#include "store/batch.h"
+#include "column/batch.h"
 #include "support.h"
 
 #define MADE_PART_LIMIT 64

@@ -1,5 +1,5 @@
 /* Arrow through sieve.h. tests/test_arrow.py covers the types that other libraries make. */
-#include "io/arrow_abi.h"
+#include "io/arrow/abi.h"
 #include "sieve.h"
 #include "support.h"
 

@@ -1,6 +1,6 @@
 /* Layouts and batches, on the host. */
+#include "column/cache.h"
 #include "made_source.h"
-#include "store/cache.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* Packed numbers come back as they went in, one at a time and in bulk. */
-#include "store/packing.h"
 #include "support.h"
+#include "table/packing.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* A sieve table as the engine sees it, and bulk appends. */
-#include "api/table.h"
-#include "api/table_append.h"
+#include "column/catalog.h"
 #include "host/transaction.h"
-#include "store/catalog.h"
 #include "support.h"
+#include "vtab/table.h"
+#include "vtab/table_append.h"
 
 #define NUMBERS(count)                                                                             \
   "(WITH RECURSIVE g(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM g LIMIT " #count ") "             \

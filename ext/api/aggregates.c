@@ -2,9 +2,9 @@
  * result is wanted. A window that loses a row starts its summary again from the words it holds. */
 #include "api/aggregates.h"
 
-#include "exec/tally.h"
+#include "column/decimal.h"
 #include "host/affinity.h"
-#include "store/decimal.h"
+#include "stats/summary.h"
 
 #include <stdlib.h>
 

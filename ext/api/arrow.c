@@ -4,8 +4,8 @@
 #include "api/arrow.h"
 
 #include "api/import_target.h"
-#include "io/arrow_reader.h"
-#include "io/arrow_writer.h"
+#include "io/arrow/reader.h"
+#include "io/arrow/writer.h"
 #include "sieve.h"
 
 #include <stddef.h>

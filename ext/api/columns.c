@@ -1,11 +1,11 @@
 #include "api/columns.h"
 
-#include "api/listing.h"
+#include "column/catalog.h"
+#include "column/opened_layout.h"
 #include "exec/resident.h"
 #include "host/nested.h"
-#include "plan/split.h"
-#include "store/catalog.h"
-#include "store/opened_layout.h"
+#include "host/system_table.h"
+#include "plan/placement/decomposition.h"
 
 #include <string.h>
 

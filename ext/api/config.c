@@ -1,8 +1,8 @@
 #include "api/config.h"
 
+#include "column/cache.h"
 #include "device/device.h"
 #include "device/settings.h"
-#include "store/cache.h"
 
 #include <inttypes.h>
 #include <stddef.h>

@@ -1,8 +1,8 @@
 #include "api/decompose.h"
 
 #include "api/maintenance.h"
-#include "plan/split.h"
-#include "store/catalog.h"
+#include "column/catalog.h"
+#include "plan/placement/decomposition.h"
 
 enum {
   MOST_BITS = 64

@@ -2,8 +2,8 @@
 
 #include "api/file_options.h"
 #include "host/values.h"
-#include "io/csv_writer.h"
-#include "io/parquet_writer.h"
+#include "io/csv/writer.h"
+#include "io/parquet/writer.h"
 
 #include <sys/stat.h>
 

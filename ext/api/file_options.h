@@ -3,8 +3,8 @@
 #ifndef SIEVE_API_FILE_OPTIONS_H
 #define SIEVE_API_FILE_OPTIONS_H
 
-#include "api/options.h"
-#include "io/csv_dialect.h"
+#include "host/options.h"
+#include "io/csv/dialect.h"
 
 #define CSV_OPTIONS                                                                                \
   "separator, header, null, decimal, thousands, quote, trim, skip, skip_last, units"

@@ -4,10 +4,10 @@
 
 #include "api/file_options.h"
 #include "api/import_target.h"
-#include "io/csv_reader.h"
-#include "io/hive.h"
-#include "io/parquet_format.h"
-#include "io/parquet_reader.h"
+#include "io/csv/reader.h"
+#include "io/parquet/format.h"
+#include "io/parquet/hive.h"
+#include "io/parquet/reader.h"
 #include "io/paths.h"
 
 #include <sys/stat.h>

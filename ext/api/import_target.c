@@ -1,7 +1,7 @@
 #include "api/import_target.h"
 
 #include "api/file_options.h"
-#include "api/upkeep.h"
+#include "index/upkeep.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -3,11 +3,11 @@
 #ifndef SIEVE_API_IMPORT_TARGET_H
 #define SIEVE_API_IMPORT_TARGET_H
 
-#include "api/options.h"
 #include "api/progress.h"
-#include "api/table_append.h"
+#include "host/options.h"
 #include "host/transaction.h"
 #include "io/reader.h"
+#include "vtab/table_append.h"
 
 #define TARGET_OPTIONS "if_exists, types"
 

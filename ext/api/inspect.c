@@ -1,8 +1,8 @@
 #include "api/inspect.h"
 
-#include "api/listing.h"
 #include "base/counters.h"
 #include "device/choice.h"
+#include "host/system_table.h"
 
 static void list_stats(struct listing_scan *scan) {
   for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)

@@ -1,7 +1,7 @@
 #include "api/maintenance.h"
 
+#include "column/catalog.h"
 #include "host/transaction.h"
-#include "store/catalog.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "api/pin.h"
 
 #include "api/maintenance.h"
-#include "api/options.h"
+#include "column/catalog.h"
 #include "exec/resident.h"
-#include "store/catalog.h"
+#include "host/options.h"
 
 struct pin {
   struct hash table, column; /* of their names */

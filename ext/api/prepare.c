@@ -1,12 +1,12 @@
 #include "api/prepare.h"
 
-#include "api/upkeep.h"
-#include "exec/plan_cache.h"
-#include "exec/rewrite.h"
+#include "front/mentions.h"
+#include "front/token.h"
 #include "host/deserialize.h"
 #include "host/transaction.h"
-#include "plan/mentions.h"
-#include "plan/token.h"
+#include "index/upkeep.h"
+#include "rewrite/rewrite.h"
+#include "rewrite/translation_cache.h"
 #include "sieve.h"
 
 #include <stdatomic.h>

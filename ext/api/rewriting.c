@@ -1,12 +1,12 @@
 #include "api/rewriting.h"
 
-#include "api/listing.h"
-#include "exec/arguments.h"
 #include "exec/engine.h"
-#include "exec/plan_cache.h"
-#include "exec/rewrite.h"
 #include "host/deserialize.h"
+#include "host/system_table.h"
 #include "host/transaction.h"
+#include "rewrite/arguments.h"
+#include "rewrite/rewrite.h"
+#include "rewrite/translation_cache.h"
 
 #include <string.h>
 

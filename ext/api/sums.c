@@ -1,6 +1,6 @@
 #include "api/sums.h"
 
-#include "plan/sum_rule.h"
+#include "stats/sum_rule.h"
 
 enum {
   LIMBS = SUM_BINS + SUM_BIN_LIMBS,

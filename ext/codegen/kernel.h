@@ -4,7 +4,7 @@
 #define SIEVE_CODEGEN_KERNEL_H
 
 #include "device/device.h"
-#include "plan/plan.h"
+#include "plan/core/plan.h"
 
 /* Those of LAUNCH_PARAMETERS in kernels/launch.cl, which come first. */
 enum {

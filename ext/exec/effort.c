@@ -1,8 +1,8 @@
 #include "exec/effort.h"
 
-#include "plan/evaluate.h"
-#include "plan/input.h"
-#include "plan/sqlite_plan.h"
+#include "front/sqlite_plan.h"
+#include "plan/core/input.h"
+#include "plan/scalar/evaluate.h"
 
 #include <math.h>
 #include <string.h>

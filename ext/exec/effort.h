@@ -4,7 +4,7 @@
 #ifndef SIEVE_EXEC_EFFORT_H
 #define SIEVE_EXEC_EFFORT_H
 
-#include "plan/plan.h"
+#include "plan/core/plan.h"
 
 /* Fewer rows than this are a look-up, which is never worth starting the device for. */
 #define LOOKUP_ROWS 1000

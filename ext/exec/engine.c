@@ -4,10 +4,10 @@
 #include "exec/cost.h"
 #include "exec/history.h"
 #include "exec/result.h"
-#include "exec/statement.h"
+#include "front/own_sums.h"
 #include "host/transaction.h"
-#include "plan/own_sums.h"
-#include "plan/user_call.h"
+#include "rewrite/statement.h"
+#include "udf/fused_call.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,9 +3,9 @@
 #ifndef SIEVE_EXEC_ENGINE_H
 #define SIEVE_EXEC_ENGINE_H
 
+#include "front/query.h"
 #include "host/connection.h"
 #include "host/values.h"
-#include "plan/query.h"
 
 struct engine_cursor;
 struct forecast;

@@ -3,14 +3,14 @@
 #ifndef SIEVE_EXEC_HISTORY_H
 #define SIEVE_EXEC_HISTORY_H
 
+#include "front/query.h"
 #include "host/connection.h"
-#include "plan/query.h"
 
 struct history {
   uint64_t shape;    /* the block's */
   double correction; /* SQLite's last measured time, over the estimate of it */
   double debt;       /* seconds that SQLite must spend on the block before kernels try it again */
-  bool careful;      /* a sum has been in doubt; see plan/sum.c */
+  bool careful;      /* a sum has been in doubt; see plan/group/sum.c */
 };
 
 /* Valid until the next call, which may give its place to another block. */

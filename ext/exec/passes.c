@@ -1,9 +1,9 @@
-/* Running with less device memory than the columns take. What plan/placement.h leaves in host
- * memory is read there by the kernel, or copied over a pass at a time. The next pass is copied
+/* Running with less device memory than the columns take. What plan/placement/placement.h leaves in
+ * host memory is read there by the kernel, or copied over a pass at a time. The next pass is copied
  * while the kernel works on this one, so two are on the device at most. */
 #include "exec/resident.h"
 #include "exec/run.h"
-#include "plan/placement.h"
+#include "plan/placement/placement.h"
 
 #include <math.h>
 

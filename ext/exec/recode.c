@@ -1,9 +1,9 @@
 #include "exec/recode.h"
 
 #include "base/buffer.h"
+#include "column/decimal.h"
+#include "column/opened_layout.h"
 #include "kernels.h"
-#include "store/decimal.h"
-#include "store/opened_layout.h"
 
 #include <stdlib.h>
 

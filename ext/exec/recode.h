@@ -2,8 +2,8 @@
 #ifndef SIEVE_EXEC_RECODE_H
 #define SIEVE_EXEC_RECODE_H
 
+#include "column/layout.h"
 #include "device/device.h"
-#include "store/layout.h"
 
 /* Codes in a buffer, from a row on. */
 struct codes_at {

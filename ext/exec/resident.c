@@ -3,8 +3,8 @@
  * that are in none are uploaded. The new buffer then takes the old ones' place. */
 #include "exec/resident.h"
 
+#include "column/opened_layout.h"
 #include "exec/recode.h"
-#include "store/opened_layout.h"
 
 #include <stdlib.h>
 #include <string.h>

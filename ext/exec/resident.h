@@ -3,8 +3,8 @@
 #ifndef SIEVE_EXEC_RESIDENT_H
 #define SIEVE_EXEC_RESIDENT_H
 
+#include "column/batch.h"
 #include "device/device.h"
-#include "store/batch.h"
 
 /* If the batch is on the device in an earlier layout, because a write has since added a value to
  * the dictionary or widened the range, a kernel recodes it there and it is not uploaded again. */

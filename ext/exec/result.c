@@ -1,7 +1,7 @@
 #include "exec/result.h"
 
 #include "base/sort.h"
-#include "plan/binning.h"
+#include "stats/binning.h"
 
 #include <stdlib.h>
 

@@ -9,9 +9,9 @@
 #define SIEVE_EXEC_RUN_H
 
 #include "codegen/kernel.h"
-#include "store/batch.h"
+#include "column/batch.h"
 
-/* The status of a run that must be planned again with `careful` set; see plan/sum.c. */
+/* The status of a run that must be planned again with `careful` set; see plan/group/sum.c. */
 #define SUMS_IN_DOUBT (-3)
 
 /* As in kernels/launch.cl. */

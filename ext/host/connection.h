@@ -30,27 +30,27 @@ struct connection {
   int64_t batch_rows;              /* the most rows in one batch */
   int64_t chunk_bytes, pass_bytes; /* limits on reading files; see io/reader.h */
   struct report profile;           /* of the last query */
-  struct source_table *tables;     /* the connected tables that offer columns; see store/source.h */
-  struct shadow *shadows;          /* those that are open; see store/shadow.h */
+  struct source_table *tables; /* the connected tables that offer columns; see column/source.h */
+  struct shadow *shadows;      /* those that are open; see table/shadow.h */
   int64_t tables_added, tables_removed;
   int64_t images, main_images; /* see host/deserialize.h */
   struct eponymous *functions; /* see host/eponymous.h */
-  struct plan_cache *plans;    /* see exec/plan_cache.h */
-  struct mentions *mentions;   /* one allocation; see plan/mentions.h */
+  struct plan_cache *plans;    /* see rewrite/translation_cache.h */
+  struct mentions *mentions;   /* one allocation; see front/mentions.h */
   struct history *histories;   /* one allocation; see exec/history.h */
   int64_t catalog_reads;
   int nesting;                     /* of statements that Sieve runs inside others */
-  int open_blocks, running_blocks; /* see exec/block_table.h */
-  struct catalog *catalog;         /* in its arena; see store/catalog.h */
+  int open_blocks, running_blocks; /* see rewrite/block_table.h */
+  struct catalog *catalog;         /* in its arena; see column/catalog.h */
   int table_holds;                 /* see source_tables_hold() */
   struct source_table *tables_to_free;
   struct arena catalog_arena;
   int catalog_failure;
   struct arena lasting;            /* cleared when the connection closes */
-  struct definitions *definitions; /* see plan/definition.h */
+  struct definitions *definitions; /* see udf/definition.h */
   struct buffer pins;              /* see api/pin.h */
-  struct buffer written_tables;    /* see api/upkeep.h */
-  struct buffer splits;            /* set by sieve_decompose; see plan/split.h */
+  struct buffer written_tables;    /* see index/upkeep.h */
+  struct buffer splits;            /* set by sieve_decompose; see plan/placement/decomposition.h */
   enum decompose {
     DECOMPOSE_AUTO,
     DECOMPOSE_NEVER

@@ -1,7 +1,7 @@
 /* One value at a time. convert_chunk.c has the bulk forms. */
 #include "io/convert.h"
 
-#include "store/decimal.h"
+#include "column/decimal.h"
 
 #include <inttypes.h>
 #include <locale.h>

@@ -3,7 +3,7 @@
 #ifndef SIEVE_IO_CONVERT_H
 #define SIEVE_IO_CONVERT_H
 
-#include "store/chunk.h"
+#include "column/chunk.h"
 
 /* What a stored value stands for. Each comment starts with the stored form. */
 enum meaning_kind {

@@ -3,8 +3,8 @@
 #ifndef SIEVE_IO_READER_H
 #define SIEVE_IO_READER_H
 
+#include "column/chunk.h"
 #include "host/connection.h"
-#include "store/chunk.h"
 
 struct read_limits {
   int64_t chunk_bytes; /* of decoded output; a set still holds at least one row */

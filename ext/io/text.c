@@ -1,6 +1,6 @@
 #include "io/text.h"
 
-#include "store/decimal.h"
+#include "column/decimal.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "plan/inner_groups.h"
 
-#include "plan/aggregate.h"
-#include "plan/input.h"
-#include "plan/join.h"
-#include "plan/scalar.h"
+#include "plan/core/input.h"
+#include "plan/group/group_by.h"
+#include "plan/join/join.h"
+#include "plan/scalar/scalar.h"
 
 struct nesting {
   struct planner *planner;

@@ -3,7 +3,7 @@
 #ifndef SIEVE_PLAN_INNER_GROUPS_H
 #define SIEVE_PLAN_INNER_GROUPS_H
 
-#include "plan/planner.h"
+#include "plan/core/context.h"
 
 /* Starts a pipeline over the rows of a block that has an `inner` one, and substitutes the terms of
  * its columns. */

@@ -1,140 +1,402 @@
-#include "plan/planner.h"
+/* The plan of a whole block: its joins, its grouping, and the pipeline that emits its rows. */
+#include "front/row_order.h"
+#include "plan/core/input.h"
+#include "plan/group/group_by.h"
+#include "plan/group/sequence.h"
+#include "plan/inner_groups.h"
+#include "plan/join/join.h"
+#include "plan/scalar/domain.h"
+#include "plan/scalar/evaluate.h"
+#include "plan/scalar/scalar.h"
+#include "udf/fused_state.h"
 
 enum {
-  JOINED_ROW_COST = 30
+  FEW_ROWS = 2048, /* cheaper to hand to SQLite than to filter by a hint */
+  RANK_CELLS = 2048
 };
 
-const char *planner_attempt(struct planner *planner, void (*work)(void *), void *context) {
-  struct arena *arena = planner->arena;
-  int scope_count = planner->scope_count;
-  int substitution_count = planner->substitution_count;
-  int status = arena_run(arena, work, context, arena->error);
-  if (status != SIEVE_DECLINED) {
-    arena_check(arena, status);
-    return NULL;
+struct block_plan {
+  struct planner *planner;
+  const struct block *block;
+  struct pipeline last;
+  struct node *overflow; /* some sum of this row does not fit, which SQLite must get to see */
+};
+
+static int add_word(struct block_plan *plan, struct node *word) {
+  ARENA_PUSH(plan->planner->arena, plan->last.words, plan->last.word_count, word);
+  return plan->last.word_count - 1;
+}
+
+static struct output output_term(struct block_plan *plan, const struct term *term) {
+  struct planner *planner = plan->planner;
+  struct nodes *nodes = planner->nodes;
+  struct output output = {.type_word = -1, .type = term->real ? SQLITE_FLOAT : SQLITE_INTEGER};
+  if (term->kind == TERM_TEXT) {
+    output.source = term->input->source;
+    output.column = term->column;
+    output.word = add_word(plan, input_position(planner, term->input));
+    return output;
   }
-  planner->scope_count = scope_count;
-  planner->substitution_count = substitution_count;
-  return arena_printf(arena, "%s", arena->error->message);
-}
-
-struct array *planner_array(struct planner *planner, struct array model) {
-  struct array *array = ARENA_NEW(planner->arena, struct array);
-  *array = model;
-  array->number = planner->plan->array_count;
-  ARENA_PUSH(planner->arena, planner->plan->arrays, planner->plan->array_count, array);
-  return array;
-}
-
-struct array *planner_table(struct planner *planner, int width, size_t count, void **content) {
-  *content = arena_array(planner->arena, count, (size_t)width);
-  return planner_array(
-      planner,
-      (struct array){.kind = ARRAY_TABLE, .width = width, .count = count, .content = *content});
-}
-
-struct node *planner_lookup(struct planner *planner, struct node *index, const uint64_t *numbers,
-                            size_t count, uint64_t high) {
-  int width = width_for(high);
-  void *content;
-  struct array *table = planner_table(planner, width, count, &content);
-  for (size_t i = 0; i < count; i++) {
-    if (width == 1)
-      ((uint8_t *)content)[i] = (uint8_t)numbers[i];
-    else if (width == 2)
-      ((uint16_t *)content)[i] = (uint16_t)numbers[i];
-    else if (width == 4)
-      ((uint32_t *)content)[i] = (uint32_t)numbers[i];
-    else
-      ((uint64_t *)content)[i] = numbers[i];
+  if (term->code && !term->overflow) {
+    output.layout = term->layout;
+    output.word = add_word(plan, term->code);
+    return output;
   }
-  return node_load(planner->nodes, table, index, high);
+  struct node *bits = term->integer;
+  if (term->real) {
+    struct node *real = node_call(nodes, "as_long", INT64_MIN, INT64_MAX, OPERANDS(term->real));
+    bits = bits ? node_select(nodes, term->is_real, real, bits) : real;
+  }
+  output.word = add_word(plan, bits);
+  struct node *type = node_select(nodes, term->is_real, node_constant(nodes, SQLITE_FLOAT),
+                                  node_constant(nodes, SQLITE_INTEGER));
+  type = node_select(nodes, term->null, node_constant(nodes, SQLITE_NULL), type);
+  if (term->overflow) {
+    type = node_select(nodes, term->overflow, node_constant(nodes, TYPE_OVERFLOW), type);
+    plan->overflow = node_or(nodes, plan->overflow, term->overflow);
+  }
+  if (!node_is(type, output.type))
+    output.type_word = add_word(plan, type);
+  return output;
 }
 
-static void append_step(struct planner *planner, struct steps *steps, struct step step) {
-  ARENA_PUSH(planner->arena, steps->items, steps->count, step);
+static struct output output_histogram(struct block_plan *plan, struct aggregation *aggregation,
+                                      const struct expr *call) {
+  struct binning *binning = ARENA_NEW(plan->planner->arena, struct binning);
+  struct node **counts = aggregate_histogram(aggregation, call, binning);
+  struct output output = {.word = plan->last.word_count, .binning = binning};
+  for (int i = 0; i < binning_slot_count(binning); i++)
+    add_word(plan, counts[i]);
+  return output;
 }
 
-/* Before any filter that might drop a cell for a value that is in doubt. */
-static void begin_with_report(struct planner *planner, struct pipeline *scan) {
-  struct node *filled = scan->cells->filled;
-  struct steps rest = scan->steps;
-  scan->steps = (struct steps){.row = rest.row};
-  if (filled)
-    append_step(planner, &scan->steps, (struct step){.condition = filled});
-  append_step(planner, &scan->steps, (struct step){.condition = scan->cells->report});
-  for (int i = 0; i < rest.count; i++)
-    if (!filled || rest.items[i].condition != filled)
-      append_step(planner, &scan->steps, rest.items[i]);
+static struct output output_state(struct block_plan *plan, struct aggregation *aggregation,
+                                  const struct expr *call) {
+  const struct definition *definition =
+      user_state_definition(plan->planner->request.connection, call);
+  struct node **words = user_state_words(aggregation, definition, call);
+  struct output output = {.word = plan->last.word_count, .blob_words = definition->state_words};
+  for (int i = 0; i < output.blob_words; i++)
+    add_word(plan, words[i]);
+  return output;
 }
 
-struct pipeline *planner_add_pipeline(struct planner *planner, const struct pipeline *pipeline) {
-  struct pipeline *copy = ARENA_NEW(planner->arena, struct pipeline);
-  *copy = *pipeline;
-  if (copy->cells && copy->cells->report)
-    begin_with_report(planner, copy);
-  copy->effort += copy->rows * planner->search_effort;
-  ARENA_PUSH(planner->arena, planner->plan->pipelines, planner->plan->pipeline_count, copy);
-  return copy;
+static bool is_bare(const struct planner *planner, const struct expr *output) {
+  return output->kind == EXPR_COLUMN && !scalar_substitute(planner, output);
 }
 
-/* Filters that read memory in order come first and keep their order, which so does not depend on
- * the values in the query. The others follow by cost for each row that they drop. */
-static bool runs_before(const struct node *a, const struct node *b, const struct node *row) {
-  if (node_is_sequential(a, row) || node_is_sequential(b, row))
-    return !node_is_sequential(b, row);
-  double a_cost = a->cost + (a->variable == row ? 0 : JOINED_ROW_COST);
-  double b_cost = b->cost + (b->variable == row ? 0 : JOINED_ROW_COST);
-  return a_cost * (1 - b->chance) < b_cost * (1 - a->chance);
+/* Bare columns come from the first row of their group, or from the first that holds the result of
+ * this min() or max(). Where that is NULL, they come from the last. */
+static const struct expr *find_extreme(struct block_plan *plan) {
+  const struct expr *extreme = NULL;
+  for (int i = 0; i < plan->block->output_count; i++) {
+    const struct expr *output = plan->block->outputs[i];
+    if (expr_is_extreme(output)) {
+      if (extreme && !expr_equal(extreme, output))
+        DECLINE(plan->planner, "a bare column stands beside more than one min() or max()");
+      extreme = output;
+    }
+  }
+  return extreme;
 }
 
-static bool merge_range(struct planner *planner, struct step *step, struct node *condition) {
-  struct node *other = step->condition;
-  if (other->op != OP_IN_RANGE || condition->op != OP_IN_RANGE ||
-      other->operands[0] != condition->operands[0])
-    return other == condition;
-  step->condition = node_and(planner->nodes, other, condition);
-  return true;
+/* One accumulator keeps the rows of all the inputs in `inputs`, so that they belong together. */
+static void output_bare_columns(struct block_plan *plan, struct aggregation *aggregation,
+                                uint64_t inputs) {
+  struct planner *planner = plan->planner;
+  struct nodes *nodes = planner->nodes;
+  const struct expr *extreme = find_extreme(plan);
+  struct node *condition = extreme ? aggregate_is_extreme(aggregation, extreme) : planner->one;
+  struct node *takes_last =
+      extreme && !extreme->filter ? scalar_substitute(planner, extreme)->null : planner->zero;
+  if (extreme)
+    aggregation = aggregation_later(aggregation);
+  bool checks = sequence_first_may_differ(planner, &aggregation->rows) ||
+                (extreme && extreme->filter && sequence_must_agree(planner));
+  struct input *root = checks ? NULL : aggregation->rows.input;
+  int shifts[INPUT_LIMIT];
+  int bits = 0;
+  struct node *packed = planner->zero;
+  /* The scanned input comes last and so leads, if there is room for it. */
+  for (int i = 0; i <= planner->scope_count; i++) {
+    struct input *input = i < planner->scope_count ? planner->scope[i] : root;
+    if (!input)
+      break;
+    int width = bits_for((uint64_t)input->source->rows);
+    bool needed = inputs & input->bit;
+    if (i < planner->scope_count ? input == root || !needed : !needed && bits + width > 62)
+      continue;
+    if (bits + width > 62)
+      DECLINE(planner, "bare columns come from too many large tables");
+    shifts[__builtin_ctzll(input->bit)] = bits;
+    packed = node_binary(nodes, OP_ADD, packed,
+                         node_times(nodes, input_position(planner, input), (int64_t)1 << bits));
+    bits += width;
+  }
+  struct node *top = node_argument(nodes, (int64_t)1 << bits);
+  struct node *first = node_binary(
+      nodes, OP_SUBTRACT, top,
+      aggregation_max(aggregation,
+                      node_when(nodes, condition, node_binary(nodes, OP_SUBTRACT, top, packed))));
+  if (checks || !node_is(takes_last, 0)) {
+    struct node *last = aggregation_max(aggregation, node_when(nodes, condition, packed));
+    if (checks)
+      sequence_note_ambiguous(planner, node_binary(nodes, OP_LESS, first, last));
+    first = node_select(nodes, takes_last, last, first);
+  }
+  for (int i = 0; i < plan->block->output_count; i++) {
+    const struct expr *column = plan->block->outputs[i];
+    if (!is_bare(planner, column))
+      continue;
+    struct input *input = input_of(planner, column->relation);
+    struct node *shift = node_argument(nodes, shifts[__builtin_ctzll(input->bit)]);
+    struct node *mask =
+        node_argument(nodes, ((int64_t)1 << bits_for((uint64_t)input->source->rows)) - 1);
+    struct node *position =
+        node_binary(nodes, OP_BIT_AND, node_binary(nodes, OP_SHIFT_RIGHT, first, shift), mask);
+    planner->plan->outputs[i] = (struct output){.word = add_word(plan, position),
+                                                .source = input->source,
+                                                .column = input_source_column(input, column)};
+  }
 }
 
-void steps_add_filter(struct planner *planner, struct steps *steps, struct node *condition) {
-  if (node_is(condition, 1))
+static void sort_groups(struct block_plan *plan, struct aggregation *aggregation) {
+  struct planner *planner = plan->planner;
+  const struct block *block = plan->block;
+  struct node *first =
+      block->sequence_count > 0
+          ? sequence_of_first_row(aggregation, block->sequence, block->sequence_count)
+          : NULL;
+  if (first)
+    add_word(plan, first);
+  else if (block->sequence_count > 0 && sequence_must_agree(planner))
+    DECLINE(planner,
+            "DISTINCT has no ORDER BY, and the order of SQLite's rows is too wide to keep");
+  else
+    groups_sort_words(planner, &plan->last);
+  planner->plan->sort_words = plan->last.word_count;
+}
+
+static void plan_groups(struct block_plan *plan, const struct pipeline *rows) {
+  struct planner *planner = plan->planner;
+  const struct block *block = plan->block;
+  struct key_parts parts = {0};
+  struct group_key **keys = group_keys_create(planner, block, &parts);
+  struct aggregation *aggregation = aggregation_create(planner, rows, parts);
+  aggregation->is_result = true;
+  plan->last = aggregation_scan(aggregation);
+  sort_groups(plan, aggregation);
+
+  /* Not in force before all are made: a key inside an aggregate is still the row's. */
+  struct substitution *known = NULL;
+  int count = 0;
+  for (int i = 0; i < block->key_count; i++)
+    ARENA_PUSH(planner->arena, known, count,
+               ((struct substitution){block->keys[i], group_key_read(aggregation, keys[i])}));
+  for (int i = 0; i < block->output_count; i++)
+    if (aggregate_is_histogram(block->outputs[i]))
+      planner->plan->outputs[i] = output_histogram(plan, aggregation, block->outputs[i]);
+    else if (user_state_definition(planner->request.connection, block->outputs[i]))
+      planner->plan->outputs[i] = output_state(plan, aggregation, block->outputs[i]);
+    else if (block->outputs[i]->kind == EXPR_AGGREGATE)
+      ARENA_PUSH(planner->arena, known, count,
+                 ((struct substitution){block->outputs[i],
+                                        aggregate_term(aggregation, block->outputs[i])}));
+  planner->substitutions = known;
+  planner->substitution_count = count;
+
+  uint64_t bare_inputs = 0;
+  for (int i = 0; i < block->output_count; i++) {
+    if (is_bare(planner, block->outputs[i]))
+      bare_inputs |= expr_inputs(planner, block->outputs[i]);
+    else if (!planner->plan->outputs[i].binning && !planner->plan->outputs[i].blob_words)
+      planner->plan->outputs[i] = output_term(plan, scalar_term(planner, block->outputs[i]));
+  }
+  if (bare_inputs)
+    output_bare_columns(plan, aggregation, bare_inputs);
+  aggregation_finish(aggregation);
+  planner->scope_count = 0;
+}
+
+static void apply_having(void *context) {
+  struct block_plan *plan = context;
+  struct planner *planner = plan->planner;
+  struct node *kept = scalar_truth(planner, scalar_term(planner, plan->block->having));
+  steps_add_filter(planner, &plan->last.steps, node_or(planner->nodes, kept, plan->overflow));
+}
+
+static int64_t constant_count(struct planner *planner, const struct expr *expr) {
+  if (!expr)
+    return 0;
+  struct value value = expr_is_constant(expr) ? evaluate_constant(planner, expr) : value_null();
+  if (value.type != SQLITE_INTEGER || value.integer < 0 || value.integer > INT32_MAX)
+    DECLINE(planner, "LIMIT or OFFSET is not a small integer");
+  return value.integer;
+}
+
+/* Ranks follow the first ORDER BY term, and fit a positive long with room for NULL at both ends. */
+static struct node *rank_of(struct planner *planner, const struct ordering *ordering,
+                            int64_t *highest) {
+  struct nodes *nodes = planner->nodes;
+  const struct term *term = scalar_term(planner, ordering->expr);
+  uint64_t high;
+  struct node *rank = term_order(planner, term, ordering->expr->collation, &high);
+  if (high >> 62) {
+    rank = node_binary(nodes, OP_BIT_AND,
+                       node_binary(nodes, OP_SHIFT_RIGHT, rank, node_constant(nodes, 2)),
+                       node_constant(nodes, INT64_MAX / 2));
+    high >>= 2;
+  }
+  *highest = (int64_t)high + 2;
+  rank = ordering->descending
+             ? node_binary(nodes, OP_SUBTRACT, node_argument(nodes, *highest - 1), rank)
+             : node_binary(nodes, OP_ADD, rank, planner->one);
+  return node_select(nodes, term->null,
+                     ordering->nulls_first ? planner->zero : node_argument(nodes, *highest), rank);
+}
+
+static void apply_top(void *context) {
+  struct block_plan *plan = context;
+  struct planner *planner = plan->planner;
+  struct nodes *nodes = planner->nodes;
+  struct top_rows top = {.wanted = constant_count(planner, plan->block->limit) +
+                                   constant_count(planner, plan->block->offset)};
+  if (top.wanted == 0)
     return;
-  if (condition->op == OP_AND) {
-    steps_add_filter(planner, steps, condition->operands[0]);
-    steps_add_filter(planner, steps, condition->operands[1]);
+  const struct ordering *first =
+      plan->block->order_count > 0 ? plan->block->order : plan->block->sequence;
+  struct node *rank = rank_of(planner, first, &top.highest_rank);
+  top.first = node_knob(nodes, 0, INT64_MAX);
+  top.shift = node_knob(nodes, 0, 63);
+  top.threshold = node_knob(nodes, 0, INT64_MAX);
+  top.threshold->bits = (uint64_t)top.highest_rank;
+
+  /* Ranks outside the histogram's span gather in one more cell. */
+  struct node *cell = node_binary(nodes, OP_SHIFT_RIGHT,
+                                  node_binary(nodes, OP_SUBTRACT, rank, top.first), top.shift);
+  struct key_parts parts = {0};
+  key_parts_add(planner, &parts,
+                node_binary(nodes, OP_CLAMP, cell, node_constant(nodes, RANK_CELLS)),
+                RANK_CELLS + 1);
+  struct pipeline counting = plan->last;
+  counting.steps = steps_copy(planner, &counting.steps);
+  counting.word_count = 0;
+  struct groups *histogram = groups_create(planner, &counting, parts);
+  grouping_resize(histogram->pipeline.grouping, RANK_CELLS + 1);
+  top.histogram = &histogram->pipeline;
+
+  struct node *within = node_not(nodes, node_binary(nodes, OP_LESS, top.threshold, rank));
+  steps_add_filter(planner, &plan->last.steps, node_or(nodes, within, plan->overflow));
+  planner->plan->top = top;
+}
+
+/* A hint that does not compile is dropped, and so is one that depends on it. */
+static void apply_hints(struct block_plan *plan) {
+  const struct block *block = plan->block;
+  if (plan->last.rows_out <= FEW_ROWS)
     return;
+  if (block->having && planner_attempt(plan->planner, apply_having, plan))
+    return;
+  bool sorts_all = !block->grouped && plan->planner->plan->sort_words > 0 &&
+                   !plan->planner->plan->spans_in_order;
+  if (block->limit && (block->order_count > 0 || sorts_all))
+    planner_attempt(plan->planner, apply_top, plan);
+}
+
+static void check_expr(void *context, const struct expr *expr) {
+  struct error *error = context;
+  if (expr->kind == EXPR_AGGREGATE && !aggregate_exists(expr) && error->code == SQLITE_OK)
+    error_set(error, SIEVE_DECLINED, "the aggregate %s() has no kernel", expr->text);
+}
+
+int plan_consider(const struct block *block, struct error *error) {
+  error->code = SQLITE_OK;
+  for (int i = 0; i < block->output_count; i++)
+    check_expr(error, block->outputs[i]);
+  return error->code;
+}
+
+/* A copy of the block, with the terms that its rows or its groups' first rows are sorted by. */
+static const struct block *with_sequence(struct block_plan *plan) {
+  struct planner *planner = plan->planner;
+  struct block *block = ARENA_NEW(planner->arena, struct block);
+  *block = *plan->block;
+  if (!planner->request.in_order || !follows_row_order(block))
+    return block;
+  const struct row_order *order = sequence_order(planner);
+  if (order->kind == ORDER_UNKNOWN)
+    DECLINE(planner, "only SQLite knows the order in which it finds these rows");
+  if (block->grouped && order->kind != ORDER_NATURAL)
+    return block;
+  int leading = block->sorted ? block->order_count : 0;
+  block->sequence_count = leading + order->count;
+  struct ordering *terms = arena_array(planner->arena, block->sequence_count, sizeof *terms);
+  for (int i = 0; i < block->sequence_count; i++)
+    terms[i] = i < leading ? block->order[i] : order->terms[i - leading];
+  block->sequence = terms;
+  return block;
+}
+
+static struct pipeline scan_joins(struct planner *planner, const struct block *block) {
+  struct join_request request = join_request_of(planner, block);
+  for (int i = 0; i < block->sequence_count; i++)
+    ARENA_PUSH(planner->arena, request.later.items, request.later.count, block->sequence[i].expr);
+  return join_scan(planner, request);
+}
+
+struct planning {
+  const struct plan_request *request;
+  bool nested; /* the inner block's groups stay on the device */
+  struct plan *plan;
+};
+
+static void make_plan(void *context) {
+  struct planning *planning = context;
+  const struct plan_request *request = planning->request;
+  struct arena *arena = request->arena;
+  const struct block *block = request->block;
+  struct planner *planner = ARENA_NEW(arena, struct planner);
+  planner->request = *request;
+  planner->arena = arena;
+  planner->nodes = ARENA_NEW(arena, struct nodes);
+  planner->nodes->arena = arena;
+  planner->zero = node_constant(planner->nodes, 0);
+  planner->one = node_constant(planner->nodes, 1);
+  planner->ambiguous = planner->zero;
+  struct plan *result = planner->plan = ARENA_NEW(arena, struct plan);
+  result->planner = planner;
+  result->output_count = block->output_count;
+  result->outputs = arena_array(arena, (size_t)block->output_count, sizeof *result->outputs);
+
+  struct block_plan plan = {.planner = planner, .block = block, .overflow = planner->zero};
+  block = plan.block = with_sequence(&plan);
+  plan.last = planning->nested ? inner_groups_scan(planner, block) : scan_joins(planner, block);
+  if (block->grouped) {
+    struct pipeline rows = plan.last;
+    plan_groups(&plan, &rows);
+  } else {
+    sequence_sort_rows(planner, &plan.last, block->sequence, block->sequence_count);
+    for (int i = 0; i < block->output_count; i++)
+      result->outputs[i] = output_term(&plan, scalar_term(planner, block->outputs[i]));
   }
-  for (int i = steps->count - 1; i >= 0 && !steps->items[i].first; i--)
-    if (merge_range(planner, &steps->items[i], condition))
-      return;
-  ARENA_PUSH(planner->arena, steps->items, steps->count, (struct step){0});
-  int place = steps->count - 1;
-  for (; place > 0 && !steps->items[place - 1].first &&
-         runs_before(condition, steps->items[place - 1].condition, steps->row);
-       place--)
-    steps->items[place] = steps->items[place - 1];
-  steps->items[place] = (struct step){.condition = condition};
+  apply_hints(&plan);
+  result->ambiguous_word =
+      node_is(planner->ambiguous, 0) ? -1 : add_word(&plan, planner->ambiguous);
+  plan.last.sink = SINK_ROWS;
+  plan.last.description = "rows";
+  planner_add_pipeline(planner, &plan.last);
+  result->node_count = planner->nodes->count;
+  planning->plan = result;
 }
 
-struct steps steps_copy(struct planner *planner, const struct steps *steps) {
-  struct steps copy = {.row = steps->row};
-  for (int i = 0; i < steps->count; i++)
-    ARENA_PUSH(planner->arena, copy.items, copy.count, steps->items[i]);
-  return copy;
-}
-
-static double share_kept(const struct steps *steps) {
-  double share = 1;
-  for (int i = steps->count - 1; i >= 0 && !steps->items[i].first; i--)
-    share *= steps->items[i].condition->chance;
-  return share;
-}
-
-void pipeline_add_filter(struct planner *planner, struct pipeline *pipeline,
-                         struct node *condition) {
-  double before = share_kept(&pipeline->steps);
-  steps_add_filter(planner, &pipeline->steps, condition);
-  if (before > 0)
-    pipeline->rows_out *= share_kept(&pipeline->steps) / before;
+struct plan *plan_block(const struct plan_request *request) {
+  struct arena *arena = request->arena;
+  struct planning planning = {request, request->block->inner != NULL, NULL};
+  int status = arena_run(arena, make_plan, &planning, arena->error);
+  if (status == SIEVE_DECLINED && planning.nested) {
+    planning.nested = false;
+    status = arena_run(arena, make_plan, &planning, arena->error);
+  }
+  arena_check(arena, status);
+  return planning.plan;
 }

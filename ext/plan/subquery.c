@@ -1,11 +1,11 @@
 #include "plan/subquery.h"
 
-#include "plan/aggregate.h"
-#include "plan/domain.h"
-#include "plan/evaluate.h"
-#include "plan/input.h"
-#include "plan/join_table.h"
-#include "plan/scalar.h"
+#include "plan/core/input.h"
+#include "plan/group/group_by.h"
+#include "plan/join/join_table.h"
+#include "plan/scalar/domain.h"
+#include "plan/scalar/evaluate.h"
+#include "plan/scalar/scalar.h"
 
 enum {
   MOST_LIST_VALUES = 1 << 24,

@@ -8,7 +8,7 @@
 #ifndef SIEVE_PLAN_SUBQUERY_H
 #define SIEVE_PLAN_SUBQUERY_H
 
-#include "plan/term.h"
+#include "plan/core/term.h"
 
 const struct term *subquery_term(struct planner *planner, const struct expr *expr);
 

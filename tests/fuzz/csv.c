@@ -2,7 +2,7 @@
  * smallest blocks must change neither the values nor the verdict. */
 #include "base/hash.h"
 #include "fuzz.h"
-#include "io/csv_reader.h"
+#include "io/csv/reader.h"
 
 #include <stdlib.h>
 

@@ -3,8 +3,8 @@
 #include "fuzz.h"
 
 #include "base/hash.h"
-#include "io/parquet_reader.h"
-#include "io/parquet_statistics.h"
+#include "io/parquet/reader.h"
+#include "io/parquet/statistics.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,9 +3,9 @@
 #include "fuzz.h"
 
 #include "api/prepare.h"
-#include "exec/block_table.h"
-#include "exec/plan_cache.h"
-#include "plan/render.h"
+#include "front/render.h"
+#include "rewrite/block_table.h"
+#include "rewrite/translation_cache.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Decodes the input as a row set, with its checksum made to match. What decodes must be in order,
  * and must come back the same from its own encoding. */
-#include "store/rowset.h"
+#include "approx/rowset.h"
 #include "fuzz.h"
-#include "store/record.h"
+#include "table/record.h"
 
 struct trial {
   struct arena arena;

@@ -2,11 +2,11 @@
  * checks, lays out and rewrites it. Each step must succeed or report damage.
  *
  * The input is the fields below, each after a length of two bytes. */
+#include "column/batch.h"
+#include "column/cache.h"
 #include "fuzz.h"
-#include "store/batch.h"
-#include "store/cache.h"
-#include "store/table_scan.h"
-#include "store/table_state.h"
+#include "table/table_scan.h"
+#include "table/table_state.h"
 
 #include <stdlib.h>
 

@@ -1,0 +1,9 @@
+/* sieve_split and sieve_hash(), for running one query over many shards. */
+#ifndef SIEVE_API_SPLIT_H
+#define SIEVE_API_SPLIT_H
+
+#include "host/connection.h"
+
+MUST_USE int shard_register(struct connection *connection);
+
+#endif

@@ -1,0 +1,358 @@
+#include "column/opened_layout.h"
+
+#include "column/decimal.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+  NULL_BIT = 1 << SQLITE_NULL,
+  INTEGER_BIT = 1 << SQLITE_INTEGER,
+  FLOAT_BIT = 1 << SQLITE_FLOAT,
+  TEXT_BIT = 1 << SQLITE_TEXT,
+  GUESSED_TEXT_BYTES = 32,
+  LEAST_UNIQUE_ROWS = 4096 /* for fewer, a dictionary costs next to nothing */
+};
+
+static const struct code_range no_codes = {.low = UINT64_MAX};
+
+/* A layout in the making. */
+struct draft {
+  struct source *source;
+  int64_t most_values;
+  struct opened_layout *opened;
+  struct layout *layout;
+  struct chunk_summary *summaries; /* of each part */
+  struct piece *unbounded;
+};
+
+static bool has_values(const struct chunk_summary *summary) {
+  return summary->types & ~NULL_BIT;
+}
+
+static bool only_numbers(unsigned types) {
+  return !(types & ~(NULL_BIT | INTEGER_BIT | FLOAT_BIT));
+}
+
+static bool has_number_bounds(const struct chunk_summary *summary) {
+  return value_is_number(&summary->low) && value_is_number(&summary->high);
+}
+
+static struct hash summary_key(const struct draft *draft, int part) {
+  return cache_key(draft->source->parts[part].identity, "summary", draft->layout->column);
+}
+
+static int summarize_chunk(void *context, int index, const struct chunk *chunk,
+                           struct error *error) {
+  struct draft *draft = context;
+  int part = draft->unbounded[index].part;
+  chunk_summarize(chunk, &draft->summaries[part]);
+  if (!only_numbers(draft->summaries[part].types))
+    return layout_false_summary(draft->source, draft->layout, part, error);
+  if (!draft->source->transient)
+    cache_write_note(summary_key(draft, part), &draft->summaries[part], sizeof *draft->summaries);
+  return SQLITE_OK;
+}
+
+/* Numbers that come without bounds are read to find them. */
+static int read_summaries(struct draft *draft, struct error *error) {
+  struct source *source = draft->source;
+  int column = draft->layout->column, count = 0;
+  for (int part = 0; part < source->part_count; part++) {
+    struct chunk_summary *summary = &draft->summaries[part];
+    if (source->parts[part].rows == 0)
+      continue;
+    int status = source->methods->summarize(source, part, column, summary, error);
+    if (status != SQLITE_OK)
+      return status;
+    if (has_values(summary) && only_numbers(summary->types) && !has_number_bounds(summary) &&
+        (source->transient || !cache_read_note(summary_key(draft, part), summary, sizeof *summary)))
+      draft->unbounded[count++] = source_whole_part(source, part);
+  }
+  return source_visit(source, column, draft->unbounded, count, summarize_chunk, draft, error);
+}
+
+/* Of the bases that fit the width, the one with most trailing zeros: writes seldom change it. */
+static int64_t choose_base(int64_t low, int64_t high, int width) {
+  __int128 least = high - (((__int128)1 << 8 * width) - 1), most = (__int128)low - 1;
+  if (least <= 0 && most >= 0)
+    return 0;
+  __int128 step = (__int128)1 << 64;
+  while ((most & -step) < least)
+    step /= 2;
+  return (int64_t)(uint64_t)(most & -step);
+}
+
+/* A bound as an integer at the layout's scale, rounded in the direction `outward`, -1 or 1. */
+static bool scale_bound(const struct layout *layout, const struct value *bound, int outward,
+                        int64_t *scaled) {
+  if (layout->kind == LAYOUT_INTEGER && bound->type == SQLITE_INTEGER) {
+    *scaled = bound->integer;
+    return true;
+  }
+  double real = number_as_real(bound), product = real * decimal_power(layout->scale);
+  if (decimal_from_real(real, layout->scale, scaled))
+    return true;
+  if (!(fabs(product) + 2 < decimal_limit(layout->scale)))
+    return false;
+  *scaled = (int64_t)product + outward;
+  return true;
+}
+
+static struct code_range *part_range(const struct draft *draft, int part) {
+  return &draft->opened->ranges[draft->opened->leaf_count + part];
+}
+
+static bool lay_out_scaled(struct draft *draft, enum layout_kind kind, int scale) {
+  struct layout *layout = draft->layout;
+  layout->kind = kind;
+  layout->scale = scale;
+  int64_t least = INT64_MAX, most = INT64_MIN;
+  for (int part = 0; part < draft->source->part_count; part++) {
+    const struct chunk_summary *summary = &draft->summaries[part];
+    int64_t low, high;
+    if (!has_values(summary))
+      continue;
+    if (!scale_bound(layout, &summary->low, -1, &low) ||
+        !scale_bound(layout, &summary->high, 1, &high) || low > high)
+      return false;
+    least = low < least ? low : least;
+    most = high > most ? high : most;
+    part_range(draft, part)->low = (uint64_t)low;
+    part_range(draft, part)->high = (uint64_t)high;
+  }
+  if (least == INT64_MIN && most == INT64_MAX)
+    return false; /* no code is left for NULL */
+  layout->width = least > most ? 1 : width_for((uint64_t)most - (uint64_t)least + 1);
+  layout->base = least > most ? 0 : choose_base(least, most, layout->width);
+  for (int part = 0; part < draft->source->part_count; part++) {
+    if (has_values(&draft->summaries[part])) {
+      part_range(draft, part)->low -= (uint64_t)layout->base;
+      part_range(draft, part)->high -= (uint64_t)layout->base;
+    }
+  }
+  return true;
+}
+
+static void lay_out_doubles(struct draft *draft) {
+  struct layout *layout = draft->layout;
+  layout->kind = LAYOUT_DOUBLE;
+  layout->width = 8;
+  layout->scale = 0;
+  layout->least_magnitude = INFINITY;
+  for (int part = 0; part < draft->source->part_count; part++) {
+    const struct chunk_summary *summary = &draft->summaries[part];
+    if (!has_values(summary))
+      continue;
+    double low = number_as_real(&summary->low), high = number_as_real(&summary->high);
+    part_range(draft, part)->low = double_code(low == 0 ? -0.0 : fmax(low, -INFINITY));
+    part_range(draft, part)->high = double_code(high == 0 ? 0.0 : fmin(high, INFINITY));
+    layout->least_magnitude = fmin(layout->least_magnitude, fmax(summary->least_magnitude, 0));
+  }
+}
+
+static bool lay_out_numbers(struct draft *draft) {
+  struct layout *layout = draft->layout;
+  if (!(layout->types & FLOAT_BIT))
+    return lay_out_scaled(draft, LAYOUT_INTEGER, 0);
+  bool whole_is_integer = true, scaled = true;
+  int scale = 0;
+  for (int part = 0; part < draft->source->part_count; part++) {
+    const struct chunk_summary *summary = &draft->summaries[part];
+    if (!has_values(summary))
+      continue;
+    whole_is_integer &= summary->whole_is_integer;
+    scaled &= summary->scale >= 0 && summary->scale <= DECIMAL_MOST_SCALE;
+    scale = summary->scale > scale ? summary->scale : scale;
+  }
+  if (layout->types & INTEGER_BIT && !whole_is_integer)
+    return false;
+  layout->whole_is_integer = layout->types & INTEGER_BIT;
+  if (!scaled || !lay_out_scaled(draft, LAYOUT_DECIMAL, scale))
+    lay_out_doubles(draft);
+  return true;
+}
+
+/* The first code whose value compares with `bound` above `order`. */
+static uint64_t first_code_above(const struct value_set *set, const struct value *bound,
+                                 int order) {
+  uint64_t low = 1, high = set->count;
+  while (low < high) {
+    uint64_t middle = (low + high) / 2;
+    if (value_compare(&set->values[middle], bound) > order)
+      high = middle;
+    else
+      low = middle + 1;
+  }
+  return low;
+}
+
+static void lay_out_dictionary(struct draft *draft, const struct dictionary *dictionary) {
+  const struct value_set *set = &dictionary->set;
+  struct layout *layout = draft->layout;
+  draft->opened->dictionary = dictionary;
+  *layout = (struct layout){.kind = LAYOUT_DICTIONARY,
+                            .column = layout->column,
+                            .width = width_for(set->count - 1),
+                            .values = set->values,
+                            .types = dictionary->types | (layout->types & NULL_BIT)};
+  bool whole = draft->opened->form.kind <= FORM_DICTIONARY;
+  for (int part = 0; part < draft->source->part_count; part++) {
+    const struct chunk_summary *summary = &draft->summaries[part];
+    if (!has_values(summary))
+      continue;
+    struct code_range *range = part_range(draft, part);
+    bool low = whole && summary->low.type != SQLITE_NULL;
+    bool high = whole && summary->high.type != SQLITE_NULL;
+    range->low = low ? first_code_above(set, &summary->low, -1) : 1;
+    range->high = (high ? first_code_above(set, &summary->high, 0) : set->count) - 1;
+  }
+}
+
+static bool is_nearly_unique(const struct draft *draft) {
+  int64_t unique = 0, all = 0;
+  for (int part = 0; part < draft->source->part_count; part++) {
+    int64_t rows = has_values(&draft->summaries[part]) ? draft->source->parts[part].rows : 0;
+    all += rows;
+    unique += draft->summaries[part].repetitive ? 0 : rows;
+  }
+  return unique > LEAST_UNIQUE_ROWS && unique > all / 2;
+}
+
+static void lay_out_text(struct draft *draft) {
+  const struct source *source = draft->source;
+  draft->layout->kind = LAYOUT_TEXT;
+  draft->layout->width = 8;
+  for (int part = 0; part < source->part_count; part++) {
+    int64_t bytes = draft->summaries[part].byte_count;
+    bytes = bytes < 0 ? (int64_t)source->parts[part].rows * GUESSED_TEXT_BYTES : bytes;
+    draft->opened->text_bytes += (double)bytes / (double)source->rows;
+  }
+}
+
+static void choose_kind(struct draft *draft, struct arena *arena) {
+  struct layout *layout = draft->layout;
+  bool natural = draft->opened->form.kind == FORM_NATURAL;
+  if (natural && only_numbers(layout->types) && lay_out_numbers(draft))
+    return;
+  bool text = natural && (layout->types & ~NULL_BIT) == TEXT_BIT;
+  struct dictionary *dictionary = NULL;
+  int status = text && is_nearly_unique(draft)
+                   ? SIEVE_DECLINED
+                   : dictionary_open(draft->source, layout->column, draft->opened->form,
+                                     draft->most_values, &dictionary, arena->error);
+  if (dictionary) {
+    arena_defer(arena, cache_release, dictionary);
+    lay_out_dictionary(draft, dictionary);
+  } else if (status == SIEVE_DECLINED && text) {
+    lay_out_text(draft);
+  } else if (status == SIEVE_DECLINED) {
+    draft->opened->declined_at = draft->most_values;
+  } else {
+    arena_check(arena, status);
+  }
+}
+
+static void finish_layout(struct opened_layout *opened) {
+  struct layout *layout = &opened->layout;
+  for (size_t node = (size_t)opened->leaf_count - 1; node > 0; node--) {
+    struct code_range a = opened->ranges[2 * node], b = opened->ranges[2 * node + 1];
+    opened->ranges[node] = (struct code_range){
+        a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high, a.nullable || b.nullable};
+  }
+  struct code_range all = opened->ranges[1];
+  if (opened->dictionary)
+    all = (struct code_range){1, opened->dictionary->set.count - 1, all.nullable};
+  layout->low = all.low <= all.high ? all.low : 1;
+  layout->high = all.low <= all.high ? all.high : 0;
+  layout->nullable = all.nullable;
+  int64_t words[] = {layout->kind == LAYOUT_DECIMAL ? LAYOUT_INTEGER : layout->kind, layout->width,
+                     layout->base, layout->scale};
+  layout->identity =
+      opened->dictionary ? opened->dictionary->item.key : hash_bytes(words, sizeof words);
+}
+
+static void build(void *context) {
+  struct draft *draft = context;
+  struct source *source = draft->source;
+  struct arena *arena = &source->state->arena;
+  arena_check(arena, read_summaries(draft, arena->error));
+  struct opened_layout *opened = ARENA_NEW(arena, struct opened_layout);
+  *opened = *draft->opened;
+  draft->opened = opened;
+  draft->layout = &opened->layout;
+  while (opened->leaf_count < source->part_count)
+    opened->leaf_count *= 2;
+  opened->ranges = arena_array(arena, 2 * (size_t)opened->leaf_count, sizeof *opened->ranges);
+  for (int part = 0; part < opened->leaf_count; part++) {
+    unsigned types = part < source->part_count ? draft->summaries[part].types : 0;
+    *part_range(draft, part) = no_codes;
+    part_range(draft, part)->nullable = types & NULL_BIT;
+    opened->layout.types |= types;
+  }
+  choose_kind(draft, arena);
+  finish_layout(opened);
+  struct column_state *column = &source->state->columns[opened->layout.column];
+  opened->next = column->layouts;
+  column->layouts = opened;
+}
+
+static int add_layout(struct source *source, int column, struct form form, int64_t most_values,
+                      struct error *error) {
+  struct opened_layout blank = {
+      .layout.column = column, .form = form, .declined_at = -1, .leaf_count = 1};
+  size_t size = (size_t)source->part_count + 1;
+  struct draft draft = {source,
+                        most_values,
+                        &blank,
+                        &blank.layout,
+                        calloc(size, sizeof *draft.summaries),
+                        calloc(size, sizeof *draft.unbounded)};
+  int status = draft.summaries && draft.unbounded
+                   ? arena_run(&source->state->arena, build, &draft, error)
+                   : error_no_memory(error);
+  free(draft.summaries);
+  free(draft.unbounded);
+  return status;
+}
+
+int layout_open(struct source *source, int column, struct form form, int64_t most_values,
+                const struct layout **layout, struct error *error) {
+  int status = source_prepare(source, error);
+  if (status != SQLITE_OK)
+    return status;
+  form.length = form.kind == FORM_PREFIX ? form.length : 0;
+  struct opened_layout *opened = source->state->columns[column].layouts;
+  while (opened && (opened->form.kind != form.kind || opened->form.length != form.length))
+    opened = opened->next;
+  if (!opened || (opened->declined_at >= 0 && opened->declined_at < most_values)) {
+    if ((status = add_layout(source, column, form, most_values, error)) != SQLITE_OK)
+      return status;
+    opened = source->state->columns[column].layouts;
+  }
+  if (!opened || opened->declined_at >= 0 ||
+      (opened->dictionary && (int64_t)opened->layout.high > most_values))
+    return error_set(error, SIEVE_DECLINED, "a column has more than %" PRId64 " distinct values",
+                     most_values);
+  *layout = &opened->layout;
+  return SQLITE_OK;
+}
+
+double layout_row_bytes(const struct layout *layout) {
+  return layout->packed_bits ? layout->packed_bits / 8.0
+                             : layout->width + layout_opened(layout)->text_bytes;
+}
+
+struct value layout_value(const struct layout *layout, uint64_t code) {
+  if (code == 0)
+    return value_null();
+  int64_t word = (int64_t)((uint64_t)layout->base + code);
+  if (layout->kind == LAYOUT_INTEGER)
+    return value_integer(word);
+  if (layout->kind == LAYOUT_DECIMAL)
+    return value_number((double)word / decimal_power(layout->scale), layout->whole_is_integer);
+  if (layout->kind == LAYOUT_DICTIONARY)
+    return layout->values[code];
+  uint64_t bits = code >> 63 ? code ^ (uint64_t)1 << 63 : ~code;
+  return value_number(value_integer((int64_t)bits).real, layout->whole_is_integer);
+}

@@ -1,0 +1,222 @@
+/* From values to codes. Rows go through in blocks, first to 64-bit codes and then to the layout's
+ * width. A full block has a constant length, so the compiler vectorises its loops. */
+#include "column/opened_layout.h"
+
+#include "column/decimal.h"
+#include "column/distinct.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define INLINE static inline __attribute__((always_inline))
+
+enum {
+  BLOCK_ROWS = 512
+};
+
+enum method {
+  BY_SUBTRACTION, /* integers at the layout's own scale */
+  BY_BITS,        /* reals as doubles */
+  BY_TABLE,       /* each distinct value is looked up once */
+  BY_VALUE
+};
+
+struct encoder {
+  const struct layout *layout;
+  const struct layout *leading; /* if only its leading bits are wanted */
+  const struct chunk *chunk;
+  struct code_range range;
+  enum method method;
+  const uint32_t *numbers; /* BY_TABLE, row i has the code table[numbers[i]] */
+  uint64_t *table;
+};
+
+bool layout_code(const struct layout *layout, struct value value, uint64_t *code) {
+  const struct opened_layout *opened = layout_opened(layout);
+  *code = 0;
+  if (value.type == SQLITE_NULL)
+    return true;
+  if (layout->kind == LAYOUT_DICTIONARY) {
+    unsigned char space[FORM_SPACE];
+    value = form_apply(opened->form, value, space);
+    int64_t number = value_set_find(&opened->dictionary->set, &value);
+    *code = number > 0 ? (uint64_t)number : 0;
+    return number > 0;
+  }
+  if (!value_is_number(&value) || !(layout->types >> value.type & 1))
+    return false;
+  int64_t word = value.integer;
+  if (layout->kind == LAYOUT_DOUBLE)
+    *code = double_code(number_as_real(&value));
+  else if (layout->kind == LAYOUT_INTEGER ||
+           decimal_from_real(number_as_real(&value), layout->scale, &word))
+    *code = (uint64_t)word - (uint64_t)layout->base;
+  return *code != 0;
+}
+
+int layout_false_summary(const struct source *source, const struct layout *layout, int part,
+                         struct error *error) {
+  return error_set(error, SQLITE_CORRUPT_VTAB,
+                   "%s is damaged: column %d holds a value that the statistics of part %d rule "
+                   "out; restore it or write it again",
+                   source->name ? source->name : "a table", layout->column + 1, part + 1);
+}
+
+static bool checked_code(const struct encoder *encoder, struct value value, uint64_t *code) {
+  const struct code_range *range = &encoder->range;
+  return layout_code(encoder->layout, value, code) &&
+         (*code == 0 ? range->nullable : *code >= range->low && *code <= range->high);
+}
+
+/* Clears the codes of NULLs and checks the others. For a span below 2^63, a code is in range when
+ * neither its distance from `low` nor what that leaves of the span is negative. */
+INLINE bool check_block(const struct encoder *encoder, const uint8_t *restrict nulls,
+                        uint64_t *restrict codes, uint32_t count) {
+  uint64_t low = encoder->range.low, span = encoder->range.high - low, outside = 0, absent = 0;
+  if (!nulls) {
+    for (uint32_t i = 0; i < count; i++)
+      outside |= (codes[i] - low) | (span - (codes[i] - low));
+    return !(outside >> 63);
+  }
+  for (uint32_t i = 0; i < count; i++) {
+    uint64_t mask = (uint64_t)(nulls[i] != 0) - 1;
+    outside |= ((codes[i] - low) | (span - (codes[i] - low))) & mask;
+    absent |= nulls[i];
+    codes[i] &= mask;
+  }
+  return !(outside >> 63) && (!absent || encoder->range.nullable);
+}
+
+INLINE bool encode_block(const struct encoder *encoder, size_t first, uint32_t count,
+                         uint64_t *restrict codes) {
+  const struct chunk *chunk = encoder->chunk;
+  const uint8_t *nulls = chunk->nulls ? chunk->nulls + first : NULL;
+  uint64_t base = (uint64_t)encoder->layout->base;
+  bool valid = true;
+  switch (encoder->method) {
+  case BY_SUBTRACTION:
+    for (size_t i = 0; i < count; i++)
+      codes[i] = (uint64_t)chunk->integers[first + i] - base;
+    return check_block(encoder, nulls, codes, count);
+  case BY_BITS:
+    for (size_t i = 0; i < count; i++) {
+      bool null = nulls && nulls[i];
+      codes[i] = null ? 0 : double_code(chunk->reals[first + i]);
+      valid &= null ? encoder->range.nullable
+                    : codes[i] - encoder->range.low <= encoder->range.high - encoder->range.low;
+    }
+    return valid;
+  case BY_TABLE:
+    for (size_t i = 0; i < count; i++)
+      codes[i] = encoder->table[encoder->numbers[first + i]];
+    return true;
+  default:
+    for (size_t i = 0; i < count; i++)
+      valid &= checked_code(encoder, chunk_value(chunk, (uint32_t)(first + i)), &codes[i]);
+    return valid;
+  }
+}
+
+INLINE void narrow_block(const uint64_t *restrict codes, uint32_t count, int width,
+                         void *restrict target) {
+  if (width == 1)
+    for (size_t i = 0; i < count; i++)
+      ((uint8_t *)target)[i] = (uint8_t)codes[i];
+  else if (width == 2)
+    for (size_t i = 0; i < count; i++)
+      ((uint16_t *)target)[i] = (uint16_t)codes[i];
+  else if (width == 4)
+    for (size_t i = 0; i < count; i++)
+      ((uint32_t *)target)[i] = (uint32_t)codes[i];
+  else
+    memcpy(target, codes, count * sizeof *codes);
+}
+
+INLINE bool write_block(const struct encoder *encoder, size_t first, uint32_t count,
+                        unsigned char *target) {
+  uint64_t codes[BLOCK_ROWS];
+  const struct layout *leading = encoder->leading;
+  int width = (leading ? leading : encoder->layout)->width;
+  if (!encode_block(encoder, first, count, codes))
+    return false;
+  for (size_t i = 0; leading && i < count; i++)
+    codes[i] = codes[i] ? leading_of(leading, codes[i]) : 0;
+  narrow_block(codes, count, width, target + first * width);
+  return true;
+}
+
+/* The commonest case in one loop: integers without NULLs, checked as in check_block(). */
+INLINE bool subtract_rows(const struct encoder *encoder, int width, void *restrict target) {
+  const uint64_t *restrict words = (const uint64_t *)encoder->chunk->integers;
+  uint64_t base = (uint64_t)encoder->layout->base, outside = 0;
+  uint64_t low = base + encoder->range.low, high = base + encoder->range.high;
+  for (size_t i = 0, rows = encoder->chunk->rows; i < rows; i++) {
+    outside |= (words[i] - low) | (high - words[i]);
+    if (width == 1)
+      ((uint8_t *)target)[i] = (uint8_t)(words[i] - base);
+    else if (width == 2)
+      ((uint16_t *)target)[i] = (uint16_t)(words[i] - base);
+    else
+      ((uint32_t *)target)[i] = (uint32_t)(words[i] - base);
+  }
+  return !(outside >> 63);
+}
+
+static bool encode_rows(const struct encoder *encoder, unsigned char *target) {
+  int width = encoder->layout->width;
+  if (encoder->method == BY_SUBTRACTION && !encoder->chunk->nulls && !encoder->leading && width < 8)
+    return width == 1   ? subtract_rows(encoder, 1, target)
+           : width == 2 ? subtract_rows(encoder, 2, target)
+                        : subtract_rows(encoder, 4, target);
+  size_t first = 0, rows = encoder->chunk->rows;
+  for (; rows - first >= BLOCK_ROWS; first += BLOCK_ROWS)
+    if (!write_block(encoder, first, BLOCK_ROWS, target))
+      return false;
+  return write_block(encoder, first, (uint32_t)(rows - first), target);
+}
+
+static enum method choose_method(const struct encoder *encoder) {
+  const struct layout *layout = encoder->layout;
+  const struct chunk *chunk = encoder->chunk;
+  if (layout->kind == LAYOUT_DICTIONARY || chunk->kind == CHUNK_CODED)
+    return BY_TABLE;
+  if (encoder->range.low > encoder->range.high || chunk->kind == CHUNK_VALUES)
+    return BY_VALUE;
+  if (layout->kind == LAYOUT_DOUBLE || chunk->kind == CHUNK_REAL)
+    return layout->kind == LAYOUT_DOUBLE && chunk->kind == CHUNK_REAL ? BY_BITS : BY_VALUE;
+  int scale = chunk->kind == CHUNK_DECIMAL ? chunk->scale : 0;
+  bool narrow = encoder->range.high - encoder->range.low <= INT64_MAX;
+  return scale == layout->scale && narrow ? BY_SUBTRACTION : BY_VALUE;
+}
+
+/* SQLITE_OK, SQLITE_NOMEM or SQLITE_CORRUPT_VTAB. */
+static int encode_by_table(struct encoder *encoder, void *codes) {
+  struct distinct distinct;
+  if (distinct_find(encoder->chunk, &distinct) == SQLITE_OK)
+    encoder->table = malloc(distinct.count * sizeof *encoder->table);
+  encoder->numbers = distinct.numbers;
+  int status = encoder->table ? SQLITE_OK : SQLITE_NOMEM;
+  for (uint32_t i = 0; status == SQLITE_OK && i < distinct.count; i++)
+    if (distinct.used[i] &&
+        !checked_code(encoder, distinct_value(&distinct, i), &encoder->table[i]))
+      status = SQLITE_CORRUPT_VTAB;
+  if (status == SQLITE_OK)
+    encode_rows(encoder, codes);
+  free(encoder->table);
+  distinct_free(&distinct);
+  return status;
+}
+
+int layout_encode(const struct source *source, const struct layout *layout, int part,
+                  const struct chunk *chunk, void *codes, struct error *error) {
+  const struct opened_layout *opened = layout_opened(layout->whole ? layout->whole : layout);
+  struct encoder encoder = {&opened->layout, layout->whole ? layout : NULL, chunk,
+                            .range = opened->ranges[opened->leaf_count + part]};
+  encoder.method = choose_method(&encoder);
+  int status = encoder.method == BY_TABLE     ? encode_by_table(&encoder, codes)
+               : encode_rows(&encoder, codes) ? SQLITE_OK
+                                              : SQLITE_CORRUPT_VTAB;
+  if (status == SQLITE_NOMEM)
+    return error_no_memory(error);
+  return status == SQLITE_OK ? status : layout_false_summary(source, layout, part, error);
+}

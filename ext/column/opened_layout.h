@@ -1,0 +1,52 @@
+/* What lies behind a layout, for the files of store/ and for exec/resident.c. */
+#ifndef SIEVE_COLUMN_OPENED_LAYOUT_H
+#define SIEVE_COLUMN_OPENED_LAYOUT_H
+
+#include "column/dictionary.h"
+#include "column/source_state.h"
+
+/* The codes that some parts may hold. Without any but NULL, `high` is below `low`. */
+struct code_range {
+  uint64_t low, high;
+  bool nullable;
+};
+
+struct opened_layout {
+  struct layout layout;
+  struct opened_layout *next; /* of the same column */
+  struct form form;
+  const struct dictionary *dictionary;
+  double text_bytes;   /* of a row, on average */
+  int64_t declined_at; /* if not negative, there is no layout: the column has more values */
+
+  /* A binary tree. Node n covers nodes 2n and 2n + 1, and node leaf_count + p is part p. */
+  struct code_range *ranges;
+  int leaf_count;
+
+  struct opened_layout *splits; /* from layout_split() */
+  int chosen_bits;              /* the leading bits that the last query used by itself, or 0 */
+
+  bool knows_uniqueness;
+  enum uniqueness uniqueness;
+};
+
+static inline struct opened_layout *layout_opened(const struct layout *layout) {
+  return (struct opened_layout *)layout;
+}
+
+static inline uint64_t double_code(double real) {
+  uint64_t bits = (uint64_t)value_real(real).integer;
+  return bits ^ ((0 - (bits >> 63)) | (uint64_t)1 << 63);
+}
+
+/* False if the layout has no code for the value. The code may lie outside [low, high]. */
+bool layout_code(const struct layout *layout, struct value value, uint64_t *code);
+
+/* Writes the codes of a chunk of `part`, having checked each against the part's summary. */
+MUST_USE int layout_encode(const struct source *source, const struct layout *layout, int part,
+                           const struct chunk *chunk, void *codes, struct error *error);
+
+int layout_false_summary(const struct source *source, const struct layout *layout, int part,
+                         struct error *error);
+
+#endif

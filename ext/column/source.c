@@ -1,0 +1,325 @@
+#include "column/source.h"
+
+#include "base/parallel.h"
+#include "column/cache.h"
+#include "column/source_state.h"
+#include "host/deserialize.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#define ANY_ROWS UINT32_MAX
+
+struct source *source_retain(struct source *source) {
+  source->references++;
+  return source;
+}
+
+static void state_free(struct source_state *state, int column_count) {
+  if (!state)
+    return;
+  for (int column = COLUMN_ROWID; column < column_count; column++)
+    cache_release(state->columns[column].recent);
+  arena_clear(&state->arena);
+  free(state->columns + COLUMN_ROWID);
+  free(state->first_rows);
+  free(state);
+}
+
+void source_release(void *pointer) {
+  struct source *source = pointer;
+  if (!source || --source->references > 0)
+    return;
+  state_free(source->state, source->column_count);
+  source->methods->destroy(source);
+}
+
+void source_finish(struct source *source) {
+  if (source && source->methods->finish)
+    source->methods->finish(source);
+}
+
+int source_prepare(struct source *source, struct error *error) {
+  if (source->state)
+    return SQLITE_OK;
+  struct source_state *state = calloc(1, sizeof *state);
+  int64_t *first_rows = calloc((size_t)source->part_count + 1, sizeof *first_rows);
+  struct column_state *columns = calloc((size_t)source->column_count + 1, sizeof *columns);
+  if (!state || !first_rows || !columns) {
+    free(state);
+    free(first_rows);
+    free(columns);
+    return error_no_memory(error);
+  }
+  for (int part = 0; part < source->part_count; part++) {
+    first_rows[part + 1] = first_rows[part] + source->parts[part].rows;
+    state->identity =
+        hash_extend(state->identity, &source->parts[part].identity, sizeof(struct hash));
+  }
+  static _Atomic int64_t transient_count;
+  if (source->transient)
+    state->identity = cache_key(state->identity, "transient", ++transient_count);
+  state->first_rows = first_rows;
+  state->columns = columns - COLUMN_ROWID;
+  source->state = state;
+  return SQLITE_OK;
+}
+
+int source_part_of_row(const struct source *source, int64_t row) {
+  int low = 0, high = source->part_count - 1;
+  while (low < high) {
+    int middle = low + (high - low + 1) / 2;
+    if (source->state->first_rows[middle] <= row)
+      low = middle;
+    else
+      high = middle - 1;
+  }
+  return low;
+}
+
+int fetched_decode(struct fetched *fetched, uint32_t rows, struct chunk *chunk,
+                   struct error *error) {
+  *chunk = (struct chunk){0};
+  int status = fetched->decode(fetched, chunk, error);
+  if (status == SQLITE_OK && chunk->rows != rows && rows != ANY_ROWS)
+    status = error_set(error, SQLITE_CORRUPT_VTAB, "a column has %u values for %u rows",
+                       chunk->rows, rows);
+  if (status != SQLITE_OK)
+    chunk_free(chunk);
+  fetched->free(fetched);
+  return status;
+}
+
+const struct chunk *source_held_chunk(struct source *source, int part, int column) {
+  return source->methods->held ? source->methods->held(source, part, column) : NULL;
+}
+
+struct cached_chunk {
+  struct cache_item item;
+  struct chunk chunk;
+};
+
+static void cached_chunk_destroy(struct cache_item *item) {
+  chunk_free(&((struct cached_chunk *)item)->chunk);
+  free(item);
+}
+
+static int load_chunk(struct source *source, int part, int column, struct cached_chunk **result,
+                      struct error *error) {
+  struct hash key = cache_key(source->parts[part].identity, "chunk", column);
+  *result = source->transient ? NULL : cache_find(key);
+  if (*result)
+    return SQLITE_OK;
+  struct cached_chunk *cached = malloc(sizeof *cached);
+  if (!cached)
+    return error_no_memory(error);
+  struct fetched *fetched;
+  int status = source->methods->fetch(source, part, column, &fetched, error);
+  if (status == SQLITE_OK)
+    status = fetched_decode(fetched, source->parts[part].rows, &cached->chunk, error);
+  if (status != SQLITE_OK) {
+    free(cached);
+    return status;
+  }
+  cached->item = (struct cache_item){.key = key,
+                                     .bytes = sizeof *cached + chunk_memory(&cached->chunk),
+                                     .destroy = cached_chunk_destroy};
+  (source->transient ? cache_keep_private : cache_keep)(&cached->item);
+  *result = cached;
+  return SQLITE_OK;
+}
+
+int source_value(struct source *source, int64_t row, int column, struct value *value,
+                 struct error *error) {
+  int status = source_prepare(source, error);
+  if (status != SQLITE_OK)
+    return status;
+  struct column_state *state = &source->state->columns[column];
+  const int64_t *first_rows = source->state->first_rows;
+  int part = state->recent_part;
+  if (row < first_rows[part] || row >= first_rows[part + 1]) {
+    cache_release(state->recent);
+    state->recent = NULL;
+    part = state->recent_part = source_part_of_row(source, row);
+  }
+  const struct chunk *chunk = source_held_chunk(source, part, column);
+  if (!chunk && !state->recent)
+    status = load_chunk(source, part, column, &state->recent, error);
+  if (status == SQLITE_OK)
+    *value = chunk_value(chunk ? chunk : &state->recent->chunk, (uint32_t)(row - first_rows[part]));
+  return status;
+}
+
+struct hash piece_identity(const struct source *source, struct piece piece) {
+  struct hash part = source->transient ? cache_key(source->state->identity, "part", piece.part)
+                                       : source->parts[piece.part].identity;
+  return cache_key(part, "piece", (int64_t)((uint64_t)piece.first << 32 | piece.rows));
+}
+
+struct visit {
+  int (*work)(void *context, int index, const struct chunk *chunk, struct error *error);
+  void *context;
+  int index;
+  struct piece piece;
+  const struct chunk *held; /* or else one of the next two */
+  struct cached_chunk *cached;
+  struct fetched *fetched;
+  bool values_only;
+};
+
+static struct chunk slice(struct chunk chunk, struct piece piece) {
+  chunk.rows = piece.rows;
+  chunk.nulls = chunk.nulls ? chunk.nulls + piece.first : NULL;
+  if (chunk.kind == CHUNK_VALUES)
+    chunk.values += piece.first;
+  else if (chunk.kind == CHUNK_CODED)
+    chunk.codes += piece.first;
+  else if (chunk.kind == CHUNK_REAL)
+    chunk.reals += piece.first;
+  else
+    chunk.integers += piece.first;
+  return chunk;
+}
+
+static int run_visit(void *argument, struct error *error) {
+  struct visit *visit = argument;
+  const struct chunk *whole = visit->cached ? &visit->cached->chunk : visit->held;
+  if (whole) {
+    struct chunk rows = slice(*whole, visit->piece);
+    int status = visit->work(visit->context, visit->index, &rows, error);
+    cache_release(visit->cached);
+    return status;
+  }
+  struct chunk chunk;
+  assert(visit->fetched); /* a visit has its chunk, or what decodes to it */
+  int status = fetched_decode(visit->fetched, visit->values_only ? ANY_ROWS : visit->piece.rows,
+                              &chunk, error);
+  if (status == SQLITE_OK && chunk.rows > 0)
+    status = visit->work(visit->context, visit->index, &chunk, error);
+  chunk_free(&chunk);
+  return status;
+}
+
+/* The rest of a part that is cut into pieces will be asked for soon, so it is kept decoded. */
+static int begin_visit(struct source *source, int column, struct visit *visit,
+                       struct error *error) {
+  int part = visit->piece.part;
+  visit->held = source_held_chunk(source, part, column);
+  if (visit->held)
+    return SQLITE_OK;
+  if (visit->values_only && source->methods->fetch_values) {
+    int status = source->methods->fetch_values(source, part, column, &visit->fetched, error);
+    if (status != SQLITE_OK || visit->fetched)
+      return status;
+  }
+  visit->values_only = false;
+  if (visit->piece.rows < source->parts[part].rows)
+    return load_chunk(source, part, column, &visit->cached, error);
+  return source->methods->fetch(source, part, column, &visit->fetched, error);
+}
+
+static int visit_all(struct source *source, int column, const struct piece *pieces, int count,
+                     struct visit model, struct error *error) {
+  struct visit *visits = calloc((size_t)count + 1, sizeof *visits);
+  struct tasks *tasks = count > 1 ? tasks_open(2 * parallel_width()) : NULL;
+  int status = visits && (tasks || count <= 1) ? SQLITE_OK : error_no_memory(error);
+  for (int i = 0; visits && i < count && status == SQLITE_OK; i++) {
+    if (pieces[i].rows == 0)
+      continue;
+    visits[i] = model;
+    visits[i].index = i;
+    visits[i].piece = pieces[i];
+    status = i > 0 && connection_interrupted(source->connection)
+                 ? error_set(error, SQLITE_INTERRUPT, "interrupted")
+                 : begin_visit(source, column, &visits[i], error);
+    if (status == SQLITE_OK)
+      status =
+          tasks ? tasks_submit(tasks, run_visit, &visits[i], error) : run_visit(&visits[i], error);
+  }
+  if (tasks && status == SQLITE_OK)
+    status = tasks_wait(tasks, error);
+  tasks_close(tasks);
+  free(visits);
+  return status;
+}
+
+int source_visit(struct source *source, int column, const struct piece *pieces, int count,
+                 int (*work)(void *context, int index, const struct chunk *chunk,
+                             struct error *error),
+                 void *context, struct error *error) {
+  return visit_all(source, column, pieces, count, (struct visit){work, .context = context}, error);
+}
+
+int source_visit_values(struct source *source, int column, const struct piece *pieces, int count,
+                        int (*work)(void *context, int index, const struct chunk *chunk,
+                                    struct error *error),
+                        void *context, struct error *error) {
+  struct visit model = {work, context, .values_only = true};
+  return visit_all(source, column, pieces, count, model, error);
+}
+
+/* Tables come and go before SQLite prepares a held statement again for a new image, and these are
+ * the only calls that Sieve gets then. */
+void source_table_add(struct connection *connection, struct source_table *table) {
+  deserialize_notice(connection);
+  table->next = connection->tables;
+  connection->tables = table;
+  connection->tables_added++;
+}
+
+void source_tables_hold(struct connection *connection) {
+  connection->table_holds++;
+}
+
+void source_tables_release(void *pointer) {
+  struct connection *connection = pointer;
+  if (--connection->table_holds > 0)
+    return;
+  for (struct source_table *table; (table = connection->tables_to_free);) {
+    connection->tables_to_free = table->next_to_free;
+    table->free(table);
+  }
+}
+
+static void free_when_unused(struct source_table *table) {
+  struct connection *connection = table->connection;
+  if (table->keepers > 0)
+    return;
+  if (connection->table_holds == 0) {
+    table->free(table);
+    return;
+  }
+  table->next_to_free = connection->tables_to_free;
+  connection->tables_to_free = table;
+}
+
+void source_table_free(struct connection *connection, struct source_table *table,
+                       void (*free_table)(struct source_table *table)) {
+  source_table_remove(connection, table);
+  table->connection = connection;
+  table->free = free_table;
+  free_when_unused(table);
+}
+
+static void let_go(void *pointer) {
+  struct source_table *table = pointer;
+  table->keepers--;
+  if (table->free)
+    free_when_unused(table);
+}
+
+void source_table_keep(struct source_table *table, struct arena *arena) {
+  table->keepers++;
+  arena_defer(arena, let_go, table);
+}
+
+void source_table_remove(struct connection *connection, struct source_table *table) {
+  for (struct source_table **link = &connection->tables; *link; link = &(*link)->next) {
+    if (*link == table) {
+      *link = table->next;
+      connection->tables_removed++;
+      break;
+    }
+  }
+  deserialize_notice(connection);
+}

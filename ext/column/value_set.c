@@ -1,0 +1,119 @@
+#include "column/value_set.h"
+
+#include "base/hash.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static uint32_t hash_value(const struct value *value) {
+  if (value_has_bytes(value))
+    return (uint32_t)hash_short(value->bytes, value->length);
+  if (value->type == SQLITE_NULL)
+    return 0;
+  uint64_t bits = (uint64_t)value->integer;
+  return (uint32_t)((bits ^ bits >> 32) * 0x9e3779b97f4a7c15U >> 32);
+}
+
+static bool identical(const struct value *a, const struct value *b) {
+  if (a->type != b->type)
+    return false;
+  if (!value_has_bytes(a))
+    return a->type == SQLITE_NULL || a->integer == b->integer;
+  return a->length == b->length && (a->length == 0 || memcmp(a->bytes, b->bytes, a->length) == 0);
+}
+
+/* The slot that holds the value, or the empty one where it belongs. */
+static uint64_t *find_slot(const struct value_set *set, const struct value *value, uint32_t hash) {
+  size_t mask = set->slot_count - 1;
+  for (size_t i = hash & mask;; i = (i + 1) & mask) {
+    uint64_t slot = set->slots[i];
+    if (slot == 0 || (slot >> 32 == hash && identical(&set->values[(uint32_t)slot - 1], value)))
+      return &set->slots[i];
+  }
+}
+
+static int grow_slots(struct value_set *set) {
+  size_t count = set->slot_count ? set->slot_count * 2 : 16;
+  if (count > UINT32_MAX)
+    return SQLITE_NOMEM;
+  struct value *values = realloc(set->values, count / 2 * sizeof *values);
+  if (!values)
+    return SQLITE_NOMEM;
+  set->values = values;
+  uint64_t *slots = calloc(count, sizeof *slots);
+  if (!slots)
+    return SQLITE_NOMEM;
+  for (size_t old = 0; old < set->slot_count; old++) {
+    if (set->slots[old] == 0)
+      continue;
+    size_t i = (set->slots[old] >> 32) & (count - 1);
+    while (slots[i] != 0)
+      i = (i + 1) & (count - 1);
+    slots[i] = set->slots[old];
+  }
+  free(set->slots);
+  set->slots = slots;
+  set->slot_count = count;
+  return SQLITE_OK;
+}
+
+static int grow_bytes(struct value_set *set, size_t more) {
+  size_t capacity = 2 * set->byte_capacity + more + 256;
+  unsigned char *bytes = malloc(capacity);
+  if (!bytes)
+    return SQLITE_NOMEM;
+  if (set->bytes)
+    memcpy(bytes, set->bytes, set->byte_count);
+  for (uint32_t i = 0; i < set->count; i++)
+    if (value_has_bytes(&set->values[i]))
+      set->values[i].bytes = bytes + (set->values[i].bytes - set->bytes);
+  free(set->bytes);
+  set->bytes = bytes;
+  set->byte_capacity = capacity;
+  return SQLITE_OK;
+}
+
+static int append(struct value_set *set, struct value value) {
+  if (value_has_bytes(&value)) {
+    bool full = !set->bytes || value.length > set->byte_capacity - set->byte_count;
+    if (full && grow_bytes(set, value.length) != SQLITE_OK)
+      return SQLITE_NOMEM;
+    if (value.length > 0)
+      memcpy(set->bytes + set->byte_count, value.bytes, value.length);
+    value.bytes = set->bytes + set->byte_count;
+    set->byte_count += value.length;
+  }
+  set->values[set->count++] = value;
+  return SQLITE_OK;
+}
+
+int value_set_add(struct value_set *set, const struct value *value, uint32_t *number) {
+  if (set->count == set->slot_count / 2 && grow_slots(set) != SQLITE_OK)
+    return SQLITE_NOMEM;
+  uint32_t hash = hash_value(value);
+  uint64_t *slot = find_slot(set, value, hash);
+  if (*slot == 0) {
+    if (append(set, *value) != SQLITE_OK)
+      return SQLITE_NOMEM;
+    *slot = (uint64_t)hash << 32 | set->count;
+  }
+  *number = (uint32_t)*slot - 1;
+  return SQLITE_OK;
+}
+
+int64_t value_set_find(const struct value_set *set, const struct value *value) {
+  if (set->count == 0)
+    return -1;
+  return (int64_t)(uint32_t)*find_slot(set, value, hash_value(value)) - 1;
+}
+
+size_t value_set_memory(const struct value_set *set) {
+  return set->byte_capacity + set->slot_count * (sizeof *set->slots + sizeof *set->values / 2);
+}
+
+void value_set_free(struct value_set *set) {
+  free(set->values);
+  free(set->bytes);
+  free(set->slots);
+  *set = (struct value_set){0};
+}

@@ -1,0 +1,32 @@
+/* A set of distinct values, numbered in order of arrival. Only identical values are the same: 5 and
+ * 5.0 are two, and so are 0.0 and -0.0. */
+#ifndef SIEVE_COLUMN_VALUE_SET_H
+#define SIEVE_COLUMN_VALUE_SET_H
+
+#include "base/error.h"
+#include "base/value.h"
+
+#include <stddef.h>
+
+/* A zeroed struct is an empty set. */
+struct value_set {
+  struct value *values;
+  uint32_t count;
+  unsigned char *bytes; /* what the values point into; it moves as the set grows */
+  size_t byte_count, byte_capacity;
+  /* Open addressing, at most half full. A slot is 32 bits of hash above the value's number plus
+   * one, or 0. */
+  uint64_t *slots;
+  size_t slot_count;
+};
+
+/* Copies the value unless it is there already. Returns SQLITE_OK or SQLITE_NOMEM. */
+MUST_USE int value_set_add(struct value_set *set, const struct value *value, uint32_t *number);
+
+/* The value's number, or -1. */
+int64_t value_set_find(const struct value_set *set, const struct value *value);
+
+size_t value_set_memory(const struct value_set *set);
+void value_set_free(struct value_set *set);
+
+#endif

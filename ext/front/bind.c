@@ -1,0 +1,345 @@
+/* Relations, conditions and keys. */
+#include "front/bind_internal.h"
+
+#include "column/catalog.h"
+#include "front/render.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void binder_decline(struct binder *binder, const char *reason) {
+  arena_fail(binder->arena, SIEVE_DECLINED, "%s", reason);
+}
+
+void binder_descend(struct binder *binder) {
+  if (++binder->depth > DEPTH_LIMIT || ++binder->size > SIZE_LIMIT)
+    binder_decline(binder, "with its views, CTEs and aliases written out, it is too large");
+}
+
+/* A subquery's column is BINARY where its expression has no collation, and drops a JSON subtype.
+ * Neither can be written in SQL, so an expression stays behind its column where they might show. */
+static bool can_stand_for_column(const struct binder *binder, struct phrase *expression) {
+  const struct resolution *resolution = binder->resolution;
+  return phrase_ungrouped(expression)->kind == PHRASE_COLUMN ||
+         (!expression->explicit_collation && !resolution->has_collations &&
+          !resolution->builds_json);
+}
+
+static bool has_only_columns(const struct core *core) {
+  for (int i = 0; i < core->output_count; i++)
+    if (phrase_ungrouped(core->outputs[i].expression)->kind != PHRASE_COLUMN)
+      return false;
+  return true;
+}
+
+/* Whether an item only filters, joins and projects. */
+static bool can_merge(const struct binder *binder, const struct item *item) {
+  const struct select *select = item->select;
+  if (!select || select->core_count > 1 || phrase_child(select->phrase, PHRASE_ORDER) ||
+      phrase_child(select->phrase, PHRASE_LIMIT) || select->is_volatile ||
+      (item->cte && item->cte->materialized))
+    return false;
+  const struct core *core = select->cores[0];
+  if (core->obstacle || core->grouped || core->phrase->distinct || core->item_count == 0 ||
+      (core->holds & ~HOLDS_COLUMN))
+    return false;
+  for (int i = 0; i < core->output_count; i++)
+    if (!can_stand_for_column(binder, core->outputs[i].expression))
+      return false;
+  return !item->left ||
+         (core->item_count == 1 && !core->items[0]->select && has_only_columns(core));
+}
+
+static const char *function_sql(struct binder *binder, const struct item *item,
+                                const struct phrase *arguments) {
+  if (arguments->holds & ~HOLDS_VOLATILE)
+    arena_fail(binder->arena, SIEVE_DECLINED, "the arguments of %s() are not constants",
+               item->table->name);
+  sqlite3_str *sql = arena_builder(binder->arena);
+  sqlite3_str_appendf(sql, "%s(", item->table->sql_name);
+  for (int i = 0; i < arguments->count; i++) {
+    sqlite3_str_appendall(sql, i > 0 ? ", " : "");
+    block_print_expression(sql, bind_expression(binder, NULL, arguments->children[i]));
+  }
+  sqlite3_str_appendall(sql, ")");
+  return arena_text(binder->arena, sql);
+}
+
+static const char *relation_sql(struct binder *binder, const struct item *item) {
+  const struct phrase *arguments = phrase_child(item->phrase, PHRASE_ARGUMENTS);
+  if (item->table && item->table->opaque)
+    arena_fail(binder->arena, SIEVE_DECLINED, "it reads %s: copy those rows to a table first",
+               item->table->name);
+  if (item->table)
+    return arguments ? function_sql(binder, item, arguments) : item->table->sql_name;
+  if (item->select->correlated)
+    binder_decline(binder, "a subquery in FROM names a column of the query around it");
+  return arena_printf(binder->arena, "(%s)",
+                      item->cte ? render_cte(binder->arena, item)
+                                : render_alone(binder->arena, item->select));
+}
+
+static struct bound_relation *add_relation(struct binder *binder, struct block *block,
+                                           const struct item *item) {
+  if (block->relation_count == JOIN_LIMIT)
+    arena_fail(binder->arena, SIEVE_DECLINED, "it joins more than %d tables", JOIN_LIMIT);
+  struct bound_relation *bound = ARENA_NEW(binder->arena, struct bound_relation);
+  *bound =
+      (struct bound_relation){.relation = {.alias = item->name ? item->name : "subquery",
+                                           .sql = relation_sql(binder, item),
+                                           .columns = item->columns,
+                                           .column_count = item->column_count,
+                                           .indexing = item->phrase->indexing,
+                                           .cross = item->phrase->join == JOIN_CROSS,
+                                           .left = item->left},
+                              .item = item,
+                              .number = binder->relation_count,
+                              .used = arena_array(binder->arena, item->column_count, sizeof(bool)),
+                              .wanted = binder->standalone == 0};
+  bound->relation.used = bound->used;
+  bound->relation.access = item->table ? item->table->access : NULL;
+  bound->relation.named = item->table;
+  ARENA_PUSH(binder->arena, binder->relations, binder->relation_count, bound);
+  ARENA_PUSH(binder->arena, block->relations, block->relation_count, &bound->relation);
+  return bound;
+}
+
+/* Adds to the ON of `left`, or else to the block's WHERE. */
+static void add_conjuncts(struct binder *binder, struct block *block, struct relation *left,
+                          struct expr *expr) {
+  if (expr->kind == EXPR_AND) {
+    add_conjuncts(binder, block, left, expr->arguments[0]);
+    add_conjuncts(binder, block, left, expr->arguments[1]);
+  } else if (left) {
+    ARENA_PUSH(binder->arena, left->on, left->on_count, expr);
+  } else {
+    ARENA_PUSH(binder->arena, block->where, block->where_count, expr);
+  }
+}
+
+static struct relation *left_relation(const struct instance *instance, const struct item *item) {
+  const struct instance *merged = instance->merged[item->index];
+  return &(merged ? merged->relations[0] : instance->relations[item->index])->relation;
+}
+
+/* Adds a core's FROM and WHERE to the block. `left` if it is the right side of a LEFT JOIN. */
+static struct instance *add_core(struct binder *binder, struct block *block,
+                                 const struct core *core, const struct instance *outer, bool left) {
+  if (core->obstacle)
+    binder_decline(binder, core->obstacle);
+  binder_descend(binder);
+  struct arena *arena = binder->arena;
+  struct instance *instance = ARENA_NEW(arena, struct instance);
+  *instance = (struct instance){core, outer, arena_array(arena, core->item_count, sizeof(void *)),
+                                arena_array(arena, core->item_count, sizeof(void *))};
+  for (int i = 0; i < core->item_count; i++) {
+    const struct item *item = core->items[i];
+    if (can_merge(binder, item))
+      instance->merged[i] = add_core(binder, block, item->select->cores[0], outer, item->left);
+    else
+      instance->relations[i] = add_relation(binder, block, item);
+  }
+  for (int i = 0; i < core->condition_count; i++) {
+    const struct condition *condition = &core->conditions[i];
+    add_conjuncts(binder, block, condition->left ? left_relation(instance, condition->left) : NULL,
+                  bind_expression(binder, instance, condition->expression));
+  }
+  struct relation *owner = left ? &instance->relations[0]->relation : NULL;
+  if (owner)
+    owner->left = true;
+  const struct phrase *where = phrase_child(core->phrase, PHRASE_WHERE);
+  if (where)
+    add_conjuncts(binder, block, owner, bind_expression(binder, instance, where->children[0]));
+  binder->depth--;
+  return instance;
+}
+
+static void add_key(struct binder *binder, struct block *block, const struct instance *instance,
+                    struct phrase *phrase) {
+  if (phrase->holds & (HOLDS_SUBQUERY | HOLDS_VOLATILE))
+    binder_decline(binder, "it groups by a subquery, or by a function that is not deterministic");
+  struct expr *key = bind_expression(binder, instance, phrase);
+  for (int i = 0; i < block->key_count; i++)
+    if (expr_equal(block->keys[i], key))
+      return;
+  ARENA_PUSH(binder->arena, block->keys, block->key_count, key);
+}
+
+static struct instance *start_block(struct binder *binder, struct block *block,
+                                    const struct core *core, const struct instance *outer) {
+  if (core->item_count == 0)
+    binder_decline(binder, "a SELECT in it reads no table");
+  struct instance *instance = add_core(binder, block, core, outer, false);
+  const struct phrase *group = phrase_child(core->phrase, PHRASE_GROUP);
+  block->grouped = core->grouped;
+  for (int i = 0; group && i < group->count; i++)
+    add_key(binder, block, instance, group->children[i]);
+  return instance;
+}
+
+bool expr_is_rowid(const struct expr *expr) {
+  const struct schema_table *table = expr->kind == EXPR_COLUMN ? expr->relation->named : NULL;
+  return table && (expr->index == COLUMN_ROWID ||
+                   (table->access && table->columns[expr->index].name == table->rowid_name));
+}
+
+struct expr *expr_share(struct expr *expr, struct expr *const *known, int count) {
+  for (int i = 0; i < count; i++)
+    if (expr_equal(expr, known[i]))
+      return known[i];
+  for (int i = 0; i < expr->argument_count && expr->kind != EXPR_AGGREGATE; i++)
+    expr->arguments[i] = expr_share(expr->arguments[i], known, count);
+  return expr;
+}
+
+struct subquery_work {
+  struct binder *binder;
+  const struct instance *outer;
+  const struct select *select;
+  enum expr_kind use;
+  struct block *block;
+};
+
+static bool limit_matters(const struct subquery_work *work) {
+  const struct phrase *limit = phrase_child(work->select->phrase, PHRASE_LIMIT);
+  return limit && (work->use == EXPR_IN_SELECT || limit->count > 1 ||
+                   !phrase_is(limit->children[0], EXPR_LITERAL) ||
+                   strcmp(limit->children[0]->name, "1") != 0);
+}
+
+static void bind_subquery_block(void *context) {
+  struct subquery_work *work = context;
+  struct binder *binder = work->binder;
+  const struct core *core = work->select->cores[0];
+  if (work->select->core_count > 1 || (core->holds & HOLDS_WINDOW) || limit_matters(work) ||
+      (work->use == EXPR_SUBQUERY && phrase_child(work->select->phrase, PHRASE_ORDER)))
+    binder_decline(binder, "a correlated subquery is compound, or has a window, ORDER BY or LIMIT");
+  struct block *block = ARENA_NEW(binder->arena, struct block);
+  const struct instance *instance = start_block(binder, block, core, work->outer);
+  for (int i = 0; i < core->output_count && (block->grouped || work->use != EXPR_EXISTS); i++) {
+    struct expr *output = bind_expression(binder, instance, core->outputs[i].expression);
+    ARENA_PUSH(binder->arena, block->outputs, block->output_count,
+               expr_share(output, block->keys, block->key_count));
+  }
+  const struct phrase *having = phrase_child(core->phrase, PHRASE_HAVING);
+  if (having)
+    block->having = expr_share(bind_expression(binder, instance, having->children[0]), block->keys,
+                               block->key_count);
+  work->block = block;
+}
+
+struct subquery *bind_subquery(struct binder *binder, const struct instance *outer,
+                               const struct select *select, enum expr_kind use) {
+  const struct phrase *first = select->cores[select->core_count - 1]->outputs[0].expression;
+  if (use != EXPR_EXISTS && (select->column_count > 1 || select->unsure[0]))
+    binder_decline(binder, "a subquery gives several columns, or one of mixed affinities");
+  struct subquery *subquery = ARENA_NEW(binder->arena, struct subquery);
+  subquery->result = select->columns[0];
+  subquery->result.collation =
+      sqlite3_stricmp(first->type.collation, "BINARY") == 0 ? NULL : first->type.collation;
+  subquery->explicit_collation = first->explicit_collation;
+  struct subquery_work work = {binder, outer, select, use, NULL};
+  if (select->correlated) {
+    bind_subquery_block(&work);
+  } else {
+    subquery->sql = render_alone(binder->arena, select);
+    int depth = binder->depth;
+    binder->standalone++;
+    int status = arena_run(binder->arena, bind_subquery_block, &work, binder->arena->error);
+    binder->standalone--;
+    binder->depth = depth;
+    arena_check(binder->arena, status == SIEVE_DECLINED ? SQLITE_OK : status);
+  }
+  subquery->block = work.block;
+  return subquery;
+}
+
+/* The number of each column in `table`, or NULL if it lacks one that is used. */
+static int *match_columns(struct binder *binder, const struct bound_relation *bound,
+                          const struct source_table *table) {
+  const struct relation *relation = &bound->relation;
+  int *numbers = arena_array(binder->arena, relation->column_count, sizeof *numbers);
+  for (int i = 0; i < relation->column_count; i++) {
+    int number = i < table->column_count ? i : 0, tries = table->column_count;
+    for (; tries > 0 && sqlite3_stricmp(table->columns[number].name, relation->columns[i].name);
+         tries--)
+      number = (number + 1) % table->column_count;
+    if (tries == 0 && bound->used[i])
+      return NULL;
+    numbers[i] = tries > 0 ? number : COLUMN_ABSENT;
+  }
+  return numbers;
+}
+
+static void find_source(struct binder *binder, struct bound_relation *bound) {
+  const struct schema_table *named = bound->item->table;
+  struct relation *relation = &bound->relation;
+  for (int choice = 0; named && named->served && !relation->table; choice++) {
+    struct source_table *table =
+        catalog_find(binder->connection, named->schema, named->name, choice);
+    arena_check(binder->arena, catalog_check(binder->connection, binder->arena->error));
+    if (!table)
+      return;
+    if ((relation->table_columns = match_columns(binder, bound, table))) {
+      source_table_keep(table, binder->arena);
+      relation->table = table;
+    }
+  }
+}
+
+/* SELECT DISTINCT a, b is GROUP BY a, b. */
+static bool group_by_results(struct binder *binder, struct block *block,
+                             const struct instance *instance) {
+  const struct core *core = instance->core;
+  if (core->grouped || (core->holds & ~HOLDS_COLUMN))
+    return false;
+  for (int i = 0; i < core->output_count; i++)
+    if (core->outputs[i].expression->holds)
+      add_key(binder, block, instance, core->outputs[i].expression);
+  return block->grouped = block->key_count > 0;
+}
+
+static bool is_plainly_grouped(const struct select *select) {
+  if (!select || select->core_count > 1 || select->is_volatile || !select->cores[0]->grouped ||
+      select->cores[0]->phrase->distinct)
+    return false;
+  for (int i = 0; i < select->column_count; i++)
+    if (select->unsure[i])
+      return false;
+  return true;
+}
+
+/* Its relations count as the block's own only if all of it binds. */
+static void bind_inner(struct binder *binder, struct block *block) {
+  const struct select *select = binder->relations[0]->item->select;
+  if (!block->grouped || block->relation_count > 1 || !is_plainly_grouped(select))
+    return;
+  struct subquery_work work = {binder, NULL, select, EXPR_IN_SELECT, NULL};
+  int first = binder->relation_count;
+  int status = arena_run(binder->arena, bind_subquery_block, &work, binder->arena->error);
+  arena_check(binder->arena, status == SIEVE_DECLINED ? SQLITE_OK : status);
+  block->inner = work.block;
+  if (!work.block)
+    binder->relation_count = first;
+}
+
+struct binding *bind_core(struct connection *connection, struct arena *arena,
+                          const struct resolution *resolution, struct core *core, bool for_engine) {
+  struct binder binder = {connection, arena, resolution, .for_engine = for_engine};
+  if (core->correlated)
+    binder_decline(&binder, "it names a column of the query around it, which is not compiled");
+  struct binding *binding = ARENA_NEW(arena, struct binding);
+  binding->block = ARENA_NEW(arena, struct block);
+  const struct instance *instance = start_block(&binder, binding->block, core, NULL);
+  binding->distinct =
+      core->phrase->distinct && !group_by_results(&binder, binding->block, instance);
+  core->keeps_distinct = binding->distinct;
+  bind_tail(&binder, instance, binding);
+  bind_inner(&binder, binding->block);
+  for (int i = 0; i < binder.relation_count; i++) {
+    struct bound_relation *bound = binder.relations[i];
+    find_source(&binder, bound);
+    binding->reads_served |= bound->wanted && bound->relation.table;
+  }
+  return binding;
+}

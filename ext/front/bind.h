@@ -1,0 +1,32 @@
+/* The binder: makes a block of one resolved core, and says how the rest of the core, its tail, will
+ * read the block's rows. */
+#ifndef SIEVE_FRONT_BIND_H
+#define SIEVE_FRONT_BIND_H
+
+#include "front/resolve.h"
+
+/* A block's outputs are columns of this name and a number, in a table of that name and the core's.
+ */
+#define OUTPUT_PREFIX "sieve_c"
+#define BLOCK_PREFIX "sieve_b"
+
+/* In a block's own SQL, a relation has this name and its number. */
+#define RELATION_PREFIX "sieve_r"
+
+struct binding {
+  struct block *block;
+  bool reads_served; /* Sieve holds a relation's columns, here or in a correlated subquery */
+  struct column_type *types; /* of the outputs, as the tail must see them */
+  const char *sql;           /* a SELECT that stands alone and gives the outputs */
+  const char *hints;         /* as text, which says what parameters they need */
+  const char *tail;          /* all the replacements that were made in the core's phrases */
+  int *results;              /* for each result column: the output that it is, or -1 */
+  bool distinct;             /* the tail must still apply DISTINCT */
+};
+
+/* Declines a core that cannot be a block. With `for_engine`, work moves from the tail to the block
+ * where the engine does it better: calls of a user's functions, and some orders. */
+struct binding *bind_core(struct connection *connection, struct arena *arena,
+                          const struct resolution *resolution, struct core *core, bool for_engine);
+
+#endif

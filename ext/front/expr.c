@@ -1,0 +1,189 @@
+/* Comparing and printing bound expressions. */
+#include "front/query.h"
+#include "front/syntax.h"
+
+#include <string.h>
+
+static bool same_text(const char *a, const char *b) {
+  return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+static bool same_subquery(const struct subquery *a, const struct subquery *b) {
+  return a == b || (a && b && a->sql && same_text(a->sql, b->sql));
+}
+
+bool expr_is_extreme(const struct expr *expr) {
+  return expr->kind == EXPR_AGGREGATE &&
+         (strcmp(expr->text, "min") == 0 || strcmp(expr->text, "max") == 0);
+}
+
+bool expr_equal(const struct expr *a, const struct expr *b) {
+  if (a == b)
+    return true;
+  if (!a || !b || a->kind != b->kind || a->argument_count != b->argument_count ||
+      a->index != b->index || a->relation != b->relation || a->distinct != b->distinct ||
+      a->part != b->part || a->use != b->use || !same_text(a->text, b->text) ||
+      !same_subquery(a->subquery, b->subquery) || !expr_equal(a->filter, b->filter))
+    return false;
+  if (a->kind == EXPR_COLLATE && (a->explicit_collation != b->explicit_collation ||
+                                  sqlite3_stricmp(a->collation, b->collation) != 0))
+    return false;
+  for (int i = 0; i < a->argument_count; i++)
+    if (!expr_equal(a->arguments[i], b->arguments[i]))
+      return false;
+  return true;
+}
+
+struct printer {
+  sqlite3_str *sql;
+  bool (*replace)(void *context, sqlite3_str *sql, const struct expr *expr);
+  void *context;
+};
+
+static const struct spelling {
+  const char *text;
+  enum precedence precedence;
+} operators[EXPR_SUBQUERY + 1] = {
+    [EXPR_NEGATE] = {"- ", PRECEDENCE_UNARY},
+    [EXPR_PLUS] = {"+", PRECEDENCE_UNARY},
+    [EXPR_BIT_NOT] = {"~", PRECEDENCE_UNARY},
+    [EXPR_NOT] = {"NOT ", PRECEDENCE_NOT},
+    [EXPR_AND] = {" AND ", PRECEDENCE_AND},
+    [EXPR_OR] = {" OR ", PRECEDENCE_OR},
+    [EXPR_ADD] = {" + ", PRECEDENCE_SUM},
+    [EXPR_SUBTRACT] = {" - ", PRECEDENCE_SUM},
+    [EXPR_MULTIPLY] = {" * ", PRECEDENCE_PRODUCT},
+    [EXPR_DIVIDE] = {" / ", PRECEDENCE_PRODUCT},
+    [EXPR_REMAINDER] = {" % ", PRECEDENCE_PRODUCT},
+    [EXPR_BIT_AND] = {" & ", PRECEDENCE_BITS},
+    [EXPR_BIT_OR] = {" | ", PRECEDENCE_BITS},
+    [EXPR_SHIFT_LEFT] = {" << ", PRECEDENCE_BITS},
+    [EXPR_SHIFT_RIGHT] = {" >> ", PRECEDENCE_BITS},
+    [EXPR_CONCATENATE] = {" || ", PRECEDENCE_CONCATENATE},
+    [EXPR_EQUAL] = {" = ", PRECEDENCE_EQUALITY},
+    [EXPR_NOT_EQUAL] = {" <> ", PRECEDENCE_EQUALITY},
+    [EXPR_LESS] = {" < ", PRECEDENCE_ORDER},
+    [EXPR_LESS_EQUAL] = {" <= ", PRECEDENCE_ORDER},
+    [EXPR_GREATER] = {" > ", PRECEDENCE_ORDER},
+    [EXPR_GREATER_EQUAL] = {" >= ", PRECEDENCE_ORDER},
+    [EXPR_IS] = {" IS ", PRECEDENCE_EQUALITY},
+    [EXPR_IS_TRUE] = {" IS TRUE", PRECEDENCE_EQUALITY},
+    [EXPR_IS_FALSE] = {" IS FALSE", PRECEDENCE_EQUALITY},
+    [EXPR_BETWEEN] = {" BETWEEN ", PRECEDENCE_EQUALITY},
+    [EXPR_IN_LIST] = {" IN ", PRECEDENCE_EQUALITY},
+    [EXPR_IN_SELECT] = {" IN ", PRECEDENCE_EQUALITY},
+    [EXPR_COLLATE] = {" COLLATE ", PRECEDENCE_COLLATE},
+};
+
+static void print(const struct printer *printer, const struct expr *expr, enum precedence least);
+
+static void put(const struct printer *printer, const char *text) {
+  sqlite3_str_appendall(printer->sql, text);
+}
+
+static void print_list(const struct printer *printer, const struct expr *expr, int first) {
+  put(printer, expr->distinct ? "(DISTINCT " : "(");
+  for (int i = first; i < expr->argument_count; i++) {
+    put(printer, i > first ? ", " : "");
+    print(printer, expr->arguments[i], PRECEDENCE_OR);
+  }
+  put(printer, ")");
+}
+
+static void print_call(const struct printer *printer, const struct expr *expr) {
+  bool plain = expr->built_in &&
+               strspn(expr->text, "abcdefghijklmnopqrstuvwxyz_0123456789") == strlen(expr->text) &&
+               strncmp(expr->text, "current_", 8) != 0;
+  sqlite3_str_appendf(printer->sql, plain ? "%s" : "\"%w\"", expr->text);
+  if (expr->argument_count == 0 && expr->kind == EXPR_AGGREGATE)
+    put(printer, "(*)");
+  else
+    print_list(printer, expr, 0);
+  if (expr->filter) {
+    put(printer, " FILTER (WHERE ");
+    print(printer, expr->filter, PRECEDENCE_OR);
+    put(printer, ")");
+  }
+}
+
+static void print_case(const struct printer *printer, const struct expr *expr) {
+  put(printer, "CASE");
+  for (int i = 0; i < expr->argument_count; i++) {
+    put(printer, i == expr->argument_count - 1 ? " ELSE " : i % 2 == 0 ? " WHEN " : " THEN ");
+    print(printer, expr->arguments[i], PRECEDENCE_OR);
+  }
+  put(printer, " END");
+}
+
+static void print_atom(const struct printer *printer, const struct expr *expr) {
+  switch (expr->kind) {
+  case EXPR_LITERAL:
+    put(printer, expr->text);
+    break;
+  case EXPR_PARAMETER:
+    sqlite3_str_appendf(printer->sql, "?%d", expr->index);
+    break;
+  case EXPR_CASE:
+    print_case(printer, expr);
+    break;
+  case EXPR_CAST:
+    put(printer, "CAST(");
+    print(printer, expr->arguments[0], PRECEDENCE_OR);
+    sqlite3_str_appendf(printer->sql, " AS %s)", expr->text);
+    break;
+  case EXPR_EXISTS:
+  case EXPR_SUBQUERY:
+    sqlite3_str_appendf(printer->sql, "%s(%s)", expr->kind == EXPR_EXISTS ? "EXISTS " : "",
+                        expr->subquery->sql);
+    break;
+  case EXPR_FUNCTION:
+  case EXPR_AGGREGATE:
+    print_call(printer, expr);
+    break;
+  default: /* a column, which `replace` writes */
+    break;
+  }
+}
+
+static void print_operation(const struct printer *printer, const struct expr *expr) {
+  const struct spelling *spelling = &operators[expr->kind];
+  if (spelling->precedence == PRECEDENCE_UNARY || spelling->precedence == PRECEDENCE_NOT) {
+    put(printer, spelling->text);
+    print(printer, expr->arguments[0], spelling->precedence);
+    return;
+  }
+  print(printer, expr->arguments[0], spelling->precedence);
+  put(printer, spelling->text);
+  if (expr->kind == EXPR_COLLATE)
+    sqlite3_str_appendf(printer->sql, "\"%w\"", expr->collation);
+  else if (expr->kind == EXPR_IN_LIST)
+    print_list(printer, expr, 1);
+  else if (expr->kind == EXPR_IN_SELECT)
+    sqlite3_str_appendf(printer->sql, "(%s)", expr->subquery->sql);
+  else
+    for (int i = 1; i < expr->argument_count; i++) {
+      put(printer, i > 1 ? " AND " : "");
+      print(printer, expr->arguments[i], spelling->precedence + 1);
+    }
+}
+
+/* Writes `expr`, in parentheses if it binds less tightly than `least`. SQLite's parser has a
+ * shallow stack, so they go only where they must. */
+static void print(const struct printer *printer, const struct expr *expr, enum precedence least) {
+  const struct spelling *spelling = &operators[expr->kind];
+  bool enclosed = spelling->text && spelling->precedence < least;
+  put(printer, enclosed ? "(" : "");
+  if (!printer->replace || !printer->replace(printer->context, printer->sql, expr)) {
+    if (spelling->text)
+      print_operation(printer, expr);
+    else
+      print_atom(printer, expr);
+  }
+  put(printer, enclosed ? ")" : "");
+}
+
+void expr_print(sqlite3_str *sql, const struct expr *expr,
+                bool (*replace)(void *context, sqlite3_str *sql, const struct expr *expr),
+                void *context) {
+  print(&(struct printer){sql, replace, context}, expr, PRECEDENCE_UNARY);
+}

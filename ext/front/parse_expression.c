@@ -1,0 +1,366 @@
+/* Expressions, by a Pratt parser. */
+#include "front/parser_internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct binary {
+  const char *text;
+  enum precedence precedence;
+  enum expr_kind operation; /* EXPR_FUNCTION for one that calls the function of its own name */
+} binaries[] = {
+    {"OR", PRECEDENCE_OR, EXPR_OR},
+    {"AND", PRECEDENCE_AND, EXPR_AND},
+    {"=", PRECEDENCE_EQUALITY, EXPR_EQUAL},
+    {"==", PRECEDENCE_EQUALITY, EXPR_EQUAL},
+    {"<>", PRECEDENCE_EQUALITY, EXPR_NOT_EQUAL},
+    {"!=", PRECEDENCE_EQUALITY, EXPR_NOT_EQUAL},
+    {"IS", PRECEDENCE_EQUALITY, EXPR_IS},
+    {"ISNULL", PRECEDENCE_EQUALITY, EXPR_IS},
+    {"NOTNULL", PRECEDENCE_EQUALITY, EXPR_IS},
+    {"NOT", PRECEDENCE_EQUALITY, EXPR_NOT},
+    {"BETWEEN", PRECEDENCE_EQUALITY, EXPR_BETWEEN},
+    {"IN", PRECEDENCE_EQUALITY, EXPR_IN_LIST},
+    {"LIKE", PRECEDENCE_EQUALITY, EXPR_FUNCTION},
+    {"GLOB", PRECEDENCE_EQUALITY, EXPR_FUNCTION},
+    {"REGEXP", PRECEDENCE_EQUALITY, EXPR_FUNCTION},
+    {"MATCH", PRECEDENCE_EQUALITY, EXPR_FUNCTION},
+    {"<", PRECEDENCE_ORDER, EXPR_LESS},
+    {"<=", PRECEDENCE_ORDER, EXPR_LESS_EQUAL},
+    {">", PRECEDENCE_ORDER, EXPR_GREATER},
+    {">=", PRECEDENCE_ORDER, EXPR_GREATER_EQUAL},
+    {"&", PRECEDENCE_BITS, EXPR_BIT_AND},
+    {"|", PRECEDENCE_BITS, EXPR_BIT_OR},
+    {"<<", PRECEDENCE_BITS, EXPR_SHIFT_LEFT},
+    {">>", PRECEDENCE_BITS, EXPR_SHIFT_RIGHT},
+    {"+", PRECEDENCE_SUM, EXPR_ADD},
+    {"-", PRECEDENCE_SUM, EXPR_SUBTRACT},
+    {"*", PRECEDENCE_PRODUCT, EXPR_MULTIPLY},
+    {"/", PRECEDENCE_PRODUCT, EXPR_DIVIDE},
+    {"%", PRECEDENCE_PRODUCT, EXPR_REMAINDER},
+    {"||", PRECEDENCE_CONCATENATE, EXPR_CONCATENATE},
+    {"->", PRECEDENCE_CONCATENATE, EXPR_FUNCTION},
+    {"->>", PRECEDENCE_CONCATENATE, EXPR_FUNCTION},
+    {"COLLATE", PRECEDENCE_COLLATE, EXPR_COLLATE},
+};
+
+static struct phrase *parse_above(struct parser *parser, enum precedence least);
+
+static struct phrase *open_operation(struct parser *parser, enum expr_kind operation) {
+  struct phrase *phrase = phrase_open(parser, PHRASE_OPERATION);
+  phrase->operation = operation;
+  return phrase;
+}
+
+/* A NULL that the text only implies. */
+static struct phrase *implied_null(struct parser *parser) {
+  struct phrase *null = open_operation(parser, EXPR_LITERAL);
+  null->name = "NULL";
+  null->start = null->end = parser->consumed;
+  return null;
+}
+
+static const char *text_of(struct parser *parser, const char *start, const char *end) {
+  return arena_copy(parser->arena, start, (size_t)(end - start));
+}
+
+static const char *function_name(struct parser *parser, struct token token) {
+  char *name = token_name(parser->arena, token);
+  for (char *at = name; *at; at++)
+    if (*at >= 'A' && *at <= 'Z')
+      *at += 'a' - 'A';
+  return name;
+}
+
+/* Numbers a parameter as SQLite does. */
+static int number_parameter(struct parser *parser, const char *name) {
+  struct syntax *syntax = parser->syntax;
+  long number = syntax->parameter_count + 1;
+  if (name[0] == '?' && name[1])
+    number = strtol(name + 1, NULL, 10);
+  for (int i = 0; name[0] != '?' && i < syntax->parameter_count; i++)
+    if (syntax->parameters[i] && strcmp(syntax->parameters[i], name) == 0)
+      return i + 1;
+  if (number < 1 || number > PARAMETER_LIMIT)
+    arena_fail(parser->arena, SIEVE_DECLINED, "the statement has more than %d parameters",
+               PARAMETER_LIMIT);
+  while (syntax->parameter_count < number)
+    ARENA_PUSH(parser->arena, syntax->parameters, syntax->parameter_count, NULL);
+  if (name[1] && !syntax->parameters[number - 1])
+    syntax->parameters[number - 1] = name;
+  return (int)number;
+}
+
+static struct phrase *parse_parameter(struct parser *parser) {
+  struct phrase *phrase = open_operation(parser, EXPR_PARAMETER);
+  phrase->index = number_parameter(parser, token_name(parser->arena, parser_advance(parser)));
+  return phrase_close(parser, phrase);
+}
+
+void parse_parameters_only(struct parser *parser, struct phrase *phrase) {
+  int open = 0;
+  while (parser->token.kind != TOKEN_END && !parser_at(parser, ";") &&
+         (open > 0 || !parser_at(parser, ")"))) {
+    open += parser_at(parser, "(") - parser_at(parser, ")");
+    if (parser->token.kind == TOKEN_PARAMETER)
+      phrase_add(parser, phrase, parse_parameter(parser));
+    else
+      parser_advance(parser);
+  }
+}
+
+static void add_expressions(struct parser *parser, struct phrase *phrase) {
+  do
+    phrase_add(parser, phrase, parse_expression(parser));
+  while (parser_accept(parser, ","));
+}
+
+struct phrase *parse_expressions(struct parser *parser, enum phrase_kind kind) {
+  struct phrase *list = phrase_open(parser, kind);
+  add_expressions(parser, list);
+  return phrase_close(parser, list);
+}
+
+/* A frame's bounds are constants. */
+struct phrase *parse_window(struct parser *parser) {
+  struct phrase *window = phrase_open(parser, PHRASE_WINDOW);
+  if (!parser_accept(parser, "(")) {
+    parse_name(parser);
+    return phrase_close(parser, window);
+  }
+  if (parser_at_name(parser) && !token_is_among(parser->token, "PARTITION RANGE ROWS GROUPS"))
+    parse_name(parser);
+  if (parser_accept(parser, "PARTITION")) {
+    parser_expect(parser, "BY");
+    add_expressions(parser, window);
+  }
+  if (parser_at(parser, "ORDER"))
+    phrase_add(parser, window, parse_order(parser));
+  parse_parameters_only(parser, window);
+  parser_expect(parser, ")");
+  return phrase_close(parser, window);
+}
+
+/* OVER is a keyword only before "(" or a name. */
+static bool accept_over(struct parser *parser) {
+  struct parser ahead = *parser;
+  return parser_accept(&ahead, "OVER") && (parser_at(&ahead, "(") || parser_at_name(&ahead)) &&
+         parser_accept(parser, "OVER");
+}
+
+static struct phrase *parse_call(struct parser *parser) {
+  struct phrase *call = phrase_open(parser, PHRASE_CALL);
+  call->name = function_name(parser, parser_advance(parser));
+  if (!parser_accept(parser, "(")) { /* CURRENT_DATE and its kin */
+    struct phrase *none = phrase_open(parser, PHRASE_ARGUMENTS);
+    none->start = none->end = parser->consumed;
+    phrase_add(parser, call, none);
+    return phrase_close(parser, call);
+  }
+  if (!(call->distinct = parser_accept(parser, "DISTINCT")))
+    parser_accept(parser, "ALL");
+  bool none = parser_accept(parser, "*") || token_is_among(parser->token, ") ORDER");
+  phrase_add(parser, call,
+             none ? phrase_open(parser, PHRASE_ARGUMENTS)
+                  : parse_expressions(parser, PHRASE_ARGUMENTS));
+  if (parser_at(parser, "ORDER"))
+    phrase_add(parser, call, parse_order(parser));
+  parser_expect(parser, ")");
+  if (parser_at(parser, "FILTER") && token_is(parser_peek(parser), "(")) {
+    parser_advance(parser);
+    parser_advance(parser);
+    parser_expect(parser, "WHERE");
+    phrase_add(parser, call, parse_expressions(parser, PHRASE_WHERE));
+    parser_expect(parser, ")");
+  }
+  if (accept_over(parser))
+    phrase_add(parser, call, parse_window(parser));
+  return phrase_close(parser, call);
+}
+
+static struct phrase *parse_column_name(struct parser *parser) {
+  struct phrase *phrase = phrase_open(parser, PHRASE_NAME);
+  phrase->quoted = parser->token.kind == TOKEN_QUOTED;
+  phrase->name = parse_name(parser);
+  while (!phrase->schema && parser_accept(parser, ".")) {
+    phrase->schema = phrase->qualifier;
+    phrase->qualifier = phrase->name;
+    phrase->name = parse_name(parser);
+  }
+  return phrase_close(parser, phrase);
+}
+
+static struct phrase *parse_case(struct parser *parser) {
+  struct phrase *phrase = open_operation(parser, EXPR_CASE);
+  parser_advance(parser);
+  if (!parser_at(parser, "WHEN")) {
+    phrase->kind = PHRASE_CASE_OF;
+    phrase_add(parser, phrase, parse_expression(parser));
+  }
+  do {
+    parser_expect(parser, "WHEN");
+    phrase_add(parser, phrase, parse_expression(parser));
+    parser_expect(parser, "THEN");
+    phrase_add(parser, phrase, parse_expression(parser));
+  } while (parser_at(parser, "WHEN"));
+  phrase_add(parser, phrase,
+             parser_accept(parser, "ELSE") ? parse_expression(parser) : implied_null(parser));
+  parser_expect(parser, "END");
+  return phrase_close(parser, phrase);
+}
+
+static struct phrase *parse_cast(struct parser *parser) {
+  struct phrase *phrase = open_operation(parser, EXPR_CAST);
+  parser_advance(parser);
+  parser_expect(parser, "(");
+  phrase_add(parser, phrase, parse_expression(parser));
+  parser_expect(parser, "AS");
+  const char *type = parser->token.start;
+  parse_parameters_only(parser, phrase);
+  if (phrase->count > 1)
+    parser_fail(parser);
+  phrase->name = parser->consumed > type ? text_of(parser, type, parser->consumed) : "NUMERIC";
+  parser_expect(parser, ")");
+  return phrase_close(parser, phrase);
+}
+
+static struct phrase *parse_parenthesised(struct parser *parser) {
+  struct phrase *phrase = open_operation(parser, EXPR_SUBQUERY);
+  if (parser_accept(parser, "EXISTS"))
+    phrase->operation = EXPR_EXISTS;
+  parser_expect(parser, "(");
+  if (phrase->operation == EXPR_EXISTS || parser_at_select(parser)) {
+    phrase_add(parser, phrase, parse_select(parser));
+    phrase->children[0]->tested = phrase->operation == EXPR_EXISTS;
+  } else {
+    add_expressions(parser, phrase);
+    phrase->kind = phrase->count > 1 ? PHRASE_ROW : PHRASE_GROUPING;
+  }
+  parser_expect(parser, ")");
+  return phrase_close(parser, phrase);
+}
+
+static struct phrase *parse_prefixed(struct parser *parser, enum expr_kind operation) {
+  struct phrase *phrase = open_operation(parser, operation);
+  parser_advance(parser);
+  phrase_add(parser, phrase,
+             parse_above(parser, operation == EXPR_NOT ? PRECEDENCE_NOT : PRECEDENCE_UNARY));
+  return phrase_close(parser, phrase);
+}
+
+static struct phrase *parse_literal(struct parser *parser) {
+  struct phrase *phrase = open_operation(parser, EXPR_LITERAL);
+  struct token token = parser_advance(parser);
+  phrase->name = token.kind == TOKEN_WORD ? "NULL" : text_of(parser, token.start, token.end);
+  return phrase_close(parser, phrase);
+}
+
+static struct phrase *parse_operand(struct parser *parser) {
+  enum token_kind kind = parser->token.kind;
+  if (kind == TOKEN_NUMBER || kind == TOKEN_BLOB || parser_at(parser, "NULL") ||
+      (kind == TOKEN_STRING && !token_is(parser_peek(parser), ".")))
+    return parse_literal(parser);
+  if (kind == TOKEN_PARAMETER)
+    return parse_parameter(parser);
+  if (token_is_among(parser->token, "( EXISTS"))
+    return parse_parenthesised(parser);
+  if (parser_at(parser, "-"))
+    return parse_prefixed(parser, EXPR_NEGATE);
+  if (parser_at(parser, "+"))
+    return parse_prefixed(parser, EXPR_PLUS);
+  if (parser_at(parser, "~"))
+    return parse_prefixed(parser, EXPR_BIT_NOT);
+  if (parser_at(parser, "NOT"))
+    return parse_prefixed(parser, EXPR_NOT);
+  if (parser_at(parser, "CASE"))
+    return parse_case(parser);
+  if (parser_at(parser, "CAST"))
+    return parse_cast(parser);
+  if (token_is_among(parser->token, "CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP") ||
+      (parser_at_name(parser) && token_is(parser_peek(parser), "(")))
+    return parse_call(parser);
+  return parse_column_name(parser);
+}
+
+static void parse_in(struct parser *parser, struct phrase *phrase) {
+  if (!parser_accept(parser, "(")) {
+    phrase->operation = EXPR_IN_SELECT;
+    phrase_add(parser, phrase, parse_implied_select(parser));
+    return;
+  }
+  if (parser_at_select(parser)) {
+    phrase->operation = EXPR_IN_SELECT;
+    phrase_add(parser, phrase, parse_select(parser));
+  } else if (!parser_at(parser, ")")) {
+    add_expressions(parser, phrase);
+  }
+  parser_expect(parser, ")");
+}
+
+static void parse_is(struct parser *parser, struct phrase *phrase, struct token word) {
+  if (!token_is(word, "IS")) {
+    phrase->negated = !token_is(word, "ISNULL");
+    phrase_add(parser, phrase, implied_null(parser));
+    return;
+  }
+  phrase->negated = parser_accept(parser, "NOT");
+  if (parser_accept(parser, "DISTINCT")) {
+    parser_expect(parser, "FROM");
+    phrase->negated = !phrase->negated;
+  }
+  phrase_add(parser, phrase, parse_above(parser, PRECEDENCE_ORDER));
+}
+
+static const struct binary *find_binary(struct token token) {
+  for (int i = 0; i < COUNT_OF(binaries); i++)
+    if (token_is(token, binaries[i].text))
+      return &binaries[i];
+  return NULL;
+}
+
+/* Reads an operator and what follows it. */
+static struct phrase *parse_operation(struct parser *parser, struct phrase *left) {
+  struct phrase *phrase = phrase_open(parser, PHRASE_OPERATION);
+  phrase->start = left->start;
+  phrase_add(parser, phrase, left);
+  if ((phrase->negated = parser_accept(parser, "NOT")) &&
+      !token_is_among(parser->token, "NULL BETWEEN IN LIKE GLOB REGEXP MATCH"))
+    parser_fail(parser);
+  struct token word = parser_advance(parser);
+  const struct binary *binary = find_binary(word);
+  phrase->operation = binary ? binary->operation : EXPR_IS; /* NOT NULL */
+  if (phrase->operation == EXPR_IS) {
+    parse_is(parser, phrase, word);
+  } else if (phrase->operation == EXPR_IN_LIST) {
+    parse_in(parser, phrase);
+  } else if (phrase->operation == EXPR_COLLATE) {
+    phrase->name = parse_name(parser);
+  } else {
+    if (phrase->operation == EXPR_BETWEEN) {
+      phrase_add(parser, phrase, parse_above(parser, PRECEDENCE_NOT));
+      parser_expect(parser, "AND");
+    }
+    phrase_add(parser, phrase, parse_above(parser, binary->precedence + 1));
+  }
+  if (phrase->operation == EXPR_FUNCTION) {
+    phrase->kind = PHRASE_INFIX;
+    phrase->name = function_name(parser, word);
+    if (word.kind == TOKEN_WORD && parser_accept(parser, "ESCAPE"))
+      phrase_add(parser, phrase, parse_above(parser, PRECEDENCE_ORDER));
+  }
+  return phrase_close(parser, phrase);
+}
+
+/* An expression whose operators bind at least as tightly as `least`. */
+static struct phrase *parse_above(struct parser *parser, enum precedence least) {
+  parser_descend(parser);
+  struct phrase *phrase = parse_operand(parser);
+  for (const struct binary *next; (next = find_binary(parser->token)) && next->precedence >= least;)
+    phrase = parse_operation(parser, phrase);
+  parser_ascend(parser);
+  return phrase;
+}
+
+struct phrase *parse_expression(struct parser *parser) {
+  return parse_above(parser, PRECEDENCE_OR);
+}

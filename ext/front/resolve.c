@@ -1,0 +1,477 @@
+/* SELECTs and their FROM items. */
+#include "front/resolve_internal.h"
+
+#include "front/token.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct resolved_view {
+  const struct schema_table *table;
+  struct select *select;
+};
+
+void resolver_descend(struct resolver *resolver) {
+  if (++resolver->depth > DEPTH_LIMIT)
+    arena_fail(resolver->arena, SIEVE_DECLINED,
+               "with its views and CTEs, the statement is nested more than %d levels deep",
+               DEPTH_LIMIT);
+}
+
+static _Noreturn void decline(struct resolver *resolver, const char *reason) {
+  arena_fail(resolver->arena, SIEVE_DECLINED, "%s", reason);
+}
+
+static struct phrase *new_column(struct resolver *resolver, struct item *item, int column) {
+  struct phrase *phrase = ARENA_NEW(resolver->arena, struct phrase);
+  make_column(resolver, phrase, item, column);
+  return phrase;
+}
+
+/* Makes the names distinct as SQLite does: a second "a" becomes "a:1". */
+static void name_column(struct resolver *resolver, struct column_type *columns, int column,
+                        const char *name) {
+  enum {
+    PREDICTABLE_TRIES = 4 /* after these, SQLite draws random numbers */
+  };
+  if (!sqlite3_stricmp(name, "true") || !sqlite3_stricmp(name, "false"))
+    name = arena_printf(resolver->arena, "column%d", column + 1);
+  int stem = (int)strlen(name), digits = stem;
+  while (digits > 1 && name[digits - 1] >= '0' && name[digits - 1] <= '9')
+    digits--;
+  if (digits > 0 && name[digits - 1] == ':')
+    stem = digits - 1;
+  struct item earlier = {.columns = columns, .column_count = column};
+  for (int try = 1; item_find_column(&earlier, name) >= 0; try++) {
+    if (try > PREDICTABLE_TRIES) {
+      name = arena_printf(resolver->arena, "sieve_column:%d", column);
+      break;
+    }
+    name = arena_printf(resolver->arena, "%.*s:%d", stem, name, try);
+  }
+  columns[column].name = name;
+}
+
+/* The first core gives a column its name, affinity and collation, and the last its declared type.
+ */
+static void describe_columns(struct resolver *resolver, struct select *select) {
+  const struct core *first = select->cores[0];
+  select->column_count = first->output_count;
+  select->columns = arena_array(resolver->arena, first->output_count, sizeof *select->columns);
+  select->unsure = arena_array(resolver->arena, first->output_count, sizeof *select->unsure);
+  for (int i = 0; i < first->output_count; i++) {
+    struct column_type *column = &select->columns[i];
+    *column = first->outputs[i].expression->type;
+    if (column->collation && sqlite3_stricmp(column->collation, "BINARY") == 0)
+      column->collation = NULL;
+    column->declared = column->declared ? column->declared : "";
+    name_column(resolver, select->columns, i, first->outputs[i].name);
+  }
+}
+
+static void add_core_to_columns(struct resolver *resolver, const struct core *core) {
+  struct select *select = core->select;
+  if (core->output_count != select->column_count)
+    decline(resolver, "the parts of a compound SELECT have different numbers of columns");
+  for (int i = 0; i < core->output_count; i++) {
+    const struct phrase *expression = core->outputs[i].expression;
+    select->unsure[i] |= expression->unsure ||
+                         expression->type.affinity != select->columns[i].affinity ||
+                         (core->phrase->values && expression->type.affinity != AFFINITY_NONE);
+    select->columns[i].declared = expression->type.declared ? expression->type.declared : "";
+  }
+}
+
+static void take_columns(struct resolver *resolver, struct item *item, struct select *select,
+                         int named_count) {
+  if (select->column_count == 0 || (named_count > 0 && named_count != select->column_count))
+    decline(resolver, "Sieve cannot tell the columns of a view or a CTE");
+  item->select = select;
+  item->column_count = select->column_count;
+  item->columns = arena_array(resolver->arena, select->column_count, sizeof *item->columns);
+  memcpy(item->columns, select->columns, select->column_count * sizeof *item->columns);
+  resolver->volatile_calls += select->is_volatile;
+}
+
+static bool resolve_cte(struct resolver *resolver, struct item *item, struct scope *scope) {
+  struct with_scope *here = resolver->withs, *home = here;
+  for (; home && !item->cte; home = item->cte ? home : home->outer)
+    for (int i = 0; i < home->with->count && !item->cte; i++)
+      if (sqlite3_stricmp(home->with->children[i]->name, item->phrase->name) == 0)
+        item->cte = home->with->children[i];
+  if (!item->cte)
+    return false;
+  struct phrase *body = phrase_child(item->cte, PHRASE_SELECT),
+                *names = phrase_child(item->cte, PHRASE_NAMES);
+  if (!body->select) {
+    resolver->withs = home;
+    if (resolve_select(resolver, body, scope)->correlated)
+      decline(resolver, "a CTE names a column of the query around it");
+    resolver->withs = here;
+  }
+  if (body->select->finished) {
+    body->select->readers++;
+  } else {
+    body->select->recursive = true;
+    item->core->obstacle = "it is the recursive part of a CTE";
+  }
+  take_columns(resolver, item, body->select, names ? names->count : 0);
+  for (int i = 0; names && i < names->count; i++)
+    name_column(resolver, item->columns, i, names->children[i]->name);
+  return true;
+}
+
+static struct select *resolve_view(struct resolver *resolver, const struct schema_table *view) {
+  for (int i = 0; i < resolver->view_count; i++)
+    if (resolver->views[i].table == view)
+      return resolver->views[i].select;
+  struct with_scope *withs = resolver->withs;
+  const struct schema_table *reader = resolver->view;
+  resolver->withs = NULL;
+  resolver->view = view;
+  struct phrase *root = syntax_parse(resolver->arena, view->view_sql)->root;
+  struct resolved_view resolved = {
+      view, resolve_select(resolver, phrase_child(root, PHRASE_SELECT), NULL)};
+  resolver->withs = withs;
+  resolver->view = reader;
+  ARENA_PUSH(resolver->arena, resolver->views, resolver->view_count, resolved);
+  return resolved.select;
+}
+
+static struct read *note_read(struct resolver *resolver, const struct schema_table *table) {
+  struct resolution *result = resolver->result;
+  for (int i = 0; i < result->read_count; i++)
+    if (result->reads[i]->table == table && result->reads[i]->view == resolver->view)
+      return result->reads[i];
+  struct read *read = ARENA_NEW(resolver->arena, struct read);
+  *read = (struct read){table, resolver->view,
+                        arena_array(resolver->arena, table->column_count + 1, sizeof(bool))};
+  ARENA_PUSH(resolver->arena, result->reads, result->read_count, read);
+  result->reads_served |= table->served;
+  result->reads_view |= table->view_sql != NULL;
+  return read;
+}
+
+/* A view outside temp sees only its own schema. */
+static void resolve_table(struct resolver *resolver, struct item *item) {
+  const char *schema = item->phrase->schema;
+  if (!schema && resolver->view && strcmp(resolver->view->schema, "temp") != 0)
+    schema = resolver->view->schema;
+  const struct schema_table *table =
+      schema_find(resolver->schema, resolver->arena, schema, item->phrase->name);
+  item->table = table;
+  item->read = note_read(resolver, table);
+  if (!table->view_sql) {
+    item->columns = table->columns;
+    item->column_count = table->column_count;
+    return;
+  }
+  take_columns(resolver, item, resolve_view(resolver, table), table->column_count);
+  for (int i = 0; i < table->column_count; i++)
+    item->columns[i].name = table->columns[i].name;
+}
+
+static bool is_hidden(const struct item *item, int column) {
+  return item->table && item->table->hidden[column];
+}
+
+static void add_condition(struct resolver *resolver, struct core *core, struct phrase *expression,
+                          struct item *item) {
+  struct condition condition = {expression, item && item->left ? item : NULL};
+  ARENA_PUSH(resolver->arena, core->conditions, core->condition_count, condition);
+}
+
+/* Joins a column to the first one of its name among the earlier items, if there is one. */
+static void join_by_name(struct resolver *resolver, struct item *item, int column) {
+  for (int i = 0; i < item->index && column >= 0; i++) {
+    struct item *earlier = item->core->items[i];
+    int match = item_find_column(earlier, item->columns[column].name);
+    if (match < 0 || (item->phrase->natural && is_hidden(earlier, match)))
+      continue;
+    struct phrase *equal = ARENA_NEW(resolver->arena, struct phrase);
+    *equal =
+        (struct phrase){.kind = PHRASE_OPERATION, .operation = EXPR_EQUAL, .holds = HOLDS_COLUMN};
+    ARENA_PUSH(resolver->arena, equal->children, equal->count,
+               new_column(resolver, earlier, match));
+    ARENA_PUSH(resolver->arena, equal->children, equal->count, new_column(resolver, item, column));
+    add_condition(resolver, item->core, equal, item);
+    item->joined[column] = true;
+    return;
+  }
+}
+
+static void add_item(struct resolver *resolver, struct phrase *phrase, struct scope *scope) {
+  struct core *core = scope->core;
+  struct item *item = phrase->item = ARENA_NEW(resolver->arena, struct item);
+  *item = (struct item){.phrase = phrase,
+                        .core = core,
+                        .index = core->item_count,
+                        .name = phrase->alias ? phrase->alias : phrase->name,
+                        .left = phrase->join == JOIN_LEFT};
+  if (!phrase->name)
+    take_columns(resolver, item, resolve_select(resolver, phrase->children[0], scope), 0);
+  else if (phrase->schema || !resolve_cte(resolver, item, scope))
+    resolve_table(resolver, item);
+  item->joined = arena_array(resolver->arena, item->column_count, sizeof *item->joined);
+  ARENA_PUSH(resolver->arena, core->items, core->item_count, item);
+
+  const struct phrase *using = phrase_child(phrase, PHRASE_NAMES);
+  for (int i = 0; using && i < using->count; i++)
+    join_by_name(resolver, item, item_find_column(item, using->children[i]->name));
+  for (int i = 0; phrase->natural && i < item->column_count; i++)
+    if (!is_hidden(item, i))
+      join_by_name(resolver, item, i);
+}
+
+/* The tables of a join in parentheses count as the core's own. */
+static void add_items(struct resolver *resolver, struct phrase *from, struct scope *scope) {
+  bool first = scope->core->item_count == 0;
+  for (int i = 0; from && i < from->count; i++) {
+    struct phrase *table = from->children[i], *nested = phrase_child(table, PHRASE_FROM);
+    bool by_name = table->natural || phrase_child(table, PHRASE_NAMES);
+    if (nested && table->alias && nested->count == 1)
+      nested->children[0]->alias = table->alias;
+    if ((nested && table->alias && nested->count > 1) || (by_name && (nested || !first)))
+      decline(resolver, "a join in parentheses has an alias, USING or NATURAL");
+    if (table->join == JOIN_RIGHT_OR_FULL)
+      scope->core->obstacle = "it has a RIGHT or FULL join";
+    else if (nested && table->join == JOIN_LEFT)
+      scope->core->obstacle = "the right side of a LEFT JOIN is in parentheses";
+    if (nested)
+      add_items(resolver, nested, scope);
+    else
+      add_item(resolver, table, scope);
+  }
+}
+
+static void resolve_joins(struct resolver *resolver, struct phrase *from, struct scope *scope) {
+  for (int i = 0; from && i < from->count; i++) {
+    struct phrase *table = from->children[i], *on = phrase_child(table, PHRASE_ON);
+    resolve_joins(resolver, phrase_child(table, PHRASE_FROM), scope);
+    resolve_expression(resolver, phrase_child(table, PHRASE_ARGUMENTS), scope);
+    resolve_expression(resolver, on, scope);
+    if (on)
+      add_condition(resolver, scope->core, on->children[0], table->item);
+  }
+}
+
+static bool has_outer_join_by_name(const struct core *core, const char *name) {
+  for (int i = 0; i < core->item_count; i++) {
+    int column = item_find_column(core->items[i], name);
+    if (core->items[i]->phrase->join == JOIN_RIGHT_OR_FULL && column >= 0 &&
+        core->items[i]->joined[column])
+      return true;
+  }
+  return false;
+}
+
+static void expand_star(struct resolver *resolver, struct phrase *star, struct core *core) {
+  for (int i = 0; i < core->item_count; i++) {
+    struct item *item = core->items[i];
+    if (star->qualifier && sqlite3_stricmp(star->qualifier, item->name) != 0)
+      continue;
+    for (int column = 0; column < item->column_count; column++) {
+      if (is_hidden(item, column) || (item->joined[column] && !star->qualifier))
+        continue;
+      const char *name = item->columns[column].name;
+      struct core_output output = {new_column(resolver, item, column), star, name, name};
+      output.expression->unsure |= core->obstacle && has_outer_join_by_name(core, name);
+      ARENA_PUSH(resolver->arena, core->outputs, core->output_count, output);
+      core->holds |= HOLDS_COLUMN;
+    }
+  }
+}
+
+static bool is_likelihood(const struct phrase *phrase) {
+  return phrase->kind == PHRASE_CALL && phrase->children[0]->count > 0 &&
+         (!strcmp(phrase->name, "likely") || !strcmp(phrase->name, "unlikely") ||
+          !strcmp(phrase->name, "likelihood"));
+}
+
+/* The statement's own results are named after their names are resolved, and a subquery's before.
+ * `written` is the name that the expression was, if it was one. */
+static const char *result_name(struct resolver *resolver, const struct core *core,
+                               const struct phrase *result, const char *written) {
+  const struct syntax *syntax = resolver->result->syntax;
+  struct phrase *named = phrase_ungrouped(result->children[0]);
+  if (result->alias)
+    return result->alias;
+  if (core->select->phrase == phrase_child(syntax->root, PHRASE_SELECT)) {
+    while (syntax->creates && is_likelihood(named = phrase_uncollated(named)))
+      named = named->children[0]->children[0];
+    written = named->kind == PHRASE_COLUMN ? named->type.name : NULL;
+  }
+  return written ? written
+                 : arena_copy(resolver->arena, result->start,
+                              (size_t)(result->name_end - result->start));
+}
+
+static void resolve_results(struct resolver *resolver, struct phrase *results,
+                            struct scope *scope) {
+  struct core *core = scope->core;
+  core->outputs = NULL;
+  core->output_count = 0;
+  for (int i = 0; i < results->count; i++) {
+    struct phrase *result = results->children[i];
+    result->core = core;
+    result->index = core->output_count;
+    if (result->kind == PHRASE_STAR) {
+      expand_star(resolver, result, core);
+      continue;
+    }
+    const struct phrase *inner = phrase_uncollated(result->children[0]);
+    const char *written = inner->kind == PHRASE_NAME ? inner->name : NULL;
+    core->holds |= resolve_expression(resolver, result->children[0], scope);
+    struct core_output output = {result->children[0], result, result->alias,
+                                 core->phrase->values
+                                     ? arena_printf(resolver->arena, "column%d", i + 1)
+                                     : result_name(resolver, core, result, written)};
+    ARENA_PUSH(resolver->arena, core->outputs, core->output_count, output);
+  }
+  if (core->output_count == 0)
+    decline(resolver, "a SELECT has no columns");
+  if (!core->select->columns)
+    describe_columns(resolver, core->select);
+  add_core_to_columns(resolver, core);
+}
+
+/* The result that a term such as the 2 of ORDER BY 2 stands for, or -1. */
+static int output_by_number(struct resolver *resolver, const struct core *core,
+                            struct phrase *term) {
+  int sign = 1;
+  for (; phrase_is(term, EXPR_PLUS) || phrase_is(term, EXPR_NEGATE);
+       term = phrase_ungrouped(term->children[0]))
+    sign = phrase_is(term, EXPR_NEGATE) ? -sign : sign;
+  if (!phrase_is(term, EXPR_LITERAL) || *term->name < '0' || *term->name > '9')
+    return -1;
+  char *end;
+  long number = strtol(term->name, &end, (term->name[1] | 0x20) == 'x' ? 16 : 10);
+  if (*end == '_' || (!*end && (sign < 0 || number < 1 || number > core->output_count)))
+    decline(resolver, "GROUP BY or ORDER BY has a number that is no column's");
+  return *end ? -1 : (int)number - 1;
+}
+
+/* Types the parentheses and COLLATEs around a term that has become a result. */
+static void resolve_term(struct resolver *resolver, struct phrase *term, int output,
+                         struct scope *scope) {
+  if (output >= 0)
+    make_output(phrase_uncollated(term), scope->core, output);
+  scope->core->holds |= resolve_expression(resolver, term, scope) & ~HOLDS_COLUMN;
+}
+
+static bool same_tokens(const struct phrase *a, const struct phrase *b) {
+  if (!b->start)
+    return false;
+  struct token x = token_next(a->start), y = token_next(b->start);
+  for (; x.start < a->end && y.start < b->end; x = token_next(x.end), y = token_next(y.end))
+    if (x.end - x.start != y.end - y.start || memcmp(x.start, y.start, x.end - x.start) != 0)
+      return false;
+  return x.start >= a->end && y.start >= b->end;
+}
+
+/* The terms of a compound's ORDER BY may repeat a result's expression. */
+static int output_by_expression(const struct core *core, const struct phrase *term) {
+  for (int i = 0; i < core->output_count; i++) {
+    const struct phrase *result = phrase_uncollated(core->outputs[i].expression);
+    if (term->kind == PHRASE_NAME && result->kind == PHRASE_COLUMN
+            ? !sqlite3_stricmp(term->name, result->type.name) &&
+                  (!term->qualifier || !sqlite3_stricmp(term->qualifier, result->item->name))
+            : same_tokens(term, result))
+      return i;
+  }
+  return -1;
+}
+
+/* A term that is a result is written as its number, which no new alias can capture. */
+static void resolve_order(struct resolver *resolver, struct phrase *order, struct scope *scope) {
+  const struct select *select = scope->core->select;
+  for (int i = 0; order && i < order->count; i++) {
+    struct phrase *term = order->children[i]->children[0], *inner = phrase_uncollated(term);
+    int output = output_by_number(resolver, scope->core, inner);
+    for (int core = 0; core < select->core_count && output < 0; core++) {
+      if (inner->kind == PHRASE_NAME && !inner->qualifier)
+        output = core_find_alias(select->cores[core], inner->name);
+      if (output < 0 && select->core_count > 1)
+        output = output_by_expression(select->cores[core], inner);
+    }
+    if (output < 0 && select->core_count > 1)
+      decline(resolver, "Sieve cannot tell which column a compound's ORDER BY means");
+    resolve_term(resolver, term, output, scope);
+    if (output >= 0)
+      inner->replacement = arena_printf(resolver->arena, "%d", output + 1);
+  }
+}
+
+static void resolve_core(struct resolver *resolver, struct scope *scope) {
+  struct core *core = scope->core;
+  struct phrase *phrase = core->phrase, *group = phrase_child(phrase, PHRASE_GROUP);
+  add_items(resolver, phrase_child(phrase, PHRASE_FROM), scope);
+  scope->columns = true;
+  for (int i = 0; i < phrase->count && phrase->children[i]->kind == PHRASE_RESULTS; i++)
+    resolve_results(resolver, phrase->children[i], scope);
+  core->holds |= resolve_expression(resolver, phrase_child(phrase, PHRASE_WINDOWS), scope);
+  core->grouped = group || (core->holds & HOLDS_AGGREGATE);
+  scope->aliases = true;
+  resolve_joins(resolver, phrase_child(phrase, PHRASE_FROM), scope);
+  resolve_expression(resolver, phrase_child(phrase, PHRASE_WHERE), scope);
+  for (int i = 0; group && i < group->count; i++) {
+    struct phrase *term = group->children[i];
+    resolve_term(resolver, term, output_by_number(resolver, core, phrase_uncollated(term)), scope);
+  }
+  core->holds |= resolve_expression(resolver, phrase_child(phrase, PHRASE_HAVING), scope);
+}
+
+static struct core *add_core(struct resolver *resolver, struct select *select,
+                             struct phrase *phrase) {
+  struct resolution *result = resolver->result;
+  struct core *core = phrase->core = ARENA_NEW(resolver->arena, struct core);
+  *core = (struct core){.phrase = phrase, .select = select, .number = result->core_count};
+  ARENA_PUSH(resolver->arena, select->cores, select->core_count, core);
+  ARENA_PUSH(resolver->arena, result->cores, result->core_count, core);
+  return core;
+}
+
+struct select *resolve_select(struct resolver *resolver, struct phrase *phrase,
+                              struct scope *outer) {
+  enum {
+    FRAMES = 3 /* a SELECT takes about as much stack as this many expressions */
+  };
+  resolver->depth += FRAMES - 1;
+  resolver_descend(resolver);
+  struct select *select = phrase->select = ARENA_NEW(resolver->arena, struct select);
+  select->phrase = phrase;
+  int volatile_calls = resolver->volatile_calls;
+  struct with_scope withs = {resolver->withs, phrase_child(phrase, PHRASE_WITH)};
+  if (withs.with)
+    resolver->withs = &withs;
+  struct scope scope;
+  int i = withs.with ? 1 : 0;
+  do {
+    scope = (struct scope){.outer = outer, .core = add_core(resolver, select, phrase->children[i])};
+    resolve_core(resolver, &scope);
+  } while (++i < phrase->count && phrase->children[i]->kind == PHRASE_CORE);
+  resolve_order(resolver, phrase_child(phrase, PHRASE_ORDER), &scope);
+  if (!scope.core->grouped && select->core_count == 1 && (scope.core->holds & HOLDS_AGGREGATE))
+    scope.core->obstacle = "only its ORDER BY has an aggregate";
+  scope = (struct scope){.core = scope.core};
+  resolve_expression(resolver, phrase_child(phrase, PHRASE_LIMIT), &scope);
+  resolver->withs = withs.outer;
+  select->is_volatile = resolver->volatile_calls > volatile_calls;
+  select->finished = true;
+  resolver->depth -= FRAMES;
+  return select;
+}
+
+struct resolution *resolve(struct connection *connection, struct schema *schema,
+                           struct arena *arena, struct syntax *syntax) {
+  struct resolution *result = ARENA_NEW(arena, struct resolution);
+  struct with_scope withs = {.with = phrase_child(syntax->root, PHRASE_WITH)};
+  struct resolver resolver = {.connection = connection,
+                              .schema = schema,
+                              .arena = arena,
+                              .result = result,
+                              .withs = withs.with ? &withs : NULL};
+  result->syntax = syntax;
+  result->select = resolve_select(&resolver, phrase_child(syntax->root, PHRASE_SELECT), NULL);
+  return result;
+}

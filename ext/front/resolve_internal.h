@@ -1,0 +1,50 @@
+/* What the two halves of the resolver share: SELECTs and FROM in resolve.c, and expressions in
+ * resolve_expression.c. Everyone else wants front/resolve.h. */
+#ifndef SIEVE_FRONT_RESOLVE_INTERNAL_H
+#define SIEVE_FRONT_RESOLVE_INTERNAL_H
+
+#include "front/resolve.h"
+
+/* The names that one core offers to the expressions inside it. */
+struct scope {
+  struct scope *outer;
+  struct core *core;
+  bool columns, aliases; /* which are visible now */
+  int found, passed;     /* how many names ended here, and further out */
+};
+
+/* The CTEs that are visible, innermost first. */
+struct with_scope {
+  struct with_scope *outer;
+  struct phrase *with;
+};
+
+struct resolver {
+  struct connection *connection;
+  struct schema *schema;
+  struct arena *arena;
+  struct resolution *result;
+  struct function_list functions;
+  struct with_scope *withs;
+  const struct schema_table *view; /* whose text this is, or NULL */
+  struct resolved_view *views;
+  int view_count;
+  int depth, volatile_calls;
+};
+
+void resolver_descend(struct resolver *resolver);
+struct select *resolve_select(struct resolver *resolver, struct phrase *phrase,
+                              struct scope *outer);
+
+/* Takes an expression, a clause of them, or NULL. Returns what it holds. */
+unsigned resolve_expression(struct resolver *resolver, struct phrase *phrase, struct scope *scope);
+
+/* Make `phrase` a column of an item, or a result of a core. */
+void make_column(struct resolver *resolver, struct phrase *phrase, struct item *item, int column);
+void make_output(struct phrase *phrase, struct core *core, int index);
+
+/* These return -1 for none. */
+int item_find_column(const struct item *item, const char *name);
+int core_find_alias(const struct core *core, const char *name);
+
+#endif

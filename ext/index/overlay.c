@@ -1,0 +1,155 @@
+#include "index/overlay.h"
+
+#include "column/cache.h"
+#include "table/encoding.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct overlay {
+  struct source source;
+  struct source *base;
+  struct source *added; /* its column 0 is the rowid; NULL until there is one */
+  struct part *parts;
+  char note[512];
+};
+
+static struct overlay *overlay_of(const struct source *source) {
+  return (struct overlay *)source;
+}
+
+static const struct chunk *held(struct source *source, int part, int column) {
+  struct overlay *overlay = overlay_of(source);
+  int first = overlay->base->part_count;
+  return part < first ? source_held_chunk(overlay->base, part, column)
+                      : source_held_chunk(overlay->added, part - first, column - COLUMN_ROWID);
+}
+
+static int summarize(struct source *source, int part, int column, struct chunk_summary *summary,
+                     struct error *error) {
+  struct source *base = overlay_of(source)->base;
+  if (part < base->part_count)
+    return base->methods->summarize(base, part, column, summary, error);
+  chunk_summarize(held(source, part, column), summary);
+  return SQLITE_OK;
+}
+
+static int fetch(struct source *source, int part, int column, struct fetched **fetched,
+                 struct error *error) {
+  struct source *base = overlay_of(source)->base;
+  return base->methods->fetch(base, part, column, fetched, error);
+}
+
+static int measure(struct source *source, int column, int64_t *bytes, struct error *error) {
+  struct source *base = overlay_of(source)->base;
+  return base->methods->measure ? base->methods->measure(base, column, bytes, error) : SQLITE_OK;
+}
+
+static bool owns_dead(const struct overlay *overlay, int part) {
+  return overlay->parts[part].dead != overlay->base->parts[part].dead;
+}
+
+static void destroy(struct source *source) {
+  struct overlay *overlay = overlay_of(source);
+  for (int part = 0; part < overlay->base->part_count; part++)
+    if (owns_dead(overlay, part))
+      free((void *)overlay->parts[part].dead);
+  source_release(overlay->base);
+  source_release(overlay->added);
+  free(overlay->parts);
+  free(overlay);
+}
+
+struct source *overlay_create(struct source *base) {
+  static const struct source_methods methods = {
+      .summarize = summarize, .fetch = fetch, .destroy = destroy, .held = held, .measure = measure};
+  struct overlay *overlay = calloc(1, sizeof *overlay);
+  struct part *parts = calloc((size_t)base->part_count + 1, sizeof *parts);
+  if (!overlay || !parts) {
+    free(overlay);
+    free(parts);
+    return NULL;
+  }
+  for (int part = 0; part < base->part_count; part++)
+    parts[part] = base->parts[part];
+  overlay->base = source_retain(base);
+  overlay->parts = parts;
+  overlay->source = (struct source){.methods = &methods,
+                                    .connection = base->connection,
+                                    .name = base->name,
+                                    .references = 1,
+                                    .column_count = base->column_count,
+                                    .part_count = base->part_count,
+                                    .parts = parts,
+                                    .rows = base->rows};
+  return &overlay->source;
+}
+
+static size_t dead_bytes(const struct part *part) {
+  return ((size_t)part->rows + 63) / 64 * sizeof *part->dead;
+}
+
+int overlay_kill(struct source *source, int number, uint32_t row) {
+  struct part *part = &overlay_of(source)->parts[number];
+  if (!owns_dead(overlay_of(source), number)) {
+    uint64_t *bits = calloc(1, dead_bytes(part));
+    if (!bits)
+      return SQLITE_NOMEM;
+    part->dead = part->dead ? memcpy(bits, part->dead, dead_bytes(part)) : bits;
+  }
+  ((uint64_t *)part->dead)[row / 64] |= (uint64_t)1 << row % 64;
+  return SQLITE_OK;
+}
+
+/* As for stored parts, an identity is the hash of the stored form. */
+static int add_part(struct overlay *overlay, uint32_t rows) {
+  struct source *source = &overlay->source;
+  struct hash identity = cache_key((struct hash){0}, "overlay", rows);
+  struct buffer stored = {0};
+  for (int column = COLUMN_ROWID; column < source->column_count && !stored.failed; column++) {
+    stored.length = 0;
+    chunk_encode(held(source, source->part_count, column), &stored);
+    identity = hash_extend(identity, stored.bytes, stored.length);
+  }
+  int status = stored.failed ? SQLITE_NOMEM : SQLITE_OK;
+  buffer_free(&stored);
+  overlay->parts[source->part_count++] =
+      (struct part){.rows = rows, .identity = identity, .fresh = true};
+  source->rows += rows;
+  return status;
+}
+
+int overlay_add_rows(struct source *source, sqlite3_stmt *statement, struct error *error) {
+  struct overlay *overlay = overlay_of(source);
+  int status = source_from_statement(source->connection, statement, &overlay->added, error);
+  if (status != SQLITE_OK)
+    return status;
+  size_t count = (size_t)source->part_count + (size_t)overlay->added->part_count;
+  struct part *parts = realloc(overlay->parts, (count + 1) * sizeof *parts);
+  if (!parts)
+    return error_no_memory(error);
+  source->parts = overlay->parts = parts;
+  for (int part = 0; part < overlay->added->part_count; part++)
+    if (add_part(overlay, overlay->added->parts[part].rows) != SQLITE_OK)
+      return error_no_memory(error);
+  return SQLITE_OK;
+}
+
+bool overlay_equal(const struct source *a, const struct source *b) {
+  if (overlay_of(a)->base != overlay_of(b)->base || a->part_count != b->part_count)
+    return false;
+  for (int part = 0; part < a->part_count; part++) {
+    const struct part *left = &a->parts[part], *right = &b->parts[part];
+    if (!hash_equal(left->identity, right->identity) || !left->dead != !right->dead ||
+        (left->dead && memcmp(left->dead, right->dead, dead_bytes(left)) != 0))
+      return false;
+  }
+  return true;
+}
+
+void overlay_set_note(struct source *source, const char *text) {
+  struct overlay *overlay = overlay_of(source);
+  snprintf(overlay->note, sizeof overlay->note, "%s", text);
+  source->note = *text ? overlay->note : NULL;
+}

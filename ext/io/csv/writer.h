@@ -1,0 +1,13 @@
+/* A query's result as CSV: UTF-8, a line feed after each row, and quotes only where needed. */
+#ifndef SIEVE_IO_CSV_WRITER_H
+#define SIEVE_IO_CSV_WRITER_H
+
+#include "io/csv/dialect.h"
+#include "io/output_file.h"
+
+/* Steps the statement to its end. Of the options it reads the separator, which must be set, the
+ * header, the decimal mark and the first NULL word. */
+MUST_USE int csv_write_statement(sqlite3_stmt *statement, const struct csv_options *options,
+                                 struct output_file *file, int64_t *rows, struct error *error);
+
+#endif

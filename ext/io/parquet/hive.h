@@ -1,0 +1,26 @@
+/* Folders named key=value, as Hive, Spark and DuckDB write them, seen as columns. */
+#ifndef SIEVE_IO_PARQUET_HIVE_H
+#define SIEVE_IO_PARQUET_HIVE_H
+
+#include "base/arena.h"
+#include "base/value.h"
+#include "io/paths.h"
+
+struct hive {
+  int count;
+  /* In order of first sight. A column is INTEGER if all its values are integers written the plain
+   * way, has the type "" if it has no value, and is otherwise TEXT. */
+  struct column_type *columns;
+  /* `count` for each path. NULL where the path lacks the key, or has the writers' word for NULL. */
+  struct value *values;
+};
+
+/* Runs inside arena_run(). The first `ignored` bytes of each path are not looked at. Keys match
+ * without regard to case, and %XX escapes are decoded. */
+struct hive hive_parse(struct arena *arena, const struct paths *paths, size_t ignored);
+
+/* One of those values, for a table that got its types from other folders. Runs inside arena_run().
+ */
+struct value hive_value_as(struct arena *arena, struct value value, enum affinity affinity);
+
+#endif

@@ -1,0 +1,260 @@
+#include "plan/core/input.h"
+
+enum {
+  DICTIONARY_LIMIT = 1 << 24
+};
+
+struct input_column {
+  struct form form;
+  struct node *present;
+  struct array *array;
+  const struct term *term;
+};
+
+typedef void visitor(void *context, const struct expr *expr);
+
+static void visit_all(struct expr *const *exprs, int count, visitor *visit, void *context) {
+  for (int i = 0; i < count; i++)
+    expr_visit(exprs[i], visit, context);
+}
+
+void expr_visit(const struct expr *expr, visitor *visit, void *context) {
+  if (!expr)
+    return;
+  visit(context, expr);
+  visit_all(expr->arguments, expr->argument_count, visit, context);
+  expr_visit(expr->filter, visit, context);
+  if (expr->subquery && expr->subquery->block)
+    block_visit(expr->subquery->block, visit, context);
+}
+
+void block_visit(const struct block *block, visitor *visit, void *context) {
+  for (int i = 0; i < block->relation_count; i++)
+    visit_all(block->relations[i]->on, block->relations[i]->on_count, visit, context);
+  visit_all(block->where, block->where_count, visit, context);
+  visit_all(block->keys, block->key_count, visit, context);
+  visit_all(block->outputs, block->output_count, visit, context);
+  expr_visit(block->having, visit, context);
+  for (int i = 0; i < block->sequence_count; i++)
+    expr_visit(block->sequence[i].expr, visit, context);
+}
+
+static struct input *find_input(struct planner *planner, const struct relation *relation) {
+  for (int i = planner->scope_count - 1; i >= 0; i--)
+    if (planner->scope[i]->relation == relation)
+      return planner->scope[i];
+  return NULL;
+}
+
+struct input *input_of(struct planner *planner, const struct relation *relation) {
+  struct input *input = find_input(planner, relation);
+  if (!input)
+    DECLINE(planner, "a subquery reads %s from a block that is not compiled", relation->alias);
+  return input;
+}
+
+struct input_search {
+  struct planner *planner;
+  uint64_t inputs;
+};
+
+static void note_input(void *context, const struct expr *expr) {
+  struct input_search *search = context;
+  struct input *input =
+      expr->kind == EXPR_COLUMN ? find_input(search->planner, expr->relation) : NULL;
+  if (input)
+    search->inputs |= input->bit;
+  /* Nothing tells what a correlated subquery without a block reads. */
+  if (expr->subquery && !expr->subquery->block && !expr->subquery->sql)
+    DECLINE(search->planner, "a correlated subquery has LIMIT, a window or several blocks");
+}
+
+uint64_t expr_inputs(struct planner *planner, const struct expr *expr) {
+  struct input_search search = {planner, 0};
+  expr_visit(expr, note_input, &search);
+  return search.inputs;
+}
+
+int input_source_column(const struct input *input, const struct expr *column) {
+  return input->source_columns[column->index - COLUMN_ROWID];
+}
+
+/* The SELECT that fetches a relation which Sieve does not hold. */
+struct fetch {
+  struct input *input;
+  sqlite3_str *sql;
+  int column_count;
+  bool local; /* the conjunct at hand reads this relation alone */
+};
+
+static bool print_column(void *context, sqlite3_str *sql, const struct expr *expr) {
+  (void)context;
+  if (expr->kind != EXPR_COLUMN)
+    return false;
+  sqlite3_str_appendf(sql, expr->affinity == AFFINITY_NONE ? "(+fetched.\"%w\")" : "fetched.\"%w\"",
+                      relation_column_name(expr->relation, expr->index));
+  return true;
+}
+
+static void select_column(void *context, const struct expr *expr) {
+  struct fetch *fetch = context;
+  if (expr->kind != EXPR_COLUMN || expr->relation != fetch->input->relation ||
+      input_source_column(fetch->input, expr) >= 0)
+    return;
+  sqlite3_str_appendall(fetch->sql, fetch->column_count ? ", " : "");
+  print_column(NULL, fetch->sql, expr);
+  fetch->input->source_columns[expr->index - COLUMN_ROWID] = fetch->column_count++;
+}
+
+static void check_local(void *context, const struct expr *expr) {
+  struct fetch *fetch = context;
+  if (expr->subquery || (expr->kind == EXPR_COLUMN && expr->relation != fetch->input->relation) ||
+      (expr->kind == EXPR_FUNCTION && !expr->deterministic))
+    fetch->local = false;
+}
+
+static void fetch_rows(struct planner *planner, const struct block *block, struct input *input,
+                       const struct expr **conjuncts, int count) {
+  struct arena *arena = planner->arena;
+  struct fetch fetch = {.input = input, .sql = arena_builder(arena)};
+  sqlite3_str_appendall(fetch.sql, "SELECT ");
+  block_visit(block, select_column, &fetch);
+  sqlite3_str_appendf(fetch.sql, "%s FROM %s AS fetched", fetch.column_count ? "" : "NULL",
+                      input->relation->sql);
+  const char *joint = " WHERE ";
+  for (int i = 0; i < count; i++) {
+    fetch.local = conjuncts[i] != NULL;
+    expr_visit(conjuncts[i], check_local, &fetch);
+    if (!fetch.local)
+      continue;
+    sqlite3_str_appendall(fetch.sql, joint);
+    expr_print(fetch.sql, conjuncts[i], print_column, NULL);
+    conjuncts[i] = NULL;
+    joint = " AND ";
+  }
+  const struct plan_request *request = &planner->request;
+  sqlite3_stmt *statement = request->nested(request->connection, arena,
+                                            arena_text(arena, fetch.sql), request->parameters);
+  int status = source_from_statement(request->connection, statement, &input->source, arena->error);
+  /* The whole query may never reach the row that failed. */
+  arena_check(arena, status == SQLITE_ERROR ? SIEVE_DECLINED : status);
+}
+
+static void close_source(void *source) {
+  source_finish(source);
+  source_release(source);
+}
+
+struct input *input_open(struct planner *planner, const struct block *block,
+                         const struct relation *relation, const struct expr **conjuncts,
+                         int count) {
+  struct arena *arena = planner->arena;
+  if (planner->scope_count == INPUT_LIMIT)
+    DECLINE(planner, "the query reads more than %d tables at once", INPUT_LIMIT);
+  struct input *input = ARENA_NEW(arena, struct input);
+  input->relation = relation;
+  input->source_columns = arena_array(arena, (size_t)relation->column_count + 1, sizeof(int));
+  input->source_columns[0] = COLUMN_ROWID;
+  for (int i = 0; i < relation->column_count; i++)
+    input->source_columns[i + 1] = relation->table ? relation->table_columns[i] : -1;
+  if (relation->table)
+    arena_check(arena, relation->table->open(relation->table, &input->source, arena->error));
+  else
+    fetch_rows(planner, block, input, conjuncts, count);
+  arena_defer(arena, close_source, input->source);
+
+  int64_t rows = input->source->rows;
+  input->row = node_variable(planner->nodes, 0, INT32_MAX - 1);
+  input->first_row = node_knob(planner->nodes, 0, INT64_MAX / 2);
+  input->bit = (uint64_t)1 << planner->scope_count;
+  planner->scope[planner->scope_count++] = input;
+  if (rows > planner->largest_input)
+    planner->largest_input = rows;
+  return input;
+}
+
+static const struct term *read_column(struct planner *planner, struct input *input,
+                                      struct array *array) {
+  struct nodes *nodes = planner->nodes;
+  const struct layout *layout = array->layout;
+  struct term term;
+  if (layout->kind == LAYOUT_TEXT) {
+    term = (struct term){.kind = TERM_TEXT, .layout = layout, .text = array, .null = planner->zero};
+    if (layout->nullable)
+      term.null =
+          node_call(nodes, "text_is_null", 0, 1, OPERANDS(node_address(nodes, array), input->row));
+    if (input->present)
+      term.null = node_or(nodes, term.null, node_not(nodes, input->present));
+  } else {
+    struct node *code = node_load(nodes, array, input->row, layout->high);
+    if (input->present)
+      code = node_when(nodes, input->present, code);
+    bool nullable = layout->nullable || input->present || layout->high < layout->low;
+    term = *term_from_code(planner, layout, code, nullable);
+  }
+  term.input = input;
+  term.column = layout->column;
+  return term_keep(planner, term);
+}
+
+const struct layout *input_layout(struct planner *planner, struct input *input, int column,
+                                  struct form form) {
+  const struct layout *layout;
+  arena_check(planner->arena, layout_open(input->source, column, form, DICTIONARY_LIMIT, &layout,
+                                          planner->arena->error));
+  return layout;
+}
+
+const struct term *input_column(struct planner *planner, struct input *input, int column,
+                                struct form form) {
+  struct input_column entry = {.form = form, .present = input->present};
+  for (int i = 0; i < input->column_count; i++) {
+    const struct input_column *known = &input->columns[i];
+    if (known->term->column != column || known->form.kind != form.kind ||
+        known->form.length != form.length)
+      continue;
+    if (known->present == input->present)
+      return known->term;
+    entry.array = known->array;
+  }
+  if (!entry.array) {
+    const struct layout *layout = input_layout(planner, input, column, form);
+    entry.array = planner_array(
+        planner, (struct array){.kind = ARRAY_COLUMN,
+                                .width = layout->kind == LAYOUT_TEXT ? 1 : layout->width,
+                                .input = input,
+                                .layout = layout});
+  }
+  entry.term = read_column(planner, input, entry.array);
+  ARENA_PUSH(planner->arena, input->columns, input->column_count, entry);
+  return entry.term;
+}
+
+struct pipeline input_scan(struct planner *planner, struct input *input) {
+  const struct source *source = input->source;
+  double rows = (double)source->rows;
+  struct pipeline pipeline = {.input = input,
+                              .steps.row = input->row,
+                              .rows = rows,
+                              .rows_out = rows,
+                              .effort = rows,
+                              .most_rows = rows};
+  for (int i = 0; i < source->part_count; i++) {
+    if (!source->parts[i].dead)
+      continue;
+    struct array *dead =
+        planner_array(planner, (struct array){.kind = ARRAY_DEAD, .width = 4, .input = input});
+    struct node *is_dead = node_bit(planner->nodes, dead, input->row);
+    is_dead->chance = 0.001;
+    steps_add_filter(planner, &pipeline.steps, node_not(planner->nodes, is_dead));
+    break;
+  }
+  return pipeline;
+}
+
+struct node *input_position(struct planner *planner, struct input *input) {
+  struct nodes *nodes = planner->nodes;
+  struct node *row = node_binary(nodes, OP_ADD, input->first_row, input->row);
+  struct node *position = node_binary(nodes, OP_ADD, row, planner->one);
+  return input->present ? node_when(nodes, input->present, position) : position;
+}

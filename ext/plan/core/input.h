@@ -1,0 +1,38 @@
+/* Inputs: where a relation's rows come from, and its columns as terms. */
+#ifndef SIEVE_PLAN_CORE_INPUT_H
+#define SIEVE_PLAN_CORE_INPUT_H
+
+#include "plan/core/term.h"
+
+/* Calls `visit` for the expression and all below it, those in subqueries' blocks included. */
+void expr_visit(const struct expr *expr, void (*visit)(void *context, const struct expr *expr),
+                void *context);
+void block_visit(const struct block *block, void (*visit)(void *context, const struct expr *expr),
+                 void *context);
+
+/* Opens a relation of `block` and brings it into scope. Where SQLite supplies the rows it also
+ * applies the conjuncts that it can, and those are set to NULL. */
+struct input *input_open(struct planner *planner, const struct block *block,
+                         const struct relation *relation, const struct expr **conjuncts, int count);
+
+struct input *input_of(struct planner *planner, const struct relation *relation);
+
+/* The inputs in scope that an expression reads, as a set of their bits. */
+uint64_t expr_inputs(struct planner *planner, const struct expr *expr);
+
+int input_source_column(const struct input *input, const struct expr *column);
+
+const struct layout *input_layout(struct planner *planner, struct input *input, int column,
+                                  struct form form);
+
+/* A column, by its number in the source. Declines if a dictionary would be too large. */
+const struct term *input_column(struct planner *planner, struct input *input, int column,
+                                struct form form);
+
+/* The start of a pipeline over the rows of an input that are alive. */
+struct pipeline input_scan(struct planner *planner, struct input *input);
+
+/* The row's number in its source plus one, or 0 in a row that a LEFT JOIN made up. */
+struct node *input_position(struct planner *planner, struct input *input);
+
+#endif

@@ -1,0 +1,201 @@
+/* A term as the parts of a key, and back.
+ *
+ *   term                       parts
+ *   a code, a narrow integer   one: 0 for NULL, then the values in order
+ *   a wide integer, a real     two: 0 for NULL or the high half plus one, and the low half
+ *   a wide integer or a real   three: those of the nearest real, and the distance from it
+ *
+ * Where different values are equal, as 5 and 5.0 or under NOCASE, an accumulator picks the one that
+ * stands for the group: that of the first row, as in SQLite. */
+#include "column/decimal.h"
+#include "plan/group/group_by.h"
+#include "plan/group/sequence.h"
+#include "plan/scalar/domain.h"
+#include "plan/scalar/scalar.h"
+
+#define HALF ((int64_t)1 << 32)
+
+enum {
+  MOST_DISTANCE = 1024 /* from an integer to its nearest double */
+};
+
+enum key_form {
+  KEY_CODE,
+  KEY_RANK,
+  KEY_WIDE_INTEGER,
+  KEY_NUMBER
+};
+
+struct group_key {
+  enum key_form form;
+  const struct term *term;
+  int first_part;
+};
+
+static bool is_nullable(const struct term *term) {
+  return !node_is(term->null, 0);
+}
+
+static bool needs_distance(const struct term *term) {
+  return term->integer && !(integer_fits_real(term->low) && integer_fits_real(term->high));
+}
+
+static struct node *unless_null(struct planner *planner, const struct term *term,
+                                struct node *value) {
+  return node_when(planner->nodes, node_not(planner->nodes, term->null), value);
+}
+
+static void add_code(struct planner *planner, const struct term *term, struct key_parts *parts) {
+  struct nodes *nodes = planner->nodes;
+  int64_t size = (int64_t)layout_code_count(term->layout) + is_nullable(term);
+  size = size > 0 ? size : 1;
+  struct node *part = term->code;
+  if (term->kind != TERM_CODE || !is_nullable(term) || term->layout->low != 1)
+    part = unless_null(planner, term,
+                       node_offset(nodes, part, (int64_t)(is_nullable(term) - term->layout->low)));
+  key_parts_add(planner, parts, node_within(nodes, part, 0, size - 1), size);
+}
+
+static const struct term *read_code(struct planner *planner, const struct term *term,
+                                    struct node *part) {
+  struct nodes *nodes = planner->nodes;
+  struct node *code = node_offset(nodes, part, (int64_t)(term->layout->low - is_nullable(term)));
+  if (is_nullable(term))
+    code = node_when(nodes, node_not(nodes, node_is_zero(nodes, part)), code);
+  return term_from_code(planner, term->layout, code, is_nullable(term));
+}
+
+/* `word` is in order as a signed number. */
+static void add_halves(struct planner *planner, const struct term *term, struct node *word,
+                       struct key_parts *parts) {
+  struct nodes *nodes = planner->nodes;
+  struct node *high = node_binary(nodes, OP_SHIFT_RIGHT, word, node_constant(nodes, 32));
+  high = node_binary(nodes, OP_ADD, high, node_constant(nodes, HALF / 2 + 1));
+  struct node *low = node_binary(nodes, OP_BIT_AND, word, node_constant(nodes, HALF - 1));
+  key_parts_add(planner, parts, unless_null(planner, term, high), HALF + 1);
+  key_parts_add(planner, parts, unless_null(planner, term, low), HALF);
+}
+
+static struct node *join_halves(struct planner *planner, struct node **parts) {
+  struct nodes *nodes = planner->nodes;
+  struct node *high = node_binary(nodes, OP_SUBTRACT, parts[0], node_constant(nodes, HALF / 2 + 1));
+  return node_binary(nodes, OP_BIT_OR,
+                     node_binary(nodes, OP_SHIFT_LEFT, high, node_constant(nodes, 32)), parts[1]);
+}
+
+static struct node *real_order(struct planner *planner, struct node *real) {
+  return node_call(planner->nodes, "real_order", INT64_MIN, INT64_MAX, OPERANDS(real));
+}
+
+static struct node *nearest_integer(struct planner *planner, struct node *real) {
+  return node_call(planner->nodes, "real_to_integer", INT64_MIN, INT64_MAX, OPERANDS(real));
+}
+
+static void add_number(struct planner *planner, const struct term *term, struct key_parts *parts) {
+  struct nodes *nodes = planner->nodes;
+  struct node *real = term_double(planner, term);
+  add_halves(planner, term, real_order(planner, real), parts);
+  if (!needs_distance(term))
+    return;
+  /* The real 2^63 saturates to the largest integer, and lies above it. */
+  struct node *above =
+      node_not(nodes, node_binary(nodes, OP_LESS, real, node_real_constant(nodes, 0x1p63)));
+  struct node *distance =
+      node_select(nodes, term->is_real, above,
+                  node_binary(nodes, OP_SUBTRACT, term->integer, nearest_integer(planner, real)));
+  distance = node_binary(nodes, OP_ADD, distance, node_constant(nodes, MOST_DISTANCE));
+  key_parts_add(planner, parts, unless_null(planner, term, distance), 2 * MOST_DISTANCE + 1);
+}
+
+struct group_key *group_key_create(struct planner *planner, const struct term *term,
+                                   const char *collation, struct key_parts *parts) {
+  struct group_key *key = ARENA_NEW(planner->arena, struct group_key);
+  term = term->kind == TERM_NUMBER ? term_with_code(planner, term) : domain_code(planner, term);
+  *key = (struct group_key){KEY_CODE, term, parts->count};
+  const struct term *rank = term;
+  if (term->kind == TERM_CODE && !domain_rank(planner, &rank, 1, collation)) {
+    key->form = KEY_RANK;
+    key_parts_add(planner, parts, unless_null(planner, term, rank->integer), rank->high + 1);
+  } else if (term->code && term->layout->kind != LAYOUT_DOUBLE &&
+             layout_code_count(term->layout) < MOST_PART_SIZE) {
+    add_code(planner, term, parts);
+  } else if (term_is_integer(term)) {
+    key->form = KEY_WIDE_INTEGER;
+    add_halves(planner, term, term->integer, parts);
+  } else {
+    key->form = KEY_NUMBER;
+    add_number(planner, term, parts);
+  }
+  return key;
+}
+
+struct group_key **group_keys_create(struct planner *planner, const struct block *block,
+                                     struct key_parts *parts) {
+  struct group_key **keys = NULL;
+  for (int count = 0; count < block->key_count;) {
+    const struct expr *key = block->keys[count];
+    ARENA_PUSH(planner->arena, keys, count,
+               group_key_create(planner, scalar_term(planner, key), key->collation, parts));
+  }
+  return keys;
+}
+
+static struct node *in_first_row(struct aggregation *aggregation, struct node *value,
+                                 int64_t high) {
+  struct node *always = aggregation->planner->one;
+  return sequence_first_value(aggregation, value, high, always, always);
+}
+
+static const struct term *read_number(struct aggregation *aggregation, const struct term *term,
+                                      struct node **parts, struct node *null) {
+  struct planner *planner = aggregation->planner;
+  struct nodes *nodes = planner->nodes;
+  struct term result = {
+      .null = null, .low = term->low, .high = term->high, .interval = term_interval(term)};
+  result.real = node_real_call(nodes, "real_from_order", OPERANDS(join_halves(planner, parts)));
+  result.real = sequence_sign_zero(aggregation, result.real, term, term->null);
+  if (term->integer) {
+    result.is_real = in_first_row(aggregation, unless_null(planner, term, term->is_real), 1);
+    result.integer = nearest_integer(planner, result.real);
+  }
+  if (needs_distance(term))
+    result.integer =
+        node_binary(nodes, OP_ADD, result.integer,
+                    node_binary(nodes, OP_SUBTRACT, parts[2], node_constant(nodes, MOST_DISTANCE)));
+  return term_keep(planner, result);
+}
+
+const struct term *group_key_read(struct aggregation *aggregation, const struct group_key *key) {
+  struct planner *planner = aggregation->planner;
+  const struct term *term = key->term;
+  struct node **parts = aggregation->read_parts + key->first_part;
+  struct node *null = is_nullable(term) ? node_is_zero(planner->nodes, parts[0]) : planner->zero;
+  switch (key->form) {
+  case KEY_CODE:
+    return read_code(planner, term, parts[0]);
+  case KEY_RANK:
+    return term_from_code(planner, term->layout,
+                          in_first_row(aggregation, term->code, (int64_t)term->layout->high),
+                          is_nullable(term));
+  case KEY_WIDE_INTEGER:
+    return term_integer(planner, join_halves(planner, parts), null, term->low, term->high);
+  default:
+    return read_number(aggregation, term, parts, null);
+  }
+}
+
+struct node *term_order(struct planner *planner, const struct term *term, const char *collation,
+                        uint64_t *highest) {
+  struct nodes *nodes = planner->nodes;
+  if (term->kind != TERM_NUMBER) {
+    term = domain_code(planner, term);
+    domain_rank(planner, &term, 1, collation);
+  }
+  if (term->real) {
+    *highest = UINT64_MAX;
+    return node_binary(nodes, OP_BIT_XOR, real_order(planner, term_double(planner, term)),
+                       node_constant(nodes, INT64_MIN));
+  }
+  *highest = (uint64_t)term->high - (uint64_t)term->low;
+  return node_offset(nodes, term->integer, (int64_t)(0 - (uint64_t)term->low));
+}

@@ -1,0 +1,237 @@
+#include "plan/group/statistic.h"
+
+#include "column/decimal.h"
+#include "host/affinity.h"
+#include "plan/group/total.h"
+#include "plan/scalar/domain.h"
+#include "plan/scalar/scalar.h"
+#include "stats/sketch.h"
+
+enum {
+  /* The kernel that returns a group reads every slot, and each is a search if groups are hashed. */
+  MOST_DENSE_BINS = 2000,
+  MOST_HASHED_BINS = 250,
+  CENTRE_BITS = 54,
+  FRACTION_BITS = 70
+};
+
+static void close_converter(void *converter) {
+  converter_close(converter);
+}
+
+static struct converter *new_converter(struct planner *planner) {
+  struct converter *converter = ARENA_NEW(planner->arena, struct converter);
+  converter->connection = planner->request.connection;
+  arena_defer(planner->arena, close_converter, converter);
+  return converter;
+}
+
+static struct value as_number(struct planner *planner, struct converter *converter,
+                              struct value value) {
+  if (value.type == SQLITE_TEXT && value.length == 0)
+    return value_null();
+  if (value.type == SQLITE_TEXT)
+    arena_check(planner->arena,
+                converter_apply(converter, &value, AFFINITY_NUMERIC, planner->arena->error));
+  return value;
+}
+
+const struct term *statistic_number(struct planner *planner, struct argument_term x) {
+  const struct term *term = x.term;
+  if (term->kind != TERM_NUMBER) {
+    term = domain_code(planner, term);
+    int64_t count = (int64_t)term->layout->high + 1;
+    struct value *values = arena_array(planner->arena, (size_t)count, sizeof *values);
+    struct converter *converter = new_converter(planner);
+    for (int64_t i = 0; i < count; i++) {
+      values[i] = as_number(planner, converter, term->layout->values[i]);
+      if (value_has_bytes(&values[i]))
+        DECLINE(planner, "%s: a value of its column is not a number", x.call->text);
+    }
+    converter_close(converter);
+    term = domain_lookup(planner, term->code, values, count);
+  }
+  return x.null == x.term->null ? term : term_or_null(planner, term, x.null);
+}
+
+double statistic_parameter(struct planner *planner, struct argument_term x, int index) {
+  const struct value *constant = scalar_term(planner, x.call->arguments[index])->constant;
+  if (!constant)
+    DECLINE(planner, "argument %d of %s() is not a constant", index + 1, x.call->text);
+  struct converter *converter = new_converter(planner);
+  struct value value = as_number(planner, converter, *constant);
+  converter_close(converter);
+  return value_is_number(&value) ? number_as_real(&value) : NAN;
+}
+
+struct pipeline statistic_rows(struct planner *planner, const struct pipeline *rows,
+                               struct node *condition) {
+  struct pipeline kept = *rows;
+  kept.steps = steps_copy(planner, &rows->steps);
+  steps_add_filter(planner, &kept.steps, condition);
+  return kept;
+}
+
+struct aggregation *statistic_pass(struct aggregation *owner, const struct pipeline *rows,
+                                   struct node **keys, struct node *part, int64_t size) {
+  struct planner *planner = owner->planner;
+  struct key_parts parts = {0};
+  for (int i = 0; i < owner->parts.count; i++)
+    key_parts_add(planner, &parts, keys[i], owner->parts.sizes[i]);
+  if (part)
+    key_parts_add(planner, &parts, part, size);
+  struct aggregation *pass = aggregation_create(planner, rows, parts);
+  ARENA_PUSH(planner->arena, owner->others, owner->other_count, pass);
+  return pass;
+}
+
+/* sieve_stddev */
+
+/* A group's greatest value if `sign` is 1, and its least if it is -1. */
+static struct node *extreme(struct aggregation *aggregation, struct node *real, struct node *counts,
+                            int sign) {
+  struct nodes *nodes = aggregation->planner->nodes;
+  struct node *flip = node_constant(nodes, sign > 0 ? INT64_MIN : INT64_MAX);
+  struct node *order = node_call(nodes, "real_order", INT64_MIN, INT64_MAX, OPERANDS(real));
+  order = node_when(nodes, counts, node_binary(nodes, OP_BIT_XOR, order, flip));
+  order = node_binary(nodes, OP_BIT_XOR, aggregation_max(aggregation, order), flip);
+  return node_real_call(nodes, "real_from_order", OPERANDS(order));
+}
+
+/* Near the mean and within the extremes. Its error is corrected for, and only costs precision. */
+static struct node *centre_of(struct aggregation *first, const struct term *number,
+                              struct node *low, struct node *high) {
+  struct nodes *nodes = first->planner->nodes;
+  double largest = fmin(fmax(interval_magnitude(term_interval(number)), 0x1p-400), 0x1p400);
+  struct node *real = term_double(first->planner, number);
+  real = node_real_call(
+      nodes, "clamp",
+      OPERANDS(real, node_real_argument(nodes, -largest), node_real_argument(nodes, largest)));
+  struct node *counts = node_not(nodes, number->null);
+  struct node *total =
+      total_in_fixed_point(first, node_when(nodes, counts, real), largest, CENTRE_BITS);
+  struct node *mean =
+      node_binary(nodes, OP_DIVIDE, total, node_to_double(nodes, aggregation_count(first, counts)));
+  return node_real_call(nodes, "fmin",
+                        OPERANDS(node_real_call(nodes, "fmax", OPERANDS(mean, low)), high));
+}
+
+/* A first pass finds each group's centre and reach. The second adds up distances from the centre as
+ * fractions of the reach, whose squares come to at least a quarter, so fixed point loses nothing.
+ */
+const struct term *stddev_term(struct aggregation *aggregation, struct argument_term x) {
+  struct planner *planner = aggregation->planner;
+  struct nodes *nodes = planner->nodes;
+  const struct term *number = statistic_number(planner, x);
+  struct node *real = term_double(planner, number), *counts = node_not(nodes, number->null);
+  struct aggregation *first =
+      statistic_pass(aggregation, &aggregation->rows, aggregation->parts.values, NULL, 0);
+  first->read_parts = aggregation->parts.values;
+  struct node *low = extreme(first, real, counts, -1), *high = extreme(first, real, counts, 1);
+  struct node *fraction =
+      node_real_call(nodes, "statistic_fraction",
+                     OPERANDS(real, centre_of(first, number, low, high),
+                              node_real_call(nodes, "statistic_reach", OPERANDS(low, high))));
+  fraction = node_when(nodes, counts, fraction);
+  struct node *square = node_binary(nodes, OP_MULTIPLY, fraction, fraction);
+  struct node *sum = total_in_fixed_point(aggregation, fraction, 1, FRACTION_BITS);
+  struct node *squares = total_in_fixed_point(aggregation, square, 1, FRACTION_BITS);
+
+  first->read_parts = aggregation->read_parts;
+  struct node *reach =
+      node_real_call(nodes, "statistic_reach",
+                     OPERANDS(extreme(first, real, counts, -1), extreme(first, real, counts, 1)));
+  struct node *deviation =
+      node_real_call(nodes, "statistic_deviation",
+                     OPERANDS(aggregation_count(aggregation, counts), reach, sum, squares));
+  return term_real(planner, deviation, node_call(nodes, "isnan", 0, 1, OPERANDS(deviation)),
+                   (struct interval){0, INFINITY, 0});
+}
+
+/* sieve_approx_count_distinct */
+
+static struct node *key_of(struct planner *planner, const struct term *term) {
+  struct nodes *nodes = planner->nodes;
+  if (term->kind == TERM_TEXT)
+    return node_call(nodes, "text_key", INT64_MIN, INT64_MAX,
+                     OPERANDS(node_address(nodes, term->text), term->input->row));
+  if (term->kind == TERM_CODE) {
+    size_t count = (size_t)term->layout->high + 1;
+    uint64_t *keys = arena_array(planner->arena, count, sizeof *keys);
+    for (size_t i = 0; i < count; i++)
+      keys[i] = sketch_key(&term->layout->values[i]);
+    return planner_lookup(planner, term->code, keys, count, UINT64_MAX);
+  }
+  if (!term->real)
+    return term->integer;
+  struct node *key =
+      node_call(nodes, "statistic_real_key", INT64_MIN, INT64_MAX, OPERANDS(term->real));
+  return term->integer ? node_select(nodes, term->is_real, key, term->integer) : key;
+}
+
+/* Registers are groups by one more part, and are then summed by the keys alone. */
+const struct term *distinct_estimate_term(struct aggregation *aggregation, struct argument_term x) {
+  struct planner *planner = aggregation->planner;
+  struct nodes *nodes = planner->nodes;
+  struct node *key = key_of(planner, x.term);
+  struct node *no_key =
+      node_binary(nodes, OP_EQUAL, key, node_constant(nodes, (int64_t)SKETCH_NO_KEY));
+  struct pipeline rows =
+      statistic_rows(planner, &aggregation->rows, node_not(nodes, node_or(nodes, x.null, no_key)));
+  struct node *hash = node_call(nodes, "statistic_hash", INT64_MIN, INT64_MAX, OPERANDS(key));
+  struct aggregation *registers = statistic_pass(
+      aggregation, &rows, aggregation->parts.values,
+      node_call(nodes, "statistic_register", 0, SKETCH_REGISTERS - 1, OPERANDS(hash)),
+      SKETCH_REGISTERS);
+  struct pipeline cells = aggregation_scan(registers);
+  struct node *rank = aggregation_max(
+      registers, node_call(nodes, "statistic_rank", 0, SKETCH_MOST_RANK, OPERANDS(hash)));
+  struct node *weight =
+      node_call(nodes, "statistic_weight", 0, (int64_t)1 << SKETCH_MOST_RANK, OPERANDS(rank));
+
+  struct aggregation *sums = statistic_pass(aggregation, &cells, registers->read_parts, NULL, 0);
+  sums->read_parts = aggregation->read_parts;
+  struct node *estimate =
+      node_call(nodes, "statistic_estimate", 0, INT64_MAX,
+                OPERANDS(node_to_double(nodes, aggregation_count(sums, planner->one)),
+                         aggregation_add(sums, weight, 0, INT64_MAX)));
+  return term_integer(planner, estimate, planner->zero, 0, INT64_MAX);
+}
+
+/* sieve_histogram */
+
+struct node **histogram_counts(struct aggregation *aggregation, struct argument_term x,
+                               struct binning *binning) {
+  struct planner *planner = aggregation->planner;
+  struct nodes *nodes = planner->nodes;
+  double arguments[3];
+  for (int i = 0; i < COUNT_OF(arguments); i++)
+    arguments[i] = statistic_parameter(planner, x, i + 1);
+  if (binning_make(arguments, binning, planner->arena->error) != SQLITE_OK)
+    DECLINE(planner, "%s", planner->arena->error->message);
+  int count = binning_slot_count(binning), key_count = aggregation->parts.count;
+  const struct term *number = statistic_number(planner, x);
+  struct node *slot = node_call(
+      nodes, "statistic_slot", 0, count - 1,
+      OPERANDS(term_double(planner, number), node_real_argument(nodes, binning->low),
+               node_real_argument(nodes, binning->high), node_argument(nodes, binning->bins)));
+  struct pipeline rows = statistic_rows(planner, &aggregation->rows, node_not(nodes, number->null));
+  struct aggregation *slots =
+      statistic_pass(aggregation, &rows, aggregation->parts.values, slot, count);
+  struct groups *groups = slots->groups[0];
+  int most = groups->pipeline.grouping->hashed ? MOST_HASHED_BINS : MOST_DENSE_BINS;
+  if (binning->bins > most)
+    DECLINE(planner, "a kernel returns at most %d bins of a histogram here", most);
+
+  struct node **counts = (struct node **)arena_array(planner->arena, (size_t)count, sizeof *counts);
+  struct node **key =
+      (struct node **)arena_array(planner->arena, (size_t)key_count + 1, sizeof *key);
+  for (int i = 0; i < key_count; i++)
+    key[i] = aggregation->read_parts[i];
+  for (int i = 0; i < count; i++) {
+    key[key_count] = node_constant(nodes, i);
+    counts[i] = groups_accumulate(planner, groups, groups_find(planner, groups, key), COMBINE_ADD,
+                                  planner->one, 0, INT64_MAX);
+  }
+  return counts;
+}

@@ -1,0 +1,341 @@
+#include "plan/join/join.h"
+
+#include "plan/core/input.h"
+#include "plan/join/join_table.h"
+#include "plan/scalar/scalar.h"
+
+#include <math.h>
+
+enum {
+  FEW_REPEATS = 8,       /* walking so short a chain beats hashing several keys */
+  MOST_REPEATS = 1 << 18 /* one work-item walks a chain, and a launch must stay short */
+};
+
+#define CROSS_JOIN_COST 1e15
+
+struct conjunct {
+  const struct expr *expr;
+  uint64_t inputs;
+  struct member *left; /* whose ON it is in, if any */
+  bool done;
+  struct join_key *keys[2]; /* once needed, by the side that is looked up */
+};
+
+struct member {
+  struct input *input;
+  struct lookup lookup;
+  struct conjunct *equality; /* of the first key */
+  uint64_t probe_inputs;     /* that the keys come from */
+  bool joined;
+  bool reduces; /* its hits already filter the table that its keys come from */
+};
+
+struct join {
+  struct planner *planner;
+  struct member *members;
+  int member_count;
+  struct conjunct *conjuncts;
+  int conjunct_count;
+  struct member **order;
+  int order_count;
+  uint64_t given;  /* the inputs whose rows are known from the start */
+  uint64_t wanted; /* those whose columns are read after the join */
+  bool existence;  /* how many rows match makes no difference */
+  struct pipeline main;
+};
+
+static bool is_left(const struct member *member) {
+  return member->input->relation->left;
+}
+
+struct join_request join_request_of(struct planner *planner, const struct block *block) {
+  struct join_request request = {.block = block};
+  for (int i = 0; i < block->where_count; i++)
+    conjuncts_add(planner, &request.conjuncts, block->where[i]);
+  return request;
+}
+
+static void add_conjuncts(struct join *join, struct expr_list list, struct member *left) {
+  for (int i = 0; i < list.count; i++)
+    if (list.items[i])
+      ARENA_PUSH(join->planner->arena, join->conjuncts, join->conjunct_count,
+                 ((struct conjunct){.expr = list.items[i], .left = left}));
+}
+
+static void open_members(struct join *join, struct join_request request) {
+  struct planner *planner = join->planner;
+  const struct block *block = request.block;
+  struct expr_list where = {0};
+  for (int i = 0; i < request.conjuncts.count; i++)
+    ARENA_PUSH(planner->arena, where.items, where.count, request.conjuncts.items[i]);
+  join->member_count = block->relation_count;
+  join->members = arena_array(planner->arena, (size_t)join->member_count, sizeof *join->members);
+  for (int i = 0; i < join->member_count; i++) {
+    const struct relation *relation = block->relations[i];
+    struct expr_list on = {0};
+    for (int c = 0; c < relation->on_count; c++)
+      conjuncts_add(planner, &on, relation->on[c]);
+    struct expr_list own = relation->left ? on : where;
+    join->members[i].input = input_open(planner, block, relation, own.items, own.count);
+    add_conjuncts(join, on, &join->members[i]);
+  }
+  add_conjuncts(join, where, NULL);
+  for (int i = 0; i < join->conjunct_count; i++)
+    join->conjuncts[i].inputs = expr_inputs(planner, join->conjuncts[i].expr);
+}
+
+static struct node *truth_of(struct join *join, const struct expr *expr) {
+  return scalar_truth(join->planner, scalar_term(join->planner, expr));
+}
+
+/* Whether the conjunct decides which of the member's rows match. */
+static bool applies_to(const struct conjunct *conjunct, const struct member *member) {
+  return !conjunct->done && conjunct->left == (is_left(member) ? member : NULL);
+}
+
+static void filter_member(struct join *join, struct member *member) {
+  struct pipeline *build = &member->lookup.build;
+  *build = input_scan(join->planner, member->input);
+  member->input->kept = is_left(member) ? NULL : build;
+  for (int i = 0; i < join->conjunct_count; i++) {
+    struct conjunct *conjunct = &join->conjuncts[i];
+    if (!applies_to(conjunct, member) || !(conjunct->inputs & member->input->bit))
+      continue;
+    conjunct->done = conjunct->inputs == member->input->bit;
+    const struct expr *filter = conjunct->done ? conjunct->expr
+                                : conjunct->expr->kind == EXPR_OR
+                                    ? conjunct_implied(join->planner, conjunct->expr, member->input)
+                                    : NULL;
+    if (filter)
+      pipeline_add_filter(join->planner, build, truth_of(join, filter));
+  }
+}
+
+/* The conjunct as a key that looks the member up from inputs in `known`, or NULL. */
+static struct join_key *key_for(struct join *join, struct conjunct *conjunct,
+                                const struct member *member, uint64_t known) {
+  const struct expr *expr = conjunct->expr;
+  uint64_t bit = member->input->bit;
+  if (!applies_to(conjunct, member) || (expr->kind != EXPR_EQUAL && expr->kind != EXPR_IS) ||
+      (conjunct->inputs & ~known) != bit)
+    return NULL;
+  for (int side = 0; side < 2; side++) {
+    if (expr_inputs(join->planner, expr->arguments[side]) != bit ||
+        expr_inputs(join->planner, expr->arguments[1 - side]) & bit)
+      continue;
+    if (!conjunct->keys[side]) {
+      conjunct->keys[side] = ARENA_NEW(join->planner->arena, struct join_key);
+      *conjunct->keys[side] = join_key_of(join->planner, expr, side);
+    }
+    return conjunct->keys[side];
+  }
+  return NULL;
+}
+
+/* One key if that finds few rows by itself, and else all there are. */
+static void choose_keys(struct join *join, struct member *member, uint64_t known) {
+  struct lookup *lookup = &member->lookup;
+  double fewest = FEW_REPEATS;
+  bool single = false;
+  lookup->key_count = 0;
+  member->probe_inputs = 0;
+  for (int i = 0; i < join->conjunct_count; i++) {
+    struct conjunct *conjunct = &join->conjuncts[i];
+    const struct join_key *key = key_for(join, conjunct, member, known);
+    if (!key)
+      continue;
+    double repeats = key->uniqueness ? 0 : lookup->build.rows / (double)(key->size + 1);
+    if (join_key_is_dense(key, lookup->build.rows) && repeats < fewest) {
+      fewest = repeats;
+      single = true;
+      lookup->key_count = 0;
+      member->probe_inputs = 0;
+    } else if (single) {
+      continue;
+    }
+    if (lookup->key_count == 0)
+      member->equality = conjunct;
+    ARENA_PUSH(join->planner->arena, lookup->keys, lookup->key_count, *key);
+    member->probe_inputs |= conjunct->inputs & known;
+  }
+}
+
+static bool is_ready(const struct join *join, const struct member *member, uint64_t known) {
+  for (int i = 0; i < join->conjunct_count; i++)
+    if (join->conjuncts[i].left == member &&
+        join->conjuncts[i].inputs & ~(known | member->input->bit))
+      return false;
+  return !member->joined;
+}
+
+/* Joins that can only drop rows come first, and those that multiply them last. */
+static double join_cost(const struct member *member) {
+  const struct lookup *lookup = &member->lookup;
+  if (lookup->key_count == 0)
+    return CROSS_JOIN_COST + lookup->build.rows_out;
+  return lookup_is_unique(lookup) ? 0 : lookup_repeats(lookup);
+}
+
+static void order_members(struct join *join) {
+  uint64_t known = join->given;
+  for (;;) {
+    struct member *best = NULL;
+    for (int i = 0; i < join->member_count; i++) {
+      struct member *member = &join->members[i];
+      if (!is_ready(join, member, known))
+        continue;
+      choose_keys(join, member, known);
+      if (!best || join_cost(member) < join_cost(best))
+        best = member;
+    }
+    if (!best)
+      break;
+    best->joined = true;
+    if (best->lookup.key_count > 0 && lookup_is_exact(&best->lookup))
+      best->equality->done = true;
+    if (is_left(best))
+      best->input->present = node_variable(join->planner->nodes, 0, 1);
+    known |= best->input->bit;
+    ARENA_PUSH(join->planner->arena, join->order, join->order_count, best);
+  }
+  for (int i = 0; i < join->member_count; i++)
+    if (!join->members[i].joined)
+      DECLINE(join->planner, "the ON of a LEFT JOIN names a table to its right");
+}
+
+static struct member *parent_of(const struct join *join, const struct member *member) {
+  for (int i = 0; i < join->order_count && !is_left(member); i++)
+    if (join->order[i]->input->bit == member->probe_inputs && !is_left(join->order[i]))
+      return join->order[i];
+  return NULL;
+}
+
+static bool is_wanted(const struct join *join, const struct member *member) {
+  return join->wanted & member->input->bit;
+}
+
+/* Last joined first, so that each table can filter the one that its keys come from. */
+static void create_tables(struct join *join) {
+  for (int i = 0; i < join->conjunct_count; i++)
+    if (!join->conjuncts[i].done)
+      join->wanted |= join->conjuncts[i].inputs;
+  for (int i = join->order_count - 1; i >= 0; i--) {
+    struct member *member = join->order[i];
+    bool rows = is_wanted(join, member) || !(join->existence || lookup_is_unique(&member->lookup));
+    join_table_create(join->planner, &member->lookup, rows);
+    struct member *parent = parent_of(join, member);
+    if (parent)
+      pipeline_add_filter(join->planner, &parent->lookup.build, member->lookup.hit);
+    member->reduces = parent != NULL;
+    if (rows || !parent)
+      join->wanted |= member->probe_inputs;
+  }
+}
+
+static void add_filters(struct join *join, uint64_t known) {
+  for (int i = 0; i < join->conjunct_count; i++) {
+    struct conjunct *conjunct = &join->conjuncts[i];
+    if (conjunct->done || conjunct->left || conjunct->inputs & ~known)
+      continue;
+    conjunct->done = true;
+    pipeline_add_filter(join->planner, &join->main, truth_of(join, conjunct->expr));
+  }
+}
+
+/* What is left of a LEFT JOIN's ON, for a row that is really there. */
+static struct node *on_condition(struct join *join, struct member *member) {
+  struct node *present = member->input->present;
+  struct node *condition = join->planner->one;
+  member->input->present = NULL;
+  for (int i = 0; i < join->conjunct_count; i++)
+    if (applies_to(&join->conjuncts[i], member))
+      condition =
+          node_and(join->planner->nodes, condition, truth_of(join, join->conjuncts[i].expr));
+  member->input->present = present;
+  return condition;
+}
+
+static void add_member(struct join *join, struct member *member) {
+  struct planner *planner = join->planner;
+  struct pipeline *main = &join->main;
+  const struct lookup *lookup = &member->lookup;
+  struct input *input = member->input;
+  struct node *condition = is_left(member) ? on_condition(join, member) : NULL;
+  if (!is_left(member) && !member->reduces)
+    pipeline_add_filter(planner, main, lookup->hit);
+  if (!lookup->first) {
+    if (condition)
+      input->present->binding = node_and(planner->nodes, lookup->hit, condition);
+    return;
+  }
+  if (lookup_repeats(lookup) > MOST_REPEATS)
+    DECLINE(planner, "each row would meet about %.0f rows of %s; join it on a more selective key",
+            lookup_repeats(lookup), input->relation->alias);
+  struct step loop = {condition, lookup->first, lookup->table->next, input->row, input->present};
+  ARENA_PUSH(planner->arena, main->steps.items, main->steps.count, loop);
+  main->rows_out *= lookup_repeats(lookup);
+  main->effort += main->rows_out;
+  main->most_rows *= fmax(lookup->build.rows, 1);
+}
+
+static void join_members(struct join *join) {
+  for (int i = 0; i < join->member_count; i++)
+    if (!join->members[i].joined)
+      filter_member(join, &join->members[i]);
+  order_members(join);
+  create_tables(join);
+  uint64_t known = join->given;
+  add_filters(join, known);
+  for (int i = 0; i < join->order_count; i++) {
+    add_member(join, join->order[i]);
+    known |= join->order[i]->input->bit;
+    add_filters(join, known);
+  }
+}
+
+static uint64_t output_inputs(struct planner *planner, const struct block *block) {
+  uint64_t inputs = 0;
+  for (int i = 0; i < block->key_count; i++)
+    inputs |= expr_inputs(planner, block->keys[i]);
+  for (int i = 0; i < block->output_count; i++)
+    inputs |= expr_inputs(planner, block->outputs[i]);
+  for (int i = 0; i < block->order_count; i++)
+    inputs |= expr_inputs(planner, block->order[i].expr);
+  return inputs | expr_inputs(planner, block->having);
+}
+
+struct pipeline join_scan(struct planner *planner, struct join_request request) {
+  struct join join = {.planner = planner};
+  open_members(&join, request);
+  struct member *root = NULL;
+  for (int i = 0; i < join.member_count; i++) {
+    struct member *member = &join.members[i];
+    if (!is_left(member) && (!root || member->input->source->rows > root->input->source->rows))
+      root = member;
+  }
+  if (!root)
+    DECLINE(planner, "a block has no table to scan");
+  root->joined = true;
+  join.given = root->input->bit;
+  join.wanted = output_inputs(planner, request.block);
+  for (int i = 0; i < request.later.count; i++)
+    join.wanted |= expr_inputs(planner, request.later.items[i]);
+  join.main = input_scan(planner, root->input);
+  join_members(&join);
+  for (int i = 0; i < join.order_count; i++)
+    if (!is_left(join.order[i]))
+      join_table_bound(planner, &join.order[i]->lookup, &join.main);
+  return join.main;
+}
+
+struct steps join_nested(struct planner *planner, struct join_request request, bool outputs) {
+  struct join join = {.planner = planner, .existence = !outputs, .main.rows_out = 1};
+  for (int i = 0; i < planner->scope_count; i++)
+    join.given |= planner->scope[i]->bit;
+  open_members(&join, request);
+  if (outputs)
+    join.wanted = output_inputs(planner, request.block);
+  join_members(&join);
+  planner->search_effort = fmax(planner->search_effort, join.main.effort);
+  return join.main.steps;
+}

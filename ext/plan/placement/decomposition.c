@@ -1,0 +1,99 @@
+#include "plan/placement/decomposition.h"
+
+#include "base/hash.h"
+#include "column/opened_layout.h"
+
+#include <string.h>
+
+/* An item of connection->splits. */
+struct split {
+  struct hash column;
+  int bits;
+};
+
+static struct hash hash_name(struct hash hash, const char *name) {
+  for (; *name; name++)
+    hash = hash_extend(hash, &(char){*name >= 'A' && *name <= 'Z' ? *name | 0x20 : *name}, 1);
+  return hash_extend(hash, "", 1);
+}
+
+static struct hash column_hash(const struct source_table *table, int column) {
+  return hash_name(hash_name(hash_name((struct hash){0}, table->schema), table->serves),
+                   table->columns[column].name);
+}
+
+static struct split *find_split(const struct connection *connection, struct hash column) {
+  struct split *splits = (void *)connection->splits.bytes;
+  for (size_t i = 0; i < connection->splits.length / sizeof *splits; i++)
+    if (hash_equal(splits[i].column, column))
+      return &splits[i];
+  return NULL;
+}
+
+int split_set(struct connection *connection, const struct source_table *table, int column, int bits,
+              struct error *error) {
+  struct split wanted = {column_hash(table, column), bits};
+  struct split *split = find_split(connection, wanted.column);
+  connection->splits.failed = false;
+  if (!split && !(split = (void *)buffer_extend(&connection->splits, sizeof *split)))
+    return error_no_memory(error);
+  *split = wanted;
+  if (bits == 0) {
+    connection->splits.length -= sizeof *split;
+    memmove(split, connection->splits.bytes + connection->splits.length, sizeof *split);
+  }
+  return SQLITE_OK;
+}
+
+int split_by_hand(const struct connection *connection, const struct source_table *table,
+                  int column) {
+  if (connection->splits.length == 0 || !table || column == COLUMN_ROWID)
+    return 0;
+  const struct split *split = find_split(connection, column_hash(table, column));
+  return split ? split->bits : 0;
+}
+
+int split_bits(const struct connection *connection, const struct source_table *table,
+               const struct layout *layout) {
+  int bits = split_by_hand(connection, table, layout->column);
+  return bits ? bits : layout_opened(layout)->chosen_bits;
+}
+
+static struct array *array_for(struct planner *planner, struct input *input,
+                               const struct layout *layout) {
+  for (int i = 0; i < planner->plan->array_count; i++)
+    if (planner->plan->arrays[i]->input == input && planner->plan->arrays[i]->layout == layout)
+      return planner->plan->arrays[i];
+  return planner_array(
+      planner, (struct array){ARRAY_COLUMN, layout->width, .input = input, .layout = layout});
+}
+
+struct node *split_leading(struct planner *planner, struct input *input,
+                           const struct layout *layout, int bits) {
+  const struct layout *leading;
+  arena_check(planner->arena,
+              layout_split(input->source, layout, bits, &leading, planner->arena->error));
+  return node_load(planner->nodes, array_for(planner, input, leading), input->row, leading->high);
+}
+
+struct node *split_further(struct planner *planner, struct node *bucket, int bits,
+                           const struct layout **finer) {
+  struct nodes *nodes = planner->nodes;
+  struct input *input = bucket->array->input;
+  const struct layout *further;
+  arena_check(planner->arena, layout_further(input->source, bucket->array->layout, bits, &further,
+                                             planner->arena->error));
+  *finer = further->finer;
+  int mask = (1 << bits) - 1, in_byte = 8 / bits;
+  struct node *index = node_binary(nodes, OP_SHIFT_RIGHT, input->row,
+                                   node_constant(nodes, __builtin_ctz((unsigned)in_byte)));
+  struct node *place =
+      node_binary(nodes, OP_MULTIPLY, node_constant(nodes, bits),
+                  node_binary(nodes, OP_BIT_AND, input->row, node_constant(nodes, in_byte - 1)));
+  struct node *byte = node_load(nodes, array_for(planner, input, further), index, UINT8_MAX);
+  struct node *low = node_binary(nodes, OP_BIT_AND, node_binary(nodes, OP_SHIFT_RIGHT, byte, place),
+                                 node_constant(nodes, mask));
+  struct node *high = node_binary(nodes, OP_MULTIPLY, bucket, node_constant(nodes, mask + 1));
+  return node_binary(nodes, OP_SUBTRACT, node_binary(nodes, OP_ADD, high, low),
+                     node_constant(nodes, further->nullable ? mask : 0));
+}

@@ -1,0 +1,182 @@
+/* Nearly unique values that a function reads only a part of: a timestamp grouped by its day, month
+ * or hour, and the start of a text. One value then stands for all that share the part. */
+#include "plan/core/input.h"
+#include "plan/scalar/domain.h"
+#include "plan/scalar/evaluate.h"
+#include "plan/scalar/scalar.h"
+
+#include <string.h>
+
+enum {
+  QUARTER_HOUR = 900, /* every time zone's offset is a multiple of it */
+  HOUR = 3600,
+  DAY = 86400,
+  FEW_VALUES = 4096, /* not worth another form of the column */
+  LONGEST_PREFIX = 1000
+};
+
+/* In Unix time. SQLite's calendar begins at noon on the day before. */
+#define FIRST_WHOLE_DAY (-210866716800)
+
+/* A constant argument as a string; NULL if it is anything else. */
+static const char *text_argument(struct planner *planner, const struct expr *call, int index) {
+  if (!expr_is_constant(call->arguments[index]))
+    return NULL;
+  struct value value = evaluate_constant(planner, call->arguments[index]);
+  return value.type == SQLITE_TEXT ? arena_copy(planner->arena, value.bytes, value.length) : NULL;
+}
+
+static bool has_few_values(const struct term *term) {
+  return term->code && term->layout->kind != LAYOUT_DOUBLE &&
+         layout_code_count(term->layout) <= FEW_VALUES;
+}
+
+/* The longest span in seconds within which a format gives one text; 0 if under an hour. */
+static int format_span(const char *format) {
+  int span = DAY;
+  for (const char *at = strchr(format, '%'); at; at = strchr(at + 2, '%')) {
+    if (!at[1] || !strchr("deFGgjmUuVWwY%HIklpP", at[1]))
+      return 0;
+    if (strchr("HIklpP", at[1]))
+      span = HOUR;
+  }
+  return span;
+}
+
+/* Likewise, the span that a modifier does not split. */
+static int modifier_span(const char *modifier) {
+  if (sqlite3_strlike("start of %", modifier, 0) == 0 ||
+      sqlite3_strglob("weekday [0-6]", modifier) == 0)
+    return DAY;
+  if (sqlite3_stricmp(modifier, "localtime") == 0)
+    return QUARTER_HOUR;
+  const char *digits = modifier + (*modifier == '+' || *modifier == '-');
+  const char *unit = digits + strspn(digits, "0123456789");
+  static const char *const units[] = {" hour",  " hours",  " day",  " days",
+                                      " month", " months", " year", " years"};
+  for (int i = 0; i < COUNT_OF(units) && unit > digits; i++)
+    if (sqlite3_stricmp(unit, units[i]) == 0)
+      return i < 2 ? HOUR : DAY;
+  return 0;
+}
+
+/* `span` is that of the result. After "start of" only the day counts, whatever follows. */
+static int modifiers_span(struct planner *planner, const struct expr *call, int first, int span) {
+  for (int i = call->argument_count - 1; i >= first; i--) {
+    const char *modifier = text_argument(planner, call, i);
+    int own = modifier ? modifier_span(modifier) : 0;
+    if (!own)
+      return 0;
+    span = own < span || sqlite3_strlike("start of %", modifier, 0) == 0 ? own : span;
+  }
+  return span;
+}
+
+/* The whole seconds of a Unix time. SQLite rounds one to milliseconds of the Julian day. */
+static const struct term *whole_seconds(struct planner *planner, const struct term *time) {
+  static const int64_t epoch = 210866760000;
+  static const double latest = 253402300799; /* the last second of the year 9999 */
+  if (time->kind != TERM_NUMBER || !time->real)
+    return time->kind == TERM_NUMBER ? time : NULL;
+  struct interval bounds = term_interval(time);
+  if (bounds.low < (double)-epoch || bounds.high > latest)
+    return NULL;
+  struct nodes *nodes = planner->nodes;
+  struct node *exact =
+      node_binary(nodes, OP_MULTIPLY, term_double(planner, time), node_real_constant(nodes, 1000));
+  exact = node_binary(nodes, OP_ADD, exact, node_real_constant(nodes, (double)epoch * 1000));
+  exact = node_binary(nodes, OP_ADD, exact, node_real_constant(nodes, 0.5));
+  struct node *milliseconds =
+      node_call(nodes, "real_to_integer", INT64_MIN, INT64_MAX, OPERANDS(exact));
+  struct node *seconds = node_binary(nodes, OP_DIVIDE, milliseconds, node_constant(nodes, 1000));
+  return term_integer(planner, node_offset(nodes, seconds, -epoch), time->null,
+                      (int64_t)bounds.low - 1, (int64_t)bounds.high + 1);
+}
+
+static int64_t floor_divide(int64_t dividend, int64_t divisor) {
+  return dividend / divisor - (dividend % divisor < 0);
+}
+
+/* Unix times, each replaced by the start of its span. */
+static const struct term *unix_spans(struct planner *planner, const struct term *time, int span) {
+  struct nodes *nodes = planner->nodes;
+  int64_t first = floor_divide(time->low, span);
+  int64_t count = floor_divide(time->high, span) - first + 1;
+  if (count >= domain_limit(planner) || time->low < FIRST_WHOLE_DAY)
+    return NULL;
+  struct value *values = arena_array(planner->arena, (size_t)count + 1, sizeof *values);
+  values[0] = value_null();
+  for (int64_t i = 0; i < count; i++)
+    values[i + 1] = value_integer((first + i) * span);
+  struct layout *layout = ARENA_NEW(planner->arena, struct layout);
+  *layout = (struct layout){.kind = LAYOUT_DICTIONARY,
+                            .width = 4,
+                            .low = 1,
+                            .high = (uint64_t)count,
+                            .values = values,
+                            .types = 1U << SQLITE_INTEGER};
+  struct node *since =
+      node_binary(nodes, OP_CLAMP, node_offset(nodes, time->integer, -first * span),
+                  node_argument(nodes, count * span - 1));
+  struct node *code =
+      node_binary(nodes, OP_ADD, node_binary(nodes, OP_DIVIDE, since, node_constant(nodes, span)),
+                  planner->one);
+  return term_from_code(planner, layout, node_when(nodes, node_not(nodes, time->null), code),
+                        !node_is(time->null, 0));
+}
+
+static const struct term *coarsen_time(struct planner *planner, const struct expr *call, int index,
+                                       int span) {
+  if (index >= call->argument_count || expr_is_constant(call->arguments[index]))
+    return NULL;
+  const char *kind =
+      index + 1 < call->argument_count ? text_argument(planner, call, index + 1) : NULL;
+  bool unix_time = kind && sqlite3_stricmp(kind, "unixepoch") == 0;
+  span = modifiers_span(planner, call, index + 1 + unix_time, span);
+  const struct term *time = span ? scalar_term(planner, call->arguments[index]) : NULL;
+  if (!time || has_few_values(time))
+    return NULL;
+  if (unix_time) {
+    time = whole_seconds(planner, time);
+    return time ? unix_spans(planner, time, span) : NULL;
+  }
+  if (span < HOUR || !time->input || time->kind == TERM_NUMBER)
+    return NULL;
+  return input_column(planner, time->input, time->column, (struct form){FORM_HOUR, 0});
+}
+
+static const struct term *coarsen_substring(struct planner *planner, const struct expr *call) {
+  if (call->argument_count != 3 || call->arguments[0]->kind != EXPR_COLUMN)
+    return NULL;
+  int64_t end = -1;
+  for (int i = 1; i < 3; i++) {
+    if (!expr_is_constant(call->arguments[i]))
+      return NULL;
+    struct value value = evaluate_constant(planner, call->arguments[i]);
+    if (value.type != SQLITE_INTEGER || value.integer < 1 || value.integer > LONGEST_PREFIX)
+      return NULL;
+    end += value.integer;
+  }
+  const struct term *text = scalar_term(planner, call->arguments[0]);
+  if (!text->input || text->kind == TERM_NUMBER || has_few_values(text))
+    return NULL;
+  return input_column(planner, text->input, text->column, (struct form){FORM_PREFIX, (int)end});
+}
+
+const struct term *coarsen_argument(struct planner *planner, const struct expr *call, int *index) {
+  if (call->kind != EXPR_FUNCTION || !call->built_in || call->argument_count == 0)
+    return NULL;
+  *index = 0;
+  if (strcmp(call->text, "substr") == 0 || strcmp(call->text, "substring") == 0)
+    return coarsen_substring(planner, call);
+  if (strcmp(call->text, "date") == 0)
+    return coarsen_time(planner, call, 0, DAY);
+  if (strcmp(call->text, "datetime") == 0 || strcmp(call->text, "julianday") == 0 ||
+      strcmp(call->text, "unixepoch") == 0)
+    return coarsen_time(planner, call, 0, 0);
+  if (strcmp(call->text, "strftime") != 0)
+    return NULL;
+  const char *format = text_argument(planner, call, 0);
+  *index = 1;
+  return coarsen_time(planner, call, 1, format ? format_span(format) : 0);
+}

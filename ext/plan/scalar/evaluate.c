@@ -1,0 +1,172 @@
+#include "plan/scalar/evaluate.h"
+
+#include "host/typed_rows.h"
+
+#include <string.h>
+
+enum {
+  SAFE_DIGITS = 18 /* so many always fit an integer */
+};
+
+static void check_step(struct planner *planner, int status) {
+  if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE)
+    return;
+  struct error *error = planner->arena->error;
+  connection_error(planner->request.connection, status, error);
+  if (status == SQLITE_ERROR || status == SQLITE_TOOBIG)
+    DECLINE(planner, "an expression fails for some value: %s", error->message);
+  arena_check(planner->arena, status);
+}
+
+static void finalize(void *statement) {
+  sqlite3_finalize(statement);
+}
+
+static sqlite3_stmt *prepare(struct planner *planner, const char *sql) {
+  sqlite3_stmt *statement;
+  check_step(planner,
+             sqlite3_prepare_v2(planner->request.connection->db, sql, -1, &statement, NULL));
+  arena_defer(planner->arena, finalize, statement);
+  check_step(planner, parameters_bind(statement, planner->request.parameters));
+  return statement;
+}
+
+static bool step(struct planner *planner, sqlite3_stmt *statement) {
+  int status = sqlite3_step(statement);
+  check_step(planner, status);
+  return status == SQLITE_ROW;
+}
+
+static struct value first_column(struct planner *planner, sqlite3_stmt *statement) {
+  struct value value;
+  if (value_from_column(statement, 0, &value) != SQLITE_OK)
+    arena_check(planner->arena, error_no_memory(planner->arena->error));
+  if (value_has_bytes(&value))
+    value.bytes = (unsigned char *)arena_copy(planner->arena, value.bytes, value.length);
+  return value;
+}
+
+struct grid {
+  const struct axis *axes;
+  int64_t *strides;
+};
+
+static struct value grid_cell(void *context, int64_t row, int column) {
+  const struct grid *grid = context;
+  const struct axis *axis = &grid->axes[column];
+  return axis->values[row / grid->strides[column] % axis->count];
+}
+
+/* Prepares SELECT `columns` over the grid, and sets `*count` to its rows. */
+static sqlite3_stmt *select_from_grid(struct planner *planner, const char *columns,
+                                      const struct axis *axes, int axis_count, int64_t *count) {
+  struct arena *arena = planner->arena;
+  struct grid *grid = ARENA_NEW(arena, struct grid);
+  *grid = (struct grid){axes, arena_array(arena, (size_t)axis_count, sizeof(int64_t))};
+  struct column_type *types = arena_array(arena, (size_t)axis_count, sizeof *types);
+  *count = 1;
+  for (int i = axis_count - 1; i >= 0; i--) {
+    types[i] = axes[i].type;
+    types[i].declared = affinity_type(types[i].affinity);
+    grid->strides[i] = *count;
+    *count *= axes[i].count;
+  }
+  struct typed_rows *rows = ARENA_NEW(arena, struct typed_rows);
+  *rows = (struct typed_rows){*count, grid_cell, grid};
+  const char *table = typed_rows_table(planner->request.connection, arena, types, axis_count);
+  /* A bare ? takes the number after every ?N before it. */
+  sqlite3_stmt *statement =
+      prepare(planner, arena_printf(arena, "SELECT %s FROM %s(?)", columns, table));
+  check_step(planner, typed_rows_bind(statement, sqlite3_bind_parameter_count(statement), rows));
+  return statement;
+}
+
+struct value *evaluate_over(struct planner *planner, const char *expression,
+                            const struct axis *axes, int axis_count) {
+  int64_t count;
+  sqlite3_stmt *statement = select_from_grid(planner, expression, axes, axis_count, &count);
+  struct value *results = arena_array(planner->arena, (size_t)count, sizeof *results);
+  for (int64_t i = 0; i < count && step(planner, statement); i++)
+    results[i] = first_column(planner, statement);
+  sqlite3_reset(statement);
+  return results;
+}
+
+uint64_t *evaluate_ranks(struct planner *planner, const struct value *values, int64_t count,
+                         const char *collation) {
+  struct axis axis = {values, count, {.affinity = AFFINITY_BLOB}};
+  const char *columns = arena_printf(
+      planner->arena, "rowid, dense_rank() OVER (ORDER BY c0 COLLATE \"%w\") - 1", collation);
+  sqlite3_stmt *statement = select_from_grid(planner, columns, &axis, 1, &count);
+  uint64_t *ranks = arena_array(planner->arena, (size_t)count, sizeof *ranks);
+  while (step(planner, statement))
+    ranks[sqlite3_column_int64(statement, 0)] = (uint64_t)sqlite3_column_int64(statement, 1);
+  return ranks;
+}
+
+struct value plain_value(const struct expr *expr, struct parameters parameters) {
+  struct value value = value_null();
+  if (expr && expr->kind == EXPR_PARAMETER && expr->index <= parameters.count)
+    return parameters.values[expr->index - 1];
+  return expr && expr->kind == EXPR_LITERAL && literal_read(expr->text, &value) ? value
+                                                                                : value_null();
+}
+
+bool expr_is_constant(const struct expr *expr) {
+  if (expr->kind == EXPR_COLUMN || expr->kind == EXPR_AGGREGATE || expr->subquery ||
+      (expr->kind == EXPR_FUNCTION && !expr->deterministic))
+    return false;
+  for (int i = 0; i < expr->argument_count; i++)
+    if (!expr_is_constant(expr->arguments[i]))
+      return false;
+  return true;
+}
+
+bool literal_read(const char *text, struct value *value) {
+  size_t length = strlen(text);
+  if (length <= SAFE_DIGITS && strspn(text, "0123456789") == length) {
+    *value = value_integer(0);
+    for (size_t i = 0; i < length; i++)
+      value->integer = value->integer * 10 + (text[i] - '0');
+    return true;
+  }
+  if (text[0] != '\'' || strchr(text + 1, '\'') != text + length - 1)
+    return false;
+  *value = value_text(text + 1, (uint32_t)length - 2);
+  return true;
+}
+
+static bool replace_nothing(void *context, sqlite3_str *sql, const struct expr *expr) {
+  (void)context, (void)sql, (void)expr;
+  return false;
+}
+
+struct value evaluate_constant(struct planner *planner, const struct expr *expr) {
+  struct parameters parameters = planner->request.parameters;
+  struct value value = value_null();
+  if (expr->kind == EXPR_PARAMETER)
+    return expr->index <= parameters.count ? parameters.values[expr->index - 1] : value;
+  if (expr->kind == EXPR_LITERAL && literal_read(expr->text, &value))
+    return value;
+  sqlite3_str *sql = arena_builder(planner->arena);
+  sqlite3_str_appendall(sql, "SELECT ");
+  expr_print(sql, expr, replace_nothing, NULL);
+  sqlite3_stmt *statement = prepare(planner, arena_text(planner->arena, sql));
+  if (step(planner, statement))
+    value = first_column(planner, statement);
+  sqlite3_reset(statement);
+  return value;
+}
+
+struct value *evaluate_rows(struct planner *planner, const char *sql, int64_t limit,
+                            int64_t *count) {
+  const struct plan_request *request = &planner->request;
+  sqlite3_stmt *statement =
+      request->nested(request->connection, planner->arena, sql, request->parameters);
+  struct value *values = NULL;
+  *count = 0;
+  while (*count < limit && step(planner, statement))
+    ARENA_PUSH(planner->arena, values, *count, first_column(planner, statement));
+  sqlite3_reset(statement);
+  return values;
+}

@@ -1,0 +1,38 @@
+/* What only SQLite gets right, done by SQLite while the plan is made: constants, and expressions
+ * over the values of dictionaries. Any error declines, since the real query might avoid it. */
+#ifndef SIEVE_PLAN_SCALAR_EVALUATE_H
+#define SIEVE_PLAN_SCALAR_EVALUATE_H
+
+#include "plan/core/context.h"
+
+/* The values that one column of an evaluation takes. */
+struct axis {
+  const struct value *values;
+  int64_t count;
+  struct column_type type;
+};
+
+/* The value of SQL text over the columns c0, c1..., for each combination of their values. The last
+ * axis varies fastest. */
+struct value *evaluate_over(struct planner *planner, const char *expression,
+                            const struct axis *axes, int axis_count);
+
+/* The place of each value among the distinct ones under a collation, from 0 for NULL. */
+uint64_t *evaluate_ranks(struct planner *planner, const struct value *values, int64_t count,
+                         const char *collation);
+
+/* Reads plain integers and strings, which are most literals and need no statement. */
+bool literal_read(const char *text, struct value *value);
+
+/* The value of such a literal, or of a parameter. NULL for any other expression, or for none. */
+struct value plain_value(const struct expr *expr, struct parameters parameters);
+
+/* Whether it reads no row and gives the same value each time. */
+bool expr_is_constant(const struct expr *expr);
+struct value evaluate_constant(struct planner *planner, const struct expr *expr);
+
+/* The first column of a subquery that stands alone, up to `limit` rows. */
+struct value *evaluate_rows(struct planner *planner, const char *sql, int64_t limit,
+                            int64_t *count);
+
+#endif

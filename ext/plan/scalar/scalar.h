@@ -1,0 +1,57 @@
+/* From expressions to terms. Whatever cannot be expressed declines. */
+#ifndef SIEVE_PLAN_SCALAR_SCALAR_H
+#define SIEVE_PLAN_SCALAR_SCALAR_H
+
+#include "plan/core/term.h"
+
+/* scalar.c */
+
+const struct term *scalar_term(struct planner *planner, const struct expr *expr);
+
+/* The term that stands for `expr` after a grouping, or NULL. */
+const struct term *scalar_substitute(const struct planner *planner, const struct expr *expr);
+
+/* Whether a value is true, or false. NULL is neither. */
+struct node *scalar_truth(struct planner *planner, const struct term *term);
+struct node *scalar_falsity(struct planner *planner, const struct term *term);
+
+/* arithmetic.c */
+
+/* A value as arithmetic reads it, where text counts as the number that it starts with. */
+const struct term *arithmetic_number(struct planner *planner, const struct term *term);
+
+/* From EXPR_ADD to EXPR_SHIFT_RIGHT. */
+const struct term *arithmetic_binary(struct planner *planner, enum expr_kind kind,
+                                     const struct term *a, const struct term *b);
+
+/* CAST to INTEGER and to REAL. */
+const struct term *arithmetic_integer(struct planner *planner, const struct term *term);
+const struct term *arithmetic_real(struct planner *planner, const struct term *term);
+
+/* The digits of a decimal at a scale no smaller than its own; NULL if they may not fit. */
+const struct term *arithmetic_digits(struct planner *planner, struct decimal decimal, int scale);
+
+/* choice.c */
+
+/* The first of `values` whose condition holds. The last one has none. */
+const struct term *choice_first(struct planner *planner, struct node **conditions,
+                                const struct term **values, int count);
+
+/* functions.c */
+
+/* A built-in function that kernels compute themselves; NULL for any other. */
+const struct term *function_term(struct planner *planner, const struct expr *call);
+
+/* tabulate.c */
+
+/* Has SQLite evaluate `expr` for every combination of the values of its columns, or else, with
+ * `by_arguments`, of its arguments. Kernels look the result up. */
+const struct term *tabulate(struct planner *planner, const struct expr *expr, bool by_arguments);
+
+/* coarsen.c */
+
+/* For a call that reads only a part of argument `*index`, such as a timestamp's hour: a TERM_CODE
+ * with fewer values that gives the same results. Else NULL. */
+const struct term *coarsen_argument(struct planner *planner, const struct expr *call, int *index);
+
+#endif

@@ -1,0 +1,316 @@
+#include "rewrite/block_table.h"
+
+#include "base/counters.h"
+#include "column/source.h"
+#include "exec/engine.h"
+#include "front/authorizer.h"
+#include "front/token.h"
+#include "host/transaction.h"
+#include "host/typed_table.h"
+#include "rewrite/arguments.h"
+#include "rewrite/fallback.h"
+#include "rewrite/rewrite.h"
+#include "rewrite/translation_cache.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+  ARGUMENT_SQL,
+  ARGUMENT_CORE,
+  ARGUMENT_FINGERPRINT,
+  ARGUMENT_REQUIRED,
+  ARGUMENT_PARAMETERS,
+  ARGUMENT_COUNT
+};
+
+enum {
+  PROFILE_STEPS_LIMIT = 1000 /* reached only while some other statement is left unfinished */
+};
+
+struct block_cursor {
+  sqlite3_vtab_cursor base;
+  struct connection *connection;
+  struct arena arena; /* of one run */
+  sqlite3_value **arguments;
+  bool required; /* under offload=always */
+  const struct block *block;
+  struct parameters parameters;
+  int64_t changes; /* the connection's, and the state of its transaction, at the start */
+  unsigned state;
+
+  /* One of these two gives the rows. */
+  struct engine_cursor *engine;
+  struct fallback fallback;
+
+  const struct value *row; /* of the engine */
+  int64_t rowid;
+  bool at_end;
+};
+
+/* Orders the prepares of blocks and the checks of their authorizers. */
+static atomic_llong ticks;
+
+static int block_best_index(sqlite3_vtab *base, sqlite3_index_info *index) {
+  ((struct typed_table *)base)->planned = ++ticks;
+  index->estimatedCost = 1e9;
+  index->estimatedRows = 10000;
+  return typed_table_use_arguments(base, index);
+}
+
+/* A statement opens its cursors one by one and closes them as it ends, so the first begins a query.
+ */
+static int block_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result) {
+  struct connection *connection = ((struct typed_table *)base)->connection;
+  struct block_cursor *cursor = calloc(1, sizeof *cursor);
+  if (!cursor)
+    return SQLITE_NOMEM;
+  cursor->connection = connection;
+  if (connection->running_blocks == 0 &&
+      (connection->open_blocks == 0 || connection->profile.count > PROFILE_STEPS_LIMIT))
+    report_clear(&connection->profile);
+  connection->open_blocks++;
+  *result = &cursor->base;
+  return SQLITE_OK;
+}
+
+static void end_run(struct block_cursor *cursor) {
+  if (cursor->engine)
+    engine_close(cursor->engine);
+  fallback_close(&cursor->fallback);
+  arena_clear(&cursor->arena);
+  cursor->engine = NULL;
+  cursor->at_end = true;
+}
+
+static int block_close(sqlite3_vtab_cursor *base) {
+  struct block_cursor *cursor = (struct block_cursor *)base;
+  end_run(cursor);
+  cursor->connection->open_blocks--;
+  free(cursor);
+  return SQLITE_OK;
+}
+
+static _Noreturn void fail_outdated(struct arena *arena) {
+  arena_fail(arena, SQLITE_ERROR,
+             "the schema or the authorizer has changed since Sieve rewrote this statement: "
+             "prepare the original again");
+}
+
+static const struct binding *find_binding(struct block_cursor *cursor,
+                                          struct translation *translation) {
+  struct arena *arena = &cursor->arena;
+  const struct resolution *resolution = translation->resolution;
+  int64_t number = sqlite3_value_int64(cursor->arguments[ARGUMENT_CORE]);
+  if (!resolution || number < 0 || number >= resolution->core_count)
+    fail_outdated(arena);
+  struct candidate *candidate;
+  int status = translation_bind(translation, resolution->cores[number], &candidate, arena->error);
+  if (status != SIEVE_DECLINED)
+    arena_check(arena, status);
+  if (status == SIEVE_DECLINED ||
+      candidate->fingerprint != sqlite3_value_int64(cursor->arguments[ARGUMENT_FINGERPRINT]))
+    fail_outdated(arena);
+  return candidate->binding;
+}
+
+/* As in SQLite, the authorizer is asked once for each prepare; a new one clears the cache. The
+ * block's own SQL would meet it in SQLite, but the views that were merged are gone from that. */
+static int check_access(struct block_cursor *cursor, struct translation *translation) {
+  struct arena *arena = &cursor->arena;
+  if (translation->authorized > ((struct typed_table *)cursor->base.pVtab)->planned)
+    return SQLITE_OK;
+  int status = access_check(cursor->connection, translation->resolution, arena->error);
+  translation->authorized = status == SQLITE_OK ? ++ticks : 0;
+  if (status == SIEVE_DECLINED) {
+    arena_check(arena, statement_check(cursor->connection, translation->sql, arena->error));
+    if (translation->resolution->reads_view)
+      fail_outdated(arena);
+  }
+  return status;
+}
+
+/* The reason is in the arena's error. It passes over the rows that the engine has given. */
+static void fall_back(void *context) {
+  struct block_cursor *cursor = context;
+  struct connection *connection = cursor->connection;
+  struct arena *arena = &cursor->arena;
+  if (connection->offload == OFFLOAD_ALWAYS && cursor->required)
+    arena_check(arena, refuse_fallback(arena->error));
+  counter_add(COUNTER_FALLBACKS, 1);
+  if (!report_add(&connection->profile, "select", "sqlite", "%s: %s",
+                  cursor->block->relations[0]->alias, arena->error->message))
+    arena_check(arena, error_no_memory(arena->error));
+  fallback_open(&cursor->fallback, connection, arena, cursor->block, cursor->parameters);
+  int status = SQLITE_ROW;
+  for (int64_t row = 0; row < cursor->rowid && status == SQLITE_ROW; row++)
+    status = fallback_next(&cursor->fallback, arena->error);
+  cursor->at_end = status != SQLITE_ROW;
+  if (status != SQLITE_ROW && status != SQLITE_DONE)
+    arena_check(arena, status);
+}
+
+static void start_run(void *context) {
+  struct block_cursor *cursor = context;
+  struct connection *connection = cursor->connection;
+  struct arena *arena = &cursor->arena;
+  const char *sql = (const char *)sqlite3_value_text(cursor->arguments[ARGUMENT_SQL]);
+  if (!sql)
+    arena_check(arena, error_no_memory(arena->error));
+  struct translation *translation;
+  arena_check(arena, plan_cache_get(connection, sql, false, &translation, arena->error));
+  arena_defer(arena, translation_release, translation);
+  const struct binding *binding = find_binding(cursor, translation);
+  cursor->required = sqlite3_value_int(cursor->arguments[ARGUMENT_REQUIRED]);
+  cursor->changes = sqlite3_total_changes64(connection->db);
+  cursor->state = transaction_state(connection);
+  cursor->block = binding->block;
+  cursor->parameters = arguments_unpack(arena, cursor->arguments[ARGUMENT_PARAMETERS],
+                                        translation->resolution->syntax->parameter_count);
+  int status = check_access(cursor, translation);
+  if (status == SQLITE_OK && connection->offload == OFFLOAD_NEVER)
+    status = error_set(arena->error, SIEVE_DECLINED, "offload is never");
+  if (status == SQLITE_OK && !binding->reads_served)
+    status = error_set(arena->error, SIEVE_DECLINED, "Sieve no longer holds its columns");
+  struct engine_cursor *engine = NULL;
+  if (status == SQLITE_OK)
+    status = engine_open(connection, cursor->block, cursor->parameters, &cursor->fallback.forecast,
+                         &engine, arena->error);
+  if (status == SQLITE_OK) {
+    cursor->engine = engine;
+    status = engine_next(engine, &cursor->row, arena->error);
+    cursor->at_end = status != SQLITE_ROW;
+    if (status == SQLITE_ROW || status == SQLITE_DONE)
+      return;
+    engine_close(engine);
+    cursor->engine = NULL;
+  }
+  if (status != SIEVE_DECLINED)
+    arena_check(arena, status);
+  fall_back(cursor);
+}
+
+static int run_nested(struct block_cursor *cursor, void (*work)(void *), struct error *error) {
+  int status = nesting_enter(cursor->connection, error);
+  if (status == SQLITE_OK) {
+    cursor->connection->running_blocks++;
+    source_tables_hold(cursor->connection);
+    status = arena_run(&cursor->arena, work, cursor, error);
+    source_tables_release(cursor->connection);
+    cursor->connection->running_blocks--;
+    nesting_leave(cursor->connection);
+  }
+  return status == SQLITE_OK ? SQLITE_OK : error_to_table(error, cursor->base.pVtab);
+}
+
+static int block_filter(sqlite3_vtab_cursor *base, int plan, const char *unused, int count,
+                        sqlite3_value **arguments) {
+  (void)plan, (void)unused, (void)count;
+  struct block_cursor *cursor = (struct block_cursor *)base;
+  end_run(cursor);
+  cursor->arguments = arguments;
+  cursor->rowid = 1;
+  struct error error;
+  return run_nested(cursor, start_run, &error);
+}
+
+/* SQLite can go on where the engine gave up, if it gives the very same rows. A hint may have taken
+ * some away, or a write. */
+static bool can_resume(const struct block_cursor *cursor) {
+  const struct block *block = cursor->block;
+  return cursor->engine && engine_gave_up(cursor->engine) && !block->having &&
+         (!block->limit || block->order_count == 0 || block->sorted) &&
+         cursor->changes == sqlite3_total_changes64(cursor->connection->db) &&
+         cursor->state == transaction_state(cursor->connection);
+}
+
+static int block_next(sqlite3_vtab_cursor *base) {
+  struct block_cursor *cursor = (struct block_cursor *)base;
+  struct connection *connection = cursor->connection;
+  struct error error;
+  cursor->rowid++;
+  connection->running_blocks++;
+  int status = cursor->engine ? engine_next(cursor->engine, &cursor->row, &error)
+                              : fallback_next(&cursor->fallback, &error);
+  connection->running_blocks--;
+  cursor->at_end = status != SQLITE_ROW;
+  if (status == SQLITE_ROW || status == SQLITE_DONE)
+    return SQLITE_OK;
+  if (!can_resume(cursor))
+    return error_to_table(&error, base->pVtab);
+  engine_close(cursor->engine);
+  cursor->engine = NULL;
+  cursor->fallback.forecast = (struct forecast){0};
+  return run_nested(cursor, fall_back, &error);
+}
+
+static int block_eof(sqlite3_vtab_cursor *base) {
+  return ((struct block_cursor *)base)->at_end;
+}
+
+static int block_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
+  const struct block_cursor *cursor = (struct block_cursor *)base;
+  if (column >= cursor->block->output_count)
+    return SQLITE_OK;
+  if (cursor->engine)
+    value_result(context, &cursor->row[column]);
+  else
+    fallback_column(&cursor->fallback, context, column);
+  return SQLITE_OK;
+}
+
+static int block_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
+  *rowid = ((struct block_cursor *)base)->rowid;
+  return SQLITE_OK;
+}
+
+static const sqlite3_module module = {
+    .xConnect = typed_table_connect,
+    .xBestIndex = block_best_index,
+    .xDisconnect = typed_table_disconnect,
+    .xOpen = block_open,
+    .xClose = block_close,
+    .xFilter = block_filter,
+    .xNext = block_next,
+    .xEof = block_eof,
+    .xColumn = block_column,
+    .xRowid = block_rowid,
+};
+
+static void mark_parameters(const char *sql, bool *used, int count) {
+  for (struct token token = token_next(sql); token.kind != TOKEN_END;
+       token = token_next(token.end)) {
+    long number = token.kind == TOKEN_PARAMETER ? strtol(token.start + 1, NULL, 10) : 0;
+    used[number <= count ? number : 0] = true;
+  }
+}
+
+static void print_parameters(sqlite3_str *sql, struct arena *arena, const struct binding *binding,
+                             int count) {
+  bool *used = arena_array(arena, count + 1, sizeof *used);
+  mark_parameters(binding->sql, used, count);
+  mark_parameters(binding->hints, used, count);
+  int *numbers = NULL, number_count = 0;
+  for (int number = 1; number <= count; number++)
+    if (used[number])
+      ARENA_PUSH(arena, numbers, number_count, number);
+  arguments_print(sql, numbers, number_count);
+}
+
+/* A block may have no outputs, but a table must have a column. */
+const char *block_table_call(struct translation *translation, struct arena *arena,
+                             const struct core *core, bool required) {
+  static const struct typed_family family = {"sieve_block", &module, OUTPUT_PREFIX, ARGUMENT_COUNT};
+  static const struct column_type unused = {.declared = "", .affinity = AFFINITY_BLOB};
+  const struct candidate *candidate = &translation->candidates[core->number];
+  const struct binding *binding = candidate->binding;
+  int count = binding->block->output_count;
+  sqlite3_str *sql = arena_builder(arena);
+  sqlite3_str_appendf(sql, "%s(%Q, %d, %lld, %d, ",
+                      typed_table_name(translation->connection, arena, &family,
+                                       count > 0 ? binding->types : &unused, count > 0 ? count : 1),
+                      translation->sql, core->number, (long long)candidate->fingerprint, required);
+  print_parameters(sql, arena, binding, translation->resolution->syntax->parameter_count);
+  sqlite3_str_appendall(sql, ")");
+  return arena_text(arena, sql);
+}

@@ -1,0 +1,75 @@
+#include "rewrite/statement.h"
+
+#include "front/authorizer.h"
+#include "front/token.h"
+#include "host/nested.h"
+#include "rewrite/rewrite.h"
+#include "rewrite/translation_cache.h"
+
+static bool is_blank(const char *sql) {
+  struct token token = token_next(sql);
+  while (token_is(token, ";"))
+    token = token_next(token.end);
+  return token.kind == TOKEN_END;
+}
+
+int statement_prepare_plain(struct connection *connection, const char *sql,
+                            sqlite3_stmt **statement, struct error *error) {
+  *statement = NULL;
+  const char *rest = NULL;
+  if (token_is_among(token_next(sql), "SELECT WITH VALUES")) {
+    int status = sqlite3_prepare_v2(connection->db, sql, -1, statement, &rest);
+    if (status != SQLITE_OK)
+      return connection_error(connection, status, error);
+  }
+  if (*statement && sqlite3_stmt_readonly(*statement) && is_blank(rest))
+    return SQLITE_OK;
+  sqlite3_finalize(*statement);
+  *statement = NULL;
+  return error_set(error, SQLITE_ERROR,
+                   "Sieve takes one read-only SELECT here, and was given: %.60s", sql);
+}
+
+int statement_prepare(struct connection *connection, const char *sql, sqlite3_stmt **statement,
+                      struct error *error) {
+  return rewrite_and_prepare(connection, sql, REWRITE_QUERY, statement_prepare_plain, statement,
+                             error);
+}
+
+sqlite3_stmt *statement_nested(struct connection *connection, struct arena *arena, const char *sql,
+                               struct parameters parameters) {
+  sqlite3_stmt *statement;
+  arena_check(arena, rewrite_and_prepare(connection, sql, REWRITE_NESTED, prepare_statement,
+                                         &statement, arena->error));
+  arena_defer(arena, finalize_statement, statement);
+  int status = parameters_bind(statement, parameters);
+  if (status != SQLITE_OK)
+    arena_check(arena, connection_error(connection, status, arena->error));
+  return statement;
+}
+
+struct single_block statement_block(struct connection *connection, struct arena *arena,
+                                    const char *sql) {
+  sqlite3_stmt *statement;
+  arena_check(arena, statement_prepare_plain(connection, sql, &statement, arena->error));
+  sqlite3_finalize(statement);
+  struct translation *translation;
+  arena_check(arena, plan_cache_get(connection, sql, true, &translation, arena->error));
+  arena_defer(arena, translation_release, translation);
+  const struct resolution *resolution = translation->resolution;
+  if (!resolution || resolution->select->core_count > 1)
+    arena_fail(arena, SIEVE_DECLINED, "%s",
+               resolution ? "it is a compound SELECT" : translation->reason);
+  struct core *core = resolution->select->cores[0];
+  struct candidate *candidate;
+  arena_check(arena, translation_bind(translation, core, &candidate, arena->error));
+  arena_check(arena, access_check(connection, resolution, arena->error));
+  const struct binding *binding = candidate->binding;
+  bool has_tail = binding->distinct || (core->holds & HOLDS_WINDOW) ||
+                  phrase_child(core->phrase, PHRASE_HAVING) ||
+                  phrase_child(core->select->phrase, PHRASE_LIMIT) ||
+                  (phrase_child(core->select->phrase, PHRASE_ORDER) &&
+                   !(binding->block->sorted && binding->block->grouped));
+  return (struct single_block){binding->block, binding->sql, binding->results, core->output_count,
+                               has_tail};
+}

@@ -1,0 +1,86 @@
+/* What a user has defined on one connection: OpenCL C of four kinds, and the globals that it reads.
+ * Nothing here is ever stored in a database. */
+#ifndef SIEVE_UDF_DEFINITION_H
+#define SIEVE_UDF_DEFINITION_H
+
+#include "base/hash.h"
+#include "host/connection.h"
+#include "udf/source.h"
+
+/* An aggregate brings two more, for rows that are spread over databases; see udf/fused_state.h. */
+#define STATE_SUFFIX "_state"
+#define MERGE_SUFFIX "_merge"
+
+enum definition_kind {
+  DEFINITION_FUNCTION,
+  DEFINITION_AGGREGATE,
+  DEFINITION_MAP_REDUCE,
+  DEFINITION_KERNELS
+};
+
+/* One that is replaced lives on, for statements that are running, until the connection closes. */
+struct definition {
+  struct definition *next;
+  struct arena arena;
+  enum definition_kind kind;
+  const char *name;
+  int registered; /* how many of its SQL functions SQLite has */
+  struct user_source source;
+  /* What takes each row: the function, step() or map(). Its parameters have their bindings. */
+  const struct signature *entry;
+  int argument_count; /* that SQL gives it */
+  bool takes_text;
+  /* The parameters that are globals or their counts, of all the functions that Sieve calls. */
+  const struct user_parameter **globals;
+  int global_count;
+  const struct number_type *result;
+  int state_words; /* of an aggregate: a word that is 0 until init() has run, and the state */
+  /* See udf/glue.h. */
+  const char *callable, *program;
+};
+
+struct global {
+  struct global *next;
+  struct buffer values; /* a struct value each: numbers only */
+  struct hash hash;
+  char name[];
+};
+
+struct definitions {
+  struct definition *latest;
+  struct global *globals;
+};
+
+/* NULL if there is none, as always without sqlite3_sieve_kernels_init(). */
+const struct definition *definition_find(const struct connection *connection, const char *name);
+struct global *global_find(const struct connection *connection, const char *name);
+
+static inline size_t global_count(const struct global *global) {
+  return global->values.length / sizeof(struct value);
+}
+
+static inline bool parameter_takes_argument(const struct user_parameter *parameter) {
+  return parameter->binding == BINDING_NUMBER || parameter->binding == BINDING_TEXT;
+}
+
+/* The values of a map-reduce's reduce(), which follow its key. */
+static inline const struct user_parameter *reduce_values(const struct signature *reduce) {
+  return &reduce->parameters[1 + reduce->parameters->pointer];
+}
+
+/* The rest runs inside arena_run(). */
+
+/* Checks the signatures that the kind needs, and sets the fields from `entry` to `result`. */
+void definition_bind(struct definition *definition);
+
+/* Whether a parameter is NAME_count, for the array NAME. */
+bool parameter_counts(const struct user_parameter *parameter, const char *name);
+
+/* Fails if it is not defined. */
+const struct global *global_require(const struct connection *connection, struct arena *arena,
+                                    const char *name);
+
+/* Writes global_count() items. */
+void global_store(const struct global *global, const struct number_type *type, void *items);
+
+#endif

@@ -1,0 +1,242 @@
+/* A user's state cannot be changed atomically, so no two work-items may share one. There are two
+ * ways to see to that, whose kernels are in kernels/user_aggregate.cl:
+ *
+ *   Spread    For few groups. Each work-item has a state for each group, and keeps it from batch to
+ *             batch. Further pipelines fold those together, FAN_IN at a time.
+ *   Gathered  For many. The rows are counted, each group reserves so many places, and a second scan
+ *             writes the arguments there. A group is then stepped by the work-item that reads its
+ *             result, but for whole runs within a large one, which were stepped in parallel.
+ *
+ * These calls are the only nodes that have an effect. As an accumulator's value each runs once for
+ * each row that reaches the sink. A pipeline runs only if its total is read, so each call takes the
+ * total of the one before it. */
+#include "udf/fused_aggregate.h"
+
+#include "plan/scalar/scalar.h"
+#include "udf/fused_call.h"
+
+#include <math.h>
+
+enum {
+  MOST_STATE_BYTES = 256 << 20, /* of all work-items and groups */
+  GPU_ITEMS_A_UNIT = 1024,
+  GPU_GROUP = 256,
+  GPU_BUSY_ITEMS = 4096, /* with fewer, it is quicker to gather */
+  CPU_ITEMS_A_UNIT = 4,
+  FEW_ROWS_AN_ITEM = 4096,
+  FAN_IN = 64,
+  CPU_GAP_BYTES = 128, /* between work-items' states, or cores would fight over a cache line */
+  LEAST_RUN = 64
+};
+
+static const struct number_type flag_type = {"int", 4, false, 0, 1};
+static const struct number_type place_type = {"long", 8, false, 0, UINT32_MAX};
+
+struct fusion {
+  struct planner *planner;
+  struct aggregation *aggregation;
+  struct groups *groups; /* the aggregation's last */
+  const struct definition *definition;
+  struct user_arguments arguments;
+};
+
+/* A number that never changes the kernel's source. */
+static struct node *setting(const struct fusion *fusion, int64_t value) {
+  struct node *knob = node_knob(fusion->planner->nodes, 0, INT64_MAX);
+  knob->bits = (uint64_t)value;
+  return knob;
+}
+
+static struct array *new_array(const struct fusion *fusion, enum array_kind kind, int width,
+                               int64_t count) {
+  return planner_array(fusion->planner,
+                       (struct array){.kind = kind, .width = width, .count = (size_t)count});
+}
+
+static struct array *new_states(const struct fusion *fusion, int64_t count) {
+  return new_array(fusion, ARRAY_CLEARED, sizeof(uint64_t),
+                   count * fusion->definition->state_words);
+}
+
+/* A scan of the numbers below `count`, as if they were cells of no words. */
+static struct pipeline count_up_to(const struct fusion *fusion, int64_t count, int64_t effort) {
+  struct planner *planner = fusion->planner;
+  struct grouping *numbers = ARENA_NEW(planner->arena, struct grouping);
+  numbers->capacity = setting(fusion, count);
+  double rows = (double)count;
+  return (struct pipeline){.cells = numbers,
+                           .steps.row = node_variable(planner->nodes, 0, INT32_MAX - 1),
+                           .rows = rows,
+                           .rows_out = rows,
+                           .most_rows = rows,
+                           .effort = rows * (double)effort};
+}
+
+/* Makes a call for each of the rows, after all earlier ones. Returns the total. */
+static struct node *for_each(const struct fusion *fusion, const struct pipeline *rows,
+                             const char *description, const char *name, struct node **leading,
+                             const struct user_arguments *arguments) {
+  struct aggregation *pass = aggregation_follow(fusion->aggregation, rows, (struct key_parts){0});
+  pass->groups[0]->pipeline.description =
+      arena_printf(fusion->planner->arena, "%s of %s()", description, fusion->definition->name);
+  return aggregation_count(pass, user_glue_call(fusion->planner, fusion->definition, name,
+                                                &flag_type, leading, arguments));
+}
+
+static struct node *final_call(const struct fusion *fusion, const char *name,
+                               struct node **operands) {
+  return user_glue_call(fusion->planner, fusion->definition, name, fusion->definition->result,
+                        operands, NULL);
+}
+
+static int64_t group_count(const struct fusion *fusion) {
+  return (int64_t)fusion->groups->pipeline.grouping->capacity->bits;
+}
+
+/* How many work-items can have states of their own: a power of two, or 0. More states than rows
+ * would cost more to clear and to fold than they save. */
+static int64_t spread_items(const struct fusion *fusion, const struct device_traits *device) {
+  const struct pipeline *pipeline = &fusion->groups->pipeline;
+  int64_t groups = group_count(fusion), least = device->is_gpu ? GPU_GROUP : 1, items = least;
+  int64_t most =
+      (int64_t)device->compute_units * (device->is_gpu ? GPU_ITEMS_A_UNIT : CPU_ITEMS_A_UNIT);
+  double room = fmin(MOST_STATE_BYTES, (double)device->memory_limit / 4) /
+                ((double)fusion->definition->state_words * sizeof(uint64_t));
+  if (pipeline->grouping->hashed || (groups > 1 && (double)(least * groups) > room))
+    return 0;
+  while (2 * items <= most && (double)(2 * items * groups) <= fmin(room, pipeline->effort))
+    items *= 2;
+  return items;
+}
+
+static struct node *spread(const struct fusion *fusion, int64_t items) {
+  struct planner *planner = fusion->planner;
+  struct pipeline *pipeline = &fusion->groups->pipeline;
+  int64_t groups = group_count(fusion);
+  if (!planner->request.device->is_gpu)
+    groups += CPU_GAP_BYTES / (int64_t)sizeof(uint64_t) / fusion->definition->state_words + 1;
+  struct array *states = new_states(fusion, items * groups);
+  struct node *target = node_target(planner->nodes, states), *stride = setting(fusion, groups);
+  if (pipeline->most_items == 0 || items < pipeline->most_items)
+    pipeline->most_items = items;
+  struct node *after = groups_accumulate(
+      planner, fusion->groups, planner->zero, COMBINE_ADD,
+      user_glue_call(planner, fusion->definition, "call", &flag_type,
+                     OPERANDS(target, stride, pipeline->grouping->keys[0], fusion->arguments.null),
+                     &fusion->arguments),
+      0, INT64_MAX);
+  for (; items > FAN_IN; items /= FAN_IN) {
+    int64_t left = items / FAN_IN * groups;
+    struct pipeline folds = count_up_to(fusion, left, FAN_IN);
+    after = for_each(
+        fusion, &folds, "fewer states", "fold",
+        OPERANDS(target, folds.steps.row, setting(fusion, left), setting(fusion, FAN_IN), after),
+        NULL);
+  }
+  struct node *group = groups_find(planner, fusion->groups, fusion->aggregation->read_parts);
+  return final_call(
+      fusion, "final",
+      OPERANDS(node_address(planner->nodes, states), group, stride, setting(fusion, items), after));
+}
+
+/* How many rows with no NULL argument a cell has. */
+static struct node *rows_in(const struct fusion *fusion, struct node *cell) {
+  struct planner *planner = fusion->planner;
+  return groups_accumulate(planner, fusion->groups, cell, COMBINE_ADD,
+                           node_not(planner->nodes, fusion->arguments.null), 0, INT64_MAX);
+}
+
+/* A group's places. */
+struct places {
+  struct node *end, *count;
+};
+
+/* Reserves each group's places. Returns those of a row's own group and of the group being read. */
+static void reserve_places(const struct fusion *fusion, struct node *taken,
+                           struct places places[2]) {
+  struct planner *planner = fusion->planner;
+  struct aggregation *aggregation = fusion->aggregation;
+  struct key_parts parts = aggregation->parts;
+  struct pipeline cells = groups_scan(planner, fusion->groups, &parts.values);
+  struct groups *ends = aggregation_follow(aggregation, &cells, parts)->groups[0];
+  struct node *end = user_glue_call(planner, fusion->definition, "reserve", &place_type,
+                                    OPERANDS(taken, rows_in(fusion, cells.steps.row)), NULL);
+  for (int i = 0; i < 2; i++) {
+    struct node **key = i == 0 ? aggregation->parts.values : aggregation->read_parts;
+    places[i].end = groups_accumulate(planner, ends, groups_find(planner, ends, key), COMBINE_ADD,
+                                      end, 0, INT64_MAX);
+    places[i].count = rows_in(fusion, groups_find(planner, fusion->groups, key));
+  }
+}
+
+/* The length of a run balances the steps and the merges that are left to one work-item. */
+static struct node *gathered(const struct fusion *fusion) {
+  struct nodes *nodes = fusion->planner->nodes;
+  const struct definition *definition = fusion->definition;
+  const struct pipeline *scan = &fusion->aggregation->rows;
+  int64_t most = (int64_t)scan->most_rows;
+  int64_t length = (int64_t)fmax(sqrt(scan->most_rows) / 2, LEAST_RUN + definition->state_words);
+  struct array *rows =
+      new_array(fusion, ARRAY_SCRATCH, sizeof(uint64_t), most * definition->argument_count + 1);
+  struct array *states = new_states(fusion, most / length + 1);
+  struct node *taken =
+      node_target(nodes, new_array(fusion, ARRAY_CLEARED, sizeof(uint32_t), most + 1));
+  struct node *run = setting(fusion, length);
+  struct places places[2];
+  reserve_places(fusion, taken, places);
+  struct node *after =
+      for_each(fusion, scan, "the gathered arguments", "gather",
+               OPERANDS(node_target(nodes, rows), taken, node_target(nodes, states), run,
+                        places[0].end, places[0].count, fusion->arguments.null),
+               &fusion->arguments);
+  struct pipeline runs = count_up_to(fusion, most / length + 1, length);
+  after = for_each(
+      fusion, &runs, "partial states", "step_run",
+      OPERANDS(node_address(nodes, rows), node_target(nodes, states), run, runs.steps.row, after),
+      NULL);
+  return final_call(fusion, "final_gathered",
+                    OPERANDS(node_address(nodes, rows), node_address(nodes, states), run,
+                             places[1].end, places[1].count, after));
+}
+
+static struct node *fuse(const struct fusion *fusion) {
+  struct planner *planner = fusion->planner;
+  const struct device_traits *device = planner->request.device;
+  const struct pipeline *scan = &fusion->aggregation->rows;
+  if (!device)
+    DECLINE(planner, "%s() has no kernel here", fusion->definition->name);
+  int64_t items = spread_items(fusion, device);
+  bool busy = items >= (device->is_gpu ? GPU_BUSY_ITEMS : device->compute_units) ||
+              scan->effort <= (double)items * FEW_ROWS_AN_ITEM;
+  bool may_gather = !fusion->definition->takes_text && scan->most_rows < INT32_MAX;
+  if (items > 0 && (busy || !may_gather || group_count(fusion) == 1))
+    return spread(fusion, items);
+  if (!may_gather)
+    DECLINE(planner, "there may be too many groups to give %s() a state for each, and %s",
+            fusion->definition->name,
+            fusion->definition->takes_text ? "it takes text" : "too many rows to gather");
+  return gathered(fusion);
+}
+
+struct node *user_aggregate_result(struct aggregation *aggregation,
+                                   const struct definition *definition, const struct expr *call,
+                                   const struct term *distinct) {
+  struct planner *planner = aggregation->planner;
+  struct nodes *nodes = planner->nodes;
+  struct user_arguments arguments = user_arguments_of(planner, definition, call, distinct);
+  if (call->filter && !distinct) {
+    struct node *kept = scalar_truth(planner, scalar_term(planner, call->filter));
+    arguments.null = node_or(nodes, arguments.null, node_not(nodes, kept));
+  }
+  aggregation_make_room(aggregation);
+  struct fusion fusion = {planner, aggregation, aggregation->groups[aggregation->group_count - 1],
+                          definition, arguments};
+  return fuse(&fusion);
+}
+
+const struct term *user_aggregate_term(struct aggregation *aggregation,
+                                       const struct definition *definition, const struct expr *call,
+                                       const struct term *distinct) {
+  struct node *result = user_aggregate_result(aggregation, definition, call, distinct);
+  return user_result_term(aggregation->planner, definition, result, aggregation->planner->zero);
+}

@@ -341,7 +341,7 @@ const char *emit_node(struct emitter *emitter, const struct node *node) {
   return numbered(emitter, "v", emitter->names[node->number]);
 }
 
-/* Gives struct query what kernels/pace.cl needs. */
+/* Gives struct query what kernels/scan/pace.cl needs. */
 static void add_pace(struct emitter *emitter) {
   struct node *most = emitter->kernel->most_steps = ARENA_NEW(emitter->arena, struct node);
   *most = (struct node){.op = OP_ARGUMENT, .type = MACHINE_INT};

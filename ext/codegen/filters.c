@@ -4,7 +4,7 @@
 
 enum {
   TILE = 16,
-  SHORT_RUN = 4, /* the rows of a wide column that one load brings; see kernels/launch.cl */
+  SHORT_RUN = 4, /* the rows of a wide column that one load brings; see kernels/scan/launch.cl */
   TEAM = 8,
   GROUP = 256,
   LARGE_GROUP = 1024, /* shares one copy of a bitmap among more work-items */

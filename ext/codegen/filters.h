@@ -1,5 +1,5 @@
-/* The filters before a pipeline's first loop, as the functions that kernels/scan_cpu.cl and
- * scan_gpu.cl call: `keep` for those that see every row, and one for each later filter. */
+/* The filters before a pipeline's first loop, as the functions that kernels/scan/cpu.cl and
+ * kernels/scan/gpu.cl call: `keep` for those that see every row, and one for each later filter. */
 #ifndef SIEVE_CODEGEN_FILTERS_H
 #define SIEVE_CODEGEN_FILTERS_H
 

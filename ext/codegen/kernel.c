@@ -140,7 +140,7 @@ static const struct {
   void (*finish)(struct emitter *emitter, const void *pipeline);
 } sinks[] = {
     [SINK_JOIN_TABLE] = {kernel_sink_join_table, prepare_join_table, finish_join_table},
-    [SINK_GROUPING] = {kernel_sink_grouping, prepare_grouping, finish_grouping},
+    [SINK_GROUPING] = {kernel_sink_group_table, prepare_grouping, finish_grouping},
     [SINK_ROWS] = {kernel_sink_rows, prepare_rows, finish_rows},
 };
 
@@ -181,18 +181,18 @@ static struct program_parts assemble(struct generator *generator) {
   const struct passage parts[] = {
       WRITTEN(emitter->users),
       WRITTEN(emitter->defines),
-      EMBEDDED(kernel_values, true),
-      EMBEDDED(kernel_launch, true),
-      EMBEDDED(kernel_text, emitter->uses_text),
-      EMBEDDED(kernel_statistics, emitter->uses_statistics),
-      EMBEDDED(kernel_cells, emitter->uses_cells || emitter->uses_sums),
-      EMBEDDED(kernel_sum_rule, emitter->uses_sums),
-      EMBEDDED(kernel_sums, emitter->uses_sums),
+      EMBEDDED(kernel_lib_values, true),
+      EMBEDDED(kernel_scan_launch, true),
+      EMBEDDED(kernel_lib_text, emitter->uses_text),
+      EMBEDDED(kernel_lib_statistics, emitter->uses_statistics),
+      EMBEDDED(kernel_lib_cells, emitter->uses_cells || emitter->uses_sums),
+      EMBEDDED(kernel_lib_sum_rule, emitter->uses_sums),
+      EMBEDDED(kernel_lib_sums, emitter->uses_sums),
       WRITTEN(emitter->values),
       FIXED("}\n"),
       WRITTEN(emitter->fields),
       FIXED("};\n"),
-      EMBEDDED(kernel_pace, emitter->kernel->most_steps),
+      EMBEDDED(kernel_scan_pace, emitter->kernel->most_steps),
       EMBEDDED(sinks[generator->pipeline->sink].source, true),
       WRITTEN(emitter->body),
       EMBEDDED(generator->device->is_gpu ? kernel_scan_gpu : kernel_scan_cpu, true)};

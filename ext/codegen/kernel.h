@@ -6,7 +6,7 @@
 #include "device/device.h"
 #include "plan/core/plan.h"
 
-/* Those of LAUNCH_PARAMETERS in kernels/launch.cl, which come first. */
+/* Those of LAUNCH_PARAMETERS in kernels/scan/launch.cl, which come first. */
 enum {
   LAUNCH_ARGUMENT_COUNT = 8
 };
@@ -27,7 +27,7 @@ struct kernel {
   struct scalar *scalars;
   int scalar_count;
   bool packed;
-  struct node *most_steps; /* if it has loops, a knob; see kernels/pace.cl */
+  struct node *most_steps; /* if it has loops, a knob; see kernels/scan/pace.cl */
   int group_size;
   int rows_an_item; /* that a GPU's work-item takes at once */
 };

@@ -85,9 +85,9 @@ static void append_log(const struct device *device, cl_program program, const ch
   free(log);
 }
 
-/* Defining the guard of PoCL's header skips it; see kernels/builtins.cl. NULL if that fails. */
+/* Defining the guard of PoCL's header skips it; see kernels/lib/builtins.cl. NULL if that fails. */
 static cl_program build_with_few_builtins(const struct device *device, const char *source) {
-  const char *texts[] = {kernel_builtins, source};
+  const char *texts[] = {kernel_lib_builtins, source};
   cl_program program =
       cl.CreateProgramWithSource(device->context, COUNT_OF(texts), texts, NULL, NULL);
   if (program && cl.BuildProgram(program, 1, &device->facts.id, OPTIONS " -D_OPENCL_H_", NULL,

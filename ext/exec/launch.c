@@ -1,7 +1,7 @@
 /* Launching a stage's kernel over the spans of its input.
  *
  * Spans are cut by an estimate, which a skewed key defeats. Two things keep a launch with loops
- * short all the same, both through kernels/pace.cl:
+ * short all the same, both through kernels/scan/pace.cl:
  *
  *   Abandoning  Where the device shares its memory, the host stops all that is running or queued.
  *   A limit     A launch stops itself after so many steps, and the host, which waits for each such

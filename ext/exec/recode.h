@@ -1,4 +1,4 @@
-/* The launches of kernels/recode.cl. */
+/* The launches of kernels/standalone/recode.cl. */
 #ifndef SIEVE_EXEC_RECODE_H
 #define SIEVE_EXEC_RECODE_H
 

@@ -65,7 +65,7 @@ static void release_buffers(void *context) {
 
 void run_compile(struct run *run) {
   int most_columns = run->histogram ? run->histogram->kernel.column_count : 0;
-  run->fill = open_embedded(run, kernel_fill);
+  run->fill = open_embedded(run, kernel_standalone_fill);
   for (int i = 0; i < run->stage_count; i++) {
     struct stage *stage = &run->stages[i];
     stage->program = open_program(run, stage->kernel.source);

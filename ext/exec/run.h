@@ -1,7 +1,7 @@
 /* A run: one plan on the device, with its programs and its scratch buffer.
  *
  * The scratch buffer holds every array but the columns, in this order: those to clear, the header,
- * the window of result rows, the places of kernels/sink_rows.cl, those that need no clearing, and
+ * the window of result rows, the places of kernels/sink/rows.cl, those that need no clearing, and
  * the host's tables. So one launch clears, one write uploads, and one read returns a small result.
  *
  * All of this runs inside arena_run(). */
@@ -14,7 +14,7 @@
 /* The status of a run that must be planned again with `careful` set; see plan/group/sum.c. */
 #define SUMS_IN_DOUBT (-3)
 
-/* As in kernels/launch.cl. */
+/* As in kernels/scan/launch.cl. */
 struct header {
   uint64_t full_grouping; /* or UINT32_MAX, if a sum is in doubt */
   uint64_t rows;

@@ -2,14 +2,14 @@
 
 #include <math.h>
 
-/* As in kernels/values.cl. */
+/* As in kernels/lib/values.cl. */
 static uint64_t hash_word(uint64_t hash, uint64_t word) {
   hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
   hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93U;
   return hash ^ hash >> 32;
 }
 
-/* Bytes go through FNV-1a, which is short enough to repeat in kernels/text.cl. */
+/* Bytes go through FNV-1a, which is short enough to repeat in kernels/lib/text.cl. */
 uint64_t sketch_key(const struct value *value) {
   if (value->type == SQLITE_INTEGER)
     return (uint64_t)value->integer;

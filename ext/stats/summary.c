@@ -14,7 +14,7 @@ enum {
   DIGIT_BITS = 8
 };
 
-/* One batch for a kernel of kernels/tally.cl. */
+/* One batch for a kernel of kernels/standalone/tally.cl. */
 struct job {
   struct connection *connection;
   const char *kernel;
@@ -50,8 +50,8 @@ static void launch(void *context) {
   if (job->needs_fp64 && !device->fp64)
     arena_fail(arena, SIEVE_DECLINED, "%s has no double precision (fp64)", device->name);
   struct program *program;
-  const char *source =
-      arena_printf(arena, "%s%s%s", kernel_values, kernel_statistics, kernel_tally);
+  const char *source = arena_printf(arena, "%s%s%s", kernel_lib_values, kernel_lib_statistics,
+                                    kernel_standalone_tally);
   arena_check(arena, program_open(queue, source, &program, arena->error));
   arena_defer(arena, program_release, program);
   struct device_buffer *out = upload(arena, queue, job->out, job->out_bytes);

@@ -1,5 +1,5 @@
 /* A user's state cannot be changed atomically, so no two work-items may share one. There are two
- * ways to see to that, whose kernels are in kernels/user_aggregate.cl:
+ * ways to see to that, whose kernels are in kernels/udf/aggregate.cl:
  *
  *   Spread    For few groups. Each work-item has a state for each group, and keeps it from batch to
  *             batch. Further pipelines fold those together, FAN_IN at a time.

@@ -119,8 +119,8 @@ static const char *map_reduce_program(struct definition *definition) {
       reduce->parameters->pointer, user_source_find(&definition->source, "combine") != NULL);
   return arena_printf(arena,
                       "%s%s#undef KEY\n#undef VALUE\n#undef TEXT_KEYS\n#undef COMBINES\n%s%s%s%s",
-                      pairs, kernel_user_emitter, definition->source.text, pairs,
-                      macros_of(definition), kernel_user_map_reduce);
+                      pairs, kernel_udf_emitter, definition->source.text, pairs,
+                      macros_of(definition), kernel_udf_map_reduce);
 }
 
 void user_glue_write(struct definition *definition) {
@@ -133,7 +133,7 @@ void user_glue_write(struct definition *definition) {
   }
   const char *macros = macros_of(definition);
   const char *glue =
-      definition->kind == DEFINITION_FUNCTION ? kernel_user_function : kernel_user_aggregate;
+      definition->kind == DEFINITION_FUNCTION ? kernel_udf_function : kernel_udf_aggregate;
   const char *format = "%s#define STANDALONE %d\n%s%s%s";
   definition->program = arena_printf(arena, format, source->text, 1, macros, glue, forget);
   definition->callable = arena_printf(arena, format, source->text, 0, macros, glue, forget);

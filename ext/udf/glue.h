@@ -1,4 +1,4 @@
-/* The typed glue between a user's source and the files kernels/user_*.cl, written as macros:
+/* The typed glue between a user's source and the files of kernels/udf/, written as macros:
  *
  *   USER(name)               a name with the source's prefix
  *   ENTRY, ARGUMENTS         the function that takes each row, and what to pass it

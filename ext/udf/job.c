@@ -222,7 +222,7 @@ void job_launch_items(struct job *job, const char *kernel, size_t items) {
 void job_launch_helper(struct job *job, const char *kernel, int64_t count) {
   struct arena *arena = &job->arena;
   if (!job->helpers) {
-    arena_check(arena, program_open(job->queue, kernel_user_arrays, &job->helpers, arena->error));
+    arena_check(arena, program_open(job->queue, kernel_udf_arrays, &job->helpers, arena->error));
     arena_defer(arena, program_release, job->helpers);
   }
   launch(job, job->helpers, kernel, job_items(job, count) / group_size_of(job), group_size_of(job));

@@ -68,7 +68,7 @@ void job_launch(struct job *job, const char *kernel, size_t groups, size_t group
 size_t job_items(const struct job *job, int64_t count);
 void job_launch_items(struct job *job, const char *kernel, size_t items);
 
-/* The same for one of kernels/user_arrays.cl. */
+/* The same for one of kernels/udf/arrays.cl. */
 void job_launch_helper(struct job *job, const char *kernel, int64_t count);
 
 void job_read(struct job *job, struct device_buffer *buffer, size_t offset, void *bytes,

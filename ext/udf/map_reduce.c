@@ -1,5 +1,5 @@
 /* While the device maps a batch of rows, the host gathers the pairs of the last launch and reads
- * the next batch. It then sorts the pairs by key, and the device reduces. kernels/user_emitter.cl
+ * the next batch. It then sorts the pairs by key, and the device reduces. kernels/udf/emitter.cl
  * has the form of the slots. */
 #include "udf/programs.h"
 

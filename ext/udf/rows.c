@@ -26,7 +26,7 @@ void user_rows_make_room(struct user_rows *rows, size_t text_bytes) {
 static struct node *helper_call(struct planner *planner, const char *name, struct node **operands) {
   struct node model = {.op = OP_CALL,
                        .name = name,
-                       .source = kernel_user_rows,
+                       .source = kernel_udf_rows,
                        .low = INT64_MIN,
                        .high = INT64_MAX,
                        .operands = operands};

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-extern const char kernel_bandwidth[];
+extern const char kernel_benchmark_bandwidth[];
 
 enum {
   RUNS = 10,
@@ -49,7 +49,7 @@ static int measure(struct queue *queue, struct error *error) {
   struct program *program = NULL;
   struct device_buffer *buffer = NULL;
   double seconds = 0;
-  int status = program_open(queue, kernel_bandwidth, &program, error);
+  int status = program_open(queue, kernel_benchmark_bandwidth, &program, error);
   if (status == SQLITE_OK)
     status = device_buffer_load(queue, bytes, fill, &bytes, &buffer, error);
   if (status == SQLITE_OK)

@@ -1,4 +1,4 @@
-/* sum(), total() and avg(), as kernels/sum_rule.cl defines them.
+/* sum(), total() and avg(), as kernels/lib/sum_rule.cl defines them.
  *
  * That rule chooses, for each group, between the total of decimals and the total of reals. Where
  * statistics leave the choice open, a plan adds up only the likely one and reports any group that

@@ -18,7 +18,7 @@
 struct launch {
   int begin, end; /* the rows to scan */
   __global ulong *header;
-  __global ulong *places; /* this one and the next two are for sink_rows.cl */
+  __global ulong *places; /* this one and the next two are for kernels/sink/rows.cl */
   long window_start, window_rows;
 };
 

@@ -1,4 +1,4 @@
-/* The kernels around a user's mapper and reducer; see user_emitter.cl. */
+/* The kernels around a user's mapper and reducer; see kernels/udf/emitter.cl. */
 
 #define FIELD(type, name) type name;
 #define FROM_FIELD(type, name) type name = globals->name;

@@ -68,5 +68,5 @@ include tools/sources.am
 # For tools/lint.
 .PHONY: print-cppflags
 print-cppflags:
-	@echo -std=c11 $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CHECK_CFLAGS) \
+	@echo -std=c11 $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) -I$(srcdir)/tests/support $(CHECK_CFLAGS) \
 	  '-DSHARED_DATA=""' '-DTESTS_FOLDER=""'

@@ -56,6 +56,6 @@ need_build() {
 set_sanitizer_options() {
   export ASAN_OPTIONS=use_sigaltstack=0:allocator_may_return_null=1:verify_asan_link_order=0
   ASAN_OPTIONS+=:intercept_tls_get_addr=0
-  export LSAN_OPTIONS=suppressions=$PWD/tests/leaks.supp:print_suppressions=0
+  export LSAN_OPTIONS=suppressions=$PWD/tests/support/leaks.supp:print_suppressions=0
   export UBSAN_OPTIONS=print_stacktrace=1
 }

@@ -1,7 +1,7 @@
 /* The driver for the Check suites: runs each target on its seeds, on seeded mutations of them, and
  * on all that libFuzzer has ever found. */
-#include "../support.h"
 #include "fuzz.h"
+#include "support.h"
 
 #include <glob.h>
 #include <limits.h>

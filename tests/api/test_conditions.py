@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-HOST = Path(__file__).with_name("hindered_host.py")
+HOST = Path(__file__).resolve().parents[1] / "support/hindered_host.py"
 CAUSES = {
     "ignored": "SIGCHLD",
     "no zombies": "SIGCHLD",

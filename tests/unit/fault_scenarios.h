@@ -1,4 +1,4 @@
-/* What tests/test_faults.c injects faults into: loads, writes, and each kind of query. */
+/* What tests/unit/test_faults.c injects faults into: loads, writes, and each kind of query. */
 #ifndef SIEVE_TESTS_FAULT_SCENARIOS_H
 #define SIEVE_TESTS_FAULT_SCENARIOS_H
 

@@ -16,7 +16,7 @@ import pytest
 
 import sqlite_sieve
 
-EXAMPLES = Path(__file__).resolve().parent.parent / "sql/examples"
+EXAMPLES = Path(__file__).resolve().parents[2] / "sql/examples"
 ENTRY = "sqlite3_sieve_kernels_init"
 KERNEL_STEPS = "FROM sieve_profile WHERE operation = 'kernel'"
 SQLITE_STEPS = "SELECT detail FROM sieve_profile WHERE place = 'sqlite'"

@@ -12,7 +12,7 @@ import pytest
 
 from manual import code_blocks
 
-SQL = Path(__file__).resolve().parent.parent / "sql"
+SQL = Path(__file__).resolve().parents[2] / "sql"
 
 TABLES = {
     "t": "id INTEGER, g TEXT, n TEXT COLLATE NOCASE, x INTEGER, r REAL, u, d DECIMAL(15,2)",

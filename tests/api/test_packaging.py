@@ -13,7 +13,7 @@ import pytest
 
 from manual import code_blocks
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 MAKE = ["make", "--silent", f"-j{os.cpu_count()}"]
 
 STAR = """

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 # Written by the first release, from SCRIPT. Never write it again: add a file for a new format.
-FORMAT_1 = Path(__file__).resolve().parent / "formats/format1.db"
+FORMAT_1 = Path(__file__).resolve().parents[1] / "formats/format1.db"
 COLUMNS = "whole INTEGER, money NUMERIC, ratio REAL, label TEXT, note TEXT, mixed, nothing_at_all"
 SCRIPT = """
 WITH RECURSIVE g(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM g LIMIT 2400)

@@ -1,7 +1,7 @@
 """A seeded model test: every statement runs on a sieve table and on an ordinary one.
 
 Each lives in its own file, under the same name, with two connections. For a long run:
-SIEVE_MODEL_STEPS=100000 pytest tests/test_table_model.py
+SIEVE_MODEL_STEPS=100000 pytest tests/differential/test_table_model.py
 """
 
 import os

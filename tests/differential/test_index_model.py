@@ -2,7 +2,7 @@
 
 Each runs every statement on two files. In one, t has a sieve_index and c is a column table; in the
 other, both are ordinary. For a long run:
-SIEVE_MODEL_STEPS=50000 pytest -s tests/test_index_model.py
+SIEVE_MODEL_STEPS=50000 pytest -s tests/differential/test_index_model.py
 """
 
 import os

@@ -1,4 +1,4 @@
-"""A host that lacks something which a driver's compiler needs, for tests/test_conditions.py.
+"""A host that lacks something which a driver's compiler needs, for tests/api/test_conditions.py.
 
 Arguments: sieve.so, the name of a hindrance, and whether the device is started before it.
 It prints what it saw, as JSON.

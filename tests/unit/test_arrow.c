@@ -1,4 +1,4 @@
-/* Arrow through sieve.h. tests/test_arrow.py covers the types that other libraries make. */
+/* Arrow through sieve.h. tests/api/test_arrow.py covers the types that other libraries make. */
 #include "io/arrow/abi.h"
 #include "sieve.h"
 #include "support.h"

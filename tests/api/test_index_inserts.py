@@ -11,7 +11,7 @@ import pytest
 import sqlite_sieve
 from test_index import ROWS, expect_exact, one, through_sieve
 
-RELEASED = Path(__file__).resolve().parent / "formats/loose_index.db"
+RELEASED = Path(__file__).resolve().parents[1] / "formats/loose_index.db"
 QUERY = "SELECT count(*), sum(v), sum(v * id) FROM {}"
 PLAIN = "k, v INTEGER"
 SHAPES = [

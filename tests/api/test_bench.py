@@ -19,7 +19,7 @@ from benchmark.datasets import Ssb
 from benchmark.engines import Sqlite
 from benchmark.report import geometric_means
 
-TOOLS = Path(__file__).resolve().parent.parent / "tools"
+TOOLS = Path(__file__).resolve().parents[2] / "tools"
 
 
 @pytest.fixture(scope="module")

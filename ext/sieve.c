@@ -43,7 +43,7 @@ static int (*const registrations[])(struct connection *) = {
     parquet_table_register, query_register,
     bounds_register,        rewriting_register,
     prepare_register,       aggregates_register,
-    shard_register,         pin_register,
+    split_register,         pin_register,
     operators_register,     sums_register,
     upkeep_register,        NULL,
 };

@@ -33,14 +33,14 @@ enum field {
 
 /* One table's rows. Its names are copies, since reading it may disconnect it. */
 struct table_rows {
-  struct listing_scan *scan;
+  struct system_table_scan *scan;
   struct value (*rows)[FIELD_COUNT];
   int count;
   struct source *source;
 };
 
 static struct value copy_text(struct arena *arena, const char *text) {
-  return listing_text(text ? arena_copy(arena, text, strlen(text)) : NULL);
+  return system_table_text(text ? arena_copy(arena, text, strlen(text)) : NULL);
 }
 
 /* A table or column that cannot be read is still listed, with the reason. */
@@ -59,7 +59,7 @@ static void describe_layout(const struct layout *layout, struct value *row) {
                                           [LAYOUT_DOUBLE] = "double",
                                           [LAYOUT_DICTIONARY] = "dictionary",
                                           [LAYOUT_TEXT] = "text"};
-  row[FIELD_ENCODING] = listing_text(encodings[layout->kind]);
+  row[FIELD_ENCODING] = system_table_text(encodings[layout->kind]);
   if (layout->kind == LAYOUT_TEXT) {
     row[FIELD_LEADING_BITS] = value_null();
     return;
@@ -90,7 +90,7 @@ static void describe_column(struct arena *arena, struct source *source, int colu
   if (succeeded(arena, status, row))
     describe_layout(layout, row);
   struct amounts amounts = resident_amounts(source, column);
-  row[FIELD_PLACEMENT] = listing_text(placement_of(amounts, source->rows));
+  row[FIELD_PLACEMENT] = system_table_text(placement_of(amounts, source->rows));
   row[FIELD_DEVICE_BYTES] =
       value_integer(amounts.device.bytes + amounts.leading.bytes + amounts.further.bytes);
   row[FIELD_HOST_BYTES] = value_integer(amounts.host.bytes);
@@ -132,7 +132,7 @@ static void name_rows(struct table_rows *rows, const struct source_table *table)
     row[FIELD_INDEX] = copy_text(arena, is_index ? table->name : NULL);
     row[FIELD_COLUMN] = copy_text(arena, table->columns[column].name);
     row[FIELD_TYPE] = copy_text(arena, table->columns[column].declared);
-    int bits = split_by_hand(rows->scan->connection, table, column);
+    int bits = decomposition_by_hand(rows->scan->connection, table, column);
     row[FIELD_LEADING_BITS] = bits ? value_integer(bits) : value_null();
   }
 }
@@ -142,7 +142,7 @@ static void close_source(void *source) {
   source_release(source);
 }
 
-static void list_table(struct listing_scan *scan, struct source_table *table) {
+static void list_table(struct system_table_scan *scan, struct source_table *table) {
   struct table_rows rows = {scan, .count = table->column_count};
   name_rows(&rows, table);
   int status = table->open(table, &rows.source, scan->arena->error);
@@ -152,12 +152,12 @@ static void list_table(struct listing_scan *scan, struct source_table *table) {
   }
   for (int column = 0; column < rows.count; column++) {
     succeeded(scan->arena, status, rows.rows[column]);
-    listing_add(scan, rows.rows[column]);
+    system_table_add(scan, rows.rows[column]);
   }
 }
 
 /* A statement that is left running keeps other processes' commits out of sight. */
-static void hold_snapshots(struct listing_scan *scan) {
+static void hold_snapshots(struct system_table_scan *scan) {
   const char *schema;
   for (int i = 0; (schema = sqlite3_db_name(scan->connection->db, i)); i++) {
     const char *sql =
@@ -167,7 +167,7 @@ static void hold_snapshots(struct listing_scan *scan) {
   }
 }
 
-static void list_columns(struct listing_scan *scan) {
+static void list_columns(struct system_table_scan *scan) {
   const struct value *wanted = &scan->arguments[0];
   const char *name = wanted->type == SQLITE_TEXT ? (const char *)wanted->bytes : NULL;
   if (!name && wanted->type != SQLITE_NULL)
@@ -183,7 +183,7 @@ static void list_columns(struct listing_scan *scan) {
 }
 
 int columns_register(struct connection *connection) {
-  static const struct listing listing = {
+  static const struct system_table table = {
       .name = "sieve_columns",
       .columns = "schema_name TEXT, table_name TEXT, index_name TEXT, column_name TEXT, type TEXT, "
                  "rows INTEGER, encoding TEXT, bits INTEGER, leading_bits INTEGER, bytes INTEGER, "
@@ -193,5 +193,5 @@ int columns_register(struct connection *connection) {
       .argument_count = 1,
       .direct_only = true,
       .fill = list_columns};
-  return listing_register(connection, &listing);
+  return system_table_register(connection, &table);
 }

@@ -16,7 +16,7 @@ static int set_split(struct connection *connection, const char *schema, const ch
   for (; (table = catalog_find(connection, schema, name, choice)); choice++)
     for (int i = 0; i < table->column_count; i++)
       if (sqlite3_stricmp(table->columns[i].name, column) == 0)
-        return split_set(connection, table, i, bits, error);
+        return decomposition_set(connection, table, i, bits, error);
   if (catalog_check(connection, error) != SQLITE_OK)
     return error->code;
   if (choice == 0)

@@ -4,24 +4,25 @@
 #include "device/choice.h"
 #include "host/system_table.h"
 
-static void list_stats(struct listing_scan *scan) {
+static void list_stats(struct system_table_scan *scan) {
   for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-    listing_add(scan, (struct value[]){listing_text(counter_name(counter)),
-                                       value_integer(counter_value(counter))});
+    system_table_add(scan, (struct value[]){system_table_text(counter_name(counter)),
+                                            value_integer(counter_value(counter))});
 }
 
 static struct value if_known(int64_t amount) {
   return amount < 0 ? value_null() : value_integer(amount);
 }
 
-static void list_profile(struct listing_scan *scan) {
+static void list_profile(struct system_table_scan *scan) {
   const struct report *profile = &scan->connection->profile;
   for (int i = 0; i < profile->count; i++) {
     const struct report_step *step = &profile->steps[i];
     struct value time = step->seconds < 0 ? value_null() : value_real(step->seconds * 1e3);
-    listing_add(scan, (struct value[]){value_integer(i + 1), listing_text(step->operation),
-                                       listing_text(step->place), listing_text(step->detail), time,
-                                       if_known(step->rows), if_known(step->bytes)});
+    system_table_add(
+        scan, (struct value[]){value_integer(i + 1), system_table_text(step->operation),
+                               system_table_text(step->place), system_table_text(step->detail),
+                               time, if_known(step->rows), if_known(step->bytes)});
   }
 }
 
@@ -39,15 +40,16 @@ static const char *device_note(const struct device_facts *facts) {
   return NULL;
 }
 
-static void list_device(struct listing_scan *scan, const struct device_facts *facts, bool chosen) {
+static void list_device(struct system_table_scan *scan, const struct device_facts *facts,
+                        bool chosen) {
   const char *kind = facts->is_gpu ? "gpu" : facts->is_cpu ? "cpu" : "other";
-  listing_add(scan,
-              (struct value[]){
-                  listing_text(facts->name), listing_text(kind), value_integer(chosen),
-                  listing_text(facts->platform), listing_text(facts->driver),
-                  value_integer(facts->traits.compute_units),
-                  value_integer((int64_t)facts->memory_bytes), value_integer(facts->traits.fp64),
-                  value_integer(facts->traits.atomics64), listing_text(device_note(facts))});
+  system_table_add(
+      scan, (struct value[]){
+                system_table_text(facts->name), system_table_text(kind), value_integer(chosen),
+                system_table_text(facts->platform), system_table_text(facts->driver),
+                value_integer(facts->traits.compute_units),
+                value_integer((int64_t)facts->memory_bytes), value_integer(facts->traits.fp64),
+                value_integer(facts->traits.atomics64), system_table_text(device_note(facts))});
 }
 
 enum {
@@ -55,7 +57,7 @@ enum {
 };
 
 /* A last row without a name says why some device is missing, or why none is chosen. */
-static void list_devices(struct listing_scan *scan) {
+static void list_devices(struct system_table_scan *scan) {
   struct survey *survey = ARENA_NEW(scan->arena, struct survey);
   int chosen;
   arena_check(scan->arena, device_list((struct interrupt){is_interrupted, scan->connection}, survey,
@@ -68,11 +70,11 @@ static void list_devices(struct listing_scan *scan) {
   for (int i = 0; i < DEVICE_COLUMNS; i++)
     row[i] = value_null();
   row[2] = value_integer(0);
-  row[DEVICE_COLUMNS - 1] = listing_text(survey->missing.message);
-  listing_add(scan, row);
+  row[DEVICE_COLUMNS - 1] = system_table_text(survey->missing.message);
+  system_table_add(scan, row);
 }
 
-static const struct listing listings[] = {
+static const struct system_table tables[] = {
     {.name = "sieve_devices",
      .columns = "name TEXT, kind TEXT, chosen INTEGER, platform TEXT, driver TEXT, "
                 "compute_units INTEGER, memory_bytes INTEGER, fp64 INTEGER, atomics64 INTEGER, "
@@ -99,7 +101,7 @@ static void version(sqlite3_context *context, int count, sqlite3_value **argumen
 
 int inspect_register(struct connection *connection) {
   int status = connection_add_function(connection, "sieve_version", 0, SQLITE_INNOCUOUS, version);
-  for (int i = 0; i < COUNT_OF(listings) && status == SQLITE_OK; i++)
-    status = listing_register(connection, &listings[i]);
+  for (int i = 0; i < COUNT_OF(tables) && status == SQLITE_OK; i++)
+    status = system_table_register(connection, &tables[i]);
   return status;
 }

@@ -72,7 +72,7 @@ static int fail_prepared(struct connection *connection, sqlite3_stmt **statement
                          const struct error *error) {
   sqlite3_finalize(*statement);
   *statement = NULL;
-  return plan_cache_raise(connection, error);
+  return translation_cache_raise(connection, error);
 }
 
 static int rewrite_prepared(struct connection *connection, sqlite3_stmt **statement,

@@ -49,7 +49,7 @@ static void rewrite_function(sqlite3_context *context, int count, sqlite3_value 
 }
 
 struct explanation {
-  struct listing_scan *scan;
+  struct system_table_scan *scan;
   struct rewriting rewriting;
   struct report steps; /* of one block */
   int step_count, block_count;
@@ -63,29 +63,30 @@ static void clear_explanation(void *pointer) {
 
 static void list_step(struct explanation *explanation, const char *operation, const char *place,
                       const char *detail, bool in_block) {
-  listing_add(explanation->scan,
-              (struct value[]){value_integer(++explanation->step_count),
-                               in_block ? value_integer(explanation->block_count) : value_null(),
-                               listing_text(operation), listing_text(place), listing_text(detail)});
+  system_table_add(
+      explanation->scan,
+      (struct value[]){value_integer(++explanation->step_count),
+                       in_block ? value_integer(explanation->block_count) : value_null(),
+                       system_table_text(operation), system_table_text(place),
+                       system_table_text(detail)});
 }
 
 static const char *describe_tail(struct arena *arena, const struct core *core) {
-  const struct phrase *select = core->select->phrase;
-  return arena_printf(arena, "%sthe result columns%s%s%s%s%s",
-                      phrase_child(core->phrase, PHRASE_HAVING) ? "HAVING, " : "",
-                      core->holds & HOLDS_WINDOW ? ", windows" : "",
-                      core->keeps_distinct ? ", DISTINCT" : "",
-                      core->select->core_count > 1 ? ", the compound" : "",
-                      phrase_child(select, PHRASE_ORDER) ? ", ORDER BY" : "",
-                      phrase_child(select, PHRASE_LIMIT) ? ", LIMIT" : "");
+  const struct ast *select = core->select->ast;
+  return arena_printf(
+      arena, "%sthe result columns%s%s%s%s%s", ast_child(core->ast, AST_HAVING) ? "HAVING, " : "",
+      core->holds & HOLDS_WINDOW ? ", windows" : "", core->keeps_distinct ? ", DISTINCT" : "",
+      core->select->core_count > 1 ? ", the compound" : "",
+      ast_child(select, AST_ORDER) ? ", ORDER BY" : "",
+      ast_child(select, AST_LIMIT) ? ", LIMIT" : "");
 }
 
 static void explain_block(struct explanation *explanation, const struct core *core) {
-  struct listing_scan *scan = explanation->scan;
+  struct system_table_scan *scan = explanation->scan;
   struct error *error = scan->arena->error;
   const struct block *block =
       explanation->rewriting.translation->candidates[core->number].binding->block;
-  struct parameters parameters = {scan->arguments + 1, LISTING_ARGUMENT_LIMIT - 1};
+  struct parameters parameters = {scan->arguments + 1, SYSTEM_TABLE_ARGUMENT_LIMIT - 1};
   report_clear(&explanation->steps);
   explanation->block_count++;
   int status = engine_explain(scan->connection, block, parameters, &explanation->steps, error);
@@ -118,7 +119,7 @@ static void explain_statement(struct explanation *explanation) {
               "it reads no column table, and no table that has a sieve_index", false);
 }
 
-static void list_explanation(struct listing_scan *scan) {
+static void list_explanation(struct system_table_scan *scan) {
   struct arena *arena = scan->arena;
   const char *sql = (const char *)scan->arguments[0].bytes;
   if (scan->arguments[0].type != SQLITE_TEXT || !may_hold_select(sql))
@@ -135,23 +136,23 @@ static void list_explanation(struct listing_scan *scan) {
   arena_check(arena, transaction_confirm(scan->connection, state, SQLITE_OK, arena->error));
 }
 
-static const struct listing explain_listing = {
+static const struct system_table explain_table = {
     .name = "sieve_explain",
     .columns = "step INTEGER, block INTEGER, operation TEXT, place TEXT, detail TEXT, sql HIDDEN, "
                "p1 HIDDEN, p2 HIDDEN, p3 HIDDEN, p4 HIDDEN, p5 HIDDEN, p6 HIDDEN, p7 HIDDEN, "
                "p8 HIDDEN, p9 HIDDEN, p10 HIDDEN, p11 HIDDEN, p12 HIDDEN, p13 HIDDEN, p14 HIDDEN, "
                "p15 HIDDEN",
     .column_count = 5,
-    .argument_count = LISTING_ARGUMENT_LIMIT,
+    .argument_count = SYSTEM_TABLE_ARGUMENT_LIMIT,
     .direct_only = true,
     .fill = list_explanation};
 
 int rewriting_register(struct connection *connection) {
-  int status = plan_cache_register(connection);
+  int status = translation_cache_register(connection);
   if (status == SQLITE_OK)
     status = arguments_register(connection);
   if (status == SQLITE_OK)
-    status = listing_register(connection, &explain_listing);
+    status = system_table_register(connection, &explain_table);
   if (status == SQLITE_OK)
     status = connection_add_function(connection, "sieve_rewrite", 1, SQLITE_DIRECTONLY,
                                      rewrite_function);

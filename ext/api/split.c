@@ -8,15 +8,16 @@
 #include <math.h>
 
 static void add_split(void *context) {
-  struct listing_scan *scan = context;
-  struct shard_steps split =
-      shard_query(scan->connection, scan->arena, (const char *)scan->arguments[0].bytes,
+  struct system_table_scan *scan = context;
+  struct split_steps split =
+      split_query(scan->connection, scan->arena, (const char *)scan->arguments[0].bytes,
                   (const char *)scan->arguments[1].bytes);
-  listing_add(scan, (struct value[]){listing_text(split.partial), listing_text(split.merge),
-                                     listing_text(split.final)});
+  system_table_add(scan, (struct value[]){system_table_text(split.partial),
+                                          system_table_text(split.merge),
+                                          system_table_text(split.final)});
 }
 
-static void list_split(struct listing_scan *scan) {
+static void list_split(struct system_table_scan *scan) {
   struct arena *arena = scan->arena;
   if (scan->arguments[0].type != SQLITE_TEXT || scan->arguments[1].type != SQLITE_TEXT)
     arena_fail(arena, SQLITE_ERROR, "sieve_split takes the text of a SELECT and a table's name");
@@ -66,15 +67,15 @@ static void hash_function(sqlite3_context *context, int count, sqlite3_value **a
   sqlite3_result_int64(context, (int64_t)(hash.low >> 1));
 }
 
-int shard_register(struct connection *connection) {
-  static const struct listing listing = {
+int split_register(struct connection *connection) {
+  static const struct system_table table = {
       .name = "sieve_split",
       .columns = "partial TEXT, merge TEXT, final TEXT, sql HIDDEN, sharded HIDDEN",
       .column_count = 3,
       .argument_count = 2,
       .direct_only = true,
       .fill = list_split};
-  int status = listing_register(connection, &listing);
+  int status = system_table_register(connection, &table);
   return status == SQLITE_OK
              ? connection_add_function(connection, "sieve_hash", -1,
                                        SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, hash_function)

@@ -4,6 +4,6 @@
 
 #include "host/connection.h"
 
-MUST_USE int shard_register(struct connection *connection);
+MUST_USE int split_register(struct connection *connection);
 
 #endif

@@ -13,7 +13,7 @@ enum {
 };
 
 struct request {
-  struct listing_scan *scan;
+  struct system_table_scan *scan;
   struct parameters parameters;
   struct single_block query;
   const struct bounds *bounds;
@@ -25,7 +25,7 @@ static bool is_aggregate(const struct single_block *query, int result) {
 
 static void bind_query(void *context) {
   struct request *request = context;
-  struct listing_scan *scan = request->scan;
+  struct system_table_scan *scan = request->scan;
   struct arena *arena = scan->arena;
   struct single_block *query = &request->query;
   *query = statement_block(scan->connection, arena, (const char *)scan->arguments[0].bytes);
@@ -64,7 +64,7 @@ static void add_row(const struct request *request, const struct value *row, bool
     }
   while (count < BOUNDS_COLUMNS)
     columns[count++] = value_null();
-  listing_add(request->scan, columns);
+  system_table_add(request->scan, columns);
 }
 
 static void add_exact_rows(const struct request *request) {
@@ -127,11 +127,12 @@ static void answer(void *context) {
     add_exact_rows(request);
 }
 
-static void fill(struct listing_scan *scan) {
+static void fill(struct system_table_scan *scan) {
   struct arena *arena = scan->arena;
   if (scan->arguments[0].type != SQLITE_TEXT)
     arena_fail(arena, SQLITE_ERROR, "sieve_bounds takes the text of a SELECT, then its parameters");
-  struct request request = {scan, .parameters = {scan->arguments + 1, LISTING_ARGUMENT_LIMIT - 1}};
+  struct request request = {scan,
+                            .parameters = {scan->arguments + 1, SYSTEM_TABLE_ARGUMENT_LIMIT - 1}};
   arena_check(arena, nesting_enter(scan->connection, arena->error));
   int status = arena_run(arena, answer, &request, arena->error);
   nesting_leave(scan->connection);
@@ -141,7 +142,7 @@ static void fill(struct listing_scan *scan) {
 #define TEN(c) c "0," c "1," c "2," c "3," c "4," c "5," c "6," c "7," c "8," c "9,"
 
 int bounds_register(struct connection *connection) {
-  static const struct listing listing = {
+  static const struct system_table table = {
       "sieve_bounds",
       TEN("c") TEN("c1") TEN("c2") TEN("c3") TEN("c4") TEN(
           "c5") "c60, c61, c62, c63, sql HIDDEN,"
@@ -149,8 +150,8 @@ int bounds_register(struct connection *connection) {
                 "HIDDEN,"
                 "p9 HIDDEN, p10 HIDDEN, p11 HIDDEN, p12 HIDDEN, p13 HIDDEN, p14 HIDDEN, p15 HIDDEN",
       BOUNDS_COLUMNS,
-      LISTING_ARGUMENT_LIMIT,
+      SYSTEM_TABLE_ARGUMENT_LIMIT,
       true,
       fill};
-  return listing_register(connection, &listing);
+  return system_table_register(connection, &table);
 }

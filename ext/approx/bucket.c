@@ -17,7 +17,7 @@ static int bits_to_read(struct planner *planner, const struct expr *column,
   if (layout->kind == LAYOUT_TEXT || (has_bytes && column->use >= USE_NUMBER) ||
       (mixed && column->use == USE_DIVIDEND))
     return ALL_BITS;
-  int bits = split_bits(planner->request.connection, column->relation->table, layout);
+  int bits = decomposition_bits(planner->request.connection, column->relation->table, layout);
   return bits ? bits : has_bytes ? ALL_BITS : DEFAULT_BITS;
 }
 
@@ -32,7 +32,7 @@ const struct term *bucket_term(struct planner *planner, const struct expr *colum
     return column->part == PART_SETTLED ? term_test(planner, planner->one, planner->zero)
                                         : input_column(planner, input, number, form);
 
-  struct node *bucket = split_leading(planner, input, layout, bits);
+  struct node *bucket = decomposition_leading(planner, input, layout, bits);
   int shift = bucket->array->layout->shift;
   struct node *known =
       layout->nullable ? node_not(nodes, node_is_zero(nodes, bucket)) : planner->one;

@@ -142,7 +142,8 @@ static const char *print_select(const struct operation *operation, const char *m
   return arena_text(arena, sql);
 }
 
-/* The bound block is the plan cache's, so its comparisons with parameters are swapped in a copy. */
+/* The bound block is the translation cache's, so its comparisons with parameters are swapped in a
+ * copy. */
 static const struct block *adapt_block(const struct operation *operation,
                                        const struct block *bound) {
   struct arena *arena = operation->arena;

@@ -21,9 +21,9 @@ struct call {
   const struct value *arguments;
   int count; /* of a function's arguments, or of sieve_group's keys */
 
-  sqlite3_context *context;  /* of a function */
-  struct listing_scan *scan; /* of a table */
-  int64_t *rows;             /* selected so far */
+  sqlite3_context *context;       /* of a function */
+  struct system_table_scan *scan; /* of a table */
+  int64_t *rows;                  /* selected so far */
   int64_t row_count;
 };
 
@@ -179,12 +179,12 @@ static void list_rows(void *context) {
   const struct rowset *set = rowset_argument(call, 0);
   for (int64_t i = 0; i < set->row_count; i++) {
     struct value rowid = value_integer(set->rows[i]);
-    listing_add(call->scan, &rowid);
+    system_table_add(call->scan, &rowid);
   }
 }
 
 static void take_projected(void *scan, const struct value *row) {
-  listing_add(scan, row);
+  system_table_add(scan, row);
 }
 
 static void project(void *context) {
@@ -204,7 +204,7 @@ static void project(void *context) {
     query.results = column_sql(call, "d", 4);
   }
   operator_run(call->connection, call->arena, &query);
-  listing_sort(call->scan);
+  system_table_sort(call->scan);
 }
 
 static void take_group(void *context, const struct value *found) {
@@ -213,7 +213,7 @@ static void take_group(void *context, const struct value *found) {
   for (int i = 0; i < GROUP_KEYS; i++)
     row[i] = i < call->count ? found[i] : value_null();
   row[GROUP_KEYS] = found[call->count];
-  listing_add(call->scan, row);
+  system_table_add(call->scan, row);
 }
 
 static bool is_repeated(const struct call *call, int key) {
@@ -244,25 +244,25 @@ static void group(void *context) {
   operator_run(call->connection, call->arena, &query);
 }
 
-static void fill(const char *name, void (*work)(void *), struct listing_scan *scan) {
+static void fill(const char *name, void (*work)(void *), struct system_table_scan *scan) {
   struct call call = {name, scan->connection, scan->arena, scan->arguments, .scan = scan};
   arena_check(scan->arena, perform(&call, work, scan->arena->error));
 }
 
-static void sieve_rows(struct listing_scan *scan) {
+static void sieve_rows(struct system_table_scan *scan) {
   fill(__func__, list_rows, scan);
 }
 
-static void sieve_project(struct listing_scan *scan) {
+static void sieve_project(struct system_table_scan *scan) {
   fill(__func__, project, scan);
 }
 
-static void sieve_group(struct listing_scan *scan) {
+static void sieve_group(struct system_table_scan *scan) {
   fill(__func__, group, scan);
 }
 
 /* Hidden columns have a prefix, so that they do not clash with the columns passed to them. */
-static const struct listing listings[] = {
+static const struct system_table tables[] = {
     {"sieve_rows", "row_id INTEGER, sieve_rowset HIDDEN", 1, 1, true, sieve_rows},
     {"sieve_project",
      "row_id INTEGER, value, sieve_rowset HIDDEN, sieve_column HIDDEN, sieve_dimension HIDDEN, "
@@ -290,7 +290,7 @@ int operators_register(struct connection *connection) {
   for (int i = 0; i < COUNT_OF(functions) && status == SQLITE_OK; i++)
     status = connection_add_function(connection, functions[i].name, functions[i].argument_count,
                                      SQLITE_DIRECTONLY, functions[i].function);
-  for (int i = 0; i < COUNT_OF(listings) && status == SQLITE_OK; i++)
-    status = listing_register(connection, &listings[i]);
+  for (int i = 0; i < COUNT_OF(tables) && status == SQLITE_OK; i++)
+    status = system_table_register(connection, &tables[i]);
   return status;
 }

@@ -62,11 +62,12 @@ static const struct term *maybe(struct planner *planner, const struct expr *call
   if (!range)
     return exact;
   struct input *input = column->input;
-  int bits = split_bits(planner->request.connection, input->relation->table, column->layout);
+  int bits =
+      decomposition_bits(planner->request.connection, input->relation->table, column->layout);
   bits = bits ? bits : DEFAULT_BITS;
   if (bits >= layout_bits(column->layout))
     return exact;
-  struct node *bucket = split_leading(planner, input, column->layout, bits);
+  struct node *bucket = decomposition_leading(planner, input, column->layout, bits);
   const struct layout *leading = bucket->array->layout;
   struct code_span buckets, sure;
   leading_ranges(leading, (struct code_span){range->operands[1]->bits, range->operands[2]->bits},

@@ -196,13 +196,13 @@ static void write_list(struct text *out, const char **items, int count) {
 }
 
 static void write_cell_word(struct emitter *emitter, const struct node *node, const char *cell) {
-  const struct grouping *grouping = node->grouping;
+  const struct group_table *group_table = node->group_table;
   bool key = node->op == OP_KEY;
   /* An empty cell's key would be -1, outside the range that the node promises. */
   text_format(emitter->body,
               key ? "sub_sat(%s[(ulong)%s * %d + %d], 1UL)" : "%s[(ulong)%s * %d + %d]",
-              emit_array(emitter, grouping->cells), cell, grouping_cell_words(grouping),
-              (int)node->bits + (key ? 0 : grouping_key_words(grouping)));
+              emit_array(emitter, group_table->cells), cell, group_table_cell_words(group_table),
+              (int)node->bits + (key ? 0 : group_table_key_words(group_table)));
 }
 
 static void write_value(struct emitter *emitter, const struct node *node, const char **operands) {
@@ -245,16 +245,16 @@ static void write_value(struct emitter *emitter, const struct node *node, const 
 }
 
 static void write_find(struct emitter *emitter, const struct node *node, const char **operands) {
-  const struct grouping *grouping = node->grouping;
+  const struct group_table *group_table = node->group_table;
   int name = name_node(emitter, node);
   emitter->uses_cells = true;
   text_indent(emitter->body, 2 * emitter->depth);
   text_format(emitter->body, "const ulong key%d[] = {", name);
   write_list(emitter->body, operands, node->operand_count);
   text_append(emitter->body, "};\n");
-  const char *cells = emit_array(emitter, grouping->cells);
+  const char *cells = emit_array(emitter, group_table->cells);
   emit_line(emitter, "const int v%d = cell_find(%s, %s, %d, key%d, %d);", name, cells,
-            argument(emitter, grouping->capacity), grouping_cell_words(grouping), name,
+            argument(emitter, group_table->capacity), group_table_cell_words(group_table), name,
             node->operand_count);
 }
 

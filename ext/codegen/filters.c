@@ -205,7 +205,7 @@ struct filters_written filters_write(struct emitter *emitter, const struct pipel
   struct filters filters = gather(emitter, pipeline, device->is_gpu);
   bool tiled = device->is_gpu && filters.count > 0;
   /* Work-items share rows through local memory, which takes a large scan and any order. */
-  bool in_groups = tiled && pipeline->sink == SINK_GROUPING;
+  bool in_groups = tiled && pipeline->sink == SINK_GROUP_TABLE;
   size_t near_words = 0;
   if (tiled)
     near_words = write_gpu_keep(&filters, in_groups && device->local_bytes >= LOCAL_BYTES_FOR_NEAR);

@@ -27,13 +27,14 @@ static void finish_join_table(struct emitter *emitter, const void *context) {
   emit_line(emitter, "sink_add(q, sink, %s, row);", emit_node(emitter, pipeline->join_table->slot));
 }
 
-static void finish_grouping(struct emitter *emitter, const void *context) {
-  const struct grouping *grouping = ((const struct pipeline *)context)->grouping;
-  emit_line(emitter, "ulong key[%d], values[WORDS];", grouping->key_count);
-  for (int i = 0; i < grouping->key_count; i++)
-    emit_line(emitter, "key[%d] = %s;", i, emit_node(emitter, grouping->keys[i]));
-  for (int i = 0; i < grouping->accumulator_count; i++)
-    emit_line(emitter, "values[%d] = %s;", i, emit_node(emitter, grouping->accumulators[i].value));
+static void finish_group_table(struct emitter *emitter, const void *context) {
+  const struct group_table *group_table = ((const struct pipeline *)context)->group_table;
+  emit_line(emitter, "ulong key[%d], values[WORDS];", group_table->key_count);
+  for (int i = 0; i < group_table->key_count; i++)
+    emit_line(emitter, "key[%d] = %s;", i, emit_node(emitter, group_table->keys[i]));
+  for (int i = 0; i < group_table->accumulator_count; i++)
+    emit_line(emitter, "values[%d] = %s;", i,
+              emit_node(emitter, group_table->accumulators[i].value));
   emit_line(emitter, "sink_add(q, sink, key, values);");
 }
 
@@ -92,40 +93,40 @@ static void prepare_join_table(struct generator *generator) {
   }
 }
 
-static void define_slots(struct generator *generator, const struct grouping *grouping) {
+static void define_slots(struct generator *generator, const struct group_table *group_table) {
   bool gpu = generator->device->is_gpu;
   size_t bytes = gpu ? GPU_LOCAL_BYTES : CPU_LOCAL_BYTES;
   if (bytes > generator->local_bytes)
     bytes = generator->local_bytes;
-  int64_t slots = (int64_t)(bytes / (8 * (size_t)grouping->accumulator_count + 4));
-  bool one = !grouping->hashed && node_is(grouping->keys[0], 0);
-  bool all = !grouping->hashed && (int64_t)grouping->capacity->bits <= slots;
+  int64_t slots = (int64_t)(bytes / (8 * (size_t)group_table->accumulator_count + 4));
+  bool one = !group_table->hashed && node_is(group_table->keys[0], 0);
+  bool all = !group_table->hashed && (int64_t)group_table->capacity->bits <= slots;
   int64_t most = one ? GPU_COPIES : !all && !gpu ? CPU_TAGGED_SLOTS : slots;
   emit_define(&generator->emitter, "ONE_CELL", one);
   emit_define(&generator->emitter, "ALL_CELLS", all);
   emit_define(&generator->emitter, "SLOTS", slots < most ? slots : most);
 }
 
-static void prepare_grouping(struct generator *generator) {
+static void prepare_group_table(struct generator *generator) {
   struct emitter *emitter = &generator->emitter;
-  const struct grouping *grouping = generator->pipeline->grouping;
+  const struct group_table *group_table = generator->pipeline->group_table;
   if (!generator->device->atomics64)
     arena_fail(emitter->arena, SIEVE_DECLINED, "%s has no 64-bit atomics, which grouping needs",
                generator->device->name);
-  if (grouping->accumulator_count > MOST_ACCUMULATORS)
+  if (group_table->accumulator_count > MOST_ACCUMULATORS)
     arena_fail(emitter->arena, SIEVE_DECLINED, "a grouping needs over %d accumulators",
                MOST_ACCUMULATORS);
   uint64_t maxima = 0;
-  for (int i = 0; i < grouping->accumulator_count; i++)
-    maxima |= (uint64_t)(grouping->accumulators[i].combine == COMBINE_MAX) << i;
+  for (int i = 0; i < group_table->accumulator_count; i++)
+    maxima |= (uint64_t)(group_table->accumulators[i].combine == COMBINE_MAX) << i;
   text_format(generator->emitter.defines, "#define MAXIMA 0x%llXUL\n", maxima);
-  emit_define(&generator->emitter, "WORDS", grouping->accumulator_count);
-  emit_define(&generator->emitter, "KEY_WORDS", grouping_key_words(grouping));
-  define_slots(generator, grouping);
-  emit_target(emitter, "cells", grouping->cells);
-  emit_setting(emitter, "capacity", grouping->capacity);
-  emit_setting(emitter, "grouping", grouping->number);
-  emitter->uses_cells |= grouping->hashed;
+  emit_define(&generator->emitter, "WORDS", group_table->accumulator_count);
+  emit_define(&generator->emitter, "KEY_WORDS", group_table_key_words(group_table));
+  define_slots(generator, group_table);
+  emit_target(emitter, "cells", group_table->cells);
+  emit_setting(emitter, "capacity", group_table->capacity);
+  emit_setting(emitter, "group_table", group_table->number);
+  emitter->uses_cells |= group_table->hashed;
 }
 
 static void prepare_rows(struct generator *generator) {
@@ -140,7 +141,7 @@ static const struct {
   void (*finish)(struct emitter *emitter, const void *pipeline);
 } sinks[] = {
     [SINK_JOIN_TABLE] = {kernel_sink_join_table, prepare_join_table, finish_join_table},
-    [SINK_GROUPING] = {kernel_sink_group_table, prepare_grouping, finish_grouping},
+    [SINK_GROUP_TABLE] = {kernel_sink_group_table, prepare_group_table, finish_group_table},
     [SINK_ROWS] = {kernel_sink_rows, prepare_rows, finish_rows},
 };
 

@@ -27,7 +27,7 @@ struct kernel {
   struct scalar *scalars;
   int scalar_count;
   bool packed;
-  struct node *most_steps; /* if it has loops, a knob; see kernels/scan/pace.cl */
+  struct node *most_steps; /* if it has loops, a mutable argument; see kernels/scan/pace.cl */
   int group_size;
   int rows_an_item; /* that a GPU's work-item takes at once */
 };

@@ -63,7 +63,7 @@ static int gather(void *context, int index, const struct chunk *chunk, struct er
 }
 
 /* Sorted values that are yet to be merged. */
-struct run {
+struct sorted_run {
   struct value *next, *end;
 };
 
@@ -73,25 +73,25 @@ static int compare_values(const void *a, const void *b) {
 
 static int sort_run(void *context, int64_t index, int worker, struct error *error) {
   (void)worker, (void)error;
-  struct run run = ((struct run *)context)[index];
+  struct sorted_run run = ((struct sorted_run *)context)[index];
   if (run.next != run.end)
     qsort(run.next, (size_t)(run.end - run.next), sizeof *run.next, compare_values);
   return SQLITE_OK;
 }
 
 /* Restores a heap of runs, with the least next value on top, below `at`. */
-static void sift_down(struct run *runs, int count, int at) {
+static void sift_down(struct sorted_run *runs, int count, int at) {
   for (int child = 2 * at + 1; child < count; at = child, child = 2 * at + 1) {
     child += child + 1 < count && compare_values(runs[child + 1].next, runs[child].next) < 0;
     if (compare_values(runs[child].next, runs[at].next) > 0)
       return;
-    struct run parent = runs[at];
+    struct sorted_run parent = runs[at];
     runs[at] = runs[child];
     runs[child] = parent;
   }
 }
 
-static int merge_runs(struct run *runs, int count, struct dictionary *dictionary) {
+static int merge_runs(struct sorted_run *runs, int count, struct dictionary *dictionary) {
   for (int at = count / 2; at >= 0; at--)
     sift_down(runs, count, at);
   while (count > 0) {
@@ -133,12 +133,13 @@ static int finish(struct gathering *gathering, struct dictionary **result, struc
   size_t count = gathering->added.count, run_count = (count + LEAST_RUN - 1) / LEAST_RUN;
   if (run_count > (size_t)parallel_width())
     run_count = (size_t)parallel_width();
-  struct run runs[PARALLEL_LIMIT + 1];
+  struct sorted_run runs[PARALLEL_LIMIT + 1];
   for (size_t i = 0; i < run_count; i++)
-    runs[i] = (struct run){added + count * i / run_count, added + count * (i + 1) / run_count};
+    runs[i] =
+        (struct sorted_run){added + count * i / run_count, added + count * (i + 1) / run_count};
   const struct value_set *known = gathering->known ? &gathering->known->set : NULL;
-  runs[run_count] = known ? (struct run){known->values, known->values + known->count}
-                          : (struct run){&null, &null + 1};
+  runs[run_count] = known ? (struct sorted_run){known->values, known->values + known->count}
+                          : (struct sorted_run){&null, &null + 1};
   struct dictionary *dictionary = calloc(1, sizeof *dictionary);
   if (!dictionary)
     return error_no_memory(error);

@@ -41,7 +41,7 @@ struct layout {
   unsigned types;       /* bit 1 << SQLITE_INTEGER and so on, for every type that may occur */
   struct hash identity; /* equal when equal values have equal codes */
 
-  const struct layout *whole; /* these two are set by layout_split() */
+  const struct layout *whole; /* these two are set by layout_leading() */
   int shift;
   const struct layout *finer; /* and these two by layout_further() */
   int packed_bits;
@@ -104,8 +104,8 @@ int layout_bits(const struct layout *layout);
 /* The layout of the first `bits` of those, from 1 up, of any layout but LAYOUT_TEXT. It is read and
  * cached like any other, but its codes are those of leading_of(), so 0 is NULL only if `nullable`.
  * With more bits each bucket is cut in two, until `shift` is 0. */
-MUST_USE int layout_split(struct source *source, const struct layout *layout, int bits,
-                          const struct layout **leading, struct error *error);
+MUST_USE int layout_leading(struct source *source, const struct layout *layout, int bits,
+                            const struct layout **leading, struct error *error);
 
 /* The next 1, 2 or 4 bits after those of `leading`, packed into bytes from their low end. With them
  * a row's code in the layout `finer` is (its bucket << bits | them) - nullable * (2^bits - 1). */

@@ -63,8 +63,8 @@ static int open_split(struct splitting splitting, const struct layout **split,
   return status;
 }
 
-int layout_split(struct source *source, const struct layout *layout, int bits,
-                 const struct layout **leading, struct error *error) {
+int layout_leading(struct source *source, const struct layout *layout, int bits,
+                   const struct layout **leading, struct error *error) {
   int shift = layout_bits(layout) > bits ? layout_bits(layout) - bits : 0;
   return open_split((struct splitting){source, layout_opened(layout), .shift = shift}, leading,
                     error);

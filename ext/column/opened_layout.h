@@ -23,7 +23,7 @@ struct opened_layout {
   struct code_range *ranges;
   int leaf_count;
 
-  struct opened_layout *splits; /* from layout_split() */
+  struct opened_layout *splits; /* from layout_leading() */
   int chosen_bits;              /* the leading bits that the last query used by itself, or 0 */
 
   bool knows_uniqueness;

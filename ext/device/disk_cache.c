@@ -143,18 +143,18 @@ static void trim(DIR *folder) {
 }
 
 /* Takes over the descriptor, which may be -1. */
-static DIR *open_listing(int folder) {
-  DIR *listing = folder < 0 ? NULL : fdopendir(folder);
-  if (!listing && folder >= 0)
+static DIR *open_entries(int folder) {
+  DIR *entries = folder < 0 ? NULL : fdopendir(folder);
+  if (!entries && folder >= 0)
     close(folder);
-  return listing;
+  return entries;
 }
 
 void disk_cache_write(struct disk_key key, const unsigned char *binary, size_t length) {
-  DIR *listing = open_listing(open_folder(true));
-  if (!listing)
+  DIR *entries = open_entries(open_folder(true));
+  if (!entries)
     return;
-  int folder = dirfd(listing);
+  int folder = dirfd(entries);
   char name[NAME_SIZE], unfinished[NAME_SIZE + 16];
   name_file(key, name);
   (void)snprintf(unfinished, sizeof unfinished, "%s.%d", name, (int)gettid());
@@ -166,8 +166,8 @@ void disk_cache_write(struct disk_key key, const unsigned char *binary, size_t l
     if (close(file) != 0 || !whole || renameat(folder, unfinished, folder, name) != 0)
       unlinkat(folder, unfinished, 0);
   }
-  trim(listing);
-  closedir(listing);
+  trim(entries);
+  closedir(entries);
 }
 
 bool disk_cache_is_usable(void) {
@@ -180,14 +180,14 @@ bool disk_cache_is_usable(void) {
 }
 
 bool disk_cache_has(struct hash source, const struct hash *device) {
-  DIR *listing = open_listing(open_folder(false));
-  if (!listing)
+  DIR *entries = open_entries(open_folder(false));
+  if (!entries)
     return false;
   char name[NAME_SIZE];
   name_file((struct disk_key){source, device ? *device : source}, name);
-  bool has = device && faccessat(dirfd(listing), name, R_OK, AT_EACCESS) == 0;
-  for (const struct dirent *found; !device && !has && (found = readdir(listing));)
+  bool has = device && faccessat(dirfd(entries), name, R_OK, AT_EACCESS) == 0;
+  for (const struct dirent *found; !device && !has && (found = readdir(entries));)
     has = strncmp(found->d_name, name, HASH_DIGITS) == 0;
-  closedir(listing);
+  closedir(entries);
   return has;
 }

@@ -74,7 +74,7 @@ static void describe_stage(struct description *description, const struct stage *
   describe_steps(description, pipeline);
   const char *operation = stage == description->run->histogram ? "rank"
                           : pipeline->sink == SINK_JOIN_TABLE  ? "build"
-                          : pipeline->sink == SINK_GROUPING    ? "group"
+                          : pipeline->sink == SINK_GROUP_TABLE ? "group"
                                                                : "compact";
   uint64_t shape = stage->kernel.source.key.high;
   struct report_step *sink =

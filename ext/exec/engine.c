@@ -106,7 +106,7 @@ static void start(void *context) {
   cursor->deadline = cost_deadline(&cursor->forecast);
   run_compile(&cursor->run);
   result_start(&cursor->result);
-  const struct grouping *cells = run_last_stage(&cursor->run)->pipeline->cells;
+  const struct group_table *cells = run_last_stage(&cursor->run)->pipeline->cells;
   if (cells && cells->report && cursor->result.span.end < cursor->result.span.batch_end)
     arena_fail(&cursor->arena, SUMS_IN_DOUBT, "rows would go out before every sum is checked");
   cursor->deadline = INFINITY;

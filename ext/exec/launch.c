@@ -152,7 +152,7 @@ static void count_scanned(struct stage *stage, const struct span *span) {
   int64_t rows = span->end - span->begin;
   stage->rows += rows;
   if (pipeline->cells)
-    stage->bytes += rows * grouping_cell_words(pipeline->cells) * (int64_t)sizeof(uint64_t);
+    stage->bytes += rows * group_table_cell_words(pipeline->cells) * (int64_t)sizeof(uint64_t);
   for (int i = 0; i < stage->kernel.column_count; i++) {
     const struct array *array = stage->kernel.columns[i];
     if (array->input == pipeline->input && array->kind == ARRAY_COLUMN)

@@ -21,7 +21,7 @@ struct placement {
 };
 
 /* Consecutive pieces that come from one buffer. */
-struct run {
+struct piece_run {
   int first, end;
   struct placement from;
   struct device_buffer *buffer; /* NULL if they have to be uploaded */
@@ -34,7 +34,7 @@ struct request {
   const struct batch *batch;
   const struct layout *layout;
   struct batch_map map;
-  struct run *runs;
+  struct piece_run *runs;
   int run_count;
 };
 
@@ -82,16 +82,16 @@ static int upload(struct request *request, struct device_buffer **buffer, struct
   return status;
 }
 
-static int64_t run_rows(const struct request *request, const struct run *run) {
+static int64_t run_rows(const struct request *request, const struct piece_run *run) {
   return request->map.places[run->end].row - request->map.places[run->first].row;
 }
 
-static size_t run_text_bytes(const struct request *request, const struct run *run) {
+static size_t run_text_bytes(const struct request *request, const struct piece_run *run) {
   return request->map.places[run->end].byte - request->map.places[run->first].byte;
 }
 
 static void find_runs(struct request *request) {
-  struct run *run = NULL;
+  struct piece_run *run = NULL;
   for (int i = 0; i < request->map.count; i++) {
     struct placement from;
     if (!read_placement(request, request->map.pieces[i], &from))
@@ -101,14 +101,14 @@ static void find_runs(struct request *request) {
         (from.layout.width == 0 || from.place.row == run->from.place.row + run_rows(request, run));
     if (!continues) {
       run = &request->runs[request->run_count++];
-      *run = (struct run){.first = i, .from = from};
+      *run = (struct piece_run){.first = i, .from = from};
     }
     run->end = i + 1;
   }
 }
 
 /* Returns how many bytes that saves uploading. */
-static size_t hold_run(struct request *request, struct run *run) {
+static size_t hold_run(struct request *request, struct piece_run *run) {
   struct layout *old = &run->from.layout;
   if (old->width == 0 || !recode_pays(request->queue, old, request->layout, run_rows(request, run)))
     return 0;
@@ -131,7 +131,7 @@ static void release_runs(struct request *request) {
   }
 }
 
-static int upload_run(const struct request *request, struct run *run, struct error *error) {
+static int upload_run(const struct request *request, struct piece_run *run, struct error *error) {
   struct batch rows = {.first_row = request->batch->first_row + request->map.places[run->first].row,
                        .rows = run_rows(request, run)};
   struct request part = {request->queue, request->source, &rows, .layout = request->layout};
@@ -140,7 +140,7 @@ static int upload_run(const struct request *request, struct run *run, struct err
 }
 
 /* Offsets are moved as if they were integers whose base changes. */
-static int move_text(const struct request *request, const struct run *run,
+static int move_text(const struct request *request, const struct piece_run *run,
                      struct device_buffer *buffer, struct error *error) {
   struct batch_place from = run->from.place, to = request->map.places[run->first];
   struct layout new = {.width = 8, .high = UINT64_MAX}, old = new;
@@ -155,8 +155,8 @@ static int move_text(const struct request *request, const struct run *run,
   return queue_copy(request->queue, buffer, to.byte, run->buffer, from.byte, bytes, error);
 }
 
-static int move_run(const struct request *request, struct run *run, struct device_buffer *buffer,
-                    struct error *error) {
+static int move_run(const struct request *request, struct piece_run *run,
+                    struct device_buffer *buffer, struct error *error) {
   int status = run->buffer ? SQLITE_OK : upload_run(request, run, error);
   if (status != SQLITE_OK)
     return status;

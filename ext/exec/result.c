@@ -59,8 +59,8 @@ static void next_window(struct result *result) {
   read_window(result, 0);
 }
 
-/* Appends the first window of a span. False if a grouping was full, and has grown for another try.
- * One read brings the header and the first rows, so the header lands on the rows before. */
+/* Appends the first window of a span. False if a group table was full, and has grown for another
+ * try. One read brings the header and the first rows, so the header lands on the rows before. */
 static bool first_window(struct result *result) {
   struct run *run = result->run;
   size_t row_bytes = row_words(result) * sizeof(uint64_t);

@@ -16,7 +16,7 @@ static bool is_read(const struct run *run, const struct pipeline *pipeline) {
   if (pipeline->sink == SINK_JOIN_TABLE)
     return is_needed(run, pipeline->join_table->bits) ||
            is_needed(run, pipeline->join_table->heads);
-  return pipeline->sink == SINK_ROWS || is_needed(run, pipeline->grouping->cells);
+  return pipeline->sink == SINK_ROWS || is_needed(run, pipeline->group_table->cells);
 }
 
 static void generate(struct run *run, struct stage *stage, const struct pipeline *pipeline) {
@@ -113,7 +113,7 @@ void run_tables_before(struct run *run, const struct stage *end) {
 }
 
 /* The header usually comes with the first result rows. But a key range that was made from a full
- * grouping may leave the last stage nothing to scan, and so no rows to read. */
+ * group table may leave the last stage nothing to scan, and so no rows to read. */
 static bool grows_for_key_ranges(struct run *run) {
   if (run_last_stage(run)->pipeline->key_range_count == 0)
     return false;
@@ -129,13 +129,13 @@ void run_tables(struct run *run) {
 }
 
 bool run_grow(struct run *run, const struct header *header) {
-  if (header->full_grouping == UINT32_MAX)
+  if (header->full_group_table == UINT32_MAX)
     arena_fail(run->arena, SUMS_IN_DOUBT, "a sum is in doubt");
-  for (int i = 0; i < run->stage_count && header->full_grouping; i++) {
-    const struct grouping *grouping = run->stages[i].pipeline->grouping;
-    if (!grouping || grouping->number->bits != header->full_grouping)
+  for (int i = 0; i < run->stage_count && header->full_group_table; i++) {
+    const struct group_table *group_table = run->stages[i].pipeline->group_table;
+    if (!group_table || group_table->number->bits != header->full_group_table)
       continue;
-    uint64_t capacity = grouping->capacity->bits;
+    uint64_t capacity = group_table->capacity->bits;
     if (capacity >= MOST_CELLS)
       arena_fail(run->arena, SIEVE_DECLINED, "there are too many groups for one table");
     uint64_t wanted = capacity * 2;
@@ -143,9 +143,9 @@ bool run_grow(struct run *run, const struct header *header) {
            (double)wanted < 1.5 * run->stages[i].pipeline->most_rows)
       wanted *= 2;
     for (int k = 0; k < run->stage_count; k++) {
-      const struct grouping *other = run->stages[k].pipeline->grouping;
-      if (other && other->capacity == grouping->capacity)
-        grouping_resize(other, wanted);
+      const struct group_table *other = run->stages[k].pipeline->group_table;
+      if (other && other->capacity == group_table->capacity)
+        group_table_resize(other, wanted);
     }
     return true;
   }

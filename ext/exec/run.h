@@ -16,7 +16,7 @@
 
 /* As in kernels/scan/launch.cl. */
 struct header {
-  uint64_t full_grouping; /* or UINT32_MAX, if a sum is in doubt */
+  uint64_t full_group_table; /* or UINT32_MAX, if a sum is in doubt */
   uint64_t rows;
   uint32_t stopped, unused;
 };
@@ -90,7 +90,7 @@ void run_tables(struct run *run);
 /* The same for the stages whose tables `end` may read. */
 void run_tables_before(struct run *run, const struct stage *end);
 
-/* If the header names a hashed grouping that is full, enlarges it and returns true. Fails with
+/* If the header names a hashed group table that is full, enlarges it and returns true. Fails with
  * SUMS_IN_DOUBT if it says that. */
 bool run_grow(struct run *run, const struct header *header);
 

@@ -8,9 +8,9 @@ enum {
 
 void top_select(struct run *run) {
   const struct top_rows *top = &run->plan->top;
-  const struct array *cells = top->histogram->grouping->cells;
+  const struct array *cells = top->histogram->group_table->cells;
   size_t offset = run->offsets[cells->number];
-  uint64_t count = top->histogram->grouping->capacity->bits - 1;
+  uint64_t count = top->histogram->group_table->capacity->bits - 1;
   uint64_t *rows = arena_array(run->arena, count, sizeof *rows);
   uint64_t wanted = (uint64_t)top->wanted; /* among the ranks from `first` on */
   uint64_t span = (uint64_t)top->highest_rank;

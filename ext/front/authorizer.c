@@ -103,8 +103,8 @@ static void check_all(void *context) {
     check_function(check, resolution->functions[i]);
 }
 
-int access_check(struct connection *connection, const struct resolution *resolution,
-                 struct error *error) {
+int authorizer_check(struct connection *connection, const struct resolution *resolution,
+                     struct error *error) {
   struct check check = {.connection = connection, .resolution = resolution};
   int status = arena_run(&check.arena, check_all, &check, error);
   arena_clear(&check.arena);

@@ -9,7 +9,7 @@
 #include "front/resolve.h"
 
 /* Declines if anything is denied or ignored. */
-MUST_USE int access_check(struct connection *connection, const struct resolution *resolution,
-                          struct error *error);
+MUST_USE int authorizer_check(struct connection *connection, const struct resolution *resolution,
+                              struct error *error);
 
 #endif

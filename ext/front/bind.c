@@ -18,16 +18,16 @@ void binder_descend(struct binder *binder) {
 
 /* A subquery's column is BINARY where its expression has no collation, and drops a JSON subtype.
  * Neither can be written in SQL, so an expression stays behind its column where they might show. */
-static bool can_stand_for_column(const struct binder *binder, struct phrase *expression) {
+static bool can_stand_for_column(const struct binder *binder, struct ast *expression) {
   const struct resolution *resolution = binder->resolution;
-  return phrase_ungrouped(expression)->kind == PHRASE_COLUMN ||
+  return ast_unwrapped(expression)->kind == AST_COLUMN ||
          (!expression->explicit_collation && !resolution->has_collations &&
           !resolution->builds_json);
 }
 
 static bool has_only_columns(const struct core *core) {
   for (int i = 0; i < core->output_count; i++)
-    if (phrase_ungrouped(core->outputs[i].expression)->kind != PHRASE_COLUMN)
+    if (ast_unwrapped(core->outputs[i].expression)->kind != AST_COLUMN)
       return false;
   return true;
 }
@@ -35,12 +35,12 @@ static bool has_only_columns(const struct core *core) {
 /* Whether an item only filters, joins and projects. */
 static bool can_merge(const struct binder *binder, const struct item *item) {
   const struct select *select = item->select;
-  if (!select || select->core_count > 1 || phrase_child(select->phrase, PHRASE_ORDER) ||
-      phrase_child(select->phrase, PHRASE_LIMIT) || select->is_volatile ||
+  if (!select || select->core_count > 1 || ast_child(select->ast, AST_ORDER) ||
+      ast_child(select->ast, AST_LIMIT) || select->is_volatile ||
       (item->cte && item->cte->materialized))
     return false;
   const struct core *core = select->cores[0];
-  if (core->obstacle || core->grouped || core->phrase->distinct || core->item_count == 0 ||
+  if (core->obstacle || core->grouped || core->ast->distinct || core->item_count == 0 ||
       (core->holds & ~HOLDS_COLUMN))
     return false;
   for (int i = 0; i < core->output_count; i++)
@@ -51,7 +51,7 @@ static bool can_merge(const struct binder *binder, const struct item *item) {
 }
 
 static const char *function_sql(struct binder *binder, const struct item *item,
-                                const struct phrase *arguments) {
+                                const struct ast *arguments) {
   if (arguments->holds & ~HOLDS_VOLATILE)
     arena_fail(binder->arena, SIEVE_DECLINED, "the arguments of %s() are not constants",
                item->table->name);
@@ -66,7 +66,7 @@ static const char *function_sql(struct binder *binder, const struct item *item,
 }
 
 static const char *relation_sql(struct binder *binder, const struct item *item) {
-  const struct phrase *arguments = phrase_child(item->phrase, PHRASE_ARGUMENTS);
+  const struct ast *arguments = ast_child(item->ast, AST_ARGUMENTS);
   if (item->table && item->table->opaque)
     arena_fail(binder->arena, SIEVE_DECLINED, "it reads %s: copy those rows to a table first",
                item->table->name);
@@ -89,8 +89,8 @@ static struct bound_relation *add_relation(struct binder *binder, struct block *
                                            .sql = relation_sql(binder, item),
                                            .columns = item->columns,
                                            .column_count = item->column_count,
-                                           .indexing = item->phrase->indexing,
-                                           .cross = item->phrase->join == JOIN_CROSS,
+                                           .indexing = item->ast->indexing,
+                                           .cross = item->ast->join == JOIN_CROSS,
                                            .left = item->left},
                               .item = item,
                               .number = binder->relation_count,
@@ -147,7 +147,7 @@ static struct instance *add_core(struct binder *binder, struct block *block,
   struct relation *owner = left ? &instance->relations[0]->relation : NULL;
   if (owner)
     owner->left = true;
-  const struct phrase *where = phrase_child(core->phrase, PHRASE_WHERE);
+  const struct ast *where = ast_child(core->ast, AST_WHERE);
   if (where)
     add_conjuncts(binder, block, owner, bind_expression(binder, instance, where->children[0]));
   binder->depth--;
@@ -155,10 +155,10 @@ static struct instance *add_core(struct binder *binder, struct block *block,
 }
 
 static void add_key(struct binder *binder, struct block *block, const struct instance *instance,
-                    struct phrase *phrase) {
-  if (phrase->holds & (HOLDS_SUBQUERY | HOLDS_VOLATILE))
+                    struct ast *ast) {
+  if (ast->holds & (HOLDS_SUBQUERY | HOLDS_VOLATILE))
     binder_decline(binder, "it groups by a subquery, or by a function that is not deterministic");
-  struct expr *key = bind_expression(binder, instance, phrase);
+  struct expr *key = bind_expression(binder, instance, ast);
   for (int i = 0; i < block->key_count; i++)
     if (expr_equal(block->keys[i], key))
       return;
@@ -170,7 +170,7 @@ static struct instance *start_block(struct binder *binder, struct block *block,
   if (core->item_count == 0)
     binder_decline(binder, "a SELECT in it reads no table");
   struct instance *instance = add_core(binder, block, core, outer, false);
-  const struct phrase *group = phrase_child(core->phrase, PHRASE_GROUP);
+  const struct ast *group = ast_child(core->ast, AST_GROUP);
   block->grouped = core->grouped;
   for (int i = 0; group && i < group->count; i++)
     add_key(binder, block, instance, group->children[i]);
@@ -201,10 +201,10 @@ struct subquery_work {
 };
 
 static bool limit_matters(const struct subquery_work *work) {
-  const struct phrase *limit = phrase_child(work->select->phrase, PHRASE_LIMIT);
-  return limit && (work->use == EXPR_IN_SELECT || limit->count > 1 ||
-                   !phrase_is(limit->children[0], EXPR_LITERAL) ||
-                   strcmp(limit->children[0]->name, "1") != 0);
+  const struct ast *limit = ast_child(work->select->ast, AST_LIMIT);
+  return limit &&
+         (work->use == EXPR_IN_SELECT || limit->count > 1 ||
+          !ast_is(limit->children[0], EXPR_LITERAL) || strcmp(limit->children[0]->name, "1") != 0);
 }
 
 static void bind_subquery_block(void *context) {
@@ -212,7 +212,7 @@ static void bind_subquery_block(void *context) {
   struct binder *binder = work->binder;
   const struct core *core = work->select->cores[0];
   if (work->select->core_count > 1 || (core->holds & HOLDS_WINDOW) || limit_matters(work) ||
-      (work->use == EXPR_SUBQUERY && phrase_child(work->select->phrase, PHRASE_ORDER)))
+      (work->use == EXPR_SUBQUERY && ast_child(work->select->ast, AST_ORDER)))
     binder_decline(binder, "a correlated subquery is compound, or has a window, ORDER BY or LIMIT");
   struct block *block = ARENA_NEW(binder->arena, struct block);
   const struct instance *instance = start_block(binder, block, core, work->outer);
@@ -221,7 +221,7 @@ static void bind_subquery_block(void *context) {
     ARENA_PUSH(binder->arena, block->outputs, block->output_count,
                expr_share(output, block->keys, block->key_count));
   }
-  const struct phrase *having = phrase_child(core->phrase, PHRASE_HAVING);
+  const struct ast *having = ast_child(core->ast, AST_HAVING);
   if (having)
     block->having = expr_share(bind_expression(binder, instance, having->children[0]), block->keys,
                                block->key_count);
@@ -230,7 +230,7 @@ static void bind_subquery_block(void *context) {
 
 struct subquery *bind_subquery(struct binder *binder, const struct instance *outer,
                                const struct select *select, enum expr_kind use) {
-  const struct phrase *first = select->cores[select->core_count - 1]->outputs[0].expression;
+  const struct ast *first = select->cores[select->core_count - 1]->outputs[0].expression;
   if (use != EXPR_EXISTS && (select->column_count > 1 || select->unsure[0]))
     binder_decline(binder, "a subquery gives several columns, or one of mixed affinities");
   struct subquery *subquery = ARENA_NEW(binder->arena, struct subquery);
@@ -301,7 +301,7 @@ static bool group_by_results(struct binder *binder, struct block *block,
 
 static bool is_plainly_grouped(const struct select *select) {
   if (!select || select->core_count > 1 || select->is_volatile || !select->cores[0]->grouped ||
-      select->cores[0]->phrase->distinct)
+      select->cores[0]->ast->distinct)
     return false;
   for (int i = 0; i < select->column_count; i++)
     if (select->unsure[i])
@@ -331,8 +331,7 @@ struct binding *bind_core(struct connection *connection, struct arena *arena,
   struct binding *binding = ARENA_NEW(arena, struct binding);
   binding->block = ARENA_NEW(arena, struct block);
   const struct instance *instance = start_block(&binder, binding->block, core, NULL);
-  binding->distinct =
-      core->phrase->distinct && !group_by_results(&binder, binding->block, instance);
+  binding->distinct = core->ast->distinct && !group_by_results(&binder, binding->block, instance);
   core->keeps_distinct = binding->distinct;
   bind_tail(&binder, instance, binding);
   bind_inner(&binder, binding->block);

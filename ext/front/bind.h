@@ -19,7 +19,7 @@ struct binding {
   struct column_type *types; /* of the outputs, as the tail must see them */
   const char *sql;           /* a SELECT that stands alone and gives the outputs */
   const char *hints;         /* as text, which says what parameters they need */
-  const char *tail;          /* all the replacements that were made in the core's phrases */
+  const char *tail;          /* all the replacements that were made in the core's AST nodes */
   int *results;              /* for each result column: the output that it is, or -1 */
   bool distinct;             /* the tail must still apply DISTINCT */
 };

@@ -1,18 +1,17 @@
-/* Resolved phrases to struct expr. */
+/* Resolved AST nodes to struct expr. */
 #include "front/bind_internal.h"
 
 #include "column/source.h"
 
 #include <string.h>
 
-/* An expression of the phrase's type. */
-static struct expr *new_expr(struct binder *binder, enum expr_kind kind,
-                             const struct phrase *phrase) {
+/* An expression of the AST node's type. */
+static struct expr *new_expr(struct binder *binder, enum expr_kind kind, const struct ast *ast) {
   struct expr *expr = ARENA_NEW(binder->arena, struct expr);
   expr->kind = kind;
-  expr->affinity = phrase->type.affinity;
-  expr->collation = phrase->type.collation;
-  expr->explicit_collation = phrase->explicit_collation;
+  expr->affinity = ast->type.affinity;
+  expr->collation = ast->type.collation;
+  expr->explicit_collation = ast->explicit_collation;
   return expr;
 }
 
@@ -21,9 +20,9 @@ static void add_argument(struct binder *binder, struct expr *expr, struct expr *
 }
 
 static struct expr *add_arguments(struct binder *binder, const struct instance *instance,
-                                  struct expr *expr, struct phrase *const *phrases, int count) {
+                                  struct expr *expr, struct ast *const *asts, int count) {
   for (int i = 0; i < count; i++)
-    add_argument(binder, expr, bind_expression(binder, instance, phrases[i]));
+    add_argument(binder, expr, bind_expression(binder, instance, asts[i]));
   return expr;
 }
 
@@ -51,64 +50,62 @@ static const struct instance *find_instance(struct binder *binder, const struct 
 }
 
 static struct expr *bind_column(struct binder *binder, const struct instance *instance,
-                                const struct phrase *phrase) {
-  const struct item *item = phrase->item;
+                                const struct ast *ast) {
+  const struct item *item = ast->item;
   instance = find_instance(binder, instance, item->core);
   const struct instance *merged = instance->merged[item->index];
   if (merged)
-    return bind_expression(binder, merged, merged->core->outputs[phrase->index].expression);
-  if (phrase->index != COLUMN_ROWID) {
-    if (phrase->unsure || sqlite3_strglob("sieve_column:*", phrase->type.name) == 0)
+    return bind_expression(binder, merged, merged->core->outputs[ast->index].expression);
+  if (ast->index != COLUMN_ROWID) {
+    if (ast->unsure || sqlite3_strglob("sieve_column:*", ast->type.name) == 0)
       arena_fail(binder->arena, SIEVE_DECLINED,
                  "column %s of a subquery has no one affinity or name: use CAST and AS",
-                 phrase->type.name);
-    if (item->table && item->table->hidden[phrase->index])
-      arena_fail(binder->arena, SIEVE_DECLINED, "it uses the hidden column %s", phrase->type.name);
-    instance->relations[item->index]->used[phrase->index] = true;
+                 ast->type.name);
+    if (item->table && item->table->hidden[ast->index])
+      arena_fail(binder->arena, SIEVE_DECLINED, "it uses the hidden column %s", ast->type.name);
+    instance->relations[item->index]->used[ast->index] = true;
   }
-  struct expr *expr = new_expr(binder, EXPR_COLUMN, phrase);
+  struct expr *expr = new_expr(binder, EXPR_COLUMN, ast);
   expr->relation = &instance->relations[item->index]->relation;
-  expr->index = phrase->index;
+  expr->index = ast->index;
   return expr;
 }
 
 static struct expr *bind_output(struct binder *binder, const struct instance *instance,
-                                const struct phrase *phrase) {
-  const struct instance *owner = find_instance(binder, instance, phrase->core);
-  if (owner != instance && (phrase->holds & HOLDS_AGGREGATE))
+                                const struct ast *ast) {
+  const struct instance *owner = find_instance(binder, instance, ast->core);
+  if (owner != instance && (ast->holds & HOLDS_AGGREGATE))
     binder_decline(binder, "a subquery names an aggregate of the query around it");
-  return bind_expression(binder, owner, output_expression(phrase));
+  return bind_expression(binder, owner, output_expression(ast));
 }
 
-static struct expr *new_call(struct binder *binder, const struct phrase *phrase) {
-  const struct function *function = phrase->function;
-  struct expr *expr =
-      new_expr(binder, function->aggregate ? EXPR_AGGREGATE : EXPR_FUNCTION, phrase);
-  expr->text = phrase->name;
-  expr->distinct = phrase->distinct && function->aggregate;
+static struct expr *new_call(struct binder *binder, const struct ast *ast) {
+  const struct function *function = ast->function;
+  struct expr *expr = new_expr(binder, function->aggregate ? EXPR_AGGREGATE : EXPR_FUNCTION, ast);
+  expr->text = ast->name;
+  expr->distinct = ast->distinct && function->aggregate;
   expr->built_in = function->built_in;
   expr->deterministic = function->deterministic;
   return expr;
 }
 
 static struct expr *bind_call(struct binder *binder, const struct instance *instance,
-                              const struct phrase *phrase) {
-  const struct phrase *arguments = phrase->children[0],
-                      *filter = phrase_child(phrase, PHRASE_WHERE);
-  if (phrase_child(phrase, PHRASE_WINDOW) || phrase_child(phrase, PHRASE_ORDER))
-    arena_fail(binder->arena, SIEVE_DECLINED, "%s() has ORDER BY or a window", phrase->name);
-  if (phrase->function->aggregate && strncmp(phrase->name, "json", 4) == 0)
-    arena_fail(binder->arena, SIEVE_DECLINED, "only SQLite can run %s()", phrase->name);
-  struct expr *expr = new_call(binder, phrase);
+                              const struct ast *ast) {
+  const struct ast *arguments = ast->children[0], *filter = ast_child(ast, AST_WHERE);
+  if (ast_child(ast, AST_WINDOW) || ast_child(ast, AST_ORDER))
+    arena_fail(binder->arena, SIEVE_DECLINED, "%s() has ORDER BY or a window", ast->name);
+  if (ast->function->aggregate && strncmp(ast->name, "json", 4) == 0)
+    arena_fail(binder->arena, SIEVE_DECLINED, "only SQLite can run %s()", ast->name);
+  struct expr *expr = new_call(binder, ast);
   expr->filter = filter ? bind_expression(binder, instance, filter->children[0]) : NULL;
   return add_arguments(binder, instance, expr, arguments->children, arguments->count);
 }
 
 static struct expr *bind_infix(struct binder *binder, const struct instance *instance,
-                               const struct phrase *phrase) {
+                               const struct ast *ast) {
   struct expr *expr =
-      add_arguments(binder, instance, new_call(binder, phrase), phrase->children, phrase->count);
-  if (*phrase->name != '-') {
+      add_arguments(binder, instance, new_call(binder, ast), ast->children, ast->count);
+  if (*ast->name != '-') {
     struct expr *subject = expr->arguments[0];
     expr->arguments[0] = expr->arguments[1];
     expr->arguments[1] = subject;
@@ -117,14 +114,14 @@ static struct expr *bind_infix(struct binder *binder, const struct instance *ins
 }
 
 static struct expr *bind_case_of(struct binder *binder, const struct instance *instance,
-                                 const struct phrase *phrase) {
-  if (phrase->children[0]->holds & HOLDS_VOLATILE)
+                                 const struct ast *ast) {
+  if (ast->children[0]->holds & HOLDS_VOLATILE)
     binder_decline(binder, "CASE tests a function that is not deterministic");
-  struct expr *expr = new_expr(binder, EXPR_CASE, phrase);
-  for (int i = 1; i < phrase->count; i++) {
-    struct expr *argument = bind_expression(binder, instance, phrase->children[i]);
-    if (i % 2 == 1 && i < phrase->count - 1)
-      argument = combine(binder, EXPR_EQUAL, bind_expression(binder, instance, phrase->children[0]),
+  struct expr *expr = new_expr(binder, EXPR_CASE, ast);
+  for (int i = 1; i < ast->count; i++) {
+    struct expr *argument = bind_expression(binder, instance, ast->children[i]);
+    if (i % 2 == 1 && i < ast->count - 1)
+      argument = combine(binder, EXPR_EQUAL, bind_expression(binder, instance, ast->children[0]),
                          argument);
     add_argument(binder, expr, argument);
   }
@@ -133,9 +130,9 @@ static struct expr *bind_case_of(struct binder *binder, const struct instance *i
 
 /* (a, b) = (c, d) is a = c AND b = d, and so for IS. */
 static struct expr *bind_row_comparison(struct binder *binder, const struct instance *instance,
-                                        const struct phrase *phrase) {
-  const struct phrase *left = phrase->children[0], *right = phrase->children[1];
-  enum expr_kind kind = phrase->operation == EXPR_IS ? EXPR_IS : EXPR_EQUAL;
+                                        const struct ast *ast) {
+  const struct ast *left = ast->children[0], *right = ast->children[1];
+  enum expr_kind kind = ast->operation == EXPR_IS ? EXPR_IS : EXPR_EQUAL;
   if (left->count < 2 || left->count != right->count || left->count > JOIN_LIMIT)
     binder_decline(binder, "it compares very long rows");
   struct expr *all = NULL;
@@ -144,64 +141,62 @@ static struct expr *bind_row_comparison(struct binder *binder, const struct inst
                                bind_expression(binder, instance, right->children[i]));
     all = all ? combine(binder, EXPR_AND, all, one) : one;
   }
-  return phrase->operation == EXPR_NOT_EQUAL ? combine(binder, EXPR_NOT, all, NULL) : all;
+  return ast->operation == EXPR_NOT_EQUAL ? combine(binder, EXPR_NOT, all, NULL) : all;
 }
 
-static bool compares_rows(const struct phrase *phrase) {
-  return (phrase_is(phrase, EXPR_EQUAL) || phrase_is(phrase, EXPR_NOT_EQUAL) ||
-          phrase_is(phrase, EXPR_IS)) &&
-         phrase->children[0]->kind == PHRASE_ROW && phrase->children[1]->kind == PHRASE_ROW;
+static bool compares_rows(const struct ast *ast) {
+  return (ast_is(ast, EXPR_EQUAL) || ast_is(ast, EXPR_NOT_EQUAL) || ast_is(ast, EXPR_IS)) &&
+         ast->children[0]->kind == AST_ROW && ast->children[1]->kind == AST_ROW;
 }
 
 static struct expr *bind_operation(struct binder *binder, const struct instance *instance,
-                                   const struct phrase *phrase) {
-  if (compares_rows(phrase))
-    return bind_row_comparison(binder, instance, phrase);
-  struct expr *expr = new_expr(binder, phrase->operation, phrase);
-  int count = phrase->count;
-  struct phrase *last = count > 0 ? phrase_uncollated(phrase->children[count - 1]) : NULL;
-  if (phrase->operation == EXPR_LITERAL || phrase->operation == EXPR_CAST) {
-    expr->text = phrase->name;
-  } else if (phrase->operation == EXPR_PARAMETER) {
-    expr->index = phrase->index;
-  } else if (last && phrase->operation == EXPR_IS && last->truth) {
+                                   const struct ast *ast) {
+  if (compares_rows(ast))
+    return bind_row_comparison(binder, instance, ast);
+  struct expr *expr = new_expr(binder, ast->operation, ast);
+  int count = ast->count;
+  struct ast *last = count > 0 ? ast_uncollated(ast->children[count - 1]) : NULL;
+  if (ast->operation == EXPR_LITERAL || ast->operation == EXPR_CAST) {
+    expr->text = ast->name;
+  } else if (ast->operation == EXPR_PARAMETER) {
+    expr->index = ast->index;
+  } else if (last && ast->operation == EXPR_IS && last->truth) {
     expr->kind = *last->name == '1' ? EXPR_IS_TRUE : EXPR_IS_FALSE;
     count--;
-  } else if (last && last->kind == PHRASE_SELECT) {
-    expr->subquery = bind_subquery(binder, instance, last->select, phrase->operation);
+  } else if (last && last->kind == AST_SELECT) {
+    expr->subquery = bind_subquery(binder, instance, last->select, ast->operation);
     count--;
-  } else if (last && phrase->operation == EXPR_IN_LIST && count == 2 &&
-             phrase_is(last, EXPR_SUBQUERY)) {
+  } else if (last && ast->operation == EXPR_IN_LIST && count == 2 && ast_is(last, EXPR_SUBQUERY)) {
     binder_decline(binder, "SQLite's versions differ on IN ((SELECT ...)): use one parenthesis");
   }
-  return add_arguments(binder, instance, expr, phrase->children, count);
+  return add_arguments(binder, instance, expr, ast->children, count);
 }
 
-static struct expr *bind_phrase(struct binder *binder, const struct instance *instance,
-                                const struct phrase *phrase) {
-  switch (phrase->kind) {
-  case PHRASE_COLUMN:
-    return bind_column(binder, instance, phrase);
-  case PHRASE_OUTPUT:
-    return bind_output(binder, instance, phrase);
-  case PHRASE_CALL:
-    return bind_call(binder, instance, phrase);
-  case PHRASE_INFIX:
-    return bind_infix(binder, instance, phrase);
-  case PHRASE_CASE_OF:
-    return bind_case_of(binder, instance, phrase);
-  case PHRASE_OPERATION:
-    return bind_operation(binder, instance, phrase);
+static struct expr *bind_ast(struct binder *binder, const struct instance *instance,
+                             const struct ast *ast) {
+  switch (ast->kind) {
+  case AST_COLUMN:
+    return bind_column(binder, instance, ast);
+  case AST_OUTPUT:
+    return bind_output(binder, instance, ast);
+  case AST_CALL:
+    return bind_call(binder, instance, ast);
+  case AST_INFIX:
+    return bind_infix(binder, instance, ast);
+  case AST_CASE_OF:
+    return bind_case_of(binder, instance, ast);
+  case AST_OPERATION:
+    return bind_operation(binder, instance, ast);
   default:
     binder_decline(binder, "it uses a row value other than with =, <> or IS");
   }
 }
 
 struct expr *bind_expression(struct binder *binder, const struct instance *instance,
-                             struct phrase *phrase) {
-  phrase = phrase_ungrouped(phrase);
+                             struct ast *ast) {
+  ast = ast_unwrapped(ast);
   binder_descend(binder);
-  struct expr *expr = bind_phrase(binder, instance, phrase);
+  struct expr *expr = bind_ast(binder, instance, ast);
   binder->depth--;
-  return phrase->negated ? combine(binder, EXPR_NOT, expr, NULL) : expr;
+  return ast->negated ? combine(binder, EXPR_NOT, expr, NULL) : expr;
 }

@@ -36,11 +36,11 @@ struct binder {
 
 _Noreturn void binder_decline(struct binder *binder, const char *reason);
 
-/* Guards a recursion, and counts a phrase. The caller lowers `depth` again. */
+/* Guards a recursion, and counts an AST node. The caller lowers `depth` again. */
 void binder_descend(struct binder *binder);
 
 struct expr *bind_expression(struct binder *binder, const struct instance *instance,
-                             struct phrase *phrase);
+                             struct ast *ast);
 struct subquery *bind_subquery(struct binder *binder, const struct instance *outer,
                                const struct select *select, enum expr_kind use);
 

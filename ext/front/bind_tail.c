@@ -1,6 +1,6 @@
 /* The tail: a core's results, HAVING, windows, ORDER BY and LIMIT, which stay SQLite's. Each key,
  * aggregate, column and call of a user's function in them becomes an output of the block, and its
- * phrase gets a replacement that reads that output with the same affinity and collation. */
+ * AST node gets a replacement that reads that output with the same affinity and collation. */
 #include "front/bind_internal.h"
 
 #include "column/source.h"
@@ -178,16 +178,16 @@ static const char *tail_text(struct tail *tail, const struct expr *expr) {
   return arena_copy(arena, text, strlen(text));
 }
 
-static void replace(struct tail *tail, struct phrase *phrase, const char *text) {
-  phrase->replacement = text;
-  phrase->replaced_in = tail->core;
+static void replace(struct tail *tail, struct ast *ast, const char *text) {
+  ast->replacement = text;
+  ast->replaced_in = tail->core;
 }
 
-static struct expr *bind(struct tail *tail, struct phrase *phrase) {
-  return bind_expression(tail->binder, tail->instance, phrase);
+static struct expr *bind(struct tail *tail, struct ast *ast) {
+  return bind_expression(tail->binder, tail->instance, ast);
 }
 
-static void replace_star(struct tail *tail, struct phrase *star) {
+static void replace_star(struct tail *tail, struct ast *star) {
   const struct core *core = tail->core;
   sqlite3_str *list = arena_builder(tail->binder->arena);
   for (int i = star->index; i < core->output_count && core->outputs[i].source == star; i++) {
@@ -199,61 +199,59 @@ static void replace_star(struct tail *tail, struct phrase *star) {
   replace(tail, star, arena_text(tail->binder->arena, list));
 }
 
-static bool is_aggregate(const struct phrase *phrase) {
-  return phrase->kind == PHRASE_CALL && phrase->function->aggregate &&
-         !phrase_child(phrase, PHRASE_WINDOW);
+static bool is_aggregate(const struct ast *ast) {
+  return ast->kind == AST_CALL && ast->function->aggregate && !ast_child(ast, AST_WINDOW);
 }
 
-static bool is_key(struct tail *tail, struct phrase *phrase) {
-  return tail->computed_keys && phrase->holds == HOLDS_COLUMN && phrase->kind >= PHRASE_OPERATION &&
-         phrase->kind <= PHRASE_INFIX && find_key(tail->block, bind(tail, phrase));
+static bool is_key(struct tail *tail, struct ast *ast) {
+  return tail->computed_keys && ast->holds == HOLDS_COLUMN && ast->kind >= AST_OPERATION &&
+         ast->kind <= AST_INFIX && find_key(tail->block, bind(tail, ast));
 }
 
-static bool is_fused(struct tail *tail, struct phrase *phrase) {
-  return phrase->kind == PHRASE_CALL && !(phrase->holds & ~(HOLDS_COLUMN | HOLDS_AGGREGATE)) &&
-         definition_find(tail->binder->connection, phrase->name) &&
-         is_fused_call(tail, bind(tail, phrase));
+static bool is_fused(struct tail *tail, struct ast *ast) {
+  return ast->kind == AST_CALL && !(ast->holds & ~(HOLDS_COLUMN | HOLDS_AGGREGATE)) &&
+         definition_find(tail->binder->connection, ast->name) &&
+         is_fused_call(tail, bind(tail, ast));
 }
 
 /* `own` is false inside a subquery, whose aggregates are not the block's. */
-static void replace_within(struct tail *tail, struct phrase *phrase, bool own) {
-  if (!phrase ||
-      (phrase->kind == PHRASE_SELECT && (!phrase->select || !phrase->select->correlated)))
+static void replace_within(struct tail *tail, struct ast *ast, bool own) {
+  if (!ast || (ast->kind == AST_SELECT && (!ast->select || !ast->select->correlated)))
     return;
-  if (own && phrase->kind == PHRASE_STAR)
-    replace_star(tail, phrase);
-  else if (phrase->kind == PHRASE_COLUMN
-               ? phrase->item->core == tail->core
-               : own && (is_aggregate(phrase) || is_key(tail, phrase) || is_fused(tail, phrase)))
-    replace(tail, phrase, tail_text(tail, bind(tail, phrase)));
+  if (own && ast->kind == AST_STAR)
+    replace_star(tail, ast);
+  else if (ast->kind == AST_COLUMN
+               ? ast->item->core == tail->core
+               : own && (is_aggregate(ast) || is_key(tail, ast) || is_fused(tail, ast)))
+    replace(tail, ast, tail_text(tail, bind(tail, ast)));
   else
-    for (int i = 0; i < phrase->count; i++)
-      replace_within(tail, phrase->children[i], own && phrase->kind != PHRASE_SELECT);
+    for (int i = 0; i < ast->count; i++)
+      replace_within(tail, ast->children[i], own && ast->kind != AST_SELECT);
 }
 
-static bool has_only_constant_subqueries(const struct phrase *phrase) {
-  if (phrase->kind == PHRASE_OUTPUT)
-    return !(phrase->holds & HOLDS_SUBQUERY);
-  if (phrase_is(phrase, EXPR_SUBQUERY))
-    return !phrase->children[0]->select->correlated && !phrase->unsure;
-  for (int i = 0; i < phrase->count; i++)
-    if (!has_only_constant_subqueries(phrase->children[i]))
+static bool has_only_constant_subqueries(const struct ast *ast) {
+  if (ast->kind == AST_OUTPUT)
+    return !(ast->holds & HOLDS_SUBQUERY);
+  if (ast_is(ast, EXPR_SUBQUERY))
+    return !ast->children[0]->select->correlated && !ast->unsure;
+  for (int i = 0; i < ast->count; i++)
+    if (!has_only_constant_subqueries(ast->children[i]))
       return false;
-  return phrase->kind != PHRASE_SELECT;
+  return ast->kind != AST_SELECT;
 }
 
 /* NULL for an expression that only SQLite should evaluate. */
-static struct expr *bind_hint(struct tail *tail, struct phrase *phrase) {
-  if ((phrase->holds & ~(HOLDS_COLUMN | HOLDS_AGGREGATE | HOLDS_SUBQUERY)) ||
-      !has_only_constant_subqueries(phrase))
+static struct expr *bind_hint(struct tail *tail, struct ast *ast) {
+  if ((ast->holds & ~(HOLDS_COLUMN | HOLDS_AGGREGATE | HOLDS_SUBQUERY)) ||
+      !has_only_constant_subqueries(ast))
     return NULL;
-  return expr_share(bind(tail, phrase), tail->block->outputs, tail->block->output_count);
+  return expr_share(bind(tail, ast), tail->block->outputs, tail->block->output_count);
 }
 
-static bool hint_order(struct tail *tail, const struct phrase *order) {
+static bool hint_order(struct tail *tail, const struct ast *order) {
   struct block *block = tail->block;
   for (int i = 0; order && i < order->count; i++) {
-    const struct phrase *term = order->children[i];
+    const struct ast *term = order->children[i];
     struct ordering ordering = {bind_hint(tail, term->children[0]), term->descending,
                                 term->nulls_first};
     if (!ordering.expr) {
@@ -268,14 +266,13 @@ static bool hint_order(struct tail *tail, const struct phrase *order) {
 static void add_hints(struct tail *tail, bool distinct) {
   const struct core *core = tail->core;
   struct block *block = tail->block;
-  const struct phrase *having = phrase_child(core->phrase, PHRASE_HAVING);
-  const struct phrase *limit = phrase_child(core->select->phrase, PHRASE_LIMIT);
+  const struct ast *having = ast_child(core->ast, AST_HAVING);
+  const struct ast *limit = ast_child(core->select->ast, AST_LIMIT);
   block->having = having ? bind_hint(tail, having->children[0]) : NULL;
   if (core->select->core_count > 1 || (core->holds & HOLDS_WINDOW) ||
-      !hint_order(tail, phrase_child(core->select->phrase, PHRASE_ORDER)))
+      !hint_order(tail, ast_child(core->select->ast, AST_ORDER)))
     return;
-  if ((limit ? limit->holds : !core->select->phrase->tested) || distinct ||
-      (having && !block->having))
+  if ((limit ? limit->holds : !core->select->ast->tested) || distinct || (having && !block->having))
     return;
   if (!limit) { /* EXISTS needs one row */
     block->limit = ARENA_NEW(tail->binder->arena, struct expr);
@@ -320,11 +317,11 @@ static bool takes_over_order(const struct tail *tail, bool distinct) {
 
 /* Where GROUP BY has as many terms as ORDER BY, SQLite sorts the rows for it in the same
  * directions. Groups that tie then come so, and here they are told to. */
-static void break_ties(struct tail *tail, struct phrase *order) {
+static void break_ties(struct tail *tail, struct ast *order) {
   struct block *block = tail->block;
-  const struct phrase *group = phrase_child(tail->core->phrase, PHRASE_GROUP);
+  const struct ast *group = ast_child(tail->core->ast, AST_GROUP);
   if (!group || group->count != order->count || group->count != block->key_count ||
-      block->order_count == 0 || tail->core->phrase->distinct ||
+      block->order_count == 0 || tail->core->ast->distinct ||
       (block->relation_count == 1 && is_indexed(block->keys[0])))
     return;
   int count = order->count;
@@ -357,8 +354,8 @@ static int *find_results(struct tail *tail) {
   const struct core *core = tail->core;
   int *results = arena_array(tail->binder->arena, core->output_count, sizeof *results);
   for (int i = 0; i < core->output_count; i++) {
-    struct phrase *result = phrase_ungrouped(core->outputs[i].expression);
-    bool replaced = result->replaced_in == core || result->kind == PHRASE_COLUMN;
+    struct ast *result = ast_unwrapped(core->outputs[i].expression);
+    bool replaced = result->replaced_in == core || result->kind == AST_COLUMN;
     results[i] = replaced ? output_number(tail->block, bind(tail, result)) : -1;
   }
   return results;
@@ -412,12 +409,12 @@ void bind_tail(struct binder *binder, const struct instance *instance, struct bi
     tail.computed_keys |= block->keys[i]->kind != EXPR_COLUMN;
 
   /* In this order SQLite collects aggregates, and bare columns follow the last min() or max(). */
-  struct phrase *order =
-      core->select->core_count == 1 ? phrase_child(core->select->phrase, PHRASE_ORDER) : NULL;
-  replace_within(&tail, phrase_child(core->phrase, PHRASE_RESULTS), true);
-  replace_within(&tail, phrase_child(core->phrase, PHRASE_WINDOWS), true);
+  struct ast *order =
+      core->select->core_count == 1 ? ast_child(core->select->ast, AST_ORDER) : NULL;
+  replace_within(&tail, ast_child(core->ast, AST_RESULTS), true);
+  replace_within(&tail, ast_child(core->ast, AST_WINDOWS), true);
   replace_within(&tail, order, true);
-  replace_within(&tail, phrase_child(core->phrase, PHRASE_HAVING), true);
+  replace_within(&tail, ast_child(core->ast, AST_HAVING), true);
   add_hints(&tail, binding->distinct);
   if ((block->sorted = order && takes_over_order(&tail, binding->distinct)))
     replace(&tail, order, "");

@@ -44,17 +44,17 @@ static const struct binary {
     {"COLLATE", PRECEDENCE_COLLATE, EXPR_COLLATE},
 };
 
-static struct phrase *parse_above(struct parser *parser, enum precedence least);
+static struct ast *parse_above(struct parser *parser, enum precedence least);
 
-static struct phrase *open_operation(struct parser *parser, enum expr_kind operation) {
-  struct phrase *phrase = phrase_open(parser, PHRASE_OPERATION);
-  phrase->operation = operation;
-  return phrase;
+static struct ast *open_operation(struct parser *parser, enum expr_kind operation) {
+  struct ast *ast = ast_open(parser, AST_OPERATION);
+  ast->operation = operation;
+  return ast;
 }
 
 /* A NULL that the text only implies. */
-static struct phrase *implied_null(struct parser *parser) {
-  struct phrase *null = open_operation(parser, EXPR_LITERAL);
+static struct ast *implied_null(struct parser *parser) {
+  struct ast *null = open_operation(parser, EXPR_LITERAL);
   null->name = "NULL";
   null->start = null->end = parser->consumed;
   return null;
@@ -91,42 +91,42 @@ static int number_parameter(struct parser *parser, const char *name) {
   return (int)number;
 }
 
-static struct phrase *parse_parameter(struct parser *parser) {
-  struct phrase *phrase = open_operation(parser, EXPR_PARAMETER);
-  phrase->index = number_parameter(parser, token_name(parser->arena, parser_advance(parser)));
-  return phrase_close(parser, phrase);
+static struct ast *parse_parameter(struct parser *parser) {
+  struct ast *ast = open_operation(parser, EXPR_PARAMETER);
+  ast->index = number_parameter(parser, token_name(parser->arena, parser_advance(parser)));
+  return ast_close(parser, ast);
 }
 
-void parse_parameters_only(struct parser *parser, struct phrase *phrase) {
+void parse_parameters_only(struct parser *parser, struct ast *ast) {
   int open = 0;
   while (parser->token.kind != TOKEN_END && !parser_at(parser, ";") &&
          (open > 0 || !parser_at(parser, ")"))) {
     open += parser_at(parser, "(") - parser_at(parser, ")");
     if (parser->token.kind == TOKEN_PARAMETER)
-      phrase_add(parser, phrase, parse_parameter(parser));
+      ast_add(parser, ast, parse_parameter(parser));
     else
       parser_advance(parser);
   }
 }
 
-static void add_expressions(struct parser *parser, struct phrase *phrase) {
+static void add_expressions(struct parser *parser, struct ast *ast) {
   do
-    phrase_add(parser, phrase, parse_expression(parser));
+    ast_add(parser, ast, parse_expression(parser));
   while (parser_accept(parser, ","));
 }
 
-struct phrase *parse_expressions(struct parser *parser, enum phrase_kind kind) {
-  struct phrase *list = phrase_open(parser, kind);
+struct ast *parse_expressions(struct parser *parser, enum ast_kind kind) {
+  struct ast *list = ast_open(parser, kind);
   add_expressions(parser, list);
-  return phrase_close(parser, list);
+  return ast_close(parser, list);
 }
 
 /* A frame's bounds are constants. */
-struct phrase *parse_window(struct parser *parser) {
-  struct phrase *window = phrase_open(parser, PHRASE_WINDOW);
+struct ast *parse_window(struct parser *parser) {
+  struct ast *window = ast_open(parser, AST_WINDOW);
   if (!parser_accept(parser, "(")) {
     parse_name(parser);
-    return phrase_close(parser, window);
+    return ast_close(parser, window);
   }
   if (parser_at_name(parser) && !token_is_among(parser->token, "PARTITION RANGE ROWS GROUPS"))
     parse_name(parser);
@@ -135,10 +135,10 @@ struct phrase *parse_window(struct parser *parser) {
     add_expressions(parser, window);
   }
   if (parser_at(parser, "ORDER"))
-    phrase_add(parser, window, parse_order(parser));
+    ast_add(parser, window, parse_order(parser));
   parse_parameters_only(parser, window);
   parser_expect(parser, ")");
-  return phrase_close(parser, window);
+  return ast_close(parser, window);
 }
 
 /* OVER is a keyword only before "(" or a name. */
@@ -148,114 +148,113 @@ static bool accept_over(struct parser *parser) {
          parser_accept(parser, "OVER");
 }
 
-static struct phrase *parse_call(struct parser *parser) {
-  struct phrase *call = phrase_open(parser, PHRASE_CALL);
+static struct ast *parse_call(struct parser *parser) {
+  struct ast *call = ast_open(parser, AST_CALL);
   call->name = function_name(parser, parser_advance(parser));
   if (!parser_accept(parser, "(")) { /* CURRENT_DATE and its kin */
-    struct phrase *none = phrase_open(parser, PHRASE_ARGUMENTS);
+    struct ast *none = ast_open(parser, AST_ARGUMENTS);
     none->start = none->end = parser->consumed;
-    phrase_add(parser, call, none);
-    return phrase_close(parser, call);
+    ast_add(parser, call, none);
+    return ast_close(parser, call);
   }
   if (!(call->distinct = parser_accept(parser, "DISTINCT")))
     parser_accept(parser, "ALL");
   bool none = parser_accept(parser, "*") || token_is_among(parser->token, ") ORDER");
-  phrase_add(parser, call,
-             none ? phrase_open(parser, PHRASE_ARGUMENTS)
-                  : parse_expressions(parser, PHRASE_ARGUMENTS));
+  ast_add(parser, call,
+          none ? ast_open(parser, AST_ARGUMENTS) : parse_expressions(parser, AST_ARGUMENTS));
   if (parser_at(parser, "ORDER"))
-    phrase_add(parser, call, parse_order(parser));
+    ast_add(parser, call, parse_order(parser));
   parser_expect(parser, ")");
   if (parser_at(parser, "FILTER") && token_is(parser_peek(parser), "(")) {
     parser_advance(parser);
     parser_advance(parser);
     parser_expect(parser, "WHERE");
-    phrase_add(parser, call, parse_expressions(parser, PHRASE_WHERE));
+    ast_add(parser, call, parse_expressions(parser, AST_WHERE));
     parser_expect(parser, ")");
   }
   if (accept_over(parser))
-    phrase_add(parser, call, parse_window(parser));
-  return phrase_close(parser, call);
+    ast_add(parser, call, parse_window(parser));
+  return ast_close(parser, call);
 }
 
-static struct phrase *parse_column_name(struct parser *parser) {
-  struct phrase *phrase = phrase_open(parser, PHRASE_NAME);
-  phrase->quoted = parser->token.kind == TOKEN_QUOTED;
-  phrase->name = parse_name(parser);
-  while (!phrase->schema && parser_accept(parser, ".")) {
-    phrase->schema = phrase->qualifier;
-    phrase->qualifier = phrase->name;
-    phrase->name = parse_name(parser);
+static struct ast *parse_column_name(struct parser *parser) {
+  struct ast *ast = ast_open(parser, AST_NAME);
+  ast->quoted = parser->token.kind == TOKEN_QUOTED;
+  ast->name = parse_name(parser);
+  while (!ast->schema && parser_accept(parser, ".")) {
+    ast->schema = ast->qualifier;
+    ast->qualifier = ast->name;
+    ast->name = parse_name(parser);
   }
-  return phrase_close(parser, phrase);
+  return ast_close(parser, ast);
 }
 
-static struct phrase *parse_case(struct parser *parser) {
-  struct phrase *phrase = open_operation(parser, EXPR_CASE);
+static struct ast *parse_case(struct parser *parser) {
+  struct ast *ast = open_operation(parser, EXPR_CASE);
   parser_advance(parser);
   if (!parser_at(parser, "WHEN")) {
-    phrase->kind = PHRASE_CASE_OF;
-    phrase_add(parser, phrase, parse_expression(parser));
+    ast->kind = AST_CASE_OF;
+    ast_add(parser, ast, parse_expression(parser));
   }
   do {
     parser_expect(parser, "WHEN");
-    phrase_add(parser, phrase, parse_expression(parser));
+    ast_add(parser, ast, parse_expression(parser));
     parser_expect(parser, "THEN");
-    phrase_add(parser, phrase, parse_expression(parser));
+    ast_add(parser, ast, parse_expression(parser));
   } while (parser_at(parser, "WHEN"));
-  phrase_add(parser, phrase,
-             parser_accept(parser, "ELSE") ? parse_expression(parser) : implied_null(parser));
+  ast_add(parser, ast,
+          parser_accept(parser, "ELSE") ? parse_expression(parser) : implied_null(parser));
   parser_expect(parser, "END");
-  return phrase_close(parser, phrase);
+  return ast_close(parser, ast);
 }
 
-static struct phrase *parse_cast(struct parser *parser) {
-  struct phrase *phrase = open_operation(parser, EXPR_CAST);
+static struct ast *parse_cast(struct parser *parser) {
+  struct ast *ast = open_operation(parser, EXPR_CAST);
   parser_advance(parser);
   parser_expect(parser, "(");
-  phrase_add(parser, phrase, parse_expression(parser));
+  ast_add(parser, ast, parse_expression(parser));
   parser_expect(parser, "AS");
   const char *type = parser->token.start;
-  parse_parameters_only(parser, phrase);
-  if (phrase->count > 1)
+  parse_parameters_only(parser, ast);
+  if (ast->count > 1)
     parser_fail(parser);
-  phrase->name = parser->consumed > type ? text_of(parser, type, parser->consumed) : "NUMERIC";
+  ast->name = parser->consumed > type ? text_of(parser, type, parser->consumed) : "NUMERIC";
   parser_expect(parser, ")");
-  return phrase_close(parser, phrase);
+  return ast_close(parser, ast);
 }
 
-static struct phrase *parse_parenthesised(struct parser *parser) {
-  struct phrase *phrase = open_operation(parser, EXPR_SUBQUERY);
+static struct ast *parse_parenthesised(struct parser *parser) {
+  struct ast *ast = open_operation(parser, EXPR_SUBQUERY);
   if (parser_accept(parser, "EXISTS"))
-    phrase->operation = EXPR_EXISTS;
+    ast->operation = EXPR_EXISTS;
   parser_expect(parser, "(");
-  if (phrase->operation == EXPR_EXISTS || parser_at_select(parser)) {
-    phrase_add(parser, phrase, parse_select(parser));
-    phrase->children[0]->tested = phrase->operation == EXPR_EXISTS;
+  if (ast->operation == EXPR_EXISTS || parser_at_select(parser)) {
+    ast_add(parser, ast, parse_select(parser));
+    ast->children[0]->tested = ast->operation == EXPR_EXISTS;
   } else {
-    add_expressions(parser, phrase);
-    phrase->kind = phrase->count > 1 ? PHRASE_ROW : PHRASE_GROUPING;
+    add_expressions(parser, ast);
+    ast->kind = ast->count > 1 ? AST_ROW : AST_PARENTHESES;
   }
   parser_expect(parser, ")");
-  return phrase_close(parser, phrase);
+  return ast_close(parser, ast);
 }
 
-static struct phrase *parse_prefixed(struct parser *parser, enum expr_kind operation) {
-  struct phrase *phrase = open_operation(parser, operation);
+static struct ast *parse_prefixed(struct parser *parser, enum expr_kind operation) {
+  struct ast *ast = open_operation(parser, operation);
   parser_advance(parser);
-  phrase_add(parser, phrase,
-             parse_above(parser, operation == EXPR_NOT ? PRECEDENCE_NOT : PRECEDENCE_UNARY));
-  return phrase_close(parser, phrase);
+  ast_add(parser, ast,
+          parse_above(parser, operation == EXPR_NOT ? PRECEDENCE_NOT : PRECEDENCE_UNARY));
+  return ast_close(parser, ast);
 }
 
-static struct phrase *parse_literal(struct parser *parser) {
-  struct phrase *phrase = open_operation(parser, EXPR_LITERAL);
+static struct ast *parse_literal(struct parser *parser) {
+  struct ast *ast = open_operation(parser, EXPR_LITERAL);
   struct token token = parser_advance(parser);
-  phrase->name = token.kind == TOKEN_WORD ? "NULL" : text_of(parser, token.start, token.end);
-  return phrase_close(parser, phrase);
+  ast->name = token.kind == TOKEN_WORD ? "NULL" : text_of(parser, token.start, token.end);
+  return ast_close(parser, ast);
 }
 
-static struct phrase *parse_operand(struct parser *parser) {
+static struct ast *parse_operand(struct parser *parser) {
   enum token_kind kind = parser->token.kind;
   if (kind == TOKEN_NUMBER || kind == TOKEN_BLOB || parser_at(parser, "NULL") ||
       (kind == TOKEN_STRING && !token_is(parser_peek(parser), ".")))
@@ -282,33 +281,33 @@ static struct phrase *parse_operand(struct parser *parser) {
   return parse_column_name(parser);
 }
 
-static void parse_in(struct parser *parser, struct phrase *phrase) {
+static void parse_in(struct parser *parser, struct ast *ast) {
   if (!parser_accept(parser, "(")) {
-    phrase->operation = EXPR_IN_SELECT;
-    phrase_add(parser, phrase, parse_implied_select(parser));
+    ast->operation = EXPR_IN_SELECT;
+    ast_add(parser, ast, parse_implied_select(parser));
     return;
   }
   if (parser_at_select(parser)) {
-    phrase->operation = EXPR_IN_SELECT;
-    phrase_add(parser, phrase, parse_select(parser));
+    ast->operation = EXPR_IN_SELECT;
+    ast_add(parser, ast, parse_select(parser));
   } else if (!parser_at(parser, ")")) {
-    add_expressions(parser, phrase);
+    add_expressions(parser, ast);
   }
   parser_expect(parser, ")");
 }
 
-static void parse_is(struct parser *parser, struct phrase *phrase, struct token word) {
+static void parse_is(struct parser *parser, struct ast *ast, struct token word) {
   if (!token_is(word, "IS")) {
-    phrase->negated = !token_is(word, "ISNULL");
-    phrase_add(parser, phrase, implied_null(parser));
+    ast->negated = !token_is(word, "ISNULL");
+    ast_add(parser, ast, implied_null(parser));
     return;
   }
-  phrase->negated = parser_accept(parser, "NOT");
+  ast->negated = parser_accept(parser, "NOT");
   if (parser_accept(parser, "DISTINCT")) {
     parser_expect(parser, "FROM");
-    phrase->negated = !phrase->negated;
+    ast->negated = !ast->negated;
   }
-  phrase_add(parser, phrase, parse_above(parser, PRECEDENCE_ORDER));
+  ast_add(parser, ast, parse_above(parser, PRECEDENCE_ORDER));
 }
 
 static const struct binary *find_binary(struct token token) {
@@ -319,48 +318,48 @@ static const struct binary *find_binary(struct token token) {
 }
 
 /* Reads an operator and what follows it. */
-static struct phrase *parse_operation(struct parser *parser, struct phrase *left) {
-  struct phrase *phrase = phrase_open(parser, PHRASE_OPERATION);
-  phrase->start = left->start;
-  phrase_add(parser, phrase, left);
-  if ((phrase->negated = parser_accept(parser, "NOT")) &&
+static struct ast *parse_operation(struct parser *parser, struct ast *left) {
+  struct ast *ast = ast_open(parser, AST_OPERATION);
+  ast->start = left->start;
+  ast_add(parser, ast, left);
+  if ((ast->negated = parser_accept(parser, "NOT")) &&
       !token_is_among(parser->token, "NULL BETWEEN IN LIKE GLOB REGEXP MATCH"))
     parser_fail(parser);
   struct token word = parser_advance(parser);
   const struct binary *binary = find_binary(word);
-  phrase->operation = binary ? binary->operation : EXPR_IS; /* NOT NULL */
-  if (phrase->operation == EXPR_IS) {
-    parse_is(parser, phrase, word);
-  } else if (phrase->operation == EXPR_IN_LIST) {
-    parse_in(parser, phrase);
-  } else if (phrase->operation == EXPR_COLLATE) {
-    phrase->name = parse_name(parser);
+  ast->operation = binary ? binary->operation : EXPR_IS; /* NOT NULL */
+  if (ast->operation == EXPR_IS) {
+    parse_is(parser, ast, word);
+  } else if (ast->operation == EXPR_IN_LIST) {
+    parse_in(parser, ast);
+  } else if (ast->operation == EXPR_COLLATE) {
+    ast->name = parse_name(parser);
   } else {
-    if (phrase->operation == EXPR_BETWEEN) {
-      phrase_add(parser, phrase, parse_above(parser, PRECEDENCE_NOT));
+    if (ast->operation == EXPR_BETWEEN) {
+      ast_add(parser, ast, parse_above(parser, PRECEDENCE_NOT));
       parser_expect(parser, "AND");
     }
-    phrase_add(parser, phrase, parse_above(parser, binary->precedence + 1));
+    ast_add(parser, ast, parse_above(parser, binary->precedence + 1));
   }
-  if (phrase->operation == EXPR_FUNCTION) {
-    phrase->kind = PHRASE_INFIX;
-    phrase->name = function_name(parser, word);
+  if (ast->operation == EXPR_FUNCTION) {
+    ast->kind = AST_INFIX;
+    ast->name = function_name(parser, word);
     if (word.kind == TOKEN_WORD && parser_accept(parser, "ESCAPE"))
-      phrase_add(parser, phrase, parse_above(parser, PRECEDENCE_ORDER));
+      ast_add(parser, ast, parse_above(parser, PRECEDENCE_ORDER));
   }
-  return phrase_close(parser, phrase);
+  return ast_close(parser, ast);
 }
 
 /* An expression whose operators bind at least as tightly as `least`. */
-static struct phrase *parse_above(struct parser *parser, enum precedence least) {
+static struct ast *parse_above(struct parser *parser, enum precedence least) {
   parser_descend(parser);
-  struct phrase *phrase = parse_operand(parser);
+  struct ast *ast = parse_operand(parser);
   for (const struct binary *next; (next = find_binary(parser->token)) && next->precedence >= least;)
-    phrase = parse_operation(parser, phrase);
+    ast = parse_operation(parser, ast);
   parser_ascend(parser);
-  return phrase;
+  return ast;
 }
 
-struct phrase *parse_expression(struct parser *parser) {
+struct ast *parse_expression(struct parser *parser) {
   return parse_above(parser, PRECEDENCE_OR);
 }

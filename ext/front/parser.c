@@ -76,44 +76,44 @@ void parser_ascend(struct parser *parser) {
   parser->depth--;
 }
 
-struct phrase *phrase_open(struct parser *parser, enum phrase_kind kind) {
+struct ast *ast_open(struct parser *parser, enum ast_kind kind) {
   if (++parser->size > SIZE_LIMIT)
     arena_fail(parser->arena, SIEVE_DECLINED, "the statement has more than %d terms", SIZE_LIMIT);
-  struct phrase *phrase = ARENA_NEW(parser->arena, struct phrase);
-  phrase->kind = kind;
-  phrase->start = phrase->end = parser->token.start;
-  return phrase;
+  struct ast *ast = ARENA_NEW(parser->arena, struct ast);
+  ast->kind = kind;
+  ast->start = ast->end = parser->token.start;
+  return ast;
 }
 
-void phrase_add(struct parser *parser, struct phrase *phrase, struct phrase *child) {
-  ARENA_PUSH(parser->arena, phrase->children, phrase->count, child);
-  if (child->height >= phrase->height)
-    check_depth(parser, phrase->height = child->height + 1);
+void ast_add(struct parser *parser, struct ast *ast, struct ast *child) {
+  ARENA_PUSH(parser->arena, ast->children, ast->count, child);
+  if (child->height >= ast->height)
+    check_depth(parser, ast->height = child->height + 1);
 }
 
-struct phrase *phrase_close(struct parser *parser, struct phrase *phrase) {
-  if (parser->consumed > phrase->start)
-    phrase->end = parser->consumed;
-  return phrase;
+struct ast *ast_close(struct parser *parser, struct ast *ast) {
+  if (parser->consumed > ast->start)
+    ast->end = parser->consumed;
+  return ast;
 }
 
-struct phrase *phrase_child(const struct phrase *phrase, enum phrase_kind kind) {
-  for (int i = 0; phrase && i < phrase->count; i++)
-    if (phrase->children[i]->kind == kind)
-      return phrase->children[i];
+struct ast *ast_child(const struct ast *ast, enum ast_kind kind) {
+  for (int i = 0; ast && i < ast->count; i++)
+    if (ast->children[i]->kind == kind)
+      return ast->children[i];
   return NULL;
 }
 
-struct phrase *phrase_ungrouped(struct phrase *phrase) {
-  while (phrase->kind == PHRASE_GROUPING)
-    phrase = phrase->children[0];
-  return phrase;
+struct ast *ast_unwrapped(struct ast *ast) {
+  while (ast->kind == AST_PARENTHESES)
+    ast = ast->children[0];
+  return ast;
 }
 
-struct phrase *phrase_uncollated(struct phrase *phrase) {
-  while (phrase->kind == PHRASE_GROUPING || phrase_is(phrase, EXPR_COLLATE))
-    phrase = phrase->children[0];
-  return phrase;
+struct ast *ast_uncollated(struct ast *ast) {
+  while (ast->kind == AST_PARENTHESES || ast_is(ast, EXPR_COLLATE))
+    ast = ast->children[0];
+  return ast;
 }
 
 /* WINDOW is a keyword only before a name and AS. */
@@ -129,19 +129,19 @@ static const char *parse_alias(struct parser *parser) {
   return bare || parser_accept(parser, "AS") ? parse_name(parser) : NULL;
 }
 
-static struct phrase *parse_names(struct parser *parser) {
-  struct phrase *names = phrase_open(parser, PHRASE_NAMES);
+static struct ast *parse_names(struct parser *parser) {
+  struct ast *names = ast_open(parser, AST_NAMES);
   parser_expect(parser, "(");
   do {
-    struct phrase *name = phrase_open(parser, PHRASE_NAME);
+    struct ast *name = ast_open(parser, AST_NAME);
     name->name = parse_name(parser);
-    phrase_add(parser, names, phrase_close(parser, name));
+    ast_add(parser, names, ast_close(parser, name));
   } while (parser_accept(parser, ","));
   parser_expect(parser, ")");
-  return phrase_close(parser, names);
+  return ast_close(parser, names);
 }
 
-static void parse_table_name(struct parser *parser, struct phrase *table) {
+static void parse_table_name(struct parser *parser, struct ast *table) {
   table->name = parse_name(parser);
   if (parser_accept(parser, ".")) {
     table->schema = table->name;
@@ -150,22 +150,22 @@ static void parse_table_name(struct parser *parser, struct phrase *table) {
   table->name_end = parser->consumed;
 }
 
-static void parse_table_or_function(struct parser *parser, struct phrase *table) {
+static void parse_table_or_function(struct parser *parser, struct ast *table) {
   parse_table_name(parser, table);
   if (!parser_accept(parser, "("))
     return;
-  phrase_add(parser, table,
-             parser_at(parser, ")") ? phrase_open(parser, PHRASE_ARGUMENTS)
-                                    : parse_expressions(parser, PHRASE_ARGUMENTS));
+  ast_add(parser, table,
+          parser_at(parser, ")") ? ast_open(parser, AST_ARGUMENTS)
+                                 : parse_expressions(parser, AST_ARGUMENTS));
   parser_expect(parser, ")");
 }
 
-static struct phrase *parse_from(struct parser *parser);
+static struct ast *parse_from(struct parser *parser);
 
-static struct phrase *parse_table(struct parser *parser) {
-  struct phrase *table = phrase_open(parser, PHRASE_TABLE);
+static struct ast *parse_table(struct parser *parser) {
+  struct ast *table = ast_open(parser, AST_TABLE);
   if (parser_accept(parser, "(")) {
-    phrase_add(parser, table, parser_at_select(parser) ? parse_select(parser) : parse_from(parser));
+    ast_add(parser, table, parser_at_select(parser) ? parse_select(parser) : parse_from(parser));
     parser_expect(parser, ")");
   } else {
     parse_table_or_function(parser, table);
@@ -179,14 +179,14 @@ static struct phrase *parse_table(struct parser *parser) {
     table->indexing = " NOT INDEXED";
   }
   if (parser_accept(parser, "USING")) {
-    phrase_add(parser, table, parse_names(parser));
+    ast_add(parser, table, parse_names(parser));
   } else if (parser_at(parser, "ON") && !token_is(parser_peek(parser), "CONFLICT")) {
     parser_advance(parser);
-    struct phrase *on = phrase_open(parser, PHRASE_ON);
-    phrase_add(parser, on, parse_expression(parser));
-    phrase_add(parser, table, phrase_close(parser, on));
+    struct ast *on = ast_open(parser, AST_ON);
+    ast_add(parser, on, parse_expression(parser));
+    ast_add(parser, table, ast_close(parser, on));
   }
-  return phrase_close(parser, table);
+  return ast_close(parser, table);
 }
 
 /* Reads what stands between two tables, if anything does. */
@@ -208,19 +208,19 @@ static bool parse_join(struct parser *parser, enum join *join, bool *natural) {
   return parser_accept(parser, "JOIN");
 }
 
-static struct phrase *parse_from(struct parser *parser) {
+static struct ast *parse_from(struct parser *parser) {
   parser_descend(parser);
-  struct phrase *from = phrase_open(parser, PHRASE_FROM);
+  struct ast *from = ast_open(parser, AST_FROM);
   enum join join = JOIN_INNER;
   bool natural = false;
   do {
-    struct phrase *table = parse_table(parser);
+    struct ast *table = parse_table(parser);
     table->join = join;
     table->natural = natural;
-    phrase_add(parser, from, table);
+    ast_add(parser, from, table);
   } while (parse_join(parser, &join, &natural));
   parser_ascend(parser);
-  return phrase_close(parser, from);
+  return ast_close(parser, from);
 }
 
 static bool at_qualified_star(const struct parser *parser) {
@@ -228,176 +228,173 @@ static bool at_qualified_star(const struct parser *parser) {
   return token_is(dot, ".") && token_is(token_next(dot.end), "*");
 }
 
-static struct phrase *parse_result(struct parser *parser) {
+static struct ast *parse_result(struct parser *parser) {
   if (parser_at(parser, "*") || at_qualified_star(parser)) {
-    struct phrase *star = phrase_open(parser, PHRASE_STAR);
+    struct ast *star = ast_open(parser, AST_STAR);
     if (!parser_at(parser, "*")) {
       star->qualifier = parse_name(parser);
       parser_advance(parser);
     }
     parser_advance(parser);
-    return phrase_close(parser, star);
+    return ast_close(parser, star);
   }
-  struct phrase *result = phrase_open(parser, PHRASE_RESULT);
-  phrase_add(parser, result, parse_expression(parser));
+  struct ast *result = ast_open(parser, AST_RESULT);
+  ast_add(parser, result, parse_expression(parser));
   /* Without an alias, SQLite names the column by its text, with the comments that follow it. */
   const char *end = parser->token.start;
   while (is_space_byte(end[-1]))
     end--;
   result->name_end = end;
   result->alias = parse_alias(parser);
-  return phrase_close(parser, result);
+  return ast_close(parser, result);
 }
 
-static struct phrase *parse_results(struct parser *parser) {
-  struct phrase *results = phrase_open(parser, PHRASE_RESULTS);
+static struct ast *parse_results(struct parser *parser) {
+  struct ast *results = ast_open(parser, AST_RESULTS);
   do
-    phrase_add(parser, results, parse_result(parser));
+    ast_add(parser, results, parse_result(parser));
   while (parser_accept(parser, ","));
-  return phrase_close(parser, results);
+  return ast_close(parser, results);
 }
 
-static struct phrase *parse_windows(struct parser *parser) {
-  struct phrase *windows = phrase_open(parser, PHRASE_WINDOWS);
+static struct ast *parse_windows(struct parser *parser) {
+  struct ast *windows = ast_open(parser, AST_WINDOWS);
   parser_advance(parser);
   do {
     parse_name(parser);
     parser_expect(parser, "AS");
-    phrase_add(parser, windows, parse_window(parser));
+    ast_add(parser, windows, parse_window(parser));
   } while (parser_accept(parser, ","));
-  return phrase_close(parser, windows);
+  return ast_close(parser, windows);
 }
 
-static struct phrase *parse_core(struct parser *parser) {
-  struct phrase *core = phrase_open(parser, PHRASE_CORE);
+static struct ast *parse_core(struct parser *parser) {
+  struct ast *core = ast_open(parser, AST_CORE);
   if ((core->values = parser_accept(parser, "VALUES"))) {
     do {
       parser_expect(parser, "(");
-      phrase_add(parser, core, parse_results(parser));
+      ast_add(parser, core, parse_results(parser));
       parser_expect(parser, ")");
     } while (parser_accept(parser, ","));
-    return phrase_close(parser, core);
+    return ast_close(parser, core);
   }
   parser_expect(parser, "SELECT");
   if (!(core->distinct = parser_accept(parser, "DISTINCT")))
     parser_accept(parser, "ALL");
-  phrase_add(parser, core, parse_results(parser));
+  ast_add(parser, core, parse_results(parser));
   if (parser_accept(parser, "FROM"))
-    phrase_add(parser, core, parse_from(parser));
+    ast_add(parser, core, parse_from(parser));
   if (parser_accept(parser, "WHERE"))
-    phrase_add(parser, core, parse_expressions(parser, PHRASE_WHERE));
+    ast_add(parser, core, parse_expressions(parser, AST_WHERE));
   if (parser_accept(parser, "GROUP")) {
     parser_expect(parser, "BY");
-    phrase_add(parser, core, parse_expressions(parser, PHRASE_GROUP));
+    ast_add(parser, core, parse_expressions(parser, AST_GROUP));
   }
   if (parser_accept(parser, "HAVING"))
-    phrase_add(parser, core, parse_expressions(parser, PHRASE_HAVING));
+    ast_add(parser, core, parse_expressions(parser, AST_HAVING));
   if (at_window_clause(parser))
-    phrase_add(parser, core, parse_windows(parser));
-  return phrase_close(parser, core);
+    ast_add(parser, core, parse_windows(parser));
+  return ast_close(parser, core);
 }
 
-struct phrase *parse_order(struct parser *parser) {
-  struct phrase *order = phrase_open(parser, PHRASE_ORDER);
+struct ast *parse_order(struct parser *parser) {
+  struct ast *order = ast_open(parser, AST_ORDER);
   parser_expect(parser, "ORDER");
   parser_expect(parser, "BY");
   do {
-    struct phrase *term = phrase_open(parser, PHRASE_TERM);
-    phrase_add(parser, term, parse_expression(parser));
+    struct ast *term = ast_open(parser, AST_TERM);
+    ast_add(parser, term, parse_expression(parser));
     if (!(term->descending = parser_accept(parser, "DESC")))
       parser_accept(parser, "ASC");
     term->nulls_first = parser_accept(parser, "NULLS") ? token_is(parser_advance(parser), "FIRST")
                                                        : !term->descending;
-    phrase_add(parser, order, phrase_close(parser, term));
+    ast_add(parser, order, ast_close(parser, term));
   } while (parser_accept(parser, ","));
-  return phrase_close(parser, order);
+  return ast_close(parser, order);
 }
 
-static struct phrase *parse_limit(struct parser *parser) {
-  struct phrase *limit = phrase_open(parser, PHRASE_LIMIT);
+static struct ast *parse_limit(struct parser *parser) {
+  struct ast *limit = ast_open(parser, AST_LIMIT);
   parser_advance(parser);
-  phrase_add(parser, limit, parse_expression(parser));
+  ast_add(parser, limit, parse_expression(parser));
   limit->reversed = parser_accept(parser, ",");
   if (limit->reversed || parser_accept(parser, "OFFSET"))
-    phrase_add(parser, limit, parse_expression(parser));
-  return phrase_close(parser, limit);
+    ast_add(parser, limit, parse_expression(parser));
+  return ast_close(parser, limit);
 }
 
-static struct phrase *parse_cte(struct parser *parser) {
-  struct phrase *cte = phrase_open(parser, PHRASE_CTE);
+static struct ast *parse_cte(struct parser *parser) {
+  struct ast *cte = ast_open(parser, AST_CTE);
   cte->name = parse_name(parser);
   if (parser_at(parser, "("))
-    phrase_add(parser, cte, parse_names(parser));
+    ast_add(parser, cte, parse_names(parser));
   parser_expect(parser, "AS");
   bool negated = parser_accept(parser, "NOT");
   cte->materialized = parser_accept(parser, "MATERIALIZED") && !negated;
   parser_expect(parser, "(");
-  phrase_add(parser, cte, parse_select(parser));
+  ast_add(parser, cte, parse_select(parser));
   parser_expect(parser, ")");
-  return phrase_close(parser, cte);
+  return ast_close(parser, cte);
 }
 
-static struct phrase *parse_with(struct parser *parser) {
-  struct phrase *with = phrase_open(parser, PHRASE_WITH);
+static struct ast *parse_with(struct parser *parser) {
+  struct ast *with = ast_open(parser, AST_WITH);
   parser_advance(parser);
   parser_accept(parser, "RECURSIVE");
   do
-    phrase_add(parser, with, parse_cte(parser));
+    ast_add(parser, with, parse_cte(parser));
   while (parser_accept(parser, ","));
-  return phrase_close(parser, with);
+  return ast_close(parser, with);
 }
 
-static struct phrase *parse_select_after(struct parser *parser, struct phrase *with) {
-  struct phrase *select = phrase_open(parser, PHRASE_SELECT);
+static struct ast *parse_select_after(struct parser *parser, struct ast *with) {
+  struct ast *select = ast_open(parser, AST_SELECT);
   if (with) {
     select->start = with->start;
-    phrase_add(parser, select, with);
+    ast_add(parser, select, with);
   }
   for (;;) {
-    phrase_add(parser, select, parse_core(parser));
+    ast_add(parser, select, parse_core(parser));
     if (!token_is_among(parser->token, "UNION INTERSECT EXCEPT"))
       break;
     parser_advance(parser);
     parser_accept(parser, "ALL");
   }
   if (parser_at(parser, "ORDER"))
-    phrase_add(parser, select, parse_order(parser));
+    ast_add(parser, select, parse_order(parser));
   if (parser_at(parser, "LIMIT"))
-    phrase_add(parser, select, parse_limit(parser));
-  return phrase_close(parser, select);
+    ast_add(parser, select, parse_limit(parser));
+  return ast_close(parser, select);
 }
 
-struct phrase *parse_select(struct parser *parser) {
+struct ast *parse_select(struct parser *parser) {
   parser_descend(parser);
-  struct phrase *with = parser_at(parser, "WITH") ? parse_with(parser) : NULL;
-  struct phrase *select = parse_select_after(parser, with);
+  struct ast *with = parser_at(parser, "WITH") ? parse_with(parser) : NULL;
+  struct ast *select = parse_select_after(parser, with);
   parser_ascend(parser);
   return select;
 }
 
-struct phrase *parse_implied_select(struct parser *parser) {
-  struct phrase *select = phrase_open(parser, PHRASE_SELECT),
-                *core = phrase_open(parser, PHRASE_CORE);
-  struct phrase *results = phrase_open(parser, PHRASE_RESULTS),
-                *star = phrase_open(parser, PHRASE_STAR);
-  struct phrase *from = phrase_open(parser, PHRASE_FROM),
-                *table = phrase_open(parser, PHRASE_TABLE);
+struct ast *parse_implied_select(struct parser *parser) {
+  struct ast *select = ast_open(parser, AST_SELECT), *core = ast_open(parser, AST_CORE);
+  struct ast *results = ast_open(parser, AST_RESULTS), *star = ast_open(parser, AST_STAR);
+  struct ast *from = ast_open(parser, AST_FROM), *table = ast_open(parser, AST_TABLE);
   select->implied = core->implied = true;
   parse_table_or_function(parser, table);
-  phrase_add(parser, from, phrase_close(parser, table));
-  phrase_add(parser, results, star);
-  phrase_add(parser, core, results);
-  phrase_add(parser, core, phrase_close(parser, from));
-  phrase_add(parser, select, phrase_close(parser, core));
-  return phrase_close(parser, select);
+  ast_add(parser, from, ast_close(parser, table));
+  ast_add(parser, results, star);
+  ast_add(parser, core, results);
+  ast_add(parser, core, ast_close(parser, from));
+  ast_add(parser, select, ast_close(parser, core));
+  return ast_close(parser, select);
 }
 
-static void parse_target(struct parser *parser, struct phrase *root) {
+static void parse_target(struct parser *parser, struct ast *root) {
   parse_table_name(parser, root);
   parser->syntax->target = root->name;
 }
 
-static void parse_insert(struct parser *parser, struct phrase *root) {
+static void parse_insert(struct parser *parser, struct ast *root) {
   parser_advance(parser);
   if (parser_accept(parser, "OR"))
     parser_advance(parser);
@@ -407,11 +404,11 @@ static void parse_insert(struct parser *parser, struct phrase *root) {
     parse_name(parser);
   if (parser_at(parser, "("))
     parse_names(parser);
-  phrase_add(parser, root, parse_select(parser));
+  ast_add(parser, root, parse_select(parser));
   parse_parameters_only(parser, root);
 }
 
-static void parse_create(struct parser *parser, struct phrase *root) {
+static void parse_create(struct parser *parser, struct ast *root) {
   if (token_is_among(parser->token, "TEMP TEMPORARY"))
     parser_advance(parser);
   if (!(parser->syntax->creates = parser_accept(parser, "TABLE")))
@@ -422,9 +419,9 @@ static void parse_create(struct parser *parser, struct phrase *root) {
   }
   parse_target(parser, root);
   if (!parser->syntax->creates && parser_at(parser, "("))
-    phrase_add(parser, root, parse_names(parser));
+    ast_add(parser, root, parse_names(parser));
   parser_expect(parser, "AS");
-  phrase_add(parser, root, parse_select(parser));
+  ast_add(parser, root, parse_select(parser));
 }
 
 struct syntax *syntax_parse(struct arena *arena, const char *sql) {
@@ -434,19 +431,19 @@ struct syntax *syntax_parse(struct arena *arena, const char *sql) {
                           .syntax = ARENA_NEW(arena, struct syntax),
                           .token = token_next(sql),
                           .consumed = sql};
-  struct phrase *root = parser.syntax->root = phrase_open(&parser, PHRASE_STATEMENT);
-  struct phrase *with = parser_at(&parser, "WITH") ? parse_with(&parser) : NULL;
+  struct ast *root = parser.syntax->root = ast_open(&parser, AST_STATEMENT);
+  struct ast *with = parser_at(&parser, "WITH") ? parse_with(&parser) : NULL;
   if (token_is_among(parser.token, "INSERT REPLACE")) {
     if (with)
-      phrase_add(&parser, root, with);
+      ast_add(&parser, root, with);
     parse_insert(&parser, root);
   } else if (!with && parser_accept(&parser, "CREATE")) {
     parse_create(&parser, root);
   } else {
-    phrase_add(&parser, root, parse_select_after(&parser, with));
+    ast_add(&parser, root, parse_select_after(&parser, with));
   }
   if (parser.token.kind != TOKEN_END && !parser_at(&parser, ";"))
     parser_fail(&parser);
-  phrase_close(&parser, root);
+  ast_close(&parser, root);
   return parser.syntax;
 }

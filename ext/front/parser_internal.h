@@ -28,22 +28,21 @@ const char *parse_name(struct parser *parser);
 void parser_descend(struct parser *parser);
 void parser_ascend(struct parser *parser);
 
-/* A phrase starts at the next token, and is closed after its last. */
-struct phrase *phrase_open(struct parser *parser, enum phrase_kind kind);
-void phrase_add(struct parser *parser, struct phrase *phrase, struct phrase *child);
-struct phrase *phrase_close(struct parser *parser, struct phrase *phrase);
+/* An AST node starts at the next token, and is closed after its last. */
+struct ast *ast_open(struct parser *parser, enum ast_kind kind);
+void ast_add(struct parser *parser, struct ast *ast, struct ast *child);
+struct ast *ast_close(struct parser *parser, struct ast *ast);
 
-struct phrase *parse_select(struct parser *parser);
-struct phrase *parse_implied_select(struct parser *parser); /* the table of "x IN table" */
-struct phrase *parse_order(struct parser *parser);
+struct ast *parse_select(struct parser *parser);
+struct ast *parse_implied_select(struct parser *parser); /* the table of "x IN table" */
+struct ast *parse_order(struct parser *parser);
 
-struct phrase *parse_expression(struct parser *parser);
-struct phrase *parse_expressions(struct parser *parser,
-                                 enum phrase_kind kind); /* with commas between */
-struct phrase *parse_window(struct parser *parser);
+struct ast *parse_expression(struct parser *parser);
+struct ast *parse_expressions(struct parser *parser, enum ast_kind kind); /* with commas between */
+struct ast *parse_window(struct parser *parser);
 
-/* Skips to an unmatched ")" or the statement's end, adding the parameters on the way to `phrase`.
+/* Skips to an unmatched ")" or the statement's end, adding the parameters on the way to `ast`.
  */
-void parse_parameters_only(struct parser *parser, struct phrase *phrase);
+void parse_parameters_only(struct parser *parser, struct ast *ast);
 
 #endif

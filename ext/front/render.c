@@ -14,17 +14,17 @@ struct renderer {
   struct arena *arena;
   sqlite3_str *sql;
   const struct resolution *resolution; /* NULL for text that stands alone */
-  const struct phrase *declare_at;     /* the phrase before which the parameters are declared */
+  const struct ast *declare_at;        /* the AST node before which the parameters are declared */
   bool qualify;                        /* write each table's schema */
   int depth;
-  int changes; /* counts the phrases that were not copied as they are */
+  int changes; /* counts the AST nodes that were not copied as they are */
 
   /* For text that stands alone. */
-  const struct phrase **ctes; /* those that it reads and that lie outside it */
+  const struct ast **ctes; /* those that it reads and that lie outside it */
   int cte_count;
 };
 
-static void render(struct renderer *renderer, const struct phrase *phrase) __attribute__((nonnull));
+static void render(struct renderer *renderer, const struct ast *ast) __attribute__((nonnull));
 
 static void put(struct renderer *renderer, const char *text) {
   sqlite3_str_appendall(renderer->sql, text);
@@ -35,17 +35,17 @@ static void copy(struct renderer *renderer, const char *start, const char *end) 
     sqlite3_str_append(renderer->sql, start, (int)(end - start));
 }
 
-/* Copies the phrase's text from `start` on, and renders the children that lie there. */
-static void render_from(struct renderer *renderer, const struct phrase *phrase, const char *start) {
-  for (int i = 0; i < phrase->count; i++) {
-    const struct phrase *child = phrase->children[i];
+/* Copies the AST node's text from `start` on, and renders the children that lie there. */
+static void render_from(struct renderer *renderer, const struct ast *ast, const char *start) {
+  for (int i = 0; i < ast->count; i++) {
+    const struct ast *child = ast->children[i];
     if (child->start < start)
       continue;
     copy(renderer, start, child->start);
     render(renderer, child);
     start = child->end;
   }
-  copy(renderer, start, phrase->end);
+  copy(renderer, start, ast->end);
 }
 
 static bool is_compiled(const struct renderer *renderer, const struct core *core) {
@@ -53,31 +53,30 @@ static bool is_compiled(const struct renderer *renderer, const struct core *core
 }
 
 /* A result whose text has changed keeps its name. */
-static void render_result(struct renderer *renderer, const struct phrase *phrase) {
+static void render_result(struct renderer *renderer, const struct ast *ast) {
   int changes = renderer->changes;
-  render_from(renderer, phrase, phrase->start);
-  const struct core *core = phrase->core;
-  if (core && !phrase->alias && !core->phrase->values &&
-      (renderer->changes != changes || is_compiled(renderer, core) ||
-       phrase->name_end != phrase->end))
-    sqlite3_str_appendf(renderer->sql, " AS \"%w\" ", core->outputs[phrase->index].name);
+  render_from(renderer, ast, ast->start);
+  const struct core *core = ast->core;
+  if (core && !ast->alias && !core->ast->values &&
+      (renderer->changes != changes || is_compiled(renderer, core) || ast->name_end != ast->end))
+    sqlite3_str_appendf(renderer->sql, " AS \"%w\" ", core->outputs[ast->index].name);
 }
 
 /* An alias is written out, since the aliases that were added could capture it. */
-static void render_output(struct renderer *renderer, const struct phrase *phrase) {
-  bool guarded = !phrase->type.affinity && !phrase->type.collation && !phrase->truth;
+static void render_output(struct renderer *renderer, const struct ast *ast) {
+  bool guarded = !ast->type.affinity && !ast->type.collation && !ast->truth;
   put(renderer, guarded ? " CASE WHEN 1 THEN " : "(");
-  const struct core_output *output = &phrase->core->outputs[phrase->index];
+  const struct core_output *output = &ast->core->outputs[ast->index];
   render(renderer, output->expression);
   put(renderer, guarded ? " END " : ")");
 }
 
 /* A block that SQLite might run many times is read through a table that it fills once. */
 static void render_compiled(struct renderer *renderer, const struct core *core) {
-  const struct phrase *having = phrase_child(core->phrase, PHRASE_HAVING);
-  const struct phrase *windows = phrase_child(core->phrase, PHRASE_WINDOWS);
+  const struct ast *having = ast_child(core->ast, AST_HAVING);
+  const struct ast *windows = ast_child(core->ast, AST_WINDOWS);
   put(renderer, core->keeps_distinct ? "SELECT DISTINCT " : "SELECT ");
-  render(renderer, phrase_child(core->phrase, PHRASE_RESULTS));
+  render(renderer, ast_child(core->ast, AST_RESULTS));
   sqlite3_str_appendf(renderer->sql,
                       core->repeats ? " FROM (WITH sieve_once AS MATERIALIZED (SELECT * FROM %s) "
                                       "SELECT * FROM sieve_once)"
@@ -98,49 +97,48 @@ static void render_view(struct renderer *renderer, const struct item *item) {
   put(renderer, ") AS (");
   bool qualify = renderer->qualify;
   renderer->qualify = true;
-  render(renderer, item->select->phrase);
+  render(renderer, item->select->ast);
   renderer->qualify = qualify;
   put(renderer, ") SELECT * FROM sieve_view_rows) ");
-  if (!item->phrase->alias)
+  if (!item->ast->alias)
     sqlite3_str_appendf(renderer->sql, "AS \"%w\" ", item->name);
 }
 
-static void render_table(struct renderer *renderer, const struct phrase *phrase) {
-  const struct item *item = phrase->item;
+static void render_table(struct renderer *renderer, const struct ast *ast) {
+  const struct item *item = ast->item;
   const struct schema_table *table = item ? item->table : NULL;
   if (table && table->view_sql && renderer->resolution && item->select->has_compiled) {
     render_view(renderer, item);
   } else if (table && renderer->qualify) {
     put(renderer, table->sql_name);
   } else {
-    render_from(renderer, phrase, phrase->start);
+    render_from(renderer, ast, ast->start);
     return;
   }
   renderer->changes++;
-  render_from(renderer, phrase, phrase->name_end);
+  render_from(renderer, ast, ast->name_end);
 }
 
-static void render_select(struct renderer *renderer, const struct phrase *phrase) {
-  put(renderer, phrase->implied ? "(" : "");
-  render_from(renderer, phrase, phrase->start);
+static void render_select(struct renderer *renderer, const struct ast *ast) {
+  put(renderer, ast->implied ? "(" : "");
+  render_from(renderer, ast, ast->start);
   /* Without a LIMIT, SQLite may turn EXISTS into the inner loop of a join. */
-  if (phrase->tested && phrase->select && phrase->select->has_compiled && renderer->resolution &&
-      !phrase_child(phrase, PHRASE_LIMIT) &&
-      !phrase->select->cores[phrase->select->core_count - 1]->phrase->values)
+  if (ast->tested && ast->select && ast->select->has_compiled && renderer->resolution &&
+      !ast_child(ast, AST_LIMIT) && !ast->select->cores[ast->select->core_count - 1]->ast->values)
     put(renderer, " LIMIT 1");
-  put(renderer, phrase->implied ? ")" : "");
-  renderer->changes += phrase->implied;
+  put(renderer, ast->implied ? ")" : "");
+  renderer->changes += ast->implied;
 }
 
 /* SQLite numbers parameters as it meets them, so a CTE that nothing reads can fix the numbers. */
-static void declare_parameters(struct renderer *renderer, const struct phrase *before) {
+static void declare_parameters(struct renderer *renderer, const struct ast *before) {
   const struct syntax *syntax = renderer->resolution->syntax;
-  put(renderer, before->kind == PHRASE_CTE ? " " : " WITH ");
+  put(renderer, before->kind == AST_CTE ? " " : " WITH ");
   put(renderer, "sieve_parameters AS (SELECT 0 IN (");
   for (int i = 0; i < syntax->parameter_count; i++)
     sqlite3_str_appendf(renderer->sql, "%s%s", i > 0 ? ", " : "",
                         syntax->parameters[i] ? syntax->parameters[i] : "?");
-  put(renderer, before->kind == PHRASE_CTE ? ")), " : ")) ");
+  put(renderer, before->kind == AST_CTE ? ")), " : ")) ");
 }
 
 /* SQLite cannot see that a block reads the table that is being written. */
@@ -151,57 +149,57 @@ static bool reads_target(const struct resolution *resolution) {
   return false;
 }
 
-static void render_phrase(struct renderer *renderer, const struct phrase *phrase) {
+static void render_ast(struct renderer *renderer, const struct ast *ast) {
   const struct resolution *resolution = renderer->resolution;
-  if (phrase->kind == PHRASE_RESULT) {
-    render_result(renderer, phrase);
-  } else if (phrase->kind == PHRASE_TABLE) {
-    render_table(renderer, phrase);
-  } else if (phrase->kind == PHRASE_CORE && is_compiled(renderer, phrase->core)) {
+  if (ast->kind == AST_RESULT) {
+    render_result(renderer, ast);
+  } else if (ast->kind == AST_TABLE) {
+    render_table(renderer, ast);
+  } else if (ast->kind == AST_CORE && is_compiled(renderer, ast->core)) {
     renderer->changes++;
-    render_compiled(renderer, phrase->core);
-  } else if (phrase->kind == PHRASE_CORE) {
-    put(renderer, phrase->implied ? "SELECT * FROM " : "");
-    render_from(renderer, phrase, phrase->start);
-  } else if (phrase->kind == PHRASE_SELECT) {
-    bool buffered = resolution && phrase->select == resolution->select && reads_target(resolution);
+    render_compiled(renderer, ast->core);
+  } else if (ast->kind == AST_CORE) {
+    put(renderer, ast->implied ? "SELECT * FROM " : "");
+    render_from(renderer, ast, ast->start);
+  } else if (ast->kind == AST_SELECT) {
+    bool buffered = resolution && ast->select == resolution->select && reads_target(resolution);
     put(renderer, buffered ? " WITH sieve_once AS MATERIALIZED (" : "");
-    render_select(renderer, phrase);
+    render_select(renderer, ast);
     put(renderer, buffered ? ") SELECT * FROM sieve_once WHERE 1 " : "");
-  } else if (phrase->kind == PHRASE_OUTPUT && is_compiled(renderer, phrase->core) &&
-             phrase->core->outputs[phrase->index].source->kind == PHRASE_RESULT) {
+  } else if (ast->kind == AST_OUTPUT && is_compiled(renderer, ast->core) &&
+             ast->core->outputs[ast->index].source->kind == AST_RESULT) {
     renderer->changes++;
-    render_output(renderer, phrase);
-  } else if (phrase_is(phrase, EXPR_PARAMETER)) {
+    render_output(renderer, ast);
+  } else if (ast_is(ast, EXPR_PARAMETER)) {
     renderer->changes++;
-    sqlite3_str_appendf(renderer->sql, "?%d ", phrase->index);
+    sqlite3_str_appendf(renderer->sql, "?%d ", ast->index);
   } else {
-    render_from(renderer, phrase, phrase->start);
+    render_from(renderer, ast, ast->start);
   }
 }
 
-static void render(struct renderer *renderer, const struct phrase *phrase) {
+static void render(struct renderer *renderer, const struct ast *ast) {
   if (++renderer->depth > 2 * DEPTH_LIMIT ||
       sqlite3_str_length(renderer->sql) > RENDERED_BYTES_LIMIT)
     arena_fail(renderer->arena, SIEVE_DECLINED,
                "with its views, CTEs and aliases written out, the statement is too large");
   if (sqlite3_str_errcode(renderer->sql) != SQLITE_OK)
     arena_text(renderer->arena, renderer->sql);
-  if (phrase == renderer->declare_at)
-    declare_parameters(renderer, phrase);
-  if (phrase->replacement && (!phrase->replaced_in || is_compiled(renderer, phrase->replaced_in))) {
+  if (ast == renderer->declare_at)
+    declare_parameters(renderer, ast);
+  if (ast->replacement && (!ast->replaced_in || is_compiled(renderer, ast->replaced_in))) {
     renderer->changes++;
-    sqlite3_str_appendf(renderer->sql, phrase->replaced_in ? "%s" : " %s ", phrase->replacement);
+    sqlite3_str_appendf(renderer->sql, ast->replaced_in ? "%s" : " %s ", ast->replacement);
   } else {
-    render_phrase(renderer, phrase);
+    render_ast(renderer, ast);
   }
-  if (phrase->addition && is_compiled(renderer, phrase->replaced_in))
-    put(renderer, phrase->addition);
+  if (ast->addition && is_compiled(renderer, ast->replaced_in))
+    put(renderer, ast->addition);
   renderer->depth--;
 }
 
-static bool is_inside(const struct phrase *phrase, const struct phrase *outer) {
-  return phrase->start >= outer->start && phrase->end <= outer->end;
+static bool is_inside(const struct ast *ast, const struct ast *outer) {
+  return ast->start >= outer->start && ast->end <= outer->end;
 }
 
 static void need_cte(struct renderer *renderer, const struct item *item) {
@@ -215,13 +213,11 @@ static void need_cte(struct renderer *renderer, const struct item *item) {
   ARENA_PUSH(renderer->arena, renderer->ctes, renderer->cte_count, item->cte);
 }
 
-static void find_ctes(struct renderer *renderer, const struct phrase *phrase,
-                      const struct phrase *whole) {
-  if (phrase->kind == PHRASE_TABLE && phrase->item && phrase->item->cte &&
-      !is_inside(phrase->item->cte, whole))
-    need_cte(renderer, phrase->item);
-  for (int i = 0; i < phrase->count; i++)
-    find_ctes(renderer, phrase->children[i], whole);
+static void find_ctes(struct renderer *renderer, const struct ast *ast, const struct ast *whole) {
+  if (ast->kind == AST_TABLE && ast->item && ast->item->cte && !is_inside(ast->item->cte, whole))
+    need_cte(renderer, ast->item);
+  for (int i = 0; i < ast->count; i++)
+    find_ctes(renderer, ast->children[i], whole);
 }
 
 /* Writes WITH and the CTEs that are needed, and those that they need. Their order is free. */
@@ -235,16 +231,16 @@ static void render_ctes(struct renderer *renderer) {
 
 const char *render_alone(struct arena *arena, const struct select *select) {
   struct renderer renderer = {.arena = arena, .sql = arena_builder(arena), .qualify = true};
-  const struct phrase *phrase = select->phrase, *with = phrase_child(phrase, PHRASE_WITH);
-  find_ctes(&renderer, phrase, phrase);
+  const struct ast *ast = select->ast, *with = ast_child(ast, AST_WITH);
+  find_ctes(&renderer, ast, ast);
   render_ctes(&renderer);
   if (with && renderer.cte_count > 0) {
     put(&renderer, ", ");
     render_from(&renderer, with, with->children[0]->start);
-    render_from(&renderer, phrase, with->end);
+    render_from(&renderer, ast, with->end);
   } else {
     put(&renderer, renderer.cte_count > 0 ? " " : "");
-    render_from(&renderer, phrase, phrase->start);
+    render_from(&renderer, ast, ast->start);
   }
   return arena_text(arena, renderer.sql);
 }
@@ -290,7 +286,7 @@ static const char *restore_parameters(struct arena *arena, const struct syntax *
 }
 
 static const char *render_root(struct arena *arena, const struct resolution *resolution,
-                               const struct phrase *declare_at) {
+                               const struct ast *declare_at) {
   struct renderer renderer = {.arena = arena,
                               .sql = arena_builder(arena),
                               .resolution = resolution,
@@ -304,8 +300,8 @@ const char *render_statement(struct arena *arena, const struct resolution *resol
   const char *sql = render_root(arena, resolution, NULL);
   if (syntax->parameter_count == 0 || (sql = restore_parameters(arena, syntax, sql)))
     return sql;
-  const struct phrase *start =
-      syntax->target && !syntax->creates ? syntax->root : resolution->select->phrase;
-  const struct phrase *with = phrase_child(start, PHRASE_WITH);
+  const struct ast *start =
+      syntax->target && !syntax->creates ? syntax->root : resolution->select->ast;
+  const struct ast *with = ast_child(start, AST_WITH);
   return render_root(arena, resolution, with ? with->children[0] : start);
 }

@@ -1,4 +1,4 @@
-/* Writes a resolved statement, or a part of it, as SQL: the user's own text with some phrases
+/* Writes a resolved statement, or a part of it, as SQL: the user's own text with some AST nodes
  * replaced. */
 #ifndef SIEVE_FRONT_RENDER_H
 #define SIEVE_FRONT_RENDER_H

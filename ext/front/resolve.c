@@ -22,10 +22,10 @@ static _Noreturn void decline(struct resolver *resolver, const char *reason) {
   arena_fail(resolver->arena, SIEVE_DECLINED, "%s", reason);
 }
 
-static struct phrase *new_column(struct resolver *resolver, struct item *item, int column) {
-  struct phrase *phrase = ARENA_NEW(resolver->arena, struct phrase);
-  make_column(resolver, phrase, item, column);
-  return phrase;
+static struct ast *new_column(struct resolver *resolver, struct item *item, int column) {
+  struct ast *ast = ARENA_NEW(resolver->arena, struct ast);
+  make_column(resolver, ast, item, column);
+  return ast;
 }
 
 /* Makes the names distinct as SQLite does: a second "a" becomes "a:1". */
@@ -74,10 +74,10 @@ static void add_core_to_columns(struct resolver *resolver, const struct core *co
   if (core->output_count != select->column_count)
     decline(resolver, "the parts of a compound SELECT have different numbers of columns");
   for (int i = 0; i < core->output_count; i++) {
-    const struct phrase *expression = core->outputs[i].expression;
+    const struct ast *expression = core->outputs[i].expression;
     select->unsure[i] |= expression->unsure ||
                          expression->type.affinity != select->columns[i].affinity ||
-                         (core->phrase->values && expression->type.affinity != AFFINITY_NONE);
+                         (core->ast->values && expression->type.affinity != AFFINITY_NONE);
     select->columns[i].declared = expression->type.declared ? expression->type.declared : "";
   }
 }
@@ -97,12 +97,11 @@ static bool resolve_cte(struct resolver *resolver, struct item *item, struct sco
   struct with_scope *here = resolver->withs, *home = here;
   for (; home && !item->cte; home = item->cte ? home : home->outer)
     for (int i = 0; i < home->with->count && !item->cte; i++)
-      if (sqlite3_stricmp(home->with->children[i]->name, item->phrase->name) == 0)
+      if (sqlite3_stricmp(home->with->children[i]->name, item->ast->name) == 0)
         item->cte = home->with->children[i];
   if (!item->cte)
     return false;
-  struct phrase *body = phrase_child(item->cte, PHRASE_SELECT),
-                *names = phrase_child(item->cte, PHRASE_NAMES);
+  struct ast *body = ast_child(item->cte, AST_SELECT), *names = ast_child(item->cte, AST_NAMES);
   if (!body->select) {
     resolver->withs = home;
     if (resolve_select(resolver, body, scope)->correlated)
@@ -129,9 +128,9 @@ static struct select *resolve_view(struct resolver *resolver, const struct schem
   const struct schema_table *reader = resolver->view;
   resolver->withs = NULL;
   resolver->view = view;
-  struct phrase *root = syntax_parse(resolver->arena, view->view_sql)->root;
-  struct resolved_view resolved = {
-      view, resolve_select(resolver, phrase_child(root, PHRASE_SELECT), NULL)};
+  struct ast *root = syntax_parse(resolver->arena, view->view_sql)->root;
+  struct resolved_view resolved = {view,
+                                   resolve_select(resolver, ast_child(root, AST_SELECT), NULL)};
   resolver->withs = withs;
   resolver->view = reader;
   ARENA_PUSH(resolver->arena, resolver->views, resolver->view_count, resolved);
@@ -154,11 +153,11 @@ static struct read *note_read(struct resolver *resolver, const struct schema_tab
 
 /* A view outside temp sees only its own schema. */
 static void resolve_table(struct resolver *resolver, struct item *item) {
-  const char *schema = item->phrase->schema;
+  const char *schema = item->ast->schema;
   if (!schema && resolver->view && strcmp(resolver->view->schema, "temp") != 0)
     schema = resolver->view->schema;
   const struct schema_table *table =
-      schema_find(resolver->schema, resolver->arena, schema, item->phrase->name);
+      schema_find(resolver->schema, resolver->arena, schema, item->ast->name);
   item->table = table;
   item->read = note_read(resolver, table);
   if (!table->view_sql) {
@@ -175,7 +174,7 @@ static bool is_hidden(const struct item *item, int column) {
   return item->table && item->table->hidden[column];
 }
 
-static void add_condition(struct resolver *resolver, struct core *core, struct phrase *expression,
+static void add_condition(struct resolver *resolver, struct core *core, struct ast *expression,
                           struct item *item) {
   struct condition condition = {expression, item && item->left ? item : NULL};
   ARENA_PUSH(resolver->arena, core->conditions, core->condition_count, condition);
@@ -186,11 +185,10 @@ static void join_by_name(struct resolver *resolver, struct item *item, int colum
   for (int i = 0; i < item->index && column >= 0; i++) {
     struct item *earlier = item->core->items[i];
     int match = item_find_column(earlier, item->columns[column].name);
-    if (match < 0 || (item->phrase->natural && is_hidden(earlier, match)))
+    if (match < 0 || (item->ast->natural && is_hidden(earlier, match)))
       continue;
-    struct phrase *equal = ARENA_NEW(resolver->arena, struct phrase);
-    *equal =
-        (struct phrase){.kind = PHRASE_OPERATION, .operation = EXPR_EQUAL, .holds = HOLDS_COLUMN};
+    struct ast *equal = ARENA_NEW(resolver->arena, struct ast);
+    *equal = (struct ast){.kind = AST_OPERATION, .operation = EXPR_EQUAL, .holds = HOLDS_COLUMN};
     ARENA_PUSH(resolver->arena, equal->children, equal->count,
                new_column(resolver, earlier, match));
     ARENA_PUSH(resolver->arena, equal->children, equal->count, new_column(resolver, item, column));
@@ -200,35 +198,35 @@ static void join_by_name(struct resolver *resolver, struct item *item, int colum
   }
 }
 
-static void add_item(struct resolver *resolver, struct phrase *phrase, struct scope *scope) {
+static void add_item(struct resolver *resolver, struct ast *ast, struct scope *scope) {
   struct core *core = scope->core;
-  struct item *item = phrase->item = ARENA_NEW(resolver->arena, struct item);
-  *item = (struct item){.phrase = phrase,
+  struct item *item = ast->item = ARENA_NEW(resolver->arena, struct item);
+  *item = (struct item){.ast = ast,
                         .core = core,
                         .index = core->item_count,
-                        .name = phrase->alias ? phrase->alias : phrase->name,
-                        .left = phrase->join == JOIN_LEFT};
-  if (!phrase->name)
-    take_columns(resolver, item, resolve_select(resolver, phrase->children[0], scope), 0);
-  else if (phrase->schema || !resolve_cte(resolver, item, scope))
+                        .name = ast->alias ? ast->alias : ast->name,
+                        .left = ast->join == JOIN_LEFT};
+  if (!ast->name)
+    take_columns(resolver, item, resolve_select(resolver, ast->children[0], scope), 0);
+  else if (ast->schema || !resolve_cte(resolver, item, scope))
     resolve_table(resolver, item);
   item->joined = arena_array(resolver->arena, item->column_count, sizeof *item->joined);
   ARENA_PUSH(resolver->arena, core->items, core->item_count, item);
 
-  const struct phrase *using = phrase_child(phrase, PHRASE_NAMES);
+  const struct ast *using = ast_child(ast, AST_NAMES);
   for (int i = 0; using && i < using->count; i++)
     join_by_name(resolver, item, item_find_column(item, using->children[i]->name));
-  for (int i = 0; phrase->natural && i < item->column_count; i++)
+  for (int i = 0; ast->natural && i < item->column_count; i++)
     if (!is_hidden(item, i))
       join_by_name(resolver, item, i);
 }
 
 /* The tables of a join in parentheses count as the core's own. */
-static void add_items(struct resolver *resolver, struct phrase *from, struct scope *scope) {
+static void add_items(struct resolver *resolver, struct ast *from, struct scope *scope) {
   bool first = scope->core->item_count == 0;
   for (int i = 0; from && i < from->count; i++) {
-    struct phrase *table = from->children[i], *nested = phrase_child(table, PHRASE_FROM);
-    bool by_name = table->natural || phrase_child(table, PHRASE_NAMES);
+    struct ast *table = from->children[i], *nested = ast_child(table, AST_FROM);
+    bool by_name = table->natural || ast_child(table, AST_NAMES);
     if (nested && table->alias && nested->count == 1)
       nested->children[0]->alias = table->alias;
     if ((nested && table->alias && nested->count > 1) || (by_name && (nested || !first)))
@@ -244,11 +242,11 @@ static void add_items(struct resolver *resolver, struct phrase *from, struct sco
   }
 }
 
-static void resolve_joins(struct resolver *resolver, struct phrase *from, struct scope *scope) {
+static void resolve_joins(struct resolver *resolver, struct ast *from, struct scope *scope) {
   for (int i = 0; from && i < from->count; i++) {
-    struct phrase *table = from->children[i], *on = phrase_child(table, PHRASE_ON);
-    resolve_joins(resolver, phrase_child(table, PHRASE_FROM), scope);
-    resolve_expression(resolver, phrase_child(table, PHRASE_ARGUMENTS), scope);
+    struct ast *table = from->children[i], *on = ast_child(table, AST_ON);
+    resolve_joins(resolver, ast_child(table, AST_FROM), scope);
+    resolve_expression(resolver, ast_child(table, AST_ARGUMENTS), scope);
     resolve_expression(resolver, on, scope);
     if (on)
       add_condition(resolver, scope->core, on->children[0], table->item);
@@ -258,14 +256,14 @@ static void resolve_joins(struct resolver *resolver, struct phrase *from, struct
 static bool has_outer_join_by_name(const struct core *core, const char *name) {
   for (int i = 0; i < core->item_count; i++) {
     int column = item_find_column(core->items[i], name);
-    if (core->items[i]->phrase->join == JOIN_RIGHT_OR_FULL && column >= 0 &&
+    if (core->items[i]->ast->join == JOIN_RIGHT_OR_FULL && column >= 0 &&
         core->items[i]->joined[column])
       return true;
   }
   return false;
 }
 
-static void expand_star(struct resolver *resolver, struct phrase *star, struct core *core) {
+static void expand_star(struct resolver *resolver, struct ast *star, struct core *core) {
   for (int i = 0; i < core->item_count; i++) {
     struct item *item = core->items[i];
     if (star->qualifier && sqlite3_stricmp(star->qualifier, item->name) != 0)
@@ -282,48 +280,47 @@ static void expand_star(struct resolver *resolver, struct phrase *star, struct c
   }
 }
 
-static bool is_likelihood(const struct phrase *phrase) {
-  return phrase->kind == PHRASE_CALL && phrase->children[0]->count > 0 &&
-         (!strcmp(phrase->name, "likely") || !strcmp(phrase->name, "unlikely") ||
-          !strcmp(phrase->name, "likelihood"));
+static bool is_likelihood(const struct ast *ast) {
+  return ast->kind == AST_CALL && ast->children[0]->count > 0 &&
+         (!strcmp(ast->name, "likely") || !strcmp(ast->name, "unlikely") ||
+          !strcmp(ast->name, "likelihood"));
 }
 
 /* The statement's own results are named after their names are resolved, and a subquery's before.
  * `written` is the name that the expression was, if it was one. */
 static const char *result_name(struct resolver *resolver, const struct core *core,
-                               const struct phrase *result, const char *written) {
+                               const struct ast *result, const char *written) {
   const struct syntax *syntax = resolver->result->syntax;
-  struct phrase *named = phrase_ungrouped(result->children[0]);
+  struct ast *named = ast_unwrapped(result->children[0]);
   if (result->alias)
     return result->alias;
-  if (core->select->phrase == phrase_child(syntax->root, PHRASE_SELECT)) {
-    while (syntax->creates && is_likelihood(named = phrase_uncollated(named)))
+  if (core->select->ast == ast_child(syntax->root, AST_SELECT)) {
+    while (syntax->creates && is_likelihood(named = ast_uncollated(named)))
       named = named->children[0]->children[0];
-    written = named->kind == PHRASE_COLUMN ? named->type.name : NULL;
+    written = named->kind == AST_COLUMN ? named->type.name : NULL;
   }
   return written ? written
                  : arena_copy(resolver->arena, result->start,
                               (size_t)(result->name_end - result->start));
 }
 
-static void resolve_results(struct resolver *resolver, struct phrase *results,
-                            struct scope *scope) {
+static void resolve_results(struct resolver *resolver, struct ast *results, struct scope *scope) {
   struct core *core = scope->core;
   core->outputs = NULL;
   core->output_count = 0;
   for (int i = 0; i < results->count; i++) {
-    struct phrase *result = results->children[i];
+    struct ast *result = results->children[i];
     result->core = core;
     result->index = core->output_count;
-    if (result->kind == PHRASE_STAR) {
+    if (result->kind == AST_STAR) {
       expand_star(resolver, result, core);
       continue;
     }
-    const struct phrase *inner = phrase_uncollated(result->children[0]);
-    const char *written = inner->kind == PHRASE_NAME ? inner->name : NULL;
+    const struct ast *inner = ast_uncollated(result->children[0]);
+    const char *written = inner->kind == AST_NAME ? inner->name : NULL;
     core->holds |= resolve_expression(resolver, result->children[0], scope);
     struct core_output output = {result->children[0], result, result->alias,
-                                 core->phrase->values
+                                 core->ast->values
                                      ? arena_printf(resolver->arena, "column%d", i + 1)
                                      : result_name(resolver, core, result, written)};
     ARENA_PUSH(resolver->arena, core->outputs, core->output_count, output);
@@ -336,13 +333,12 @@ static void resolve_results(struct resolver *resolver, struct phrase *results,
 }
 
 /* The result that a term such as the 2 of ORDER BY 2 stands for, or -1. */
-static int output_by_number(struct resolver *resolver, const struct core *core,
-                            struct phrase *term) {
+static int output_by_number(struct resolver *resolver, const struct core *core, struct ast *term) {
   int sign = 1;
-  for (; phrase_is(term, EXPR_PLUS) || phrase_is(term, EXPR_NEGATE);
-       term = phrase_ungrouped(term->children[0]))
-    sign = phrase_is(term, EXPR_NEGATE) ? -sign : sign;
-  if (!phrase_is(term, EXPR_LITERAL) || *term->name < '0' || *term->name > '9')
+  for (; ast_is(term, EXPR_PLUS) || ast_is(term, EXPR_NEGATE);
+       term = ast_unwrapped(term->children[0]))
+    sign = ast_is(term, EXPR_NEGATE) ? -sign : sign;
+  if (!ast_is(term, EXPR_LITERAL) || *term->name < '0' || *term->name > '9')
     return -1;
   char *end;
   long number = strtol(term->name, &end, (term->name[1] | 0x20) == 'x' ? 16 : 10);
@@ -352,14 +348,14 @@ static int output_by_number(struct resolver *resolver, const struct core *core,
 }
 
 /* Types the parentheses and COLLATEs around a term that has become a result. */
-static void resolve_term(struct resolver *resolver, struct phrase *term, int output,
+static void resolve_term(struct resolver *resolver, struct ast *term, int output,
                          struct scope *scope) {
   if (output >= 0)
-    make_output(phrase_uncollated(term), scope->core, output);
+    make_output(ast_uncollated(term), scope->core, output);
   scope->core->holds |= resolve_expression(resolver, term, scope) & ~HOLDS_COLUMN;
 }
 
-static bool same_tokens(const struct phrase *a, const struct phrase *b) {
+static bool same_tokens(const struct ast *a, const struct ast *b) {
   if (!b->start)
     return false;
   struct token x = token_next(a->start), y = token_next(b->start);
@@ -370,10 +366,10 @@ static bool same_tokens(const struct phrase *a, const struct phrase *b) {
 }
 
 /* The terms of a compound's ORDER BY may repeat a result's expression. */
-static int output_by_expression(const struct core *core, const struct phrase *term) {
+static int output_by_expression(const struct core *core, const struct ast *term) {
   for (int i = 0; i < core->output_count; i++) {
-    const struct phrase *result = phrase_uncollated(core->outputs[i].expression);
-    if (term->kind == PHRASE_NAME && result->kind == PHRASE_COLUMN
+    const struct ast *result = ast_uncollated(core->outputs[i].expression);
+    if (term->kind == AST_NAME && result->kind == AST_COLUMN
             ? !sqlite3_stricmp(term->name, result->type.name) &&
                   (!term->qualifier || !sqlite3_stricmp(term->qualifier, result->item->name))
             : same_tokens(term, result))
@@ -383,13 +379,13 @@ static int output_by_expression(const struct core *core, const struct phrase *te
 }
 
 /* A term that is a result is written as its number, which no new alias can capture. */
-static void resolve_order(struct resolver *resolver, struct phrase *order, struct scope *scope) {
+static void resolve_order(struct resolver *resolver, struct ast *order, struct scope *scope) {
   const struct select *select = scope->core->select;
   for (int i = 0; order && i < order->count; i++) {
-    struct phrase *term = order->children[i]->children[0], *inner = phrase_uncollated(term);
+    struct ast *term = order->children[i]->children[0], *inner = ast_uncollated(term);
     int output = output_by_number(resolver, scope->core, inner);
     for (int core = 0; core < select->core_count && output < 0; core++) {
-      if (inner->kind == PHRASE_NAME && !inner->qualifier)
+      if (inner->kind == AST_NAME && !inner->qualifier)
         output = core_find_alias(select->cores[core], inner->name);
       if (output < 0 && select->core_count > 1)
         output = output_by_expression(select->cores[core], inner);
@@ -404,57 +400,55 @@ static void resolve_order(struct resolver *resolver, struct phrase *order, struc
 
 static void resolve_core(struct resolver *resolver, struct scope *scope) {
   struct core *core = scope->core;
-  struct phrase *phrase = core->phrase, *group = phrase_child(phrase, PHRASE_GROUP);
-  add_items(resolver, phrase_child(phrase, PHRASE_FROM), scope);
+  struct ast *ast = core->ast, *group = ast_child(ast, AST_GROUP);
+  add_items(resolver, ast_child(ast, AST_FROM), scope);
   scope->columns = true;
-  for (int i = 0; i < phrase->count && phrase->children[i]->kind == PHRASE_RESULTS; i++)
-    resolve_results(resolver, phrase->children[i], scope);
-  core->holds |= resolve_expression(resolver, phrase_child(phrase, PHRASE_WINDOWS), scope);
+  for (int i = 0; i < ast->count && ast->children[i]->kind == AST_RESULTS; i++)
+    resolve_results(resolver, ast->children[i], scope);
+  core->holds |= resolve_expression(resolver, ast_child(ast, AST_WINDOWS), scope);
   core->grouped = group || (core->holds & HOLDS_AGGREGATE);
   scope->aliases = true;
-  resolve_joins(resolver, phrase_child(phrase, PHRASE_FROM), scope);
-  resolve_expression(resolver, phrase_child(phrase, PHRASE_WHERE), scope);
+  resolve_joins(resolver, ast_child(ast, AST_FROM), scope);
+  resolve_expression(resolver, ast_child(ast, AST_WHERE), scope);
   for (int i = 0; group && i < group->count; i++) {
-    struct phrase *term = group->children[i];
-    resolve_term(resolver, term, output_by_number(resolver, core, phrase_uncollated(term)), scope);
+    struct ast *term = group->children[i];
+    resolve_term(resolver, term, output_by_number(resolver, core, ast_uncollated(term)), scope);
   }
-  core->holds |= resolve_expression(resolver, phrase_child(phrase, PHRASE_HAVING), scope);
+  core->holds |= resolve_expression(resolver, ast_child(ast, AST_HAVING), scope);
 }
 
-static struct core *add_core(struct resolver *resolver, struct select *select,
-                             struct phrase *phrase) {
+static struct core *add_core(struct resolver *resolver, struct select *select, struct ast *ast) {
   struct resolution *result = resolver->result;
-  struct core *core = phrase->core = ARENA_NEW(resolver->arena, struct core);
-  *core = (struct core){.phrase = phrase, .select = select, .number = result->core_count};
+  struct core *core = ast->core = ARENA_NEW(resolver->arena, struct core);
+  *core = (struct core){.ast = ast, .select = select, .number = result->core_count};
   ARENA_PUSH(resolver->arena, select->cores, select->core_count, core);
   ARENA_PUSH(resolver->arena, result->cores, result->core_count, core);
   return core;
 }
 
-struct select *resolve_select(struct resolver *resolver, struct phrase *phrase,
-                              struct scope *outer) {
+struct select *resolve_select(struct resolver *resolver, struct ast *ast, struct scope *outer) {
   enum {
     FRAMES = 3 /* a SELECT takes about as much stack as this many expressions */
   };
   resolver->depth += FRAMES - 1;
   resolver_descend(resolver);
-  struct select *select = phrase->select = ARENA_NEW(resolver->arena, struct select);
-  select->phrase = phrase;
+  struct select *select = ast->select = ARENA_NEW(resolver->arena, struct select);
+  select->ast = ast;
   int volatile_calls = resolver->volatile_calls;
-  struct with_scope withs = {resolver->withs, phrase_child(phrase, PHRASE_WITH)};
+  struct with_scope withs = {resolver->withs, ast_child(ast, AST_WITH)};
   if (withs.with)
     resolver->withs = &withs;
   struct scope scope;
   int i = withs.with ? 1 : 0;
   do {
-    scope = (struct scope){.outer = outer, .core = add_core(resolver, select, phrase->children[i])};
+    scope = (struct scope){.outer = outer, .core = add_core(resolver, select, ast->children[i])};
     resolve_core(resolver, &scope);
-  } while (++i < phrase->count && phrase->children[i]->kind == PHRASE_CORE);
-  resolve_order(resolver, phrase_child(phrase, PHRASE_ORDER), &scope);
+  } while (++i < ast->count && ast->children[i]->kind == AST_CORE);
+  resolve_order(resolver, ast_child(ast, AST_ORDER), &scope);
   if (!scope.core->grouped && select->core_count == 1 && (scope.core->holds & HOLDS_AGGREGATE))
     scope.core->obstacle = "only its ORDER BY has an aggregate";
   scope = (struct scope){.core = scope.core};
-  resolve_expression(resolver, phrase_child(phrase, PHRASE_LIMIT), &scope);
+  resolve_expression(resolver, ast_child(ast, AST_LIMIT), &scope);
   resolver->withs = withs.outer;
   select->is_volatile = resolver->volatile_calls > volatile_calls;
   select->finished = true;
@@ -465,13 +459,13 @@ struct select *resolve_select(struct resolver *resolver, struct phrase *phrase,
 struct resolution *resolve(struct connection *connection, struct schema *schema,
                            struct arena *arena, struct syntax *syntax) {
   struct resolution *result = ARENA_NEW(arena, struct resolution);
-  struct with_scope withs = {.with = phrase_child(syntax->root, PHRASE_WITH)};
+  struct with_scope withs = {.with = ast_child(syntax->root, AST_WITH)};
   struct resolver resolver = {.connection = connection,
                               .schema = schema,
                               .arena = arena,
                               .result = result,
                               .withs = withs.with ? &withs : NULL};
   result->syntax = syntax;
-  result->select = resolve_select(&resolver, phrase_child(syntax->root, PHRASE_SELECT), NULL);
+  result->select = resolve_select(&resolver, ast_child(syntax->root, AST_SELECT), NULL);
   return result;
 }

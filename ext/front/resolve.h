@@ -9,13 +9,13 @@
 
 /* One table, view, CTE or subquery in FROM. */
 struct item {
-  struct phrase *phrase;
+  struct ast *ast;
   struct core *core;
   int index;
   const char *name;                 /* its alias, or its own name, or NULL */
   const struct schema_table *table; /* of a table, a function or a view */
   struct select *select;            /* of a view, a CTE or a subquery */
-  struct phrase *cte;
+  struct ast *cte;
   struct read *read; /* with `table` */
   struct column_type *columns;
   int column_count;
@@ -24,21 +24,21 @@ struct item {
 };
 
 struct condition {
-  struct phrase *expression;
+  struct ast *expression;
   struct item *left; /* the right side of the LEFT JOIN that it belongs to, or NULL */
 };
 
 /* A result column, after `*` has been expanded. */
 struct core_output {
-  struct phrase *expression;
-  struct phrase *source; /* its RESULT or STAR */
-  const char *alias;     /* by which the other clauses can name it, or NULL */
-  const char *name;      /* as SQLite would name it here */
+  struct ast *expression;
+  struct ast *source; /* its RESULT or STAR */
+  const char *alias;  /* by which the other clauses can name it, or NULL */
+  const char *name;   /* as SQLite would name it here */
 };
 
 /* One SELECT ... FROM, or VALUES. */
 struct core {
-  struct phrase *phrase;
+  struct ast *ast;
   struct select *select;
   int number; /* within the statement */
   struct item **items;
@@ -61,11 +61,11 @@ struct core {
 
 /* One or more cores, with their WITH, ORDER BY and LIMIT. */
 struct select {
-  struct phrase *phrase;
+  struct ast *ast;
   struct core **cores;
   int core_count;
   struct column_type *columns; /* as a table, with distinct names */
-  bool *unsure;                /* for each column, as in struct phrase */
+  bool *unsure;                /* for each column, as in struct ast */
   int column_count;
   int readers; /* of a CTE */
   bool correlated, recursive, is_volatile, finished;
@@ -97,9 +97,9 @@ struct resolution {
 struct resolution *resolve(struct connection *connection, struct schema *schema,
                            struct arena *arena, struct syntax *syntax);
 
-/* The expression that a PHRASE_OUTPUT stands for. */
-static inline struct phrase *output_expression(const struct phrase *phrase) {
-  return phrase->core->outputs[phrase->index].expression;
+/* The expression that a AST_OUTPUT stands for. */
+static inline struct ast *output_expression(const struct ast *ast) {
+  return ast->core->outputs[ast->index].expression;
 }
 
 #endif

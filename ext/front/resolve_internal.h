@@ -16,7 +16,7 @@ struct scope {
 /* The CTEs that are visible, innermost first. */
 struct with_scope {
   struct with_scope *outer;
-  struct phrase *with;
+  struct ast *with;
 };
 
 struct resolver {
@@ -33,15 +33,14 @@ struct resolver {
 };
 
 void resolver_descend(struct resolver *resolver);
-struct select *resolve_select(struct resolver *resolver, struct phrase *phrase,
-                              struct scope *outer);
+struct select *resolve_select(struct resolver *resolver, struct ast *ast, struct scope *outer);
 
 /* Takes an expression, a clause of them, or NULL. Returns what it holds. */
-unsigned resolve_expression(struct resolver *resolver, struct phrase *phrase, struct scope *scope);
+unsigned resolve_expression(struct resolver *resolver, struct ast *ast, struct scope *scope);
 
-/* Make `phrase` a column of an item, or a result of a core. */
-void make_column(struct resolver *resolver, struct phrase *phrase, struct item *item, int column);
-void make_output(struct phrase *phrase, struct core *core, int index);
+/* Make `ast` a column of an item, or a result of a core. */
+void make_column(struct resolver *resolver, struct ast *ast, struct item *item, int column);
+void make_output(struct ast *ast, struct core *core, int index);
 
 /* These return -1 for none. */
 int item_find_column(const struct item *item, const char *name);

@@ -30,7 +30,7 @@ struct schema {
 struct lookup {
   struct schema *schema;
   struct answer answer;
-  sqlite3_stmt *listing, *columns;
+  sqlite3_stmt *objects, *columns;
 };
 
 struct schema *schema_create(struct connection *connection) {
@@ -198,7 +198,7 @@ static void read_indexes(struct lookup *lookup, struct schema_table *table) {
     if (table->columns[i].name == table->rowid_name)
       table->access[i] = ACCESS_UNIQUE;
   sqlite3_stmt *row =
-      ask(lookup, &lookup->listing, "PRAGMA \"%w\".index_list(%Q)", table->schema, table->name);
+      ask(lookup, &lookup->objects, "PRAGMA \"%w\".index_list(%Q)", table->schema, table->name);
   while (next_row(lookup, row)) {
     bool partial = sqlite3_column_int(row, PARTIAL);
     const char *name = copy_column(arena, row, NAME);
@@ -220,7 +220,7 @@ static struct schema_table *find_in(struct lookup *lookup, const char *database)
   if (sqlite3_db_readonly(schema->connection->db, database) < 0)
     return NULL; /* temp, before its first use, which will make SQLite prepare everything again */
   watch(schema, database);
-  sqlite3_stmt *row = ask(lookup, &lookup->listing,
+  sqlite3_stmt *row = ask(lookup, &lookup->objects,
                           "SELECT name, type = 'view', sql, rootpage > 0 FROM \"%w\".sqlite_master "
                           "WHERE name = %Q COLLATE NOCASE AND type IN ('table', 'view')",
                           database, lookup->answer.name);
@@ -284,7 +284,7 @@ const struct schema_table *schema_find(struct schema *schema, struct arena *aren
   }
   struct lookup lookup = {.schema = schema, .answer = {schema_name, name}};
   int status = arena_run(&schema->arena, find_table, &lookup, arena->error);
-  sqlite3_finalize(lookup.listing);
+  sqlite3_finalize(lookup.objects);
   sqlite3_finalize(lookup.columns);
   arena_check(arena, status);
   return lookup.answer.table;

@@ -29,24 +29,24 @@ static bool is_temporary_module(const struct schema_table *table) {
 }
 
 /* SQLite has accepted the statement with its views and CTEs written out, so this is no larger. */
-static int count_reads(struct arena *arena, const struct phrase *phrase, const char *table,
+static int count_reads(struct arena *arena, const struct ast *ast, const char *table,
                        const struct select *within) {
-  const struct item *item = phrase->kind == PHRASE_TABLE ? phrase->item : NULL;
+  const struct item *item = ast->kind == AST_TABLE ? ast->item : NULL;
   int count = item && is_named(item, table);
   if (item && !count && is_temporary_module(item->table))
     arena_fail(arena, SIEVE_DECLINED, "the virtual table %s may read %s too: use an ordinary view",
                item->table->name, table);
-  if (item && item->select && phrase->name && item->select != within)
-    count += count_reads(arena, item->select->phrase, table, item->select);
-  for (int i = 0; i < phrase->count && phrase->kind != PHRASE_WITH && count < 2; i++)
-    count += count_reads(arena, phrase->children[i], table, within);
+  if (item && item->select && ast->name && item->select != within)
+    count += count_reads(arena, item->select->ast, table, item->select);
+  for (int i = 0; i < ast->count && ast->kind != AST_WITH && count < 2; i++)
+    count += count_reads(arena, ast->children[i], table, within);
   return count;
 }
 
 /* Each row of the table must contribute to the block without regard to the others. */
 static void check_shardable(struct arena *arena, const struct resolution *resolution,
                             const struct block *block, const char *table) {
-  int reads = count_reads(arena, resolution->select->phrase, table, NULL);
+  int reads = count_reads(arena, resolution->select->ast, table, NULL);
   if (reads != 1)
     arena_fail(arena, SIEVE_DECLINED, reads ? "it reads %s more than once" : "it does not read %s",
                table);
@@ -191,7 +191,7 @@ static const char *split_output(struct splitter *splitter, const struct expr *ou
 }
 
 /* The merge gives the block's outputs. */
-static struct shard_steps split_groups(struct splitter *splitter) {
+static struct split_steps split_groups(struct splitter *splitter) {
   struct arena *arena = splitter->arena;
   const struct block *block = splitter->block;
   bool has_bare_column = false;
@@ -220,7 +220,7 @@ static struct shard_steps split_groups(struct splitter *splitter) {
   sqlite3_str_appendall(partial, arena_text(arena, splitter->grouping));
   if (has_bare_column && splitter->combines) /* an empty shard has no row to offer it from */
     sqlite3_str_appendall(partial, " HAVING count(*) > 0");
-  return (struct shard_steps){arena_text(arena, partial), arena_text(arena, merge), NULL};
+  return (struct split_steps){arena_text(arena, partial), arena_text(arena, merge), NULL};
 }
 
 /* The tail over rows that have lost their types. A scalar subquery has the value of its first part
@@ -240,7 +240,7 @@ static const char *tail_over(struct arena *arena, const struct resolution *resol
   }
   sqlite3_str_appendf(sql, " FROM %s)", rows);
   struct core *core = resolution->select->cores[0];
-  struct phrase *order = phrase_child(resolution->select->phrase, PHRASE_ORDER);
+  struct ast *order = ast_child(resolution->select->ast, AST_ORDER);
   if (order)
     order->replacement = NULL; /* the rows no longer come in key order */
   core->call = arena_text(arena, sql);
@@ -248,7 +248,7 @@ static const char *tail_over(struct arena *arena, const struct resolution *resol
   return render_statement(arena, resolution);
 }
 
-struct shard_steps shard_query(struct connection *connection, struct arena *arena, const char *sql,
+struct split_steps split_query(struct connection *connection, struct arena *arena, const char *sql,
                                const char *table) {
   struct schema *schema = schema_create(connection);
   if (!schema)
@@ -263,14 +263,14 @@ struct shard_steps shard_query(struct connection *connection, struct arena *aren
   check_shardable(arena, resolution, binding->block, table);
 
   bool needs_all_rows = binding->distinct || (core->holds & HOLDS_WINDOW) ||
-                        phrase_child(core->select->phrase, PHRASE_ORDER) ||
-                        phrase_child(core->select->phrase, PHRASE_LIMIT);
+                        ast_child(core->select->ast, AST_ORDER) ||
+                        ast_child(core->select->ast, AST_LIMIT);
   struct splitter splitter = {connection, arena, binding->block, .columns = arena_builder(arena),
                               .grouping = arena_builder(arena)};
-  struct shard_steps split =
+  struct split_steps split =
       binding->block->grouped
           ? split_groups(&splitter)
-          : (struct shard_steps){.partial = needs_all_rows ? binding->sql : sql};
+          : (struct split_steps){.partial = needs_all_rows ? binding->sql : sql};
   if (needs_all_rows)
     split.final = tail_over(arena, resolution, binding, MERGED_TABLE);
   else if (split.merge)

@@ -10,7 +10,7 @@
 #define PARTIALS_TABLE "sieve_partials"
 #define MERGED_TABLE "sieve_merged"
 
-struct shard_steps {
+struct split_steps {
   /* Runs on each shard. With `merge`, its first column is a hash of the group's key. */
   const char *partial;
   const char *merge; /* runs on any set of rows that is complete for its hashes; or NULL */
@@ -18,7 +18,7 @@ struct shard_steps {
 };
 
 /* `sql` is a SELECT that SQLite has accepted. Declines one that cannot be split. */
-struct shard_steps shard_query(struct connection *connection, struct arena *arena, const char *sql,
+struct split_steps split_query(struct connection *connection, struct arena *arena, const char *sql,
                                const char *table);
 
 #endif

@@ -1,5 +1,6 @@
-/* The syntax tree of one statement. Each of its phrases knows its stretch of the text and holds its
- * children in the text's order, so the statement can be written again with some phrases replaced.
+/* The syntax tree of one statement. Each of its AST nodes knows its stretch of the text and holds
+ * its children in the text's order, so the statement can be written again with some AST nodes
+ * replaced.
  *
  * The parser is given only text that SQLite has accepted. It rejects less than SQLite does, and
  * what it cannot read it declines. */
@@ -11,47 +12,48 @@
 /* A statement beyond one of these limits is SQLite's. */
 enum {
   SQL_BYTES_LIMIT = 1 << 20,
-  DEPTH_LIMIT = 400, /* of phrases, with views and CTEs expanded; it bounds the use of the stack */
-  SIZE_LIMIT = 100000, /* of phrases */
+  DEPTH_LIMIT =
+      400, /* of AST nodes, with views and CTEs expanded; it bounds the use of the stack */
+  SIZE_LIMIT = 100000, /* of AST nodes */
   PARAMETER_LIMIT = 32766,
   JOIN_LIMIT = 64
 };
 
 /* Children are listed after the colon, and those in brackets may be missing. */
-enum phrase_kind {
-  PHRASE_STATEMENT, /* : [WITH] SELECT, then the parameters of an upsert or of RETURNING */
-  PHRASE_WITH,      /* : CTEs */
-  PHRASE_CTE,       /* `name`: [NAMES] SELECT */
-  PHRASE_SELECT,    /* : [WITH] COREs [ORDER] [LIMIT] */
-  PHRASE_CORE,    /* : RESULTS [FROM] [WHERE] [GROUP] [HAVING] [WINDOWS]; VALUES has only RESULTS */
-  PHRASE_RESULTS, /* : RESULTs and STARs */
-  PHRASE_RESULT,  /* `alias`: an expression */
-  PHRASE_STAR,    /* `qualifier` */
-  PHRASE_FROM,    /* : TABLEs */
-  PHRASE_TABLE,   /* `schema`, `name`, `alias`: [ARGUMENTS, SELECT or FROM] [ON or NAMES] */
-  PHRASE_NAMES,   /* : NAMEs, which are not expressions */
-  PHRASE_ARGUMENTS, /* this one and the next five hold expressions */
-  PHRASE_ON,
-  PHRASE_WHERE,
-  PHRASE_GROUP,
-  PHRASE_HAVING,
-  PHRASE_LIMIT,   /* in the text's order: see `reversed` */
-  PHRASE_WINDOWS, /* : WINDOWs */
-  PHRASE_WINDOW,  /* : expressions, [ORDER], parameters */
-  PHRASE_ORDER,   /* : TERMs */
-  PHRASE_TERM,    /* : an expression */
+enum ast_kind {
+  AST_STATEMENT, /* : [WITH] SELECT, then the parameters of an upsert or of RETURNING */
+  AST_WITH,      /* : CTEs */
+  AST_CTE,       /* `name`: [NAMES] SELECT */
+  AST_SELECT,    /* : [WITH] COREs [ORDER] [LIMIT] */
+  AST_CORE,      /* : RESULTS [FROM] [WHERE] [GROUP] [HAVING] [WINDOWS]; VALUES has only RESULTS */
+  AST_RESULTS,   /* : RESULTs and STARs */
+  AST_RESULT,    /* `alias`: an expression */
+  AST_STAR,      /* `qualifier` */
+  AST_FROM,      /* : TABLEs */
+  AST_TABLE,     /* `schema`, `name`, `alias`: [ARGUMENTS, SELECT or FROM] [ON or NAMES] */
+  AST_NAMES,     /* : NAMEs, which are not expressions */
+  AST_ARGUMENTS, /* this one and the next five hold expressions */
+  AST_ON,
+  AST_WHERE,
+  AST_GROUP,
+  AST_HAVING,
+  AST_LIMIT,   /* in the text's order: see `reversed` */
+  AST_WINDOWS, /* : WINDOWs */
+  AST_WINDOW,  /* : expressions, [ORDER], parameters */
+  AST_ORDER,   /* : TERMs */
+  AST_TERM,    /* : an expression */
 
   /* Expressions. */
-  PHRASE_OPERATION, /* `operation`: its operands; a subquery is a SELECT */
-  PHRASE_CASE_OF,   /* CASE x WHEN: as for EXPR_CASE, after x */
-  PHRASE_CALL,      /* `name`: ARGUMENTS [ORDER] [WHERE] [WINDOW] */
-  PHRASE_INFIX,     /* `name`, for LIKE and its kin: the operands */
-  PHRASE_ROW,       /* : expressions */
-  PHRASE_GROUPING,  /* parentheses: an expression */
-  PHRASE_NAME,   /* `schema`, `qualifier`, `name`; the resolver makes it one of the next two, or a
-                  * literal */
-  PHRASE_COLUMN, /* column `index` of `item` */
-  PHRASE_OUTPUT  /* result `index` of `core`, named by its alias or its number */
+  AST_OPERATION,   /* `operation`: its operands; a subquery is a SELECT */
+  AST_CASE_OF,     /* CASE x WHEN: as for EXPR_CASE, after x */
+  AST_CALL,        /* `name`: ARGUMENTS [ORDER] [WHERE] [WINDOW] */
+  AST_INFIX,       /* `name`, for LIKE and its kin: the operands */
+  AST_ROW,         /* : expressions */
+  AST_PARENTHESES, /* parentheses: an expression */
+  AST_NAME,        /* `schema`, `qualifier`, `name`; the resolver makes it one of the next two, or a
+                    * literal */
+  AST_COLUMN,      /* column `index` of `item` */
+  AST_OUTPUT       /* result `index` of `core`, named by its alias or its number */
 };
 
 /* Of operators, from the loosest. */
@@ -86,11 +88,11 @@ enum {
   HOLDS_VOLATILE = 32 /* a function that is not deterministic */
 };
 
-struct phrase {
-  enum phrase_kind kind;
+struct ast {
+  enum ast_kind kind;
   enum expr_kind operation;
   const char *start, *end;
-  struct phrase **children;
+  struct ast **children;
   int count;
   int height;
 
@@ -122,14 +124,14 @@ struct phrase {
   struct core *core;
   struct select *select;
 
-  /* What to write in the phrase's place: always, or if that core is compiled. */
+  /* What to write in the AST node's place: always, or if that core is compiled. */
   const char *replacement;
   const char *addition; /* what to write after it, if that core is compiled */
   const struct core *replaced_in;
 };
 
 struct syntax {
-  struct phrase *root;
+  struct ast *root;
   const char *target; /* the table that an INSERT writes */
   bool creates;       /* it is CREATE TABLE ... AS */
   /* The name of each parameter, from number 1 at index 0: NULL for "?" and for unused numbers. */
@@ -141,15 +143,15 @@ struct syntax {
  * the text. A view's target is its own name, and its list of columns a first child, NAMES. */
 struct syntax *syntax_parse(struct arena *arena, const char *sql);
 
-/* The first child of this kind. NULL if there is none, or no phrase. */
-struct phrase *phrase_child(const struct phrase *phrase, enum phrase_kind kind);
+/* The first child of this kind. NULL if there is none, or no AST node. */
+struct ast *ast_child(const struct ast *ast, enum ast_kind kind);
 
-static inline bool phrase_is(const struct phrase *phrase, enum expr_kind operation) {
-  return phrase->kind == PHRASE_OPERATION && phrase->operation == operation;
+static inline bool ast_is(const struct ast *ast, enum expr_kind operation) {
+  return ast->kind == AST_OPERATION && ast->operation == operation;
 }
 
 /* The expression inside any parentheses, and inside any COLLATE too. */
-struct phrase *phrase_ungrouped(struct phrase *phrase);
-struct phrase *phrase_uncollated(struct phrase *phrase);
+struct ast *ast_unwrapped(struct ast *ast);
+struct ast *ast_uncollated(struct ast *ast);
 
 #endif

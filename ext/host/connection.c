@@ -26,7 +26,7 @@ void connection_release(void *pointer) {
   report_clear(&connection->profile);
   arena_clear(&connection->catalog_arena);
   arena_clear(&connection->lasting);
-  buffer_free(&connection->splits);
+  buffer_free(&connection->decompositions);
   buffer_free(&connection->written_tables);
   free(connection->mentions);
   free(connection->histories);

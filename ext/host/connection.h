@@ -33,11 +33,11 @@ struct connection {
   struct source_table *tables; /* the connected tables that offer columns; see column/source.h */
   struct shadow *shadows;      /* those that are open; see table/shadow.h */
   int64_t tables_added, tables_removed;
-  int64_t images, main_images; /* see host/deserialize.h */
-  struct eponymous *functions; /* see host/eponymous.h */
-  struct plan_cache *plans;    /* see rewrite/translation_cache.h */
-  struct mentions *mentions;   /* one allocation; see front/mentions.h */
-  struct history *histories;   /* one allocation; see exec/history.h */
+  int64_t images, main_images;            /* see host/deserialize.h */
+  struct eponymous *functions;            /* see host/eponymous.h */
+  struct translation_cache *translations; /* see rewrite/translation_cache.h */
+  struct mentions *mentions;              /* one allocation; see front/mentions.h */
+  struct history *histories;              /* one allocation; see exec/history.h */
   int64_t catalog_reads;
   int nesting;                     /* of statements that Sieve runs inside others */
   int open_blocks, running_blocks; /* see rewrite/block_table.h */
@@ -50,7 +50,7 @@ struct connection {
   struct definitions *definitions; /* see udf/definition.h */
   struct buffer pins;              /* see api/pin.h */
   struct buffer written_tables;    /* see index/upkeep.h */
-  struct buffer splits;            /* set by sieve_decompose; see plan/placement/decomposition.h */
+  struct buffer decompositions;    /* set by sieve_decompose; see plan/placement/decomposition.h */
   enum decompose {
     DECOMPOSE_AUTO,
     DECOMPOSE_NEVER

@@ -7,7 +7,7 @@
 
 /* Call it before trusting what was read of a schema, and before a statement that may name one of
  * Sieve's table-valued functions is prepared. After a replacement it counts the image in the
- * connection, counts its tables as removed, and may free the plan cache. */
+ * connection, counts its tables as removed, and may free the translation cache. */
 void deserialize_notice(struct connection *connection);
 
 #endif

@@ -24,17 +24,17 @@ static void put_in_force(struct nesting *nesting) {
   nesting->known_count = 0;
 }
 
-static void add_aggregates(struct nesting *nesting, struct aggregation *aggregation,
+static void add_aggregates(struct nesting *nesting, struct group_by *group_by,
                            const struct expr *expr) {
   if (expr && expr->kind == EXPR_AGGREGATE) {
-    const struct term *term = aggregate_term(aggregation, expr);
+    const struct term *term = aggregate_term(group_by, expr);
     if (term->overflow)
       DECLINE(nesting->planner, "an inner sum may overflow");
     add_known(nesting, expr, term);
     return;
   }
   for (int i = 0; expr && i < expr->argument_count; i++)
-    add_aggregates(nesting, aggregation, expr->arguments[i]);
+    add_aggregates(nesting, group_by, expr->arguments[i]);
 }
 
 static void plan_inner(struct nesting *nesting, const struct block *block) {
@@ -42,14 +42,14 @@ static void plan_inner(struct nesting *nesting, const struct block *block) {
   struct pipeline rows = join_scan(planner, join_request_of(planner, block));
   struct key_parts parts = {0};
   struct group_key **keys = group_keys_create(planner, block, &parts);
-  struct aggregation *aggregation = aggregation_create(planner, &rows, parts);
-  nesting->cells = aggregation_scan(aggregation);
+  struct group_by *group_by = group_by_create(planner, &rows, parts);
+  nesting->cells = group_by_scan(group_by);
   for (int i = 0; i < block->key_count; i++)
-    add_known(nesting, block->keys[i], group_key_read(aggregation, keys[i]));
+    add_known(nesting, block->keys[i], group_key_read(group_by, keys[i]));
   for (int i = 0; i < block->output_count; i++)
-    add_aggregates(nesting, aggregation, block->outputs[i]);
-  add_aggregates(nesting, aggregation, block->having);
-  aggregation_finish(aggregation);
+    add_aggregates(nesting, group_by, block->outputs[i]);
+  add_aggregates(nesting, group_by, block->having);
+  group_by_finish(group_by);
   planner->scope_count = 0;
   put_in_force(nesting);
 }

@@ -1,4 +1,4 @@
-/* The plan of a whole block: its joins, its grouping, and the pipeline that emits its rows. */
+/* The plan of a whole block: its joins, its groups, and the pipeline that emits its rows. */
 #include "front/row_order.h"
 #include "plan/core/input.h"
 #include "plan/group/group_by.h"
@@ -60,21 +60,21 @@ static struct output output_term(struct block_plan *plan, const struct term *ter
   return output;
 }
 
-static struct output output_histogram(struct block_plan *plan, struct aggregation *aggregation,
+static struct output output_histogram(struct block_plan *plan, struct group_by *group_by,
                                       const struct expr *call) {
   struct binning *binning = ARENA_NEW(plan->planner->arena, struct binning);
-  struct node **counts = aggregate_histogram(aggregation, call, binning);
+  struct node **counts = aggregate_histogram(group_by, call, binning);
   struct output output = {.word = plan->last.word_count, .binning = binning};
   for (int i = 0; i < binning_slot_count(binning); i++)
     add_word(plan, counts[i]);
   return output;
 }
 
-static struct output output_state(struct block_plan *plan, struct aggregation *aggregation,
+static struct output output_state(struct block_plan *plan, struct group_by *group_by,
                                   const struct expr *call) {
   const struct definition *definition =
       user_state_definition(plan->planner->request.connection, call);
-  struct node **words = user_state_words(aggregation, definition, call);
+  struct node **words = user_state_words(group_by, definition, call);
   struct output output = {.word = plan->last.word_count, .blob_words = definition->state_words};
   for (int i = 0; i < output.blob_words; i++)
     add_word(plan, words[i]);
@@ -101,19 +101,19 @@ static const struct expr *find_extreme(struct block_plan *plan) {
 }
 
 /* One accumulator keeps the rows of all the inputs in `inputs`, so that they belong together. */
-static void output_bare_columns(struct block_plan *plan, struct aggregation *aggregation,
+static void output_bare_columns(struct block_plan *plan, struct group_by *group_by,
                                 uint64_t inputs) {
   struct planner *planner = plan->planner;
   struct nodes *nodes = planner->nodes;
   const struct expr *extreme = find_extreme(plan);
-  struct node *condition = extreme ? aggregate_is_extreme(aggregation, extreme) : planner->one;
+  struct node *condition = extreme ? aggregate_is_extreme(group_by, extreme) : planner->one;
   struct node *takes_last =
       extreme && !extreme->filter ? scalar_substitute(planner, extreme)->null : planner->zero;
   if (extreme)
-    aggregation = aggregation_later(aggregation);
-  bool checks = sequence_first_may_differ(planner, &aggregation->rows) ||
+    group_by = group_by_later(group_by);
+  bool checks = sequence_first_may_differ(planner, &group_by->rows) ||
                 (extreme && extreme->filter && sequence_must_agree(planner));
-  struct input *root = checks ? NULL : aggregation->rows.input;
+  struct input *root = checks ? NULL : group_by->rows.input;
   int shifts[INPUT_LIMIT];
   int bits = 0;
   struct node *packed = planner->zero;
@@ -134,12 +134,12 @@ static void output_bare_columns(struct block_plan *plan, struct aggregation *agg
     bits += width;
   }
   struct node *top = node_argument(nodes, (int64_t)1 << bits);
-  struct node *first = node_binary(
-      nodes, OP_SUBTRACT, top,
-      aggregation_max(aggregation,
-                      node_when(nodes, condition, node_binary(nodes, OP_SUBTRACT, top, packed))));
+  struct node *first =
+      node_binary(nodes, OP_SUBTRACT, top,
+                  group_by_max(group_by, node_when(nodes, condition,
+                                                   node_binary(nodes, OP_SUBTRACT, top, packed))));
   if (checks || !node_is(takes_last, 0)) {
-    struct node *last = aggregation_max(aggregation, node_when(nodes, condition, packed));
+    struct node *last = group_by_max(group_by, node_when(nodes, condition, packed));
     if (checks)
       sequence_note_ambiguous(planner, node_binary(nodes, OP_LESS, first, last));
     first = node_select(nodes, takes_last, last, first);
@@ -160,20 +160,19 @@ static void output_bare_columns(struct block_plan *plan, struct aggregation *agg
   }
 }
 
-static void sort_groups(struct block_plan *plan, struct aggregation *aggregation) {
+static void sort_groups(struct block_plan *plan, struct group_by *group_by) {
   struct planner *planner = plan->planner;
   const struct block *block = plan->block;
-  struct node *first =
-      block->sequence_count > 0
-          ? sequence_of_first_row(aggregation, block->sequence, block->sequence_count)
-          : NULL;
+  struct node *first = block->sequence_count > 0
+                           ? sequence_of_first_row(group_by, block->sequence, block->sequence_count)
+                           : NULL;
   if (first)
     add_word(plan, first);
   else if (block->sequence_count > 0 && sequence_must_agree(planner))
     DECLINE(planner,
             "DISTINCT has no ORDER BY, and the order of SQLite's rows is too wide to keep");
   else
-    groups_sort_words(planner, &plan->last);
+    group_pass_sort_words(planner, &plan->last);
   planner->plan->sort_words = plan->last.word_count;
 }
 
@@ -182,26 +181,26 @@ static void plan_groups(struct block_plan *plan, const struct pipeline *rows) {
   const struct block *block = plan->block;
   struct key_parts parts = {0};
   struct group_key **keys = group_keys_create(planner, block, &parts);
-  struct aggregation *aggregation = aggregation_create(planner, rows, parts);
-  aggregation->is_result = true;
-  plan->last = aggregation_scan(aggregation);
-  sort_groups(plan, aggregation);
+  struct group_by *group_by = group_by_create(planner, rows, parts);
+  group_by->is_result = true;
+  plan->last = group_by_scan(group_by);
+  sort_groups(plan, group_by);
 
   /* Not in force before all are made: a key inside an aggregate is still the row's. */
   struct substitution *known = NULL;
   int count = 0;
   for (int i = 0; i < block->key_count; i++)
     ARENA_PUSH(planner->arena, known, count,
-               ((struct substitution){block->keys[i], group_key_read(aggregation, keys[i])}));
+               ((struct substitution){block->keys[i], group_key_read(group_by, keys[i])}));
   for (int i = 0; i < block->output_count; i++)
     if (aggregate_is_histogram(block->outputs[i]))
-      planner->plan->outputs[i] = output_histogram(plan, aggregation, block->outputs[i]);
+      planner->plan->outputs[i] = output_histogram(plan, group_by, block->outputs[i]);
     else if (user_state_definition(planner->request.connection, block->outputs[i]))
-      planner->plan->outputs[i] = output_state(plan, aggregation, block->outputs[i]);
+      planner->plan->outputs[i] = output_state(plan, group_by, block->outputs[i]);
     else if (block->outputs[i]->kind == EXPR_AGGREGATE)
-      ARENA_PUSH(planner->arena, known, count,
-                 ((struct substitution){block->outputs[i],
-                                        aggregate_term(aggregation, block->outputs[i])}));
+      ARENA_PUSH(
+          planner->arena, known, count,
+          ((struct substitution){block->outputs[i], aggregate_term(group_by, block->outputs[i])}));
   planner->substitutions = known;
   planner->substitution_count = count;
 
@@ -213,8 +212,8 @@ static void plan_groups(struct block_plan *plan, const struct pipeline *rows) {
       planner->plan->outputs[i] = output_term(plan, scalar_term(planner, block->outputs[i]));
   }
   if (bare_inputs)
-    output_bare_columns(plan, aggregation, bare_inputs);
-  aggregation_finish(aggregation);
+    output_bare_columns(plan, group_by, bare_inputs);
+  group_by_finish(group_by);
   planner->scope_count = 0;
 }
 
@@ -266,9 +265,9 @@ static void apply_top(void *context) {
   const struct ordering *first =
       plan->block->order_count > 0 ? plan->block->order : plan->block->sequence;
   struct node *rank = rank_of(planner, first, &top.highest_rank);
-  top.first = node_knob(nodes, 0, INT64_MAX);
-  top.shift = node_knob(nodes, 0, 63);
-  top.threshold = node_knob(nodes, 0, INT64_MAX);
+  top.first = node_mutable_argument(nodes, 0, INT64_MAX);
+  top.shift = node_mutable_argument(nodes, 0, 63);
+  top.threshold = node_mutable_argument(nodes, 0, INT64_MAX);
   top.threshold->bits = (uint64_t)top.highest_rank;
 
   /* Ranks outside the histogram's span gather in one more cell. */
@@ -281,8 +280,8 @@ static void apply_top(void *context) {
   struct pipeline counting = plan->last;
   counting.steps = steps_copy(planner, &counting.steps);
   counting.word_count = 0;
-  struct groups *histogram = groups_create(planner, &counting, parts);
-  grouping_resize(histogram->pipeline.grouping, RANK_CELLS + 1);
+  struct group_pass *histogram = group_pass_create(planner, &counting, parts);
+  group_table_resize(histogram->pipeline.group_table, RANK_CELLS + 1);
   top.histogram = &histogram->pipeline;
 
   struct node *within = node_not(nodes, node_binary(nodes, OP_LESS, top.threshold, rank));

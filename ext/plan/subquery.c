@@ -116,7 +116,7 @@ static const struct term *one_row(struct planner *planner, const struct block *b
 struct correlation {
   struct planner *planner;
   uint64_t outer; /* the inputs of enclosing blocks */
-  struct aggregation *aggregation;
+  struct group_by *group_by;
 };
 
 static bool reads_outer(const struct correlation *correlation, const struct expr *expr) {
@@ -139,7 +139,7 @@ static void substitute_aggregates(struct correlation *correlation, const struct 
     return;
   }
   require_inner(correlation, expr);
-  struct substitution known = {expr, aggregate_term(correlation->aggregation, expr)};
+  struct substitution known = {expr, aggregate_term(correlation->group_by, expr)};
   if (known.term->overflow)
     DECLINE(planner, "a sum in a correlated subquery may overflow");
   ARENA_PUSH(planner->arena, planner->substitutions, planner->substitution_count, known);
@@ -188,8 +188,8 @@ static void group_by_equalities(struct correlation *correlation, struct pipeline
     key_parts_add(planner, &parts, key.build, key.size + 1);
     key_parts_add(planner, &probes, key.probe, key.size + 1);
   }
-  correlation->aggregation = aggregation_create(planner, &rows, parts);
-  correlation->aggregation->read_parts = probes.values;
+  correlation->group_by = group_by_create(planner, &rows, parts);
+  correlation->group_by->read_parts = probes.values;
 }
 
 static const struct term *aggregated(struct planner *planner, const struct block *block) {
@@ -212,7 +212,7 @@ static const struct term *aggregated(struct planner *planner, const struct block
   }
   group_by_equalities(&correlation, join_scan(planner, request), request.later);
   substitute_aggregates(&correlation, block->outputs[0]);
-  aggregation_finish(correlation.aggregation);
+  group_by_finish(correlation.group_by);
   planner->scope_count = scope_count;
   return scalar_term(planner, block->outputs[0]);
 }

@@ -120,7 +120,7 @@ static int check_access(struct block_cursor *cursor, struct translation *transla
   struct arena *arena = &cursor->arena;
   if (translation->authorized > ((struct typed_table *)cursor->base.pVtab)->planned)
     return SQLITE_OK;
-  int status = access_check(cursor->connection, translation->resolution, arena->error);
+  int status = authorizer_check(cursor->connection, translation->resolution, arena->error);
   translation->authorized = status == SQLITE_OK ? ++ticks : 0;
   if (status == SIEVE_DECLINED) {
     arena_check(arena, statement_check(cursor->connection, translation->sql, arena->error));
@@ -158,7 +158,7 @@ static void start_run(void *context) {
   if (!sql)
     arena_check(arena, error_no_memory(arena->error));
   struct translation *translation;
-  arena_check(arena, plan_cache_get(connection, sql, false, &translation, arena->error));
+  arena_check(arena, translation_cache_get(connection, sql, false, &translation, arena->error));
   arena_defer(arena, translation_release, translation);
   const struct binding *binding = find_binding(cursor, translation);
   cursor->required = sqlite3_value_int(cursor->arguments[ARGUMENT_REQUIRED]);

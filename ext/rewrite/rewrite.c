@@ -104,32 +104,32 @@ static bool try_core(struct rewriter *rewriter, struct core *core) {
 static bool choose_in_select(struct rewriter *rewriter, struct select *select, bool repeats);
 
 /* SQLite runs a subquery in an expression once, unless it is correlated. */
-static bool choose_in_phrase(struct rewriter *rewriter, const struct phrase *phrase,
-                             const struct core *core) {
-  if (!phrase || (phrase->replaced_in && phrase->replaced_in->compiled))
+static bool choose_in_ast(struct rewriter *rewriter, const struct ast *ast,
+                          const struct core *core) {
+  if (!ast || (ast->replaced_in && ast->replaced_in->compiled))
     return false;
-  if (phrase->kind == PHRASE_SELECT)
-    return phrase->select && choose_in_select(rewriter, phrase->select, phrase->select->correlated);
+  if (ast->kind == AST_SELECT)
+    return ast->select && choose_in_select(rewriter, ast->select, ast->select->correlated);
   if (++rewriter->depth > 2 * DEPTH_LIMIT)
     arena_fail(&rewriter->arena, SIEVE_DECLINED,
                "with its views and CTEs, it is nested too deeply");
   bool found = false;
-  const struct item *item = phrase->kind == PHRASE_TABLE ? phrase->item : NULL;
+  const struct item *item = ast->kind == AST_TABLE ? ast->item : NULL;
   if (item && item->select)
     found = choose_in_select(rewriter, item->select, core->repeats || core->item_count > 1);
-  for (int i = item && !phrase->name ? 1 : 0; i < phrase->count; i++)
-    found |= choose_in_phrase(rewriter, phrase->children[i], core);
+  for (int i = item && !ast->name ? 1 : 0; i < ast->count; i++)
+    found |= choose_in_ast(rewriter, ast->children[i], core);
   rewriter->depth--;
   return found;
 }
 
 static bool choose_in_core(struct rewriter *rewriter, const struct core *core) {
   bool found = core->compiled;
-  for (int i = 0; i < core->phrase->count; i++) {
-    const struct phrase *clause = core->phrase->children[i];
-    if (!core->compiled || (clause->kind != PHRASE_FROM && clause->kind != PHRASE_WHERE &&
-                            clause->kind != PHRASE_GROUP))
-      found |= choose_in_phrase(rewriter, clause, core);
+  for (int i = 0; i < core->ast->count; i++) {
+    const struct ast *clause = core->ast->children[i];
+    if (!core->compiled ||
+        (clause->kind != AST_FROM && clause->kind != AST_WHERE && clause->kind != AST_GROUP))
+      found |= choose_in_ast(rewriter, clause, core);
   }
   return found;
 }
@@ -148,10 +148,8 @@ static bool choose_in_select(struct rewriter *rewriter, struct select *select, b
     select->has_compiled |= choose_in_core(rewriter, select->cores[i]);
   }
   const struct core *last = select->cores[select->core_count - 1];
-  select->has_compiled |=
-      choose_in_phrase(rewriter, phrase_child(select->phrase, PHRASE_ORDER), last);
-  select->has_compiled |=
-      choose_in_phrase(rewriter, phrase_child(select->phrase, PHRASE_LIMIT), last);
+  select->has_compiled |= choose_in_ast(rewriter, ast_child(select->ast, AST_ORDER), last);
+  select->has_compiled |= choose_in_ast(rewriter, ast_child(select->ast, AST_LIMIT), last);
   return select->has_compiled;
 }
 
@@ -198,7 +196,7 @@ static void write_statement(struct rewriter *rewriter) {
     core->call =
         core->compiled ? block_table_call(translation, arena, core, is_required(rewriter)) : NULL;
   }
-  const struct phrase *root = resolution->syntax->root;
+  const struct ast *root = resolution->syntax->root;
   const char *sql = arena_printf(arena, "%.*s%s%s", (int)(root->start - translation->sql),
                                  translation->sql, render_statement(arena, resolution), root->end);
   if (!rewriter->original)
@@ -222,7 +220,7 @@ static void choose_and_write(void *context) {
   if (!resolution->reads_served || !choose_in_select(rewriter, resolution->select, false))
     return;
   if (resolution->reads_view) /* else each run checks, and can fall back by itself */
-    arena_check(arena, access_check(rewriter->connection, resolution, arena->error));
+    arena_check(arena, authorizer_check(rewriter->connection, resolution, arena->error));
   struct hash choice = hash_choice(rewriter);
   if (!translation->rewritten || !hash_equal(choice, translation->choice))
     write_statement(rewriter);
@@ -263,9 +261,9 @@ static bool is_reason(int status) {
 
 static int rewrite_text(struct rewriter *rewriter, const char *sql, struct error *error) {
   struct rewriting *result = rewriter->result;
-  int status = result->translation
-                   ? SQLITE_OK
-                   : plan_cache_get(rewriter->connection, sql, true, &result->translation, error);
+  int status = result->translation ? SQLITE_OK
+                                   : translation_cache_get(rewriter->connection, sql, true,
+                                                           &result->translation, error);
   if (status == SQLITE_OK) {
     rewriter->translation = result->translation;
     status = arena_run(&rewriter->arena, choose_and_write, rewriter, error);
@@ -304,7 +302,7 @@ bool rewrite_again(struct connection *connection, const char *sql, enum rewrite_
                    struct rewriting *result) {
   *result = (struct rewriting){0};
   if (!may_compile(connection, sql, mode) ||
-      !(result->translation = plan_cache_find(connection, sql)))
+      !(result->translation = translation_cache_find(connection, sql)))
     return false;
   struct rewriter rewriter = {.connection = connection, .mode = mode, .result = result};
   struct error ignored;

@@ -54,7 +54,7 @@ struct single_block statement_block(struct connection *connection, struct arena 
   arena_check(arena, statement_prepare_plain(connection, sql, &statement, arena->error));
   sqlite3_finalize(statement);
   struct translation *translation;
-  arena_check(arena, plan_cache_get(connection, sql, true, &translation, arena->error));
+  arena_check(arena, translation_cache_get(connection, sql, true, &translation, arena->error));
   arena_defer(arena, translation_release, translation);
   const struct resolution *resolution = translation->resolution;
   if (!resolution || resolution->select->core_count > 1)
@@ -63,12 +63,11 @@ struct single_block statement_block(struct connection *connection, struct arena 
   struct core *core = resolution->select->cores[0];
   struct candidate *candidate;
   arena_check(arena, translation_bind(translation, core, &candidate, arena->error));
-  arena_check(arena, access_check(connection, resolution, arena->error));
+  arena_check(arena, authorizer_check(connection, resolution, arena->error));
   const struct binding *binding = candidate->binding;
   bool has_tail = binding->distinct || (core->holds & HOLDS_WINDOW) ||
-                  phrase_child(core->phrase, PHRASE_HAVING) ||
-                  phrase_child(core->select->phrase, PHRASE_LIMIT) ||
-                  (phrase_child(core->select->phrase, PHRASE_ORDER) &&
+                  ast_child(core->ast, AST_HAVING) || ast_child(core->select->ast, AST_LIMIT) ||
+                  (ast_child(core->select->ast, AST_ORDER) &&
                    !(binding->block->sorted && binding->block->grouped));
   return (struct single_block){binding->block, binding->sql, binding->results, core->output_count,
                                has_tail};

@@ -13,7 +13,7 @@ enum {
   CACHED_SQL_BYTES = 256 * 1024 /* the latest statement stays even if it is longer */
 };
 
-struct plan_cache {
+struct translation_cache {
   sqlite3_vtab base;
   struct connection *connection;
   struct schema *schema;
@@ -23,7 +23,7 @@ struct plan_cache {
   const struct error *raised;
 };
 
-static void clear(struct plan_cache *cache) {
+static void clear(struct translation_cache *cache) {
   while (cache->count > 0)
     translation_release(cache->entries[--cache->count]);
   schema_release(cache->schema);
@@ -37,20 +37,20 @@ static int cache_connect(sqlite3 *db, void *context, int count, const char *cons
   int status = declare_table(db, "CREATE TABLE x(internal)", message);
   if (status != SQLITE_OK)
     return status;
-  struct plan_cache *cache = calloc(1, sizeof *cache);
+  struct translation_cache *cache = calloc(1, sizeof *cache);
   if (!cache)
     return SQLITE_NOMEM;
   cache->connection = connection;
   cache->images = connection->images;
-  connection->plans = cache;
+  connection->translations = cache;
   *result = &cache->base;
   return SQLITE_OK;
 }
 
 static int cache_disconnect(sqlite3_vtab *base) {
-  struct plan_cache *cache = (struct plan_cache *)base;
-  if (cache->connection->plans == cache)
-    cache->connection->plans = NULL;
+  struct translation_cache *cache = (struct translation_cache *)base;
+  if (cache->connection->translations == cache)
+    cache->connection->translations = NULL;
   clear(cache);
   free(cache);
   return SQLITE_OK;
@@ -58,7 +58,7 @@ static int cache_disconnect(sqlite3_vtab *base) {
 
 static int cache_best_index(sqlite3_vtab *base, sqlite3_index_info *index) {
   (void)index;
-  const struct error *raised = ((struct plan_cache *)base)->raised;
+  const struct error *raised = ((struct translation_cache *)base)->raised;
   return raised ? error_to_table(raised, base) : SQLITE_OK;
 }
 
@@ -69,7 +69,7 @@ static int cache_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result) {
   return error_to_table(&error, base);
 }
 
-int plan_cache_register(struct connection *connection) {
+int translation_cache_register(struct connection *connection) {
   static const sqlite3_module module = {.xConnect = cache_connect,
                                         .xBestIndex = cache_best_index,
                                         .xDisconnect = cache_disconnect,
@@ -77,9 +77,9 @@ int plan_cache_register(struct connection *connection) {
   return eponymous_add(connection, "sieve_plans", &module, NULL, 0);
 }
 
-void plan_cache_clear(struct connection *connection) {
-  if (connection->plans)
-    clear(connection->plans);
+void translation_cache_clear(struct connection *connection) {
+  if (connection->translations)
+    clear(connection->translations);
 }
 
 bool may_hold_select(const char *sql) {
@@ -123,7 +123,7 @@ int statement_check(struct connection *connection, const char *sql, struct error
 /* No statement that the schema holds would show that a database was replaced. */
 static void notice_images(struct connection *connection) {
   deserialize_notice(connection);
-  struct plan_cache *cache = connection->plans;
+  struct translation_cache *cache = connection->translations;
   if (cache && cache->images != connection->images) {
     clear(cache);
     cache->images = connection->images;
@@ -132,14 +132,14 @@ static void notice_images(struct connection *connection) {
 
 static int open_cache(struct connection *connection, struct error *error) {
   notice_images(connection);
-  if (!connection->plans) {
+  if (!connection->translations) {
     int status = statement_check(connection, "SELECT 1 FROM main.sieve_plans", error);
-    if (!connection->plans)
+    if (!connection->translations)
       return status != SQLITE_OK
                  ? status
                  : error_set(error, SQLITE_ERROR, "a table has the reserved name sieve_plans");
   }
-  struct plan_cache *cache = connection->plans;
+  struct translation_cache *cache = connection->translations;
   unsigned state = transaction_state(connection);
   if (cache->schema && !schema_is_current(cache->schema))
     clear(cache);
@@ -148,24 +148,24 @@ static int open_cache(struct connection *connection, struct error *error) {
   return transaction_confirm(connection, state, SQLITE_OK, error);
 }
 
-int plan_cache_raise(struct connection *connection, const struct error *error) {
+int translation_cache_raise(struct connection *connection, const struct error *error) {
   struct error ignored;
-  if (connection->plans) {
-    connection->plans->raised = error;
+  if (connection->translations) {
+    connection->translations->raised = error;
     int status = statement_check(connection, "SELECT 1 FROM main.sieve_plans", &ignored);
-    connection->plans->raised = NULL;
+    connection->translations->raised = NULL;
     (void)status;
   }
   return error->code;
 }
 
 /* Moves the first `count` entries one place back, and puts `translation` before them. */
-static void put_first(struct plan_cache *cache, struct translation *translation, int count) {
+static void put_first(struct translation_cache *cache, struct translation *translation, int count) {
   memmove((void *)(cache->entries + 1), (void *)cache->entries, count * sizeof *cache->entries);
   cache->entries[0] = translation;
 }
 
-static void add(struct plan_cache *cache, struct translation *translation) {
+static void add(struct translation_cache *cache, struct translation *translation) {
   int kept = 0;
   for (size_t bytes = translation->length; kept < cache->count && kept < CACHED_STATEMENTS - 1;
        kept++)
@@ -177,7 +177,7 @@ static void add(struct plan_cache *cache, struct translation *translation) {
 }
 
 /* The number of the entry for `sql`, or -1. White space may follow its semicolon. */
-static int find(const struct plan_cache *cache, const char *sql) {
+static int find(const struct translation_cache *cache, const char *sql) {
   size_t length = strlen(sql);
   for (int i = 0; cache && i < cache->count; i++) {
     const struct translation *entry = cache->entries[i];
@@ -193,9 +193,9 @@ static int find(const struct plan_cache *cache, const char *sql) {
   return -1;
 }
 
-struct translation *plan_cache_find(struct connection *connection, const char *sql) {
+struct translation *translation_cache_find(struct connection *connection, const char *sql) {
   notice_images(connection);
-  struct plan_cache *cache = connection->plans;
+  struct translation_cache *cache = connection->translations;
   int found = find(cache, sql);
   if (found < 0 || !cache->entries[found]->rewritten || !schema_is_current(cache->schema))
     return NULL;
@@ -203,12 +203,12 @@ struct translation *plan_cache_find(struct connection *connection, const char *s
   return translation_retain(cache->entries[0]);
 }
 
-int plan_cache_get(struct connection *connection, const char *sql, bool accepted,
-                   struct translation **result, struct error *error) {
+int translation_cache_get(struct connection *connection, const char *sql, bool accepted,
+                          struct translation **result, struct error *error) {
   int status = open_cache(connection, error);
   if (status != SQLITE_OK)
     return status;
-  struct plan_cache *cache = connection->plans;
+  struct translation_cache *cache = connection->translations;
   int found = find(cache, sql);
   if (found >= 0) {
     put_first(cache, *result = translation_retain(cache->entries[found]), found);

@@ -7,18 +7,18 @@
 
 #include "rewrite/translation.h"
 
-MUST_USE int plan_cache_register(struct connection *connection);
+MUST_USE int translation_cache_register(struct connection *connection);
 
 /* A new reference to the translation of `sql` for the schema as it is now. Unless SQLite has just
  * `accepted` the text, it is asked to before a translation is made. */
-MUST_USE int plan_cache_get(struct connection *connection, const char *sql, bool accepted,
-                            struct translation **result, struct error *error);
+MUST_USE int translation_cache_get(struct connection *connection, const char *sql, bool accepted,
+                                   struct translation **result, struct error *error);
 
 /* The same if the text has been rewritten since the schema last changed, and else NULL. */
-struct translation *plan_cache_find(struct connection *connection, const char *sql);
+struct translation *translation_cache_find(struct connection *connection, const char *sql);
 
 /* Makes this what sqlite3_errmsg() says, by failing a statement with it. Returns its code. */
-int plan_cache_raise(struct connection *connection, const struct error *error);
+int translation_cache_raise(struct connection *connection, const struct error *error);
 
 /* SQLite's verdict on a statement, which is prepared and not run. */
 MUST_USE int statement_check(struct connection *connection, const char *sql, struct error *error);
@@ -28,6 +28,6 @@ MUST_USE int statement_check(struct connection *connection, const char *sql, str
 bool may_hold_select(const char *sql);
 
 /* For when the connection has gained a function. */
-void plan_cache_clear(struct connection *connection);
+void translation_cache_clear(struct connection *connection);
 
 #endif

@@ -127,7 +127,7 @@ static int64_t define(struct call *call, enum definition_kind kind) {
   definition->next = connection->definitions->latest;
   connection->definitions->latest = definition;
   draft->definition = NULL;
-  plan_cache_clear(connection);
+  translation_cache_clear(connection);
   int status = user_function_register(connection, definition);
   if (status != SQLITE_OK)
     arena_check(arena, connection_error(connection, status, arena->error));

@@ -34,17 +34,17 @@ static const struct number_type place_type = {"long", 8, false, 0, UINT32_MAX};
 
 struct fusion {
   struct planner *planner;
-  struct aggregation *aggregation;
-  struct groups *groups; /* the aggregation's last */
+  struct group_by *group_by;
+  struct group_pass *pass; /* the group-by's last */
   const struct definition *definition;
   struct user_arguments arguments;
 };
 
 /* A number that never changes the kernel's source. */
 static struct node *setting(const struct fusion *fusion, int64_t value) {
-  struct node *knob = node_knob(fusion->planner->nodes, 0, INT64_MAX);
-  knob->bits = (uint64_t)value;
-  return knob;
+  struct node *argument = node_mutable_argument(fusion->planner->nodes, 0, INT64_MAX);
+  argument->bits = (uint64_t)value;
+  return argument;
 }
 
 static struct array *new_array(const struct fusion *fusion, enum array_kind kind, int width,
@@ -61,7 +61,7 @@ static struct array *new_states(const struct fusion *fusion, int64_t count) {
 /* A scan of the numbers below `count`, as if they were cells of no words. */
 static struct pipeline count_up_to(const struct fusion *fusion, int64_t count, int64_t effort) {
   struct planner *planner = fusion->planner;
-  struct grouping *numbers = ARENA_NEW(planner->arena, struct grouping);
+  struct group_table *numbers = ARENA_NEW(planner->arena, struct group_table);
   numbers->capacity = setting(fusion, count);
   double rows = (double)count;
   return (struct pipeline){.cells = numbers,
@@ -76,11 +76,11 @@ static struct pipeline count_up_to(const struct fusion *fusion, int64_t count, i
 static struct node *for_each(const struct fusion *fusion, const struct pipeline *rows,
                              const char *description, const char *name, struct node **leading,
                              const struct user_arguments *arguments) {
-  struct aggregation *pass = aggregation_follow(fusion->aggregation, rows, (struct key_parts){0});
-  pass->groups[0]->pipeline.description =
+  struct group_by *pass = group_by_follow(fusion->group_by, rows, (struct key_parts){0});
+  pass->passes[0]->pipeline.description =
       arena_printf(fusion->planner->arena, "%s of %s()", description, fusion->definition->name);
-  return aggregation_count(pass, user_glue_call(fusion->planner, fusion->definition, name,
-                                                &flag_type, leading, arguments));
+  return group_by_count(pass, user_glue_call(fusion->planner, fusion->definition, name, &flag_type,
+                                             leading, arguments));
 }
 
 static struct node *final_call(const struct fusion *fusion, const char *name,
@@ -90,19 +90,19 @@ static struct node *final_call(const struct fusion *fusion, const char *name,
 }
 
 static int64_t group_count(const struct fusion *fusion) {
-  return (int64_t)fusion->groups->pipeline.grouping->capacity->bits;
+  return (int64_t)fusion->pass->pipeline.group_table->capacity->bits;
 }
 
 /* How many work-items can have states of their own: a power of two, or 0. More states than rows
  * would cost more to clear and to fold than they save. */
 static int64_t spread_items(const struct fusion *fusion, const struct device_traits *device) {
-  const struct pipeline *pipeline = &fusion->groups->pipeline;
+  const struct pipeline *pipeline = &fusion->pass->pipeline;
   int64_t groups = group_count(fusion), least = device->is_gpu ? GPU_GROUP : 1, items = least;
   int64_t most =
       (int64_t)device->compute_units * (device->is_gpu ? GPU_ITEMS_A_UNIT : CPU_ITEMS_A_UNIT);
   double room = fmin(MOST_STATE_BYTES, (double)device->memory_limit / 4) /
                 ((double)fusion->definition->state_words * sizeof(uint64_t));
-  if (pipeline->grouping->hashed || (groups > 1 && (double)(least * groups) > room))
+  if (pipeline->group_table->hashed || (groups > 1 && (double)(least * groups) > room))
     return 0;
   while (2 * items <= most && (double)(2 * items * groups) <= fmin(room, pipeline->effort))
     items *= 2;
@@ -111,7 +111,7 @@ static int64_t spread_items(const struct fusion *fusion, const struct device_tra
 
 static struct node *spread(const struct fusion *fusion, int64_t items) {
   struct planner *planner = fusion->planner;
-  struct pipeline *pipeline = &fusion->groups->pipeline;
+  struct pipeline *pipeline = &fusion->pass->pipeline;
   int64_t groups = group_count(fusion);
   if (!planner->request.device->is_gpu)
     groups += CPU_GAP_BYTES / (int64_t)sizeof(uint64_t) / fusion->definition->state_words + 1;
@@ -119,12 +119,13 @@ static struct node *spread(const struct fusion *fusion, int64_t items) {
   struct node *target = node_target(planner->nodes, states), *stride = setting(fusion, groups);
   if (pipeline->most_items == 0 || items < pipeline->most_items)
     pipeline->most_items = items;
-  struct node *after = groups_accumulate(
-      planner, fusion->groups, planner->zero, COMBINE_ADD,
-      user_glue_call(planner, fusion->definition, "call", &flag_type,
-                     OPERANDS(target, stride, pipeline->grouping->keys[0], fusion->arguments.null),
-                     &fusion->arguments),
-      0, INT64_MAX);
+  struct node *after =
+      group_pass_accumulate(planner, fusion->pass, planner->zero, COMBINE_ADD,
+                            user_glue_call(planner, fusion->definition, "call", &flag_type,
+                                           OPERANDS(target, stride, pipeline->group_table->keys[0],
+                                                    fusion->arguments.null),
+                                           &fusion->arguments),
+                            0, INT64_MAX);
   for (; items > FAN_IN; items /= FAN_IN) {
     int64_t left = items / FAN_IN * groups;
     struct pipeline folds = count_up_to(fusion, left, FAN_IN);
@@ -133,7 +134,7 @@ static struct node *spread(const struct fusion *fusion, int64_t items) {
         OPERANDS(target, folds.steps.row, setting(fusion, left), setting(fusion, FAN_IN), after),
         NULL);
   }
-  struct node *group = groups_find(planner, fusion->groups, fusion->aggregation->read_parts);
+  struct node *group = group_pass_find(planner, fusion->pass, fusion->group_by->read_parts);
   return final_call(
       fusion, "final",
       OPERANDS(node_address(planner->nodes, states), group, stride, setting(fusion, items), after));
@@ -142,8 +143,8 @@ static struct node *spread(const struct fusion *fusion, int64_t items) {
 /* How many rows with no NULL argument a cell has. */
 static struct node *rows_in(const struct fusion *fusion, struct node *cell) {
   struct planner *planner = fusion->planner;
-  return groups_accumulate(planner, fusion->groups, cell, COMBINE_ADD,
-                           node_not(planner->nodes, fusion->arguments.null), 0, INT64_MAX);
+  return group_pass_accumulate(planner, fusion->pass, cell, COMBINE_ADD,
+                               node_not(planner->nodes, fusion->arguments.null), 0, INT64_MAX);
 }
 
 /* A group's places. */
@@ -155,17 +156,17 @@ struct places {
 static void reserve_places(const struct fusion *fusion, struct node *taken,
                            struct places places[2]) {
   struct planner *planner = fusion->planner;
-  struct aggregation *aggregation = fusion->aggregation;
-  struct key_parts parts = aggregation->parts;
-  struct pipeline cells = groups_scan(planner, fusion->groups, &parts.values);
-  struct groups *ends = aggregation_follow(aggregation, &cells, parts)->groups[0];
+  struct group_by *group_by = fusion->group_by;
+  struct key_parts parts = group_by->parts;
+  struct pipeline cells = group_pass_scan(planner, fusion->pass, &parts.values);
+  struct group_pass *ends = group_by_follow(group_by, &cells, parts)->passes[0];
   struct node *end = user_glue_call(planner, fusion->definition, "reserve", &place_type,
                                     OPERANDS(taken, rows_in(fusion, cells.steps.row)), NULL);
   for (int i = 0; i < 2; i++) {
-    struct node **key = i == 0 ? aggregation->parts.values : aggregation->read_parts;
-    places[i].end = groups_accumulate(planner, ends, groups_find(planner, ends, key), COMBINE_ADD,
-                                      end, 0, INT64_MAX);
-    places[i].count = rows_in(fusion, groups_find(planner, fusion->groups, key));
+    struct node **key = i == 0 ? group_by->parts.values : group_by->read_parts;
+    places[i].end = group_pass_accumulate(planner, ends, group_pass_find(planner, ends, key),
+                                          COMBINE_ADD, end, 0, INT64_MAX);
+    places[i].count = rows_in(fusion, group_pass_find(planner, fusion->pass, key));
   }
 }
 
@@ -173,7 +174,7 @@ static void reserve_places(const struct fusion *fusion, struct node *taken,
 static struct node *gathered(const struct fusion *fusion) {
   struct nodes *nodes = fusion->planner->nodes;
   const struct definition *definition = fusion->definition;
-  const struct pipeline *scan = &fusion->aggregation->rows;
+  const struct pipeline *scan = &fusion->group_by->rows;
   int64_t most = (int64_t)scan->most_rows;
   int64_t length = (int64_t)fmax(sqrt(scan->most_rows) / 2, LEAST_RUN + definition->state_words);
   struct array *rows =
@@ -202,7 +203,7 @@ static struct node *gathered(const struct fusion *fusion) {
 static struct node *fuse(const struct fusion *fusion) {
   struct planner *planner = fusion->planner;
   const struct device_traits *device = planner->request.device;
-  const struct pipeline *scan = &fusion->aggregation->rows;
+  const struct pipeline *scan = &fusion->group_by->rows;
   if (!device)
     DECLINE(planner, "%s() has no kernel here", fusion->definition->name);
   int64_t items = spread_items(fusion, device);
@@ -218,25 +219,24 @@ static struct node *fuse(const struct fusion *fusion) {
   return gathered(fusion);
 }
 
-struct node *user_aggregate_result(struct aggregation *aggregation,
-                                   const struct definition *definition, const struct expr *call,
-                                   const struct term *distinct) {
-  struct planner *planner = aggregation->planner;
+struct node *user_aggregate_result(struct group_by *group_by, const struct definition *definition,
+                                   const struct expr *call, const struct term *distinct) {
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
   struct user_arguments arguments = user_arguments_of(planner, definition, call, distinct);
   if (call->filter && !distinct) {
     struct node *kept = scalar_truth(planner, scalar_term(planner, call->filter));
     arguments.null = node_or(nodes, arguments.null, node_not(nodes, kept));
   }
-  aggregation_make_room(aggregation);
-  struct fusion fusion = {planner, aggregation, aggregation->groups[aggregation->group_count - 1],
-                          definition, arguments};
+  group_by_make_room(group_by);
+  struct fusion fusion = {planner, group_by, group_by->passes[group_by->pass_count - 1], definition,
+                          arguments};
   return fuse(&fusion);
 }
 
-const struct term *user_aggregate_term(struct aggregation *aggregation,
+const struct term *user_aggregate_term(struct group_by *group_by,
                                        const struct definition *definition, const struct expr *call,
                                        const struct term *distinct) {
-  struct node *result = user_aggregate_result(aggregation, definition, call, distinct);
-  return user_result_term(aggregation->planner, definition, result, aggregation->planner->zero);
+  struct node *result = user_aggregate_result(group_by, definition, call, distinct);
+  return user_result_term(group_by->planner, definition, result, group_by->planner->zero);
 }

@@ -5,14 +5,13 @@
 #include "plan/group/group_by.h"
 #include "udf/definition.h"
 
-/* For DISTINCT, `distinct` is the argument in an aggregation of its distinct values; else NULL. */
-const struct term *user_aggregate_term(struct aggregation *aggregation,
+/* For DISTINCT, `distinct` is the argument in a group-by of its distinct values; else NULL. */
+const struct term *user_aggregate_term(struct group_by *group_by,
                                        const struct definition *definition, const struct expr *call,
                                        const struct term *distinct);
 
 /* The call of the glue that gives that term its value. */
-struct node *user_aggregate_result(struct aggregation *aggregation,
-                                   const struct definition *definition, const struct expr *call,
-                                   const struct term *distinct);
+struct node *user_aggregate_result(struct group_by *group_by, const struct definition *definition,
+                                   const struct expr *call, const struct term *distinct);
 
 #endif

@@ -34,7 +34,7 @@ static struct node *global_operand(struct planner *planner,
   const struct global *global =
       global_require(planner->request.connection, planner->arena, parameter[-counts].name);
   if (counts) {
-    struct node *count = node_knob(planner->nodes, 0, INT64_MAX);
+    struct node *count = node_mutable_argument(planner->nodes, 0, INT64_MAX);
     count->bits = global_count(global);
     return count;
   }

@@ -41,15 +41,15 @@ static struct node *word_of(struct planner *planner, const struct node *result, 
   return node_intern(planner->nodes, word);
 }
 
-struct node **user_state_words(struct aggregation *aggregation, const struct definition *definition,
+struct node **user_state_words(struct group_by *group_by, const struct definition *definition,
                                const struct expr *call) {
-  struct planner *planner = aggregation->planner;
+  struct planner *planner = group_by->planner;
   if (call->distinct)
     DECLINE(planner, "%s() has no kernel for DISTINCT", call->text);
   if ((definition->state_words - 1) * sizeof(uint64_t) > MOST_STATE_BYTES)
     DECLINE(planner, "the state of %s() is larger than %d bytes", definition->name,
             MOST_STATE_BYTES);
-  const struct node *result = user_aggregate_result(aggregation, definition, call, NULL);
+  const struct node *result = user_aggregate_result(group_by, definition, call, NULL);
   const char *name = arena_printf(planner->arena, "%s_word", result->name);
   struct node **words = NULL;
   for (int count = 0; count < definition->state_words;) {

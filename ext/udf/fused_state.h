@@ -11,7 +11,7 @@ const struct definition *user_state_definition(const struct connection *connecti
                                                const struct expr *call);
 
 /* A state has no term, but a node for each of its words. */
-struct node **user_state_words(struct aggregation *aggregation, const struct definition *definition,
+struct node **user_state_words(struct group_by *group_by, const struct definition *definition,
                                const struct expr *call);
 
 #endif

@@ -51,7 +51,7 @@ static struct node *text_word(struct planner *planner, struct user_rows *rows,
     DECLINE(planner, "%s has no 64-bit atomics, which copying text needs", device->name);
   struct node *notes = notes_of(planner, rows);
   if (!rows->text_room) {
-    rows->text_room = node_knob(planner->nodes, 0, INT64_MAX);
+    rows->text_room = node_mutable_argument(planner->nodes, 0, INT64_MAX);
     user_rows_make_room(rows, (size_t)fmin(USUAL_TEXT_BYTES, (double)device->memory_limit / 16));
   }
   return helper_call(planner, "user_text_word",

@@ -15,7 +15,7 @@ struct row_notes {
 struct user_rows {
   struct block block;
   struct array *notes;    /* a struct row_notes and then the text; NULL if planning needed none */
-  struct node *text_room; /* a knob; NULL if there is no text */
+  struct node *text_room; /* a mutable argument; NULL if there is no text */
 };
 
 /* The rows that `source` scans, with a word for each value, converted for its parameter. */

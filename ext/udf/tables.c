@@ -11,13 +11,13 @@ enum {
 };
 
 struct output {
-  struct listing_scan *scan;
+  struct system_table_scan *scan;
   const struct value *row;
 };
 
 static void add_output(void *context) {
   const struct output *output = context;
-  listing_add(output->scan, output->row);
+  system_table_add(output->scan, output->row);
 }
 
 /* The job has an arena of its own to leave, so a failure must not jump past it. */
@@ -26,13 +26,14 @@ static int take_row(void *scan, const struct value *row, struct error *error) {
   return arena_run(output.scan->arena, add_output, &output, error);
 }
 
-static const char *text_argument(const struct listing_scan *scan, int index) {
+static const char *text_argument(const struct system_table_scan *scan, int index) {
   if (scan->arguments[index].type != SQLITE_TEXT)
     arena_fail(scan->arena, SQLITE_ERROR, "the arguments must be a definition's name and a query");
   return (const char *)scan->arguments[index].bytes;
 }
 
-static void run_task(struct listing_scan *scan, enum definition_kind kind, struct user_task task) {
+static void run_task(struct system_table_scan *scan, enum definition_kind kind,
+                     struct user_task task) {
   struct arena *arena = scan->arena;
   struct connection *connection = scan->connection;
   bool maps = kind == DEFINITION_MAP_REDUCE;
@@ -52,7 +53,7 @@ static void run_task(struct listing_scan *scan, enum definition_kind kind, struc
   arena_check(arena, status);
 }
 
-static void fill_map_reduce(struct listing_scan *scan) {
+static void fill_map_reduce(struct system_table_scan *scan) {
   run_task(scan, DEFINITION_MAP_REDUCE, (struct user_task){.take_row = take_row, .context = scan});
 }
 
@@ -99,7 +100,7 @@ static void free_outputs(void *outputs) {
     buffer_free(&((struct user_output *)outputs)[i].items);
 }
 
-static void fill_kernels(struct listing_scan *scan) {
+static void fill_kernels(struct system_table_scan *scan) {
   const struct value *json = &scan->arguments[2];
   const char *text = json->type == SQLITE_TEXT ? (const char *)json->bytes : "";
   struct options options = options_parse_text(
@@ -114,19 +115,19 @@ static void fill_kernels(struct listing_scan *scan) {
   for (int i = 0; i < USER_OUTPUT_LIMIT; i++)
     if (output_length(&task.outputs[i]) > rows)
       rows = output_length(&task.outputs[i]);
-  listing_compute(scan, rows, output_cell, task.outputs);
+  system_table_compute(scan, rows, output_cell, task.outputs);
 }
 
 int user_tables_register(struct connection *connection) {
-  static const struct listing map_reduce = {
+  static const struct system_table map_reduce = {
       "sieve_map_reduce", "key, value, definition HIDDEN, sql HIDDEN", 2, 2, true, fill_map_reduce};
-  static const struct listing kernels = {
+  static const struct system_table kernels = {
       "sieve_kernels",
       "c0, c1, c2, c3, c4, c5, c6, c7, definition HIDDEN, sql HIDDEN, options HIDDEN",
       USER_OUTPUT_LIMIT,
       3,
       true,
       fill_kernels};
-  int status = listing_register(connection, &map_reduce);
-  return status == SQLITE_OK ? listing_register(connection, &kernels) : status;
+  int status = system_table_register(connection, &map_reduce);
+  return status == SQLITE_OK ? system_table_register(connection, &kernels) : status;
 }

@@ -68,8 +68,8 @@ static void read_view_text(struct definition *definition) {
 /* What Sieve's resolver knows of the columns, or NULL: SQLite does not tell their collations. */
 static const struct column_type *resolved_columns(struct definition *definition) {
   struct arena *arena = &definition->table->arena;
-  int status = plan_cache_get(definition->table->connection, definition->table->sql, true,
-                              &definition->translation, arena->error);
+  int status = translation_cache_get(definition->table->connection, definition->table->sql, true,
+                                     &definition->translation, arena->error);
   if (status == SQLITE_AUTH || status == SQLITE_ERROR)
     return NULL;
   arena_check(arena, status);

@@ -1,4 +1,5 @@
-/* Hashed groupings: open addressing over cells that begin with their key words, each plus one. */
+/* Hashed group tables: open addressing over cells that begin with their key words, each plus one.
+ */
 
 #define MOST_PROBES 128
 

@@ -1,6 +1,6 @@
 /* Reading sums of reals from their accumulators; see plan/group/total.c. It follows sum_rule.cl. */
 
-/* Tells the host of a group in doubt, through the word that would name a full grouping. */
+/* Tells the host of a group in doubt, through the word that would name a full group table. */
 #define sum_report(doubt) report_doubt((volatile __global uint *)q->launch.header, doubt)
 
 INLINE int report_doubt(volatile __global uint *word, int doubt) {

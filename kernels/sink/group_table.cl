@@ -1,4 +1,4 @@
-/* The sink that adds rows to the cells of a grouping.
+/* The sink that adds rows to the cells of a group table.
  *
  * Atomics on global memory are slow, so accumulators gather nearer by and are merged at the end:
  *
@@ -127,7 +127,7 @@ INLINE void sink_add(const struct query *q, struct sink *sink, const ulong *key,
   if (cell >= 0)
     merge_cell(q, sink, cell, values);
   else if (!PEEK(full))
-    atomic_cmpxchg(full, 0U, (uint)q->grouping);
+    atomic_cmpxchg(full, 0U, (uint)q->group_table);
 #else
   merge_cell(q, sink, key[0], values);
 #endif

@@ -55,7 +55,7 @@ static sqlite3 *database(void) {
 
 static void parse(void *context) {
   struct input *input = context;
-  const struct phrase *root = syntax_parse(&input->arena, input->sql)->root;
+  const struct ast *root = syntax_parse(&input->arena, input->sql)->root;
   fuzz_require(root->start >= input->sql && root->end <= input->sql + strlen(input->sql));
 }
 
@@ -65,8 +65,8 @@ static void rewrite_all(void *context) {
   struct connection *connection = registered_connection(input->db);
   sqlite3_stmt *original = prepare_in_arena(connection, arena, input->sql);
   struct translation *translation;
-  arena_check(arena,
-              plan_cache_get(connection, sqlite3_sql(original), true, &translation, arena->error));
+  arena_check(arena, translation_cache_get(connection, sqlite3_sql(original), true, &translation,
+                                           arena->error));
   arena_defer(arena, translation_release, translation);
   const struct resolution *resolution = translation->resolution;
   if (!resolution)

@@ -155,7 +155,8 @@ const struct scenario scenarios[] = {
      .reference = "INSERT INTO sales(store) VALUES (1)", .data = DIGEST("sales")},
     {"plain scan", "SELECT *, city FROM sales, stores WHERE store = id AND units > 9 ORDER BY 4",
      .setup = NEVER},
-    {"listings", "SELECT count(*) > 0 FROM sieve_devices; SELECT count(*) > 0 FROM sieve_stats",
+    {"system tables",
+     "SELECT count(*) > 0 FROM sieve_devices; SELECT count(*) > 0 FROM sieve_stats",
      .reference = "SELECT 1; SELECT 1"},
     {"create",
      "BEGIN; CREATE VIRTUAL TABLE new USING sieve(a INTEGER NOT NULL, b TEXT COLLATE NOCASE);"

@@ -27,7 +27,7 @@ struct planner {
   int scope_count;
   struct substitution *substitutions;
   int substitution_count;
-  int grouping_count;
+  int group_table_count;
   const struct row_order *order; /* these two are plan/group/sequence.h's */
   struct node *ambiguous;
   struct user_link *user_links; /* see udf/fused_call.c */

@@ -165,7 +165,7 @@ struct input *input_open(struct planner *planner, const struct block *block,
 
   int64_t rows = input->source->rows;
   input->row = node_variable(planner->nodes, 0, INT32_MAX - 1);
-  input->first_row = node_knob(planner->nodes, 0, INT64_MAX / 2);
+  input->first_row = node_mutable_argument(planner->nodes, 0, INT64_MAX / 2);
   input->bit = (uint64_t)1 << planner->scope_count;
   planner->scope[planner->scope_count++] = input;
   if (rows > planner->largest_input)

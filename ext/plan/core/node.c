@@ -16,7 +16,7 @@ static enum machine_type type_for(int64_t low, int64_t high) {
 
 static bool same_node(const struct node *a, const struct node *b) {
   if (a->op != b->op || a->type != b->type || a->bits != b->bits || a->array != b->array ||
-      a->grouping != b->grouping || a->steps != b->steps || a->name != b->name ||
+      a->group_table != b->group_table || a->steps != b->steps || a->name != b->name ||
       a->low != b->low || a->high != b->high || a->operand_count != b->operand_count)
     return false;
   for (int i = 0; i < a->operand_count; i++)
@@ -96,7 +96,7 @@ struct node *node_real_argument(struct nodes *nodes, double value) {
   return real_leaf(nodes, OP_ARGUMENT, value);
 }
 
-struct node *node_knob(struct nodes *nodes, int64_t low, int64_t high) {
+struct node *node_mutable_argument(struct nodes *nodes, int64_t low, int64_t high) {
   return node_intern(nodes, (struct node){.op = OP_ARGUMENT, .low = low, .high = high});
 }
 
@@ -295,8 +295,8 @@ struct node *node_when(struct nodes *nodes, struct node *condition, struct node 
 
 struct node *node_in_range(struct nodes *nodes, struct node *code, int width, uint64_t first,
                            uint64_t count, double chance) {
-  struct node *from = node_knob(nodes, INT64_MIN, INT64_MAX);
-  struct node *length = node_knob(nodes, INT64_MIN, INT64_MAX);
+  struct node *from = node_mutable_argument(nodes, INT64_MIN, INT64_MAX);
+  struct node *length = node_mutable_argument(nodes, INT64_MIN, INT64_MAX);
   from->bits = first;
   length->bits = count;
   return node_intern(nodes, (struct node){.op = OP_IN_RANGE,

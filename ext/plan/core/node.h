@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 struct array;
-struct grouping;
+struct group_table;
 struct steps;
 
 enum machine_type {
@@ -28,9 +28,9 @@ enum op {
   OP_ARRAY,    /* the address of `array`, for a call; writable if `bits` is 1 */
   OP_LOAD,     /* an item of `array` */
   OP_BIT,      /* a bit of `array` */
-  OP_WORD,     /* accumulator number `bits` in a cell of `grouping` */
-  OP_KEY,      /* key word number `bits` in a cell of a hashed `grouping` */
-  OP_FIND,     /* the cell of a hashed `grouping` that has these key words, or its empty one */
+  OP_WORD,     /* accumulator number `bits` in a cell of `group_table` */
+  OP_KEY,      /* key word number `bits` in a cell of a hashed `group_table` */
+  OP_FIND,     /* the cell of a hashed `group_table` that has these key words, or its empty one */
   OP_EXISTS,   /* whether any row comes through `steps` */
   OP_CALL,     /* the function `name` of OpenCL or of kernels/ */
   OP_CONVERT,
@@ -65,7 +65,7 @@ struct node {
   const char *name;
   const char *source; /* of a user's function: what defines `name`; see udf/fused_call.c */
   struct array *array;
-  struct grouping *grouping;
+  struct group_table *group_table;
   const struct steps *steps;
   struct node *binding;
 
@@ -99,7 +99,7 @@ struct node *node_argument(struct nodes *nodes, int64_t value);
 struct node *node_real_argument(struct nodes *nodes, double value);
 
 /* An argument whose `bits` are set before each launch. */
-struct node *node_knob(struct nodes *nodes, int64_t low, int64_t high);
+struct node *node_mutable_argument(struct nodes *nodes, int64_t low, int64_t high);
 struct node *node_variable(struct nodes *nodes, int64_t low, int64_t high);
 
 static inline bool node_is(const struct node *node, int64_t value) {

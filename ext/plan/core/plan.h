@@ -15,7 +15,7 @@ struct input {
   const struct relation *relation;
   struct source *source;
   struct node *row;       /* its number within the batch */
-  struct node *first_row; /* a knob: the batch's place in the source */
+  struct node *first_row; /* a mutable argument: the batch's place in the source */
   bool whole;             /* other pipelines read its rows by number, so it is one batch */
 
   /* The planner's own. */
@@ -54,7 +54,7 @@ struct array {
 
   enum residence residence; /* of the batches after the first `device_rows` rows */
   int64_t device_rows;
-  struct node *first_row; /* IN_PASSES, a knob: the row with which the buffer starts */
+  struct node *first_row; /* IN_PASSES, a mutable argument: the row with which the buffer starts */
 };
 
 /* Either a filter, or a loop over a chain of matching rows. A link is a row's number plus one, and
@@ -109,43 +109,44 @@ struct accumulator {
 };
 
 /* Groups, as cells of accumulators. Accumulator 0 counts the rows. */
-struct grouping {
-  /* A dense grouping has one key, which is the cell's number. A hashed one has cells that begin
+struct group_table {
+  /* A dense group table has one key, which is the cell's number. A hashed one has cells that begin
    * with their key words, each plus one. */
   bool hashed;
   struct node **keys;
   int key_count;
   struct accumulator *accumulators;
   int accumulator_count;
-  struct array *cells;   /* `capacity` of them, and one that stays empty */
-  struct node *capacity; /* a knob, which groupings may share; a power of two if hashed */
-  struct node *number;   /* from 1; a hashed grouping reports it when it is full */
-  struct node *filled;   /* in a scan of cells that have keys: whether this one has rows */
-  struct node *report;   /* a filter that each such cell must meet before any other, or NULL */
+  struct array *cells; /* `capacity` of them, and one that stays empty */
+  struct node
+      *capacity; /* a mutable argument, which group tables may share; a power of two if hashed */
+  struct node *number; /* from 1; a hashed group table reports it when it is full */
+  struct node *filled; /* in a scan of cells that have keys: whether this one has rows */
+  struct node *report; /* a filter that each such cell must meet before any other, or NULL */
 };
 
-static inline int grouping_key_words(const struct grouping *grouping) {
-  return grouping->hashed ? grouping->key_count : 0;
+static inline int group_table_key_words(const struct group_table *group_table) {
+  return group_table->hashed ? group_table->key_count : 0;
 }
 
-static inline int grouping_cell_words(const struct grouping *grouping) {
-  return grouping_key_words(grouping) + grouping->accumulator_count;
+static inline int group_table_cell_words(const struct group_table *group_table) {
+  return group_table_key_words(group_table) + group_table->accumulator_count;
 }
 
-static inline void grouping_resize(const struct grouping *grouping, uint64_t capacity) {
-  grouping->capacity->bits = capacity;
-  grouping->cells->count = (capacity + 1) * (size_t)grouping_cell_words(grouping);
+static inline void group_table_resize(const struct group_table *group_table, uint64_t capacity) {
+  group_table->capacity->bits = capacity;
+  group_table->cells->count = (capacity + 1) * (size_t)group_table_cell_words(group_table);
 }
 
 enum sink {
   SINK_JOIN_TABLE,
-  SINK_GROUPING,
+  SINK_GROUP_TABLE,
   SINK_ROWS
 };
 
 struct pipeline {
   struct input *input;           /* what it scans: a relation, */
-  struct grouping *cells;        /* or else a grouping's cells */
+  struct group_table *cells;     /* or else a group table's cells */
   struct steps steps;            /* between loops, the filters that pay best come first */
   double rows, rows_out, effort; /* estimates: scanned, reaching the sink, and visited in all */
   double most_rows;              /* a bound on those reaching the sink */
@@ -155,7 +156,7 @@ struct pipeline {
 
   enum sink sink;
   struct join_table *join_table;
-  struct grouping *grouping;
+  struct group_table *group_table;
   struct node **words; /* of SINK_ROWS: what a row consists of */
   int word_count;
   const char *description;
@@ -180,7 +181,7 @@ struct output {
 struct top_rows {
   int64_t wanted;
   struct pipeline *histogram; /* counts ranks from `first`, in cells of 2^`shift` ranks */
-  struct node *first, *shift, *threshold; /* knobs */
+  struct node *first, *shift, *threshold; /* mutable arguments */
   int64_t highest_rank;
 };
 

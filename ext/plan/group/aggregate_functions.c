@@ -11,51 +11,51 @@
 
 #include <string.h>
 
-static const struct term *count_of(struct aggregation *aggregation, struct argument_term x) {
-  struct planner *planner = aggregation->planner;
-  struct node *count = aggregation_count(aggregation, node_not(planner->nodes, x.null));
-  double most = aggregation->rows.most_rows;
+static const struct term *count_of(struct group_by *group_by, struct argument_term x) {
+  struct planner *planner = group_by->planner;
+  struct node *count = group_by_count(group_by, node_not(planner->nodes, x.null));
+  double most = group_by->rows.most_rows;
   return term_integer(planner, count, planner->zero, 0, most < 0x1p62 ? (int64_t)most : INT64_MAX);
 }
 
 /* Text counts as a real, unless all of it reads as an integer. */
-static const struct term *addend(struct aggregation *aggregation, struct argument_term x) {
-  struct planner *planner = aggregation->planner;
+static const struct term *addend(struct group_by *group_by, struct argument_term x) {
+  struct planner *planner = group_by->planner;
   const struct term *term = x.term;
   if (term->kind != TERM_NUMBER)
     term = domain_convert(planner, term, "(SELECT sum(v) FROM (SELECT c0 AS v))");
   return x.null == x.term->null ? term : term_or_null(planner, term, x.null);
 }
 
-static const struct term *sum_of(struct aggregation *aggregation, struct argument_term x) {
-  return sum_term(aggregation, SUM_SUM, addend(aggregation, x));
+static const struct term *sum_of(struct group_by *group_by, struct argument_term x) {
+  return sum_term(group_by, SUM_SUM, addend(group_by, x));
 }
 
-static const struct term *total_of(struct aggregation *aggregation, struct argument_term x) {
-  return sum_term(aggregation, SUM_TOTAL, addend(aggregation, x));
+static const struct term *total_of(struct group_by *group_by, struct argument_term x) {
+  return sum_term(group_by, SUM_TOTAL, addend(group_by, x));
 }
 
-static const struct term *average_of(struct aggregation *aggregation, struct argument_term x) {
-  return sum_term(aggregation, SUM_AVERAGE, addend(aggregation, x));
+static const struct term *average_of(struct group_by *group_by, struct argument_term x) {
+  return sum_term(group_by, SUM_AVERAGE, addend(group_by, x));
 }
 
 /* How min() or max() reads an accumulator: for the group being read, or for each row's own. */
 struct extreme {
-  struct aggregation *aggregation;
-  struct node *(*read)(struct aggregation *aggregation, struct node *value);
+  struct group_by *group_by;
+  struct node *(*read)(struct group_by *group_by, struct node *value);
   bool least;
 };
 
 /* Of equal values that look different SQLite gives the first, which no accumulator tells. */
 static bool must_find_ties(struct extreme extreme) {
-  return extreme.read == aggregation_max && extreme.aggregation->is_result &&
-         sequence_must_agree(extreme.aggregation->planner);
+  return extreme.read == group_by_max && extreme.group_by->is_result &&
+         sequence_must_agree(extreme.group_by->planner);
 }
 
 /* The least or greatest of an unsigned `order` up to `highest`, where `counts`. Sets `*none`. */
 static struct node *extreme_order(struct extreme extreme, struct node *order, uint64_t highest,
                                   struct node *counts, struct node **none) {
-  struct planner *planner = extreme.aggregation->planner;
+  struct planner *planner = extreme.group_by->planner;
   struct nodes *nodes = planner->nodes;
   /* One more than the order leaves 0 for no row at all, where there is room. */
   bool room = highest < UINT64_MAX;
@@ -63,8 +63,8 @@ static struct node *extreme_order(struct extreme extreme, struct node *order, ui
   struct node *step = node_constant(nodes, room);
   struct node *value = extreme.least ? node_binary(nodes, OP_SUBTRACT, top, order)
                                      : node_binary(nodes, OP_ADD, order, step);
-  struct node *best = extreme.read(extreme.aggregation, node_when(nodes, counts, value));
-  *none = node_is_zero(nodes, room ? best : extreme.read(extreme.aggregation, counts));
+  struct node *best = extreme.read(extreme.group_by, node_when(nodes, counts, value));
+  *none = node_is_zero(nodes, room ? best : extreme.read(extreme.group_by, counts));
   return extreme.least ? node_binary(nodes, OP_SUBTRACT, top, best)
                        : node_binary(nodes, OP_SUBTRACT, best, step);
 }
@@ -73,7 +73,7 @@ static struct node *extreme_order(struct extreme extreme, struct node *order, ui
 static struct node *extreme_of_ranks(struct extreme extreme, const struct term *rank,
                                      struct node *code, struct argument_term x,
                                      struct node **none) {
-  struct nodes *nodes = extreme.aggregation->planner->nodes;
+  struct nodes *nodes = extreme.group_by->planner->nodes;
   int64_t unit = (int64_t)1 << bits_for(x.term->layout->high);
   struct node *order = node_binary(nodes, OP_ADD, node_times(nodes, rank->integer, unit), code);
   order = extreme_order(extreme, order, (uint64_t)((rank->high + 1) * unit),
@@ -82,7 +82,7 @@ static struct node *extreme_of_ranks(struct extreme extreme, const struct term *
 }
 
 static const struct term *extreme_code(struct extreme extreme, struct argument_term x) {
-  struct planner *planner = extreme.aggregation->planner;
+  struct planner *planner = extreme.group_by->planner;
   struct nodes *nodes = planner->nodes;
   const struct layout *layout = x.term->layout;
   const struct term *rank = x.term;
@@ -106,7 +106,7 @@ static const struct term *extreme_code(struct extreme extreme, struct argument_t
 
 static const struct term *extreme_of_type(struct extreme extreme, const struct term *term,
                                           struct node *counts) {
-  struct planner *planner = extreme.aggregation->planner;
+  struct planner *planner = extreme.group_by->planner;
   struct nodes *nodes = planner->nodes;
   uint64_t highest;
   struct node *none;
@@ -121,7 +121,7 @@ static const struct term *extreme_of_type(struct extreme extreme, const struct t
 
 /* Integers and reals each have their own extreme, and the two are compared at the end. */
 static const struct term *extreme_number(struct extreme extreme, struct argument_term x) {
-  struct planner *planner = extreme.aggregation->planner;
+  struct planner *planner = extreme.group_by->planner;
   struct nodes *nodes = planner->nodes;
   const struct term *term = x.term;
   struct node *counts = node_not(nodes, x.null);
@@ -146,30 +146,29 @@ static const struct term *extreme_number(struct extreme extreme, struct argument
 
 static const struct term *extreme_of(struct extreme extreme, struct argument_term x) {
   if (x.term->kind == TERM_TEXT)
-    x.term = domain_code(extreme.aggregation->planner, x.term);
+    x.term = domain_code(extreme.group_by->planner, x.term);
   const struct term *best = x.term->code ? extreme_code(extreme, x) : extreme_number(extreme, x);
-  if (extreme.read != aggregation_max || best->kind != TERM_NUMBER || !best->real || !x.term->real)
+  if (extreme.read != group_by_max || best->kind != TERM_NUMBER || !best->real || !x.term->real)
     return best;
   struct term signed_best = *best;
-  signed_best.real = sequence_sign_zero(extreme.aggregation, best->real, x.term, x.null);
+  signed_best.real = sequence_sign_zero(extreme.group_by, best->real, x.term, x.null);
   signed_best.code = NULL;
   signed_best.layout = NULL;
-  return signed_best.real == best->real ? best
-                                        : term_keep(extreme.aggregation->planner, signed_best);
+  return signed_best.real == best->real ? best : term_keep(extreme.group_by->planner, signed_best);
 }
 
-static const struct term *min_of(struct aggregation *aggregation, struct argument_term x) {
-  return extreme_of((struct extreme){aggregation, aggregation_max, true}, x);
+static const struct term *min_of(struct group_by *group_by, struct argument_term x) {
+  return extreme_of((struct extreme){group_by, group_by_max, true}, x);
 }
 
-static const struct term *max_of(struct aggregation *aggregation, struct argument_term x) {
-  return extreme_of((struct extreme){aggregation, aggregation_max, false}, x);
+static const struct term *max_of(struct group_by *group_by, struct argument_term x) {
+  return extreme_of((struct extreme){group_by, group_by_max, false}, x);
 }
 
 static const struct aggregate {
   const char *name;
   bool counts_repeats; /* so DISTINCT changes it */
-  const struct term *(*term)(struct aggregation *aggregation, struct argument_term x);
+  const struct term *(*term)(struct group_by *group_by, struct argument_term x);
 } aggregates[] = {
     {"avg", true, average_of},
     {"count", true, count_of},
@@ -199,27 +198,26 @@ bool aggregate_exists(const struct expr *call) {
   return find_aggregate(call) != NULL;
 }
 
-static const struct term *shared_term(struct aggregation *aggregation, const struct expr *expr) {
-  for (int i = 0; i < aggregation->argument_count && expr->kind != EXPR_COLUMN; i++)
-    if (expr_equal(aggregation->arguments[i].expr, expr))
-      return aggregation->arguments[i].term;
-  struct substitution known = {expr, scalar_term(aggregation->planner, expr)};
-  ARENA_PUSH(aggregation->planner->arena, aggregation->arguments, aggregation->argument_count,
-             known);
+static const struct term *shared_term(struct group_by *group_by, const struct expr *expr) {
+  for (int i = 0; i < group_by->argument_count && expr->kind != EXPR_COLUMN; i++)
+    if (expr_equal(group_by->arguments[i].expr, expr))
+      return group_by->arguments[i].term;
+  struct substitution known = {expr, scalar_term(group_by->planner, expr)};
+  ARENA_PUSH(group_by->planner->arena, group_by->arguments, group_by->argument_count, known);
   return known.term;
 }
 
-static struct argument_term argument_of(struct aggregation *aggregation, const struct expr *call) {
-  struct planner *planner = aggregation->planner;
+static struct argument_term argument_of(struct group_by *group_by, const struct expr *call) {
+  struct planner *planner = group_by->planner;
   struct argument_term x = {term_test(planner, planner->one, planner->zero), planner->zero, NULL,
                             .call = call};
   if (call->argument_count > 0) {
-    x.term = shared_term(aggregation, call->arguments[0]);
+    x.term = shared_term(group_by, call->arguments[0]);
     x.null = x.term->null;
     x.collation = call->arguments[0]->collation;
   }
   if (call->filter) {
-    struct node *kept = scalar_truth(planner, shared_term(aggregation, call->filter));
+    struct node *kept = scalar_truth(planner, shared_term(group_by, call->filter));
     x.null = node_or(planner->nodes, x.null, node_not(planner->nodes, kept));
   }
   return x;
@@ -227,70 +225,69 @@ static struct argument_term argument_of(struct aggregation *aggregation, const s
 
 /* Groups the rows by the keys and `x`, and those groups by the keys alone. `x` becomes their value.
  */
-static struct aggregation *distinct_values(struct aggregation *aggregation,
-                                           struct argument_term *x) {
-  struct planner *planner = aggregation->planner;
-  const struct key_parts *keys = &aggregation->parts;
+static struct group_by *distinct_values(struct group_by *group_by, struct argument_term *x) {
+  struct planner *planner = group_by->planner;
+  const struct key_parts *keys = &group_by->parts;
   struct key_parts parts = {0};
   for (int i = 0; i < keys->count; i++)
     key_parts_add(planner, &parts, keys->values[i], keys->sizes[i]);
   const struct group_key *key = group_key_create(planner, x->term, x->collation, &parts);
-  struct pipeline rows = aggregation->rows;
+  struct pipeline rows = group_by->rows;
   rows.steps = steps_copy(planner, &rows.steps);
   pipeline_add_filter(planner, &rows, node_not(planner->nodes, x->null));
 
-  struct aggregation *values = aggregation_create(planner, &rows, parts);
-  struct pipeline cells = aggregation_scan(values);
+  struct group_by *values = group_by_create(planner, &rows, parts);
+  struct pipeline cells = group_by_scan(values);
   x->term = group_key_read(values, key);
   x->null = x->term->null;
-  struct aggregation *groups = aggregation_create(
+  struct group_by *totals = group_by_create(
       planner, &cells, (struct key_parts){values->read_parts, keys->sizes, keys->count});
-  groups->read_parts = aggregation->read_parts;
-  ARENA_PUSH(planner->arena, aggregation->others, aggregation->other_count, values);
-  ARENA_PUSH(planner->arena, aggregation->others, aggregation->other_count, groups);
-  return groups;
+  totals->read_parts = group_by->read_parts;
+  ARENA_PUSH(planner->arena, group_by->others, group_by->other_count, values);
+  ARENA_PUSH(planner->arena, group_by->others, group_by->other_count, totals);
+  return totals;
 }
 
-static const struct term *users_term(struct aggregation *aggregation,
-                                     const struct definition *definition, const struct expr *call) {
+static const struct term *users_term(struct group_by *group_by, const struct definition *definition,
+                                     const struct expr *call) {
   if (!call->distinct)
-    return user_aggregate_term(aggregation, definition, call, NULL);
-  struct argument_term x = argument_of(aggregation, call);
-  aggregation = distinct_values(aggregation, &x);
-  return user_aggregate_term(aggregation, definition, call, x.term);
+    return user_aggregate_term(group_by, definition, call, NULL);
+  struct argument_term x = argument_of(group_by, call);
+  group_by = distinct_values(group_by, &x);
+  return user_aggregate_term(group_by, definition, call, x.term);
 }
 
-const struct term *aggregate_term(struct aggregation *aggregation, const struct expr *call) {
+const struct term *aggregate_term(struct group_by *group_by, const struct expr *call) {
   const struct definition *users =
-      user_definition(aggregation->planner->request.connection, call, DEFINITION_AGGREGATE);
+      user_definition(group_by->planner->request.connection, call, DEFINITION_AGGREGATE);
   if (users)
-    return users_term(aggregation, users, call);
+    return users_term(group_by, users, call);
   const struct aggregate *aggregate = find_aggregate(call);
   if (!aggregate)
-    DECLINE(aggregation->planner, "the aggregate %s() has no kernel", call->text);
+    DECLINE(group_by->planner, "the aggregate %s() has no kernel", call->text);
   if (!aggregate->term)
-    DECLINE(aggregation->planner, "a kernel cannot read the result of %s()", call->text);
-  struct argument_term x = argument_of(aggregation, call);
-  aggregation_make_room(aggregation);
+    DECLINE(group_by->planner, "a kernel cannot read the result of %s()", call->text);
+  struct argument_term x = argument_of(group_by, call);
+  group_by_make_room(group_by);
   if (call->distinct && aggregate->counts_repeats)
-    aggregation = distinct_values(aggregation, &x);
-  return aggregate->term(aggregation, x);
+    group_by = distinct_values(group_by, &x);
+  return aggregate->term(group_by, x);
 }
 
-struct node **aggregate_histogram(struct aggregation *aggregation, const struct expr *call,
+struct node **aggregate_histogram(struct group_by *group_by, const struct expr *call,
                                   struct binning *binning) {
-  return histogram_counts(aggregation, argument_of(aggregation, call), binning);
+  return histogram_counts(group_by, argument_of(group_by, call), binning);
 }
 
 bool aggregate_is_histogram(const struct expr *expr) {
   return expr->kind == EXPR_AGGREGATE && strcmp(expr->text, "sieve_histogram") == 0;
 }
 
-struct node *aggregate_is_extreme(struct aggregation *aggregation, const struct expr *call) {
-  struct planner *planner = aggregation->planner;
+struct node *aggregate_is_extreme(struct group_by *group_by, const struct expr *call) {
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
-  struct argument_term x = argument_of(aggregation, call);
-  struct extreme extreme = {aggregation, aggregation_max_for_rows, strcmp(call->text, "min") == 0};
+  struct argument_term x = argument_of(group_by, call);
+  struct extreme extreme = {group_by, group_by_max_for_rows, strcmp(call->text, "min") == 0};
   const struct term *best = extreme_of(extreme, x);
   const struct term *equal =
       compare(planner, EXPR_EQUAL, (struct operand){.term = x.term, .collation = x.collation},

@@ -5,108 +5,105 @@ enum {
   MOST_ACCUMULATORS = 40
 };
 
-static void add_groups(struct aggregation *aggregation) {
-  struct planner *planner = aggregation->planner;
-  ARENA_PUSH(planner->arena, aggregation->groups, aggregation->group_count,
-             groups_create(planner, &aggregation->rows, aggregation->parts));
+static void add_pass(struct group_by *group_by) {
+  struct planner *planner = group_by->planner;
+  ARENA_PUSH(planner->arena, group_by->passes, group_by->pass_count,
+             group_pass_create(planner, &group_by->rows, group_by->parts));
 }
 
-struct aggregation *aggregation_create(struct planner *planner, const struct pipeline *rows,
-                                       struct key_parts parts) {
-  struct aggregation *aggregation = ARENA_NEW(planner->arena, struct aggregation);
-  *aggregation = (struct aggregation){.planner = planner, .rows = *rows, .parts = parts};
-  add_groups(aggregation);
-  return aggregation;
+struct group_by *group_by_create(struct planner *planner, const struct pipeline *rows,
+                                 struct key_parts parts) {
+  struct group_by *group_by = ARENA_NEW(planner->arena, struct group_by);
+  *group_by = (struct group_by){.planner = planner, .rows = *rows, .parts = parts};
+  add_pass(group_by);
+  return group_by;
 }
 
-struct pipeline aggregation_scan(struct aggregation *aggregation) {
+struct pipeline group_by_scan(struct group_by *group_by) {
   struct pipeline scan =
-      groups_scan(aggregation->planner, aggregation->groups[0], &aggregation->read_parts);
-  aggregation->scanned_cell = scan.steps.row;
+      group_pass_scan(group_by->planner, group_by->passes[0], &group_by->read_parts);
+  group_by->scanned_cell = scan.steps.row;
   return scan;
 }
 
-static struct groups *last_groups(const struct aggregation *aggregation) {
-  return aggregation->groups[aggregation->group_count - 1];
+static struct group_pass *last_pass(const struct group_by *group_by) {
+  return group_by->passes[group_by->pass_count - 1];
 }
 
-void aggregation_make_room(struct aggregation *aggregation) {
-  if (last_groups(aggregation)->pipeline.grouping->accumulator_count >= MOST_ACCUMULATORS)
-    add_groups(aggregation);
+void group_by_make_room(struct group_by *group_by) {
+  if (last_pass(group_by)->pipeline.group_table->accumulator_count >= MOST_ACCUMULATORS)
+    add_pass(group_by);
 }
 
-struct node *aggregation_cell(struct aggregation *aggregation, int grouping) {
-  if (aggregation->scanned_cell && grouping == 0)
-    return aggregation->scanned_cell;
-  return groups_find(aggregation->planner, aggregation->groups[grouping], aggregation->read_parts);
+struct node *group_by_cell(struct group_by *group_by, int pass) {
+  if (group_by->scanned_cell && group_table == 0)
+    return group_by->scanned_cell;
+  return group_pass_find(group_by->planner, group_by->passes[pass], group_by->read_parts);
 }
 
-static struct node *accumulate(struct aggregation *aggregation, enum combine combine,
-                               struct node *value, int64_t low, int64_t high) {
-  struct node *cell = aggregation_cell(aggregation, aggregation->group_count - 1);
-  return groups_accumulate(aggregation->planner, last_groups(aggregation), cell, combine, value,
-                           low, high);
+static struct node *accumulate(struct group_by *group_by, enum combine combine, struct node *value,
+                               int64_t low, int64_t high) {
+  struct node *cell = group_by_cell(group_by, group_by->pass_count - 1);
+  return group_pass_accumulate(group_by->planner, last_pass(group_by), cell, combine, value, low,
+                               high);
 }
 
-struct node *aggregation_add(struct aggregation *aggregation, struct node *value, int64_t low,
-                             int64_t high) {
-  return accumulate(aggregation, COMBINE_ADD, value, low, high);
+struct node *group_by_add(struct group_by *group_by, struct node *value, int64_t low,
+                          int64_t high) {
+  return accumulate(group_by, COMBINE_ADD, value, low, high);
 }
 
-struct node *aggregation_max(struct aggregation *aggregation, struct node *value) {
-  return accumulate(aggregation, COMBINE_MAX, value, value->low < 0 ? INT64_MIN : 0,
+struct node *group_by_max(struct group_by *group_by, struct node *value) {
+  return accumulate(group_by, COMBINE_MAX, value, value->low < 0 ? INT64_MIN : 0,
                     value->low < 0 ? INT64_MAX : value->high);
 }
 
-struct node *aggregation_count(struct aggregation *aggregation, struct node *condition) {
-  return aggregation_add(aggregation, condition, 0, INT64_MAX);
+struct node *group_by_count(struct group_by *group_by, struct node *condition) {
+  return group_by_add(group_by, condition, 0, INT64_MAX);
 }
 
 /* Groups that are looked up, and not scanned, may first be read when rows have gone out. */
-bool aggregation_may_doubt(const struct aggregation *aggregation) {
-  return aggregation->scanned_cell && !aggregation->planner->request.careful;
+bool group_by_may_doubt(const struct group_by *group_by) {
+  return group_by->scanned_cell && !group_by->planner->request.careful;
 }
 
-void aggregation_doubt(struct aggregation *aggregation, struct node *condition) {
-  struct nodes *nodes = aggregation->planner->nodes;
-  aggregation->doubt =
-      aggregation->doubt ? node_or(nodes, aggregation->doubt, condition) : condition;
-  aggregation->groups[0]->pipeline.grouping->report =
-      node_call(nodes, "sum_report", 0, 1, OPERANDS(aggregation->doubt));
+void group_by_doubt(struct group_by *group_by, struct node *condition) {
+  struct nodes *nodes = group_by->planner->nodes;
+  group_by->doubt = group_by->doubt ? node_or(nodes, group_by->doubt, condition) : condition;
+  group_by->passes[0]->pipeline.group_table->report =
+      node_call(nodes, "sum_report", 0, 1, OPERANDS(group_by->doubt));
 }
 
-struct node *aggregation_max_for_rows(struct aggregation *aggregation, struct node *value) {
-  struct planner *planner = aggregation->planner;
-  struct groups *groups = last_groups(aggregation);
-  struct node *cell = groups_find(planner, groups, aggregation->parts.values);
-  return groups_accumulate(planner, groups, cell, COMBINE_MAX, value, INT64_MIN, INT64_MAX);
+struct node *group_by_max_for_rows(struct group_by *group_by, struct node *value) {
+  struct planner *planner = group_by->planner;
+  struct group_pass *pass = last_pass(group_by);
+  struct node *cell = group_pass_find(planner, pass, group_by->parts.values);
+  return group_pass_accumulate(planner, pass, cell, COMBINE_MAX, value, INT64_MIN, INT64_MAX);
 }
 
-struct aggregation *aggregation_later(struct aggregation *aggregation) {
-  if (!aggregation->later) {
-    aggregation->later =
-        aggregation_create(aggregation->planner, &aggregation->rows, aggregation->parts);
-    aggregation->later->read_parts = aggregation->read_parts;
+struct group_by *group_by_later(struct group_by *group_by) {
+  if (!group_by->later) {
+    group_by->later = group_by_create(group_by->planner, &group_by->rows, group_by->parts);
+    group_by->later->read_parts = group_by->read_parts;
   }
-  aggregation_make_room(aggregation->later);
-  return aggregation->later;
+  group_by_make_room(group_by->later);
+  return group_by->later;
 }
 
-struct aggregation *aggregation_follow(struct aggregation *aggregation, const struct pipeline *rows,
-                                       struct key_parts parts) {
-  struct aggregation *follower = aggregation_create(aggregation->planner, rows, parts);
-  ARENA_PUSH(aggregation->planner->arena, aggregation->followers, aggregation->follower_count,
-             follower);
+struct group_by *group_by_follow(struct group_by *group_by, const struct pipeline *rows,
+                                 struct key_parts parts) {
+  struct group_by *follower = group_by_create(group_by->planner, rows, parts);
+  ARENA_PUSH(group_by->planner->arena, group_by->followers, group_by->follower_count, follower);
   return follower;
 }
 
-void aggregation_finish(struct aggregation *aggregation) {
-  for (int i = 0; i < aggregation->other_count; i++)
-    aggregation_finish(aggregation->others[i]);
-  for (int i = 0; i < aggregation->group_count; i++)
-    groups_finish(aggregation->planner, aggregation->groups[i]);
-  for (int i = 0; i < aggregation->follower_count; i++)
-    aggregation_finish(aggregation->followers[i]);
-  if (aggregation->later)
-    aggregation_finish(aggregation->later);
+void group_by_finish(struct group_by *group_by) {
+  for (int i = 0; i < group_by->other_count; i++)
+    group_by_finish(group_by->others[i]);
+  for (int i = 0; i < group_by->pass_count; i++)
+    group_pass_finish(group_by->planner, group_by->passes[i]);
+  for (int i = 0; i < group_by->follower_count; i++)
+    group_by_finish(group_by->followers[i]);
+  if (group_by->later)
+    group_by_finish(group_by->later);
 }

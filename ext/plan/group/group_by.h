@@ -1,4 +1,4 @@
-/* Aggregation: GROUP BY keys and aggregates, as accumulators and the terms that read them. */
+/* Group-by: GROUP BY keys and aggregates, as accumulators and the terms that read them. */
 #ifndef SIEVE_PLAN_GROUP_GROUP_BY_H
 #define SIEVE_PLAN_GROUP_GROUP_BY_H
 
@@ -6,63 +6,62 @@
 #include "stats/binning.h"
 
 /* A stream of rows in groups, and the place from which the groups are read. It may take several
- * groupings, all with the same keys. */
-struct aggregation {
+ * group tables, all with the same keys. */
+struct group_by {
   struct planner *planner;
   struct pipeline rows;
   struct key_parts parts;
-  struct groups **groups; /* in the order that they run; accumulators go to the last */
-  int group_count;
-  struct node **read_parts;    /* the key of the group being read */
-  struct node *scanned_cell;   /* its cell in groups[0], if those are being scanned */
-  struct aggregation *later;   /* a pass that may read this one's results for each row */
-  struct aggregation **others; /* for DISTINCT; they run before this one */
+  struct group_pass **passes; /* in the order that they run; accumulators go to the last */
+  int pass_count;
+  struct node **read_parts;  /* the key of the group being read */
+  struct node *scanned_cell; /* its cell in passes[0], if those are being scanned */
+  struct group_by *later;    /* a pass that may read this one's results for each row */
+  struct group_by **others;  /* for DISTINCT; they run before this one */
   int other_count;
-  struct aggregation **followers; /* they run after its groupings */
+  struct group_by **followers; /* they run after its group tables */
   int follower_count;
   struct substitution *arguments; /* so that aggregates of one expression share accumulators */
   int argument_count;
   bool is_result;             /* its groups are the block's rows */
   struct known_total *totals; /* likewise; see total.c */
   int total_count;
-  struct node *doubt; /* see aggregation_doubt() */
+  struct node *doubt; /* see group_by_doubt() */
 };
 
-/* aggregation.c */
+/* group_by.c */
 
-struct aggregation *aggregation_create(struct planner *planner, const struct pipeline *rows,
-                                       struct key_parts parts);
+struct group_by *group_by_create(struct planner *planner, const struct pipeline *rows,
+                                 struct key_parts parts);
 
 /* Reads the groups in a pipeline of their own, which this starts. */
-struct pipeline aggregation_scan(struct aggregation *aggregation);
+struct pipeline group_by_scan(struct group_by *group_by);
 
-/* Starts another grouping if the last is as wide as a kernel should be. */
-void aggregation_make_room(struct aggregation *aggregation);
+/* Starts another group table if the last is as wide as a kernel should be. */
+void group_by_make_room(struct group_by *group_by);
 
-/* The cell of the group being read, in one of the groupings. */
-struct node *aggregation_cell(struct aggregation *aggregation, int grouping);
+/* The cell of the group being read, in one of the group tables. */
+struct node *group_by_cell(struct group_by *group_by, int pass);
 
 /* The total, or the unsigned maximum, of `value` in the group being read. */
-struct node *aggregation_add(struct aggregation *aggregation, struct node *value, int64_t low,
-                             int64_t high);
-struct node *aggregation_max(struct aggregation *aggregation, struct node *value);
-struct node *aggregation_count(struct aggregation *aggregation, struct node *condition);
+struct node *group_by_add(struct group_by *group_by, struct node *value, int64_t low, int64_t high);
+struct node *group_by_max(struct group_by *group_by, struct node *value);
+struct node *group_by_count(struct group_by *group_by, struct node *condition);
 
 /* Has the run end before its first row, to be planned again with `careful` set, if the condition
  * holds for any group. Ask first: a plan that may not doubt must be right for every group. */
-bool aggregation_may_doubt(const struct aggregation *aggregation);
-void aggregation_doubt(struct aggregation *aggregation, struct node *condition);
+bool group_by_may_doubt(const struct group_by *group_by);
+void group_by_doubt(struct group_by *group_by, struct node *condition);
 
-/* The maximum in each row's own group, for use in the pass that aggregation_later() returns. */
-struct node *aggregation_max_for_rows(struct aggregation *aggregation, struct node *value);
-struct aggregation *aggregation_later(struct aggregation *aggregation);
+/* The maximum in each row's own group, for use in the pass that group_by_later() returns. */
+struct node *group_by_max_for_rows(struct group_by *group_by, struct node *value);
+struct group_by *group_by_later(struct group_by *group_by);
 
-/* An aggregation of other rows, which may read this one's cells and those of earlier followers. */
-struct aggregation *aggregation_follow(struct aggregation *aggregation, const struct pipeline *rows,
-                                       struct key_parts parts);
+/* A group-by of other rows, which may read this one's cells and those of earlier followers. */
+struct group_by *group_by_follow(struct group_by *group_by, const struct pipeline *rows,
+                                 struct key_parts parts);
 
 /* Adds the pipelines to the plan. */
-void aggregation_finish(struct aggregation *aggregation);
+void group_by_finish(struct group_by *group_by);
 
 /* group_key.c */
 
@@ -77,14 +76,14 @@ struct group_key **group_keys_create(struct planner *planner, const struct block
                                      struct key_parts *parts);
 
 /* The key of the group being read. */
-const struct term *group_key_read(struct aggregation *aggregation, const struct group_key *key);
+const struct term *group_key_read(struct group_by *group_by, const struct group_key *key);
 
 /* A number that orders the rows that are not NULL, as an unsigned one, and its highest value. Two
  * different values may get the same one. */
 struct node *term_order(struct planner *planner, const struct term *term, const char *collation,
                         uint64_t *highest);
 
-/* aggregate.c */
+/* aggregate_functions.c */
 
 /* An aggregate's argument, NULL in the rows that its FILTER drops. */
 struct argument_term {
@@ -96,15 +95,15 @@ struct argument_term {
 
 /* Whether kernels have this aggregate. */
 bool aggregate_exists(const struct expr *call);
-const struct term *aggregate_term(struct aggregation *aggregation, const struct expr *call);
+const struct term *aggregate_term(struct group_by *group_by, const struct expr *call);
 
 /* A histogram has no term, but a node for each slot's count. */
 bool aggregate_is_histogram(const struct expr *expr);
-struct node **aggregate_histogram(struct aggregation *aggregation, const struct expr *call,
+struct node **aggregate_histogram(struct group_by *group_by, const struct expr *call,
                                   struct binning *binning);
 
 /* For min() or max(): whether a row of the later pass holds its group's result. */
-struct node *aggregate_is_extreme(struct aggregation *aggregation, const struct expr *call);
+struct node *aggregate_is_extreme(struct group_by *group_by, const struct expr *call);
 
 /* sum.c */
 
@@ -115,7 +114,7 @@ enum sum_kind {
 };
 
 /* Over the rows where the number is not NULL. */
-const struct term *sum_term(struct aggregation *aggregation, enum sum_kind kind,
+const struct term *sum_term(struct group_by *group_by, enum sum_kind kind,
                             const struct term *number);
 
 #endif

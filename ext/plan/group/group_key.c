@@ -140,22 +140,21 @@ struct group_key **group_keys_create(struct planner *planner, const struct block
   return keys;
 }
 
-static struct node *in_first_row(struct aggregation *aggregation, struct node *value,
-                                 int64_t high) {
-  struct node *always = aggregation->planner->one;
-  return sequence_first_value(aggregation, value, high, always, always);
+static struct node *in_first_row(struct group_by *group_by, struct node *value, int64_t high) {
+  struct node *always = group_by->planner->one;
+  return sequence_first_value(group_by, value, high, always, always);
 }
 
-static const struct term *read_number(struct aggregation *aggregation, const struct term *term,
+static const struct term *read_number(struct group_by *group_by, const struct term *term,
                                       struct node **parts, struct node *null) {
-  struct planner *planner = aggregation->planner;
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
   struct term result = {
       .null = null, .low = term->low, .high = term->high, .interval = term_interval(term)};
   result.real = node_real_call(nodes, "real_from_order", OPERANDS(join_halves(planner, parts)));
-  result.real = sequence_sign_zero(aggregation, result.real, term, term->null);
+  result.real = sequence_sign_zero(group_by, result.real, term, term->null);
   if (term->integer) {
-    result.is_real = in_first_row(aggregation, unless_null(planner, term, term->is_real), 1);
+    result.is_real = in_first_row(group_by, unless_null(planner, term, term->is_real), 1);
     result.integer = nearest_integer(planner, result.real);
   }
   if (needs_distance(term))
@@ -165,22 +164,22 @@ static const struct term *read_number(struct aggregation *aggregation, const str
   return term_keep(planner, result);
 }
 
-const struct term *group_key_read(struct aggregation *aggregation, const struct group_key *key) {
-  struct planner *planner = aggregation->planner;
+const struct term *group_key_read(struct group_by *group_by, const struct group_key *key) {
+  struct planner *planner = group_by->planner;
   const struct term *term = key->term;
-  struct node **parts = aggregation->read_parts + key->first_part;
+  struct node **parts = group_by->read_parts + key->first_part;
   struct node *null = is_nullable(term) ? node_is_zero(planner->nodes, parts[0]) : planner->zero;
   switch (key->form) {
   case KEY_CODE:
     return read_code(planner, term, parts[0]);
   case KEY_RANK:
     return term_from_code(planner, term->layout,
-                          in_first_row(aggregation, term->code, (int64_t)term->layout->high),
+                          in_first_row(group_by, term->code, (int64_t)term->layout->high),
                           is_nullable(term));
   case KEY_WIDE_INTEGER:
     return term_integer(planner, join_halves(planner, parts), null, term->low, term->high);
   default:
-    return read_number(aggregation, term, parts, null);
+    return read_number(group_by, term, parts, null);
   }
 }
 

@@ -26,29 +26,29 @@ struct progress {
 };
 
 struct selection {
-  struct aggregation *aggregation;
+  struct group_by *group_by;
   struct node *quantile;
   struct node *order;
   struct node *counts; /* whether a row does */
   /* The latest round, and what its accumulators add up. */
-  struct groups *round;
+  struct group_pass *round;
   struct node *tallies[DIGITS];
   struct progress carried;
 };
 
 static struct node *read_round(const struct selection *selection, struct node *cell,
                                enum combine combine, struct node *value) {
-  return groups_accumulate(selection->aggregation->planner, selection->round, cell, combine, value,
-                           0, INT64_MAX);
+  return group_pass_accumulate(selection->group_by->planner, selection->round, cell, combine, value,
+                               0, INT64_MAX);
 }
 
 /* After the latest round, in the group with these keys. */
 static struct progress progress_of(const struct selection *selection, struct node **keys) {
-  struct planner *planner = selection->aggregation->planner;
+  struct planner *planner = selection->group_by->planner;
   struct nodes *nodes = planner->nodes;
   if (!selection->round)
     return (struct progress){planner->zero, NULL};
-  struct node *cell = groups_find(planner, selection->round, keys);
+  struct node *cell = group_pass_find(planner, selection->round, keys);
   struct node *through[DIGITS]; /* the rows with each digit or a lower one */
   for (int i = 0; i < DIGITS; i++)
     through[i] = node_binary(nodes, OP_ADD, i > 0 ? through[i - 1] : planner->zero,
@@ -71,9 +71,9 @@ static struct progress progress_of(const struct selection *selection, struct nod
 
 /* A count of bits, typed alike for any value so that kernels are too. */
 static struct node *bit_count(struct nodes *nodes, int bits) {
-  struct node *knob = node_knob(nodes, 0, 64);
-  knob->bits = (uint64_t)bits;
-  return knob;
+  struct node *argument = node_mutable_argument(nodes, 0, 64);
+  argument->bits = (uint64_t)bits;
+  return argument;
 }
 
 static struct node *lead_of(struct nodes *nodes, struct node *number, int shift) {
@@ -82,21 +82,21 @@ static struct node *lead_of(struct nodes *nodes, struct node *number, int shift)
 }
 
 static struct node *low_bits(struct nodes *nodes, struct node *number, int bits) {
-  struct node *mask = node_knob(nodes, 0, INT64_MAX);
+  struct node *mask = node_mutable_argument(nodes, 0, INT64_MAX);
   mask->bits = ((uint64_t)1 << bits) - 1;
   return node_binary(nodes, OP_BIT_AND, number, mask);
 }
 
 /* Rounds hold the same groups, so hashed ones share a capacity, which starts small and grows for
  * all of them at once. */
-static void share_capacity(const struct groups *earlier, const struct groups *round) {
-  struct grouping *grouping = round->pipeline.grouping;
-  if (!grouping->hashed)
+static void share_capacity(const struct group_pass *earlier, const struct group_pass *round) {
+  struct group_table *group_table = round->pipeline.group_table;
+  if (!group_table->hashed)
     return;
-  if (earlier && earlier->pipeline.grouping->hashed)
-    grouping->capacity = earlier->pipeline.grouping->capacity;
-  else if (grouping->capacity->bits > FIRST_CAPACITY)
-    grouping->capacity->bits = FIRST_CAPACITY;
+  if (earlier && earlier->pipeline.group_table->hashed)
+    group_table->capacity = earlier->pipeline.group_table->capacity;
+  else if (group_table->capacity->bits > FIRST_CAPACITY)
+    group_table->capacity->bits = FIRST_CAPACITY;
 }
 
 /* The counts of one scan, while a pipeline reads their cells. */
@@ -109,15 +109,15 @@ struct counted {
 
 /* Settles the digit that follows the first `settled` of the counted bits. */
 static void add_round(struct selection *selection, const struct counted *counted, int settled) {
-  struct planner *planner = selection->aggregation->planner;
+  struct planner *planner = selection->group_by->planner;
   struct nodes *nodes = planner->nodes;
   struct progress known = progress_of(selection, counted->keys);
   int open = counted->width - settled;
   struct node *matches = node_binary(nodes, OP_EQUAL, lead_of(nodes, counted->bits, open),
                                      low_bits(nodes, known.lead, settled));
   struct pipeline rows = statistic_rows(planner, &counted->cells, matches);
-  struct groups *round =
-      statistic_pass(selection->aggregation, &rows, counted->keys, NULL, 0)->groups[0];
+  struct group_pass *round =
+      statistic_pass(selection->group_by, &rows, counted->keys, NULL, 0)->passes[0];
   share_capacity(selection->round, round);
   struct node *digit =
       low_bits(nodes, lead_of(nodes, counted->bits, open - DIGIT_BITS), DIGIT_BITS);
@@ -130,40 +130,40 @@ static void add_round(struct selection *selection, const struct counted *counted
 
 /* Counts `width` more bits, above the lowest `rest`, and settles them. */
 static void add_scan(struct selection *selection, int width, int rest) {
-  struct aggregation *aggregation = selection->aggregation;
-  struct planner *planner = aggregation->planner;
+  struct group_by *group_by = selection->group_by;
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
-  struct node **keys = aggregation->parts.values;
-  struct pipeline rows = statistic_rows(planner, &aggregation->rows, selection->counts);
+  struct node **keys = group_by->parts.values;
+  struct pipeline rows = statistic_rows(planner, &group_by->rows, selection->counts);
   if (selection->round)
     steps_add_filter(planner, &rows.steps,
                      node_binary(nodes, OP_EQUAL, lead_of(nodes, selection->order, rest + width),
                                  progress_of(selection, keys).lead));
   int64_t size = (int64_t)1 << width;
   struct node *bits = low_bits(nodes, lead_of(nodes, selection->order, rest), width);
-  struct aggregation *scan =
-      statistic_pass(aggregation, &rows, keys, node_within(nodes, bits, 0, size - 1), size);
-  struct counted counted = {.cells = aggregation_scan(scan), .width = width};
+  struct group_by *scan =
+      statistic_pass(group_by, &rows, keys, node_within(nodes, bits, 0, size - 1), size);
+  struct counted counted = {.cells = group_by_scan(scan), .width = width};
   counted.keys = scan->read_parts;
-  counted.bits = scan->read_parts[aggregation->parts.count];
-  counted.rows = aggregation_count(scan, planner->one);
+  counted.bits = scan->read_parts[group_by->parts.count];
+  counted.rows = group_by_count(scan, planner->one);
   for (int settled = 0; settled < width; settled += DIGIT_BITS)
     add_round(selection, &counted, settled);
 }
 
-static int scan_width(const struct aggregation *aggregation, int bits) {
+static int scan_width(const struct group_by *group_by, int bits) {
   double cells = 1 << DENSE_SCAN_BITS;
-  for (int i = 0; i < aggregation->parts.count; i++)
-    cells *= (double)aggregation->parts.sizes[i];
+  for (int i = 0; i < group_by->parts.count; i++)
+    cells *= (double)group_by->parts.sizes[i];
   if (bits <= NARROW_BITS)
     return bits;
-  return cells <= fmin(MOST_DENSE_CELLS, aggregation->rows.rows_out) ? DENSE_SCAN_BITS
-                                                                     : HASHED_SCAN_BITS;
+  return cells <= fmin(MOST_DENSE_CELLS, group_by->rows.rows_out) ? DENSE_SCAN_BITS
+                                                                  : HASHED_SCAN_BITS;
 }
 
 static void select_order(struct selection *selection, uint64_t highest) {
   int bits = (bits_for(highest | 1) + DIGIT_BITS - 1) / DIGIT_BITS * DIGIT_BITS;
-  int most = scan_width(selection->aggregation, bits);
+  int most = scan_width(selection->group_by, bits);
   for (int width; bits > 0; bits -= width) {
     width = bits < most ? bits : most;
     add_scan(selection, width, bits - width);
@@ -201,17 +201,17 @@ static struct node *quantile_of(struct planner *planner, struct argument_term x)
 }
 
 /* The next place holds the same value unless the selected one is the last of its equals. */
-const struct term *quantile_term(struct aggregation *aggregation, struct argument_term x) {
-  struct planner *planner = aggregation->planner;
+const struct term *quantile_term(struct group_by *group_by, struct argument_term x) {
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
   const struct term *number = statistic_number(planner, x);
   uint64_t highest;
-  struct selection selection = {aggregation, quantile_of(planner, x),
+  struct selection selection = {group_by, quantile_of(planner, x),
                                 order_of(planner, number, &highest),
                                 .counts = node_not(nodes, number->null)};
   select_order(&selection, highest);
 
-  struct node *selected = progress_of(&selection, aggregation->parts.values).lead;
+  struct node *selected = progress_of(&selection, group_by->parts.values).lead;
   struct node *above =
       node_and(nodes, selection.counts,
                node_call(nodes, "statistic_is_below", 0, 1, OPERANDS(selected, selection.order)));
@@ -219,15 +219,14 @@ const struct term *quantile_term(struct aggregation *aggregation, struct argumen
   struct node *reversed = node_within(
       nodes, node_binary(nodes, OP_BIT_XOR, selection.order, all_bits), INT64_MIN, INT64_MAX);
   struct node *next = node_binary(
-      nodes, OP_BIT_XOR, aggregation_max(aggregation, node_when(nodes, above, reversed)), all_bits);
-  struct node *count = aggregation_count(aggregation, selection.counts);
+      nodes, OP_BIT_XOR, group_by_max(group_by, node_when(nodes, above, reversed)), all_bits);
+  struct node *count = group_by_count(group_by, selection.counts);
   struct node *place =
       node_call(nodes, "statistic_place", 0, INT64_MAX, OPERANDS(selection.quantile, count));
   struct node *after = node_binary(nodes, OP_SUBTRACT, node_offset(nodes, count, -1), place);
-  struct node *lower = progress_of(&selection, aggregation->read_parts).lead;
-  struct node *upper =
-      node_select(nodes, node_binary(nodes, OP_EQUAL, after, aggregation_count(aggregation, above)),
-                  next, lower);
+  struct node *lower = progress_of(&selection, group_by->read_parts).lead;
+  struct node *upper = node_select(
+      nodes, node_binary(nodes, OP_EQUAL, after, group_by_count(group_by, above)), next, lower);
   struct node *real =
       node_real_call(nodes, "statistic_between",
                      OPERANDS(selection.quantile, count, real_of(planner, number, lower),

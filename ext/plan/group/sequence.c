@@ -88,18 +88,18 @@ void sequence_sort_rows(struct planner *planner, struct pipeline *rows,
   planner->plan->spans_in_order = leads_scan(planner, rows, terms);
 }
 
-struct node *sequence_of_first_row(struct aggregation *aggregation, const struct ordering *terms,
+struct node *sequence_of_first_row(struct group_by *group_by, const struct ordering *terms,
                                    int count) {
-  struct planner *planner = aggregation->planner;
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
-  struct key_parts parts = parts_of(planner, terms, count_needed(&aggregation->rows, terms, count));
+  struct key_parts parts = parts_of(planner, terms, count_needed(&group_by->rows, terms, count));
   int word_count;
   struct node **words = key_parts_pack(planner, &parts, parts.values, &word_count);
   if (word_count > 1)
     return NULL;
   struct node *top = node_constant(nodes, MOST_PART_SIZE);
   return node_binary(nodes, OP_SUBTRACT, top,
-                     aggregation_max(aggregation, node_binary(nodes, OP_SUBTRACT, top, words[0])));
+                     group_by_max(group_by, node_binary(nodes, OP_SUBTRACT, top, words[0])));
 }
 
 const struct row_order *sequence_order(struct planner *planner) {
@@ -137,19 +137,19 @@ static bool has_extreme(const struct block *block) {
   return false;
 }
 
-struct node *sequence_first_value(struct aggregation *aggregation, struct node *value, int64_t high,
+struct node *sequence_first_value(struct group_by *group_by, struct node *value, int64_t high,
                                   struct node *counts, struct node *matters) {
-  struct planner *planner = aggregation->planner;
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
-  struct input *input = aggregation->rows.input;
+  struct input *input = group_by->rows.input;
   int bits = bits_for((uint64_t)high);
   struct node *mask = node_argument(nodes, ((int64_t)1 << bits) - 1);
-  if (aggregation->is_result && sequence_must_agree(planner) &&
+  if (group_by->is_result && sequence_must_agree(planner) &&
       (has_extreme(planner->request.block) ||
-       sequence_first_may_differ(planner, &aggregation->rows))) {
-    struct node *most = aggregation_max(aggregation, node_when(nodes, counts, value));
-    struct node *below_mask = aggregation_max(
-        aggregation, node_when(nodes, counts, node_binary(nodes, OP_SUBTRACT, mask, value)));
+       sequence_first_may_differ(planner, &group_by->rows))) {
+    struct node *most = group_by_max(group_by, node_when(nodes, counts, value));
+    struct node *below_mask = group_by_max(
+        group_by, node_when(nodes, counts, node_binary(nodes, OP_SUBTRACT, mask, value)));
     struct node *varies =
         node_binary(nodes, OP_LESS, node_binary(nodes, OP_SUBTRACT, mask, below_mask), most);
     sequence_note_ambiguous(planner, node_and(nodes, matters, varies));
@@ -161,13 +161,13 @@ struct node *sequence_first_value(struct aggregation *aggregation, struct node *
                     input_position(planner, input));
     value = node_binary(nodes, OP_ADD, node_times(nodes, rows_after, (int64_t)1 << bits), value);
   }
-  return node_binary(nodes, OP_BIT_AND,
-                     aggregation_max(aggregation, node_when(nodes, counts, value)), mask);
+  return node_binary(nodes, OP_BIT_AND, group_by_max(group_by, node_when(nodes, counts, value)),
+                     mask);
 }
 
-struct node *sequence_sign_zero(struct aggregation *aggregation, struct node *real,
+struct node *sequence_sign_zero(struct group_by *group_by, struct node *real,
                                 const struct term *term, struct node *null) {
-  struct nodes *nodes = aggregation->planner->nodes;
+  struct nodes *nodes = group_by->planner->nodes;
   if (term->interval.low > 0 || term->interval.high < 0 ||
       (term->code && term->layout->kind != LAYOUT_DOUBLE))
     return real;
@@ -176,8 +176,8 @@ struct node *sequence_sign_zero(struct aggregation *aggregation, struct node *re
   struct node *counts = node_and(nodes, node_and(nodes, node_not(nodes, null), term->is_real),
                                  node_binary(nodes, OP_EQUAL, term->real, zero));
   struct node *is_zero = node_binary(nodes, OP_EQUAL, real, zero);
-  struct node *negative = sequence_first_value(
-      aggregation, node_not(nodes, node_is_zero(nodes, bits)), 1, counts, is_zero);
+  struct node *negative = sequence_first_value(group_by, node_not(nodes, node_is_zero(nodes, bits)),
+                                               1, counts, is_zero);
   struct node *sign = node_binary(nodes, OP_MULTIPLY, negative, node_argument(nodes, INT64_MIN));
   return node_select(nodes, is_zero, node_real_call(nodes, "as_double", OPERANDS(sign)), real);
 }

@@ -19,12 +19,12 @@ void sequence_note_ambiguous(struct planner *planner, struct node *condition);
 
 /* `value`, which is from 0 to `high`, in the first row of the group being read for which `counts`
  * holds. The value `matters` under a condition on the group. */
-struct node *sequence_first_value(struct aggregation *aggregation, struct node *value, int64_t high,
+struct node *sequence_first_value(struct group_by *group_by, struct node *value, int64_t high,
                                   struct node *counts, struct node *matters);
 
 /* `real`, of the group being read; but where it is zero, with the sign of the first zero that the
  * term has in that group. */
-struct node *sequence_sign_zero(struct aggregation *aggregation, struct node *real,
+struct node *sequence_sign_zero(struct group_by *group_by, struct node *real,
                                 const struct term *term, struct node *null);
 
 /* Starts the words of a pipeline's rows with those that order them, unless they come in order. */
@@ -32,7 +32,7 @@ void sequence_sort_rows(struct planner *planner, struct pipeline *rows,
                         const struct ordering *terms, int count);
 
 /* A word that orders groups as their first rows are ordered. NULL if one word cannot hold that. */
-struct node *sequence_of_first_row(struct aggregation *aggregation, const struct ordering *terms,
+struct node *sequence_of_first_row(struct group_by *group_by, const struct ordering *terms,
                                    int count);
 
 #endif

@@ -72,15 +72,15 @@ struct pipeline statistic_rows(struct planner *planner, const struct pipeline *r
   return kept;
 }
 
-struct aggregation *statistic_pass(struct aggregation *owner, const struct pipeline *rows,
-                                   struct node **keys, struct node *part, int64_t size) {
+struct group_by *statistic_pass(struct group_by *owner, const struct pipeline *rows,
+                                struct node **keys, struct node *part, int64_t size) {
   struct planner *planner = owner->planner;
   struct key_parts parts = {0};
   for (int i = 0; i < owner->parts.count; i++)
     key_parts_add(planner, &parts, keys[i], owner->parts.sizes[i]);
   if (part)
     key_parts_add(planner, &parts, part, size);
-  struct aggregation *pass = aggregation_create(planner, rows, parts);
+  struct group_by *pass = group_by_create(planner, rows, parts);
   ARENA_PUSH(planner->arena, owner->others, owner->other_count, pass);
   return pass;
 }
@@ -88,19 +88,19 @@ struct aggregation *statistic_pass(struct aggregation *owner, const struct pipel
 /* sieve_stddev */
 
 /* A group's greatest value if `sign` is 1, and its least if it is -1. */
-static struct node *extreme(struct aggregation *aggregation, struct node *real, struct node *counts,
+static struct node *extreme(struct group_by *group_by, struct node *real, struct node *counts,
                             int sign) {
-  struct nodes *nodes = aggregation->planner->nodes;
+  struct nodes *nodes = group_by->planner->nodes;
   struct node *flip = node_constant(nodes, sign > 0 ? INT64_MIN : INT64_MAX);
   struct node *order = node_call(nodes, "real_order", INT64_MIN, INT64_MAX, OPERANDS(real));
   order = node_when(nodes, counts, node_binary(nodes, OP_BIT_XOR, order, flip));
-  order = node_binary(nodes, OP_BIT_XOR, aggregation_max(aggregation, order), flip);
+  order = node_binary(nodes, OP_BIT_XOR, group_by_max(group_by, order), flip);
   return node_real_call(nodes, "real_from_order", OPERANDS(order));
 }
 
 /* Near the mean and within the extremes. Its error is corrected for, and only costs precision. */
-static struct node *centre_of(struct aggregation *first, const struct term *number,
-                              struct node *low, struct node *high) {
+static struct node *centre_of(struct group_by *first, const struct term *number, struct node *low,
+                              struct node *high) {
   struct nodes *nodes = first->planner->nodes;
   double largest = fmin(fmax(interval_magnitude(term_interval(number)), 0x1p-400), 0x1p400);
   struct node *real = term_double(first->planner, number);
@@ -111,7 +111,7 @@ static struct node *centre_of(struct aggregation *first, const struct term *numb
   struct node *total =
       total_in_fixed_point(first, node_when(nodes, counts, real), largest, CENTRE_BITS);
   struct node *mean =
-      node_binary(nodes, OP_DIVIDE, total, node_to_double(nodes, aggregation_count(first, counts)));
+      node_binary(nodes, OP_DIVIDE, total, node_to_double(nodes, group_by_count(first, counts)));
   return node_real_call(nodes, "fmin",
                         OPERANDS(node_real_call(nodes, "fmax", OPERANDS(mean, low)), high));
 }
@@ -119,14 +119,14 @@ static struct node *centre_of(struct aggregation *first, const struct term *numb
 /* A first pass finds each group's centre and reach. The second adds up distances from the centre as
  * fractions of the reach, whose squares come to at least a quarter, so fixed point loses nothing.
  */
-const struct term *stddev_term(struct aggregation *aggregation, struct argument_term x) {
-  struct planner *planner = aggregation->planner;
+const struct term *stddev_term(struct group_by *group_by, struct argument_term x) {
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
   const struct term *number = statistic_number(planner, x);
   struct node *real = term_double(planner, number), *counts = node_not(nodes, number->null);
-  struct aggregation *first =
-      statistic_pass(aggregation, &aggregation->rows, aggregation->parts.values, NULL, 0);
-  first->read_parts = aggregation->parts.values;
+  struct group_by *first =
+      statistic_pass(group_by, &group_by->rows, group_by->parts.values, NULL, 0);
+  first->read_parts = group_by->parts.values;
   struct node *low = extreme(first, real, counts, -1), *high = extreme(first, real, counts, 1);
   struct node *fraction =
       node_real_call(nodes, "statistic_fraction",
@@ -134,16 +134,16 @@ const struct term *stddev_term(struct aggregation *aggregation, struct argument_
                               node_real_call(nodes, "statistic_reach", OPERANDS(low, high))));
   fraction = node_when(nodes, counts, fraction);
   struct node *square = node_binary(nodes, OP_MULTIPLY, fraction, fraction);
-  struct node *sum = total_in_fixed_point(aggregation, fraction, 1, FRACTION_BITS);
-  struct node *squares = total_in_fixed_point(aggregation, square, 1, FRACTION_BITS);
+  struct node *sum = total_in_fixed_point(group_by, fraction, 1, FRACTION_BITS);
+  struct node *squares = total_in_fixed_point(group_by, square, 1, FRACTION_BITS);
 
-  first->read_parts = aggregation->read_parts;
+  first->read_parts = group_by->read_parts;
   struct node *reach =
       node_real_call(nodes, "statistic_reach",
                      OPERANDS(extreme(first, real, counts, -1), extreme(first, real, counts, 1)));
   struct node *deviation =
       node_real_call(nodes, "statistic_deviation",
-                     OPERANDS(aggregation_count(aggregation, counts), reach, sum, squares));
+                     OPERANDS(group_by_count(group_by, counts), reach, sum, squares));
   return term_real(planner, deviation, node_call(nodes, "isnan", 0, 1, OPERANDS(deviation)),
                    (struct interval){0, INFINITY, 0});
 }
@@ -170,56 +170,55 @@ static struct node *key_of(struct planner *planner, const struct term *term) {
 }
 
 /* Registers are groups by one more part, and are then summed by the keys alone. */
-const struct term *distinct_estimate_term(struct aggregation *aggregation, struct argument_term x) {
-  struct planner *planner = aggregation->planner;
+const struct term *distinct_estimate_term(struct group_by *group_by, struct argument_term x) {
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
   struct node *key = key_of(planner, x.term);
   struct node *no_key =
       node_binary(nodes, OP_EQUAL, key, node_constant(nodes, (int64_t)SKETCH_NO_KEY));
   struct pipeline rows =
-      statistic_rows(planner, &aggregation->rows, node_not(nodes, node_or(nodes, x.null, no_key)));
+      statistic_rows(planner, &group_by->rows, node_not(nodes, node_or(nodes, x.null, no_key)));
   struct node *hash = node_call(nodes, "statistic_hash", INT64_MIN, INT64_MAX, OPERANDS(key));
-  struct aggregation *registers = statistic_pass(
-      aggregation, &rows, aggregation->parts.values,
+  struct group_by *registers = statistic_pass(
+      group_by, &rows, group_by->parts.values,
       node_call(nodes, "statistic_register", 0, SKETCH_REGISTERS - 1, OPERANDS(hash)),
       SKETCH_REGISTERS);
-  struct pipeline cells = aggregation_scan(registers);
-  struct node *rank = aggregation_max(
+  struct pipeline cells = group_by_scan(registers);
+  struct node *rank = group_by_max(
       registers, node_call(nodes, "statistic_rank", 0, SKETCH_MOST_RANK, OPERANDS(hash)));
   struct node *weight =
       node_call(nodes, "statistic_weight", 0, (int64_t)1 << SKETCH_MOST_RANK, OPERANDS(rank));
 
-  struct aggregation *sums = statistic_pass(aggregation, &cells, registers->read_parts, NULL, 0);
-  sums->read_parts = aggregation->read_parts;
+  struct group_by *sums = statistic_pass(group_by, &cells, registers->read_parts, NULL, 0);
+  sums->read_parts = group_by->read_parts;
   struct node *estimate =
       node_call(nodes, "statistic_estimate", 0, INT64_MAX,
-                OPERANDS(node_to_double(nodes, aggregation_count(sums, planner->one)),
-                         aggregation_add(sums, weight, 0, INT64_MAX)));
+                OPERANDS(node_to_double(nodes, group_by_count(sums, planner->one)),
+                         group_by_add(sums, weight, 0, INT64_MAX)));
   return term_integer(planner, estimate, planner->zero, 0, INT64_MAX);
 }
 
 /* sieve_histogram */
 
-struct node **histogram_counts(struct aggregation *aggregation, struct argument_term x,
+struct node **histogram_counts(struct group_by *group_by, struct argument_term x,
                                struct binning *binning) {
-  struct planner *planner = aggregation->planner;
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
   double arguments[3];
   for (int i = 0; i < COUNT_OF(arguments); i++)
     arguments[i] = statistic_parameter(planner, x, i + 1);
   if (binning_make(arguments, binning, planner->arena->error) != SQLITE_OK)
     DECLINE(planner, "%s", planner->arena->error->message);
-  int count = binning_slot_count(binning), key_count = aggregation->parts.count;
+  int count = binning_slot_count(binning), key_count = group_by->parts.count;
   const struct term *number = statistic_number(planner, x);
   struct node *slot = node_call(
       nodes, "statistic_slot", 0, count - 1,
       OPERANDS(term_double(planner, number), node_real_argument(nodes, binning->low),
                node_real_argument(nodes, binning->high), node_argument(nodes, binning->bins)));
-  struct pipeline rows = statistic_rows(planner, &aggregation->rows, node_not(nodes, number->null));
-  struct aggregation *slots =
-      statistic_pass(aggregation, &rows, aggregation->parts.values, slot, count);
-  struct groups *groups = slots->groups[0];
-  int most = groups->pipeline.grouping->hashed ? MOST_HASHED_BINS : MOST_DENSE_BINS;
+  struct pipeline rows = statistic_rows(planner, &group_by->rows, node_not(nodes, number->null));
+  struct group_by *slots = statistic_pass(group_by, &rows, group_by->parts.values, slot, count);
+  struct group_pass *pass = slots->passes[0];
+  int most = pass->pipeline.group_table->hashed ? MOST_HASHED_BINS : MOST_DENSE_BINS;
   if (binning->bins > most)
     DECLINE(planner, "a kernel returns at most %d bins of a histogram here", most);
 
@@ -227,11 +226,11 @@ struct node **histogram_counts(struct aggregation *aggregation, struct argument_
   struct node **key =
       (struct node **)arena_array(planner->arena, (size_t)key_count + 1, sizeof *key);
   for (int i = 0; i < key_count; i++)
-    key[i] = aggregation->read_parts[i];
+    key[i] = group_by->read_parts[i];
   for (int i = 0; i < count; i++) {
     key[key_count] = node_constant(nodes, i);
-    counts[i] = groups_accumulate(planner, groups, groups_find(planner, groups, key), COMBINE_ADD,
-                                  planner->one, 0, INT64_MAX);
+    counts[i] = group_pass_accumulate(planner, pass, group_pass_find(planner, pass, key),
+                                      COMBINE_ADD, planner->one, 0, INT64_MAX);
   }
   return counts;
 }

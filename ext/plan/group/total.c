@@ -3,8 +3,8 @@
  *   in limbs         in fixed point, if their proven bounds span few limbs
  *   by group scale   in a few limbs below the largest in their group, which takes a second pass;
  *                    a group is in doubt if the bits that were dropped may change its rounding
- *   in bins          by their exponents, in a second pass and a grouping of its own, where a group
- *                    takes only the cells that its terms need */
+ *   in bins          by their exponents, in a second pass and a group table of its own, where a
+ * group takes only the cells that its terms need */
 #include "plan/group/total.h"
 
 #include "stats/sum_rule.h"
@@ -21,7 +21,7 @@ enum {
   SPARE_BITS = 64 - DBL_MANT_DIG   /* of an integer, which a double may lack */
 };
 
-/* A real total that an aggregation has already. */
+/* A real total that a group-by has already. */
 struct known_total {
   struct node *real, *total;
 };
@@ -33,23 +33,23 @@ struct addend {
   struct interval interval;
 };
 
-static int row_bits(const struct aggregation *aggregation) {
-  double rows = fmin(aggregation->rows.most_rows, ldexp(1, MOST_ROW_BITS) - 1);
+static int row_bits(const struct group_by *group_by) {
+  double rows = fmin(group_by->rows.most_rows, ldexp(1, MOST_ROW_BITS) - 1);
   return bits_for((uint64_t)rows);
 }
 
 /* Rounded down to a multiple of 4, so that a growing table seldom needs another kernel. */
-static int limb_bits(const struct aggregation *aggregation) {
-  int bits = (62 - row_bits(aggregation)) / 4 * 4;
+static int limb_bits(const struct group_by *group_by) {
+  int bits = (62 - row_bits(group_by)) / 4 * 4;
   return bits > 40 ? 40 : bits;
 }
 
-static int limbs_for(const struct aggregation *aggregation, int bits) {
-  return (bits + limb_bits(aggregation) - 1) / limb_bits(aggregation);
+static int limbs_for(const struct group_by *group_by, int bits) {
+  return (bits + limb_bits(group_by) - 1) / limb_bits(group_by);
 }
 
-static struct node *add_limb(struct aggregation *aggregation, struct node *limb) {
-  return aggregation_add(aggregation, limb, INT64_MIN, INT64_MAX);
+static struct node *add_limb(struct group_by *group_by, struct node *limb) {
+  return group_by_add(group_by, limb, INT64_MIN, INT64_MAX);
 }
 
 /* The least significant of the `totals` comes first, and counts units of 2^exponent. */
@@ -63,10 +63,10 @@ static struct node *rounded(struct planner *planner, struct node **totals, int c
   return node_real_call(nodes, "sum_of_limbs", operands);
 }
 
-static struct integer_total integers_in_limbs(struct aggregation *aggregation, struct node *value) {
-  struct planner *planner = aggregation->planner;
+static struct integer_total integers_in_limbs(struct group_by *group_by, struct node *value) {
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
-  int bits = limb_bits(aggregation) >= 32 ? 32 : 22;
+  int bits = limb_bits(group_by) >= 32 ? 32 : 22;
   int count = bits == 32 ? 2 : 3;
   struct node *mask = node_constant(nodes, ((int64_t)1 << bits) - 1);
   struct node *width = node_constant(nodes, bits);
@@ -78,7 +78,7 @@ static struct integer_total integers_in_limbs(struct aggregation *aggregation, s
     struct node *limb = node_binary(nodes, OP_SHIFT_RIGHT, value, total.shift);
     if (i + 1 < count)
       limb = node_binary(nodes, OP_BIT_AND, limb, mask);
-    totals[i] = add_limb(aggregation, limb);
+    totals[i] = add_limb(group_by, limb);
     total.top = node_binary(nodes, OP_ADD, totals[i], total.top);
     if (i + 1 == count)
       break;
@@ -95,17 +95,17 @@ static struct integer_total integers_in_limbs(struct aggregation *aggregation, s
   return total;
 }
 
-struct integer_total total_of_integers(struct aggregation *aggregation, const struct term *integer,
+struct integer_total total_of_integers(struct group_by *group_by, const struct term *integer,
                                        struct node *counts) {
-  struct planner *planner = aggregation->planner;
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
   struct node *value = node_when(nodes, counts, integer->integer);
-  double rows = fmin(aggregation->rows.most_rows, ldexp(1, MOST_ROW_BITS));
+  double rows = fmin(group_by->rows.most_rows, ldexp(1, MOST_ROW_BITS));
   double low = fmin((double)integer->low, 0) * rows;
   double high = fmax((double)integer->high, 0) * rows;
   if (fmax(-low, high) >= 0x1.ffp62)
-    return integers_in_limbs(aggregation, value);
-  struct integer_total total = {.integer = add_limb(aggregation, value),
+    return integers_in_limbs(group_by, value);
+  struct integer_total total = {.integer = add_limb(group_by, value),
                                 .overflow = planner->zero,
                                 .low = (int64_t)(low * (1 + DBL_EPSILON * 4)),
                                 .high = (int64_t)(high * (1 + DBL_EPSILON * 4)),
@@ -130,10 +130,10 @@ static struct node *take_limb(struct nodes *nodes, struct node **fraction, int b
 }
 
 /* No addend is larger than 2^top. */
-static struct node *reals_in_limbs(struct aggregation *aggregation, struct addend addend, int top,
+static struct node *reals_in_limbs(struct group_by *group_by, struct addend addend, int top,
                                    int count) {
-  struct nodes *nodes = aggregation->planner->nodes;
-  int width = limb_bits(aggregation);
+  struct nodes *nodes = group_by->planner->nodes;
+  int width = limb_bits(group_by);
   struct node *down = node_real_argument(nodes, ldexp(1, -top));
   struct node *fraction = node_binary(nodes, OP_MULTIPLY, addend.real, down);
   struct node *ones = node_binary(nodes, OP_MULTIPLY, node_to_double(nodes, addend.ones), down);
@@ -142,26 +142,25 @@ static struct node *reals_in_limbs(struct aggregation *aggregation, struct adden
     struct node *limb = take_limb(nodes, &fraction, i * width);
     if (!node_is(addend.ones, 0))
       limb = node_binary(nodes, OP_ADD, limb, take_limb(nodes, &ones, i * width));
-    totals[count - i] = add_limb(aggregation, limb);
+    totals[count - i] = add_limb(group_by, limb);
   }
-  return rounded(aggregation->planner, totals, count, width,
+  return rounded(group_by->planner, totals, count, width,
                  node_argument(nodes, top - count * width));
 }
 
-struct node *total_in_fixed_point(struct aggregation *aggregation, struct node *real,
-                                  double largest, int bits) {
-  struct addend addend = {.real = real, .ones = aggregation->planner->zero};
-  return reals_in_limbs(aggregation, addend, ilogb(largest) + 1, limbs_for(aggregation, bits));
+struct node *total_in_fixed_point(struct group_by *group_by, struct node *real, double largest,
+                                  int bits) {
+  struct addend addend = {.real = real, .ones = group_by->planner->zero};
+  return reals_in_limbs(group_by, addend, ilogb(largest) + 1, limbs_for(group_by, bits));
 }
 
 /* As rounded(), where so many rows have lost a part of a unit of totals[1], `below` or `above`
  * zero. The spare totals[0] moves each end inwards, so that parts of one sign decide a tie. */
-static struct node *rounded_between(struct aggregation *aggregation, struct node **totals,
-                                    int count, struct node *exponent, struct node *below,
-                                    struct node *above) {
-  struct planner *planner = aggregation->planner;
+static struct node *rounded_between(struct group_by *group_by, struct node **totals, int count,
+                                    struct node *exponent, struct node *below, struct node *above) {
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
-  int width = limb_bits(aggregation);
+  int width = limb_bits(group_by);
   struct node *last = totals[1];
   totals[0] = node_binary(nodes, OP_CLAMP, above, planner->one);
   totals[1] = node_binary(nodes, OP_SUBTRACT, last, below);
@@ -170,104 +169,103 @@ static struct node *rounded_between(struct aggregation *aggregation, struct node
                           node_binary(nodes, OP_CLAMP, below, planner->one));
   totals[1] = node_binary(nodes, OP_ADD, last, above);
   struct node *high = rounded(planner, totals, count, width, exponent);
-  aggregation_doubt(aggregation, node_not(nodes, node_binary(nodes, OP_EQUAL, low, high)));
+  group_by_doubt(group_by, node_not(nodes, node_binary(nodes, OP_EQUAL, low, high)));
   return low;
 }
 
-static struct node *reals_by_group_scale(struct aggregation *aggregation, struct node *real) {
-  struct planner *planner = aggregation->planner;
+static struct node *reals_by_group_scale(struct group_by *group_by, struct node *real) {
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
-  int width = limb_bits(aggregation);
-  int count = limbs_for(aggregation, DBL_MANT_DIG + GUARD_BITS + row_bits(aggregation));
+  int width = limb_bits(group_by);
+  int count = limbs_for(group_by, DBL_MANT_DIG + GUARD_BITS + row_bits(group_by));
   struct node *exponent = node_call(nodes, "real_exponent", 0, 2048, OPERANDS(real));
   struct node *down = node_binary(nodes, OP_SUBTRACT, node_constant(nodes, EXPONENT_BIAS),
-                                  aggregation_max_for_rows(aggregation, exponent));
-  struct node *unit = node_binary(nodes, OP_SUBTRACT, aggregation_max(aggregation, exponent),
+                                  group_by_max_for_rows(group_by, exponent));
+  struct node *unit = node_binary(nodes, OP_SUBTRACT, group_by_max(group_by, exponent),
                                   node_constant(nodes, EXPONENT_BIAS + (count + 1) * width));
   struct node *scaled = node_real_call(nodes, "real_scale", OPERANDS(real, down));
 
-  struct aggregation *later = aggregation_later(aggregation);
+  struct group_by *later = group_by_later(group_by);
   struct node *totals[MOST_LIMBS] = {planner->zero, planner->zero}, *rest = scaled;
   for (int i = 0; i < count; i++)
     totals[count - i] = add_limb(later, take_limb(nodes, &rest, (i + 1) * width));
   rest = node_select(nodes, node_is_zero(nodes, scaled), real, rest);
   struct node *none = node_real_constant(nodes, 0);
-  return rounded_between(aggregation, totals, count + 1, unit,
-                         aggregation_count(later, node_binary(nodes, OP_LESS, rest, none)),
-                         aggregation_count(later, node_binary(nodes, OP_LESS, none, rest)));
+  return rounded_between(group_by, totals, count + 1, unit,
+                         group_by_count(later, node_binary(nodes, OP_LESS, rest, none)),
+                         group_by_count(later, node_binary(nodes, OP_LESS, none, rest)));
 }
 
 /* A bin's key begins with the number of its group's cell, and so is one word whatever the keys. */
-static struct grouping *fill_bins(struct aggregation *aggregation, struct node *real,
-                                  struct node *bin) {
-  struct planner *planner = aggregation->planner;
+static struct group_table *fill_bins(struct group_by *group_by, struct node *real,
+                                     struct node *bin) {
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
-  const struct groups *groups = aggregation->groups[0];
-  const struct grouping *grouping = groups->pipeline.grouping;
+  const struct group_pass *pass = group_by->passes[0];
+  const struct group_table *group_table = pass->pipeline.group_table;
   struct key_parts parts = {0};
-  key_parts_add(planner, &parts, groups_find(planner, groups, aggregation->parts.values),
-                grouping->hashed ? INT32_MAX : (int64_t)grouping->capacity->bits);
+  key_parts_add(planner, &parts, group_pass_find(planner, pass, group_by->parts.values),
+                group_table->hashed ? INT32_MAX : (int64_t)group_table->capacity->bits);
   key_parts_add(planner, &parts, bin, SUM_BINS);
-  struct pipeline rows = aggregation->rows;
-  rows.rows_out = fmin(rows.rows_out, groups->count * LIKELY_BINS);
-  struct aggregation *bins = aggregation_follow(aggregation, &rows, parts);
+  struct pipeline rows = group_by->rows;
+  rows.rows_out = fmin(rows.rows_out, pass->count * LIKELY_BINS);
+  struct group_by *bins = group_by_follow(group_by, &rows, parts);
   bins->read_parts = parts.values;
   for (int i = 0; i < SUM_BIN_LIMBS; i++)
     add_limb(bins, node_call(nodes, "sum_limb", -(1 << SUM_BIN_BITS), 1 << SUM_BIN_BITS,
                              OPERANDS(real, node_constant(nodes, i))));
-  return bins->groups[0]->pipeline.grouping;
+  return bins->passes[0]->pipeline.group_table;
 }
 
-static struct node *reals_in_bins(struct aggregation *aggregation, struct addend addend) {
-  struct planner *planner = aggregation->planner;
+static struct node *reals_in_bins(struct group_by *group_by, struct addend addend) {
+  struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
   struct node *bin = node_call(nodes, "sum_bin", 0, SUM_BINS - 1, OPERANDS(addend.real));
   struct node *adds = node_not(nodes, node_is_zero(nodes, addend.real));
   struct node *all = node_constant(nodes, SUM_BINS);
   struct node *first = node_binary(
       nodes, OP_SUBTRACT, all,
-      aggregation_max(aggregation,
-                      node_when(nodes, adds, node_binary(nodes, OP_SUBTRACT, all, bin))));
-  struct node *end = aggregation_max(aggregation, node_binary(nodes, OP_ADD, bin, planner->one));
-  struct grouping *bins = fill_bins(aggregation, addend.real, bin);
-  struct node *key = node_binary(nodes, OP_MULTIPLY, aggregation_cell(aggregation, 0), all);
+      group_by_max(group_by, node_when(nodes, adds, node_binary(nodes, OP_SUBTRACT, all, bin))));
+  struct node *end = group_by_max(group_by, node_binary(nodes, OP_ADD, bin, planner->one));
+  struct group_table *bins = fill_bins(group_by, addend.real, bin);
+  struct node *key = node_binary(nodes, OP_MULTIPLY, group_by_cell(group_by, 0), all);
   return node_real_call(nodes, "sum_of_bins",
                         OPERANDS(node_address(nodes, bins->cells), bins->capacity,
                                  node_constant(nodes, bins->hashed), key, first, end,
-                                 add_limb(aggregation, addend.ones)));
+                                 add_limb(group_by, addend.ones)));
 }
 
-static struct node *wide_total(struct aggregation *aggregation, struct addend addend) {
-  return aggregation_may_doubt(aggregation) && node_is(addend.ones, 0)
-             ? reals_by_group_scale(aggregation, addend.real)
-             : reals_in_bins(aggregation, addend);
+static struct node *wide_total(struct group_by *group_by, struct addend addend) {
+  return group_by_may_doubt(group_by) && node_is(addend.ones, 0)
+             ? reals_by_group_scale(group_by, addend.real)
+             : reals_in_bins(group_by, addend);
 }
 
-static struct node *finite_total(struct aggregation *aggregation, struct addend addend) {
+static struct node *finite_total(struct group_by *group_by, struct addend addend) {
   double largest = fmax(interval_magnitude(addend.interval), 0x1p-500);
   if (largest > 0x1p500 || addend.interval.least < 0x1p-500)
-    return wide_total(aggregation, addend);
+    return wide_total(group_by, addend);
   int top = ilogb(largest) + 1;
   int last_bit = ilogb(fmin(addend.interval.least, largest)) - (DBL_MANT_DIG - 1);
-  int limbs = limbs_for(aggregation, top - last_bit);
-  return limbs > MOST_LIMBS ? wide_total(aggregation, addend)
-                            : reals_in_limbs(aggregation, addend, top, limbs);
+  int limbs = limbs_for(group_by, top - last_bit);
+  return limbs > MOST_LIMBS ? wide_total(group_by, addend)
+                            : reals_in_limbs(group_by, addend, top, limbs);
 }
 
 /* Infinities are only noted. */
-static struct node *any_total(struct aggregation *aggregation, struct addend addend) {
-  struct nodes *nodes = aggregation->planner->nodes;
+static struct node *any_total(struct group_by *group_by, struct addend addend) {
+  struct nodes *nodes = group_by->planner->nodes;
   if (isfinite(interval_magnitude(addend.interval)))
-    return finite_total(aggregation, addend);
+    return finite_total(group_by, addend);
   struct node *real = addend.real;
   struct node *infinite = node_call(nodes, "isinf", 0, 1, OPERANDS(real));
   addend.real = node_when(nodes, node_not(nodes, infinite), real);
-  struct node *total = finite_total(aggregation, addend);
+  struct node *total = finite_total(group_by, addend);
   struct node *seen[2];
   for (int i = 0; i < 2; i++)
-    seen[i] = aggregation_max(
-        aggregation,
-        node_binary(nodes, OP_EQUAL, real, node_real_constant(nodes, i ? INFINITY : -INFINITY)));
+    seen[i] =
+        group_by_max(group_by, node_binary(nodes, OP_EQUAL, real,
+                                           node_real_constant(nodes, i ? INFINITY : -INFINITY)));
   return node_real_call(nodes, "sum_with_infinities", OPERANDS(total, seen[0], seen[1]));
 }
 
@@ -288,13 +286,13 @@ static struct addend addend_of(struct planner *planner, const struct term *numbe
   return addend;
 }
 
-struct node *total_of_reals(struct aggregation *aggregation, const struct term *number,
+struct node *total_of_reals(struct group_by *group_by, const struct term *number,
                             struct node *counts) {
-  struct addend addend = addend_of(aggregation->planner, number, counts);
-  for (int i = 0; i < aggregation->total_count; i++)
-    if (aggregation->totals[i].real == addend.real)
-      return aggregation->totals[i].total;
-  struct known_total known = {addend.real, any_total(aggregation, addend)};
-  ARENA_PUSH(aggregation->planner->arena, aggregation->totals, aggregation->total_count, known);
+  struct addend addend = addend_of(group_by->planner, number, counts);
+  for (int i = 0; i < group_by->total_count; i++)
+    if (group_by->totals[i].real == addend.real)
+      return group_by->totals[i].total;
+  struct known_total known = {addend.real, any_total(group_by, addend)};
+  ARENA_PUSH(group_by->planner->arena, group_by->totals, group_by->total_count, known);
   return known.total;
 }

@@ -15,15 +15,15 @@ struct integer_total {
 };
 
 /* These two are exact, over the rows where `counts` holds. The second is rounded once, is NaN if
- * both infinities occur, and may leave a group in doubt; see aggregation_doubt(). */
-struct integer_total total_of_integers(struct aggregation *aggregation, const struct term *integer,
+ * both infinities occur, and may leave a group in doubt; see group_by_doubt(). */
+struct integer_total total_of_integers(struct group_by *group_by, const struct term *integer,
                                        struct node *counts);
-struct node *total_of_reals(struct aggregation *aggregation, const struct term *number,
+struct node *total_of_reals(struct group_by *group_by, const struct term *number,
                             struct node *counts);
 
 /* Of a real no larger than `largest`, which is within 2^500 of 1. Each row's is first rounded to
  * `bits` bits below that. */
-struct node *total_in_fixed_point(struct aggregation *aggregation, struct node *real,
-                                  double largest, int bits);
+struct node *total_in_fixed_point(struct group_by *group_by, struct node *real, double largest,
+                                  int bits);
 
 #endif

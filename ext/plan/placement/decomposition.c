@@ -23,39 +23,40 @@ static struct hash column_hash(const struct source_table *table, int column) {
 }
 
 static struct split *find_split(const struct connection *connection, struct hash column) {
-  struct split *splits = (void *)connection->splits.bytes;
-  for (size_t i = 0; i < connection->splits.length / sizeof *splits; i++)
+  struct split *splits = (void *)connection->decompositions.bytes;
+  for (size_t i = 0; i < connection->decompositions.length / sizeof *splits; i++)
     if (hash_equal(splits[i].column, column))
       return &splits[i];
   return NULL;
 }
 
-int split_set(struct connection *connection, const struct source_table *table, int column, int bits,
-              struct error *error) {
+int decomposition_set(struct connection *connection, const struct source_table *table, int column,
+                      int bits, struct error *error) {
   struct split wanted = {column_hash(table, column), bits};
   struct split *split = find_split(connection, wanted.column);
-  connection->splits.failed = false;
-  if (!split && !(split = (void *)buffer_extend(&connection->splits, sizeof *split)))
+  connection->decompositions.failed = false;
+  if (!split && !(split = (void *)buffer_extend(&connection->decompositions, sizeof *split)))
     return error_no_memory(error);
   *split = wanted;
   if (bits == 0) {
-    connection->splits.length -= sizeof *split;
-    memmove(split, connection->splits.bytes + connection->splits.length, sizeof *split);
+    connection->decompositions.length -= sizeof *split;
+    memmove(split, connection->decompositions.bytes + connection->decompositions.length,
+            sizeof *split);
   }
   return SQLITE_OK;
 }
 
-int split_by_hand(const struct connection *connection, const struct source_table *table,
-                  int column) {
-  if (connection->splits.length == 0 || !table || column == COLUMN_ROWID)
+int decomposition_by_hand(const struct connection *connection, const struct source_table *table,
+                          int column) {
+  if (connection->decompositions.length == 0 || !table || column == COLUMN_ROWID)
     return 0;
   const struct split *split = find_split(connection, column_hash(table, column));
   return split ? split->bits : 0;
 }
 
-int split_bits(const struct connection *connection, const struct source_table *table,
-               const struct layout *layout) {
-  int bits = split_by_hand(connection, table, layout->column);
+int decomposition_bits(const struct connection *connection, const struct source_table *table,
+                       const struct layout *layout) {
+  int bits = decomposition_by_hand(connection, table, layout->column);
   return bits ? bits : layout_opened(layout)->chosen_bits;
 }
 
@@ -68,16 +69,16 @@ static struct array *array_for(struct planner *planner, struct input *input,
       planner, (struct array){ARRAY_COLUMN, layout->width, .input = input, .layout = layout});
 }
 
-struct node *split_leading(struct planner *planner, struct input *input,
-                           const struct layout *layout, int bits) {
+struct node *decomposition_leading(struct planner *planner, struct input *input,
+                                   const struct layout *layout, int bits) {
   const struct layout *leading;
   arena_check(planner->arena,
-              layout_split(input->source, layout, bits, &leading, planner->arena->error));
+              layout_leading(input->source, layout, bits, &leading, planner->arena->error));
   return node_load(planner->nodes, array_for(planner, input, leading), input->row, leading->high);
 }
 
-struct node *split_further(struct planner *planner, struct node *bucket, int bits,
-                           const struct layout **finer) {
+struct node *decomposition_further(struct planner *planner, struct node *bucket, int bits,
+                                   const struct layout **finer) {
   struct nodes *nodes = planner->nodes;
   struct input *input = bucket->array->input;
   const struct layout *further;

@@ -125,13 +125,14 @@ static void visit_pipeline(struct trial *trial, const struct pipeline *pipeline)
   /* The scan sets its row, so what that is bound to elsewhere is not read here. */
   trial->visited[pipeline->steps.row->number] = trial->pipeline;
   double rows = visit_steps(trial, &pipeline->steps, pipeline->rows, true);
-  const struct grouping *grouping = pipeline->sink == SINK_GROUPING ? pipeline->grouping : NULL;
+  const struct group_table *group_table =
+      pipeline->sink == SINK_GROUP_TABLE ? pipeline->group_table : NULL;
   if (pipeline->sink == SINK_JOIN_TABLE)
     visit(trial, pipeline->join_table->slot, rows, true);
-  for (int i = 0; grouping && i < grouping->key_count; i++)
-    visit(trial, grouping->keys[i], rows, true);
-  for (int i = 0; grouping && i < grouping->accumulator_count; i++)
-    visit(trial, grouping->accumulators[i].value, rows, true);
+  for (int i = 0; group_table && i < group_table->key_count; i++)
+    visit(trial, group_table->keys[i], rows, true);
+  for (int i = 0; group_table && i < group_table->accumulator_count; i++)
+    visit(trial, group_table->accumulators[i].value, rows, true);
   for (int i = 0; i < pipeline->word_count; i++)
     visit(trial, pipeline->words[i], rows, true);
 }
@@ -355,14 +356,15 @@ static void adopt(const struct trial *trial) {
   }
   for (int i = 0; i < trial->order; i++)
     if (trial->demands[i].array->residence == IN_PASSES)
-      trial->demands[i].array->first_row = node_knob(planner->nodes, 0, INT32_MAX);
+      trial->demands[i].array->first_row = node_mutable_argument(planner->nodes, 0, INT32_MAX);
   plan->node_count = planner->nodes->count;
 }
 
 static int bits_by_hand(const struct planner *planner, const struct array *array) {
-  return may_split(array) ? split_by_hand(planner->request.connection,
-                                          array->input->relation->table, array->layout->column)
-                          : 0;
+  return may_split(array)
+             ? decomposition_by_hand(planner->request.connection, array->input->relation->table,
+                                     array->layout->column)
+             : 0;
 }
 
 void plan_place(struct plan *plan, struct memory_budget budget) {

@@ -57,7 +57,7 @@ static struct node *leading_bits(const struct refining *refining, const struct n
   int bits = refining->cuts[array->number].bits;
   if (bits == 0 || bits >= layout_bits(array->layout))
     return NULL;
-  return split_leading(refining->planner, array->input, array->layout, bits);
+  return decomposition_leading(refining->planner, array->input, array->layout, bits);
 }
 
 static struct node *bucket_range(struct planner *planner, struct node *bucket,
@@ -74,7 +74,7 @@ static struct estimate estimate_range(const struct refining *refining, struct no
   const struct layout *leading = bucket->array->layout;
   int further = refining->further ? refining->cuts[range->operands[0]->array->number].further : 0;
   if (further)
-    bucket = split_further(refining->planner, bucket, further, &leading);
+    bucket = decomposition_further(refining->planner, bucket, further, &leading);
   struct code_span maybe, sure;
   leading_ranges(leading, (struct code_span){range->operands[1]->bits, range->operands[2]->bits},
                  &maybe, &sure);

@@ -294,7 +294,7 @@ static struct node *in_code_set(struct planner *planner, const struct term *term
   uint64_t high = term->layout->high;
   void *content;
   if (high < MASK_CODES) {
-    struct node *mask = node_knob(nodes, INT64_MIN, INT64_MAX);
+    struct node *mask = node_mutable_argument(nodes, INT64_MIN, INT64_MAX);
     for (int64_t i = 0; i < set.count; i++)
       mask->bits |= (uint64_t)1 << set.codes[i];
     return node_binary(nodes, OP_BIT_AND, node_binary(nodes, OP_SHIFT_RIGHT, mask, term->code),

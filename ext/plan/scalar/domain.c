@@ -358,7 +358,7 @@ static struct node *recode(struct planner *planner, const struct term *term, con
                            uint64_t high) {
   if (term->code->op != OP_CONSTANT)
     return planner_lookup(planner, term->code, codes, (size_t)value_count(term), high);
-  struct node *code = node_knob(planner->nodes, 0, (int64_t)high);
+  struct node *code = node_mutable_argument(planner->nodes, 0, (int64_t)high);
   code->bits = codes[term->code->low];
   return code;
 }

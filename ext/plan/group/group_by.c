@@ -36,7 +36,7 @@ void group_by_make_room(struct group_by *group_by) {
 }
 
 struct node *group_by_cell(struct group_by *group_by, int pass) {
-  if (group_by->scanned_cell && group_table == 0)
+  if (group_by->scanned_cell && pass == 0)
     return group_by->scanned_cell;
   return group_pass_find(group_by->planner, group_by->passes[pass], group_by->read_parts);
 }

@@ -1,5 +1,5 @@
 /* What an index adds to a schema besides its columns: a log, the triggers that fill it, a guard and
- * a table for its stamp. docs/index.md says what each is for. All of this runs in arena_run(). */
+ * a table for its stamp. docs/reference/indexes.md describes each. All this runs in arena_run(). */
 #ifndef SIEVE_INDEX_INDEX_SCHEMA_H
 #define SIEVE_INDEX_INDEX_SCHEMA_H
 

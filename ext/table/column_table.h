@@ -1,4 +1,4 @@
-/* A column table: rows with rowids, kept in shadow tables as docs/format.md describes. It is the
+/* A column table: rows with rowids, kept in shadow tables (docs/internals/format.md). It is the
  * storage of both USING sieve and USING sieve_index, and knows nothing of affinity or constraints.
  *
  * Changes gather in memory, where reads see them, until column_table_save() writes them inside the

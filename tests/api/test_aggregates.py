@@ -235,7 +235,7 @@ def test_bars(db):
 
 
 def test_the_manual(db):
-    page = (Path(__file__).resolve().parents[2] / "docs/aggregates.md").read_text()
+    page = (Path(__file__).resolve().parents[2] / "docs/reference/aggregates.md").read_text()
     examples = re.findall(r"```sql\n(.*?)```\n\n```\n(.*?)```", page, re.S)
     assert len(examples) == 3
     for script, shown in examples:

@@ -447,7 +447,7 @@ def test_dropping_leaves_the_schema_as_it_was(indexed, writer, connect, path):
 
 def test_the_manual_removes_an_index_without_sieve(indexed, shell, path, writer):
     indexed()
-    manual = (Path(__file__).resolve().parents[2] / "docs/index.md").read_text()
+    manual = (Path(__file__).resolve().parents[2] / "docs/reference/indexes.md").read_text()
     recipe = re.search(r"## Removing.*?```\w*\n(.*?)```", manual, re.DOTALL)[1]
     subprocess.run(
         [shell, "-bail", path], input=recipe.replace("orders_cols", "x").encode(), check=True

@@ -269,7 +269,7 @@ def test_a_stored_view_cannot_use_them(db, sql):
 def test_the_manual(db):
     """A block of text is what the last statement before it gives."""
     shown = 0
-    for language, code in code_blocks("approximate.md"):
+    for language, code in code_blocks("reference/approximate.md"):
         if language == "sql":
             for statement in code.rstrip(";\n").split(";\n"):
                 found = db.execute(statement).fetchall()

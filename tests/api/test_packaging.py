@@ -124,7 +124,7 @@ def test_the_loaders_cache_lists_the_library_by_that_name(prefix, tmp_path):
     assert "\tsieve.so -> libsieve.so\n" in listing
 
 
-@pytest.mark.parametrize("page", ["shell.md", "c.md"])
+@pytest.mark.parametrize("page", ["guide/speed-up.md", "reference/c.md"])
 def test_the_manuals_examples(installed, tmp_path, page):
     run_examples(page, tmp_path, **installed)
 

@@ -178,4 +178,4 @@ def test_threads_exchange_their_own_frames():
 @pytest.mark.usefixtures("on_device")
 def test_the_manuals_examples(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    run_python_examples("python.md", capsys)
+    run_python_examples("guide/python.md", capsys)

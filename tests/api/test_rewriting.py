@@ -240,7 +240,7 @@ def test_benchmark_queries_have_blocks(db, suite):
 
 
 def test_the_manuals_examples(shell, library):
-    blocks = code_blocks("queries.md")
+    blocks = code_blocks("reference/queries.md")
     script = "".join(text for language, text in blocks if language == "sql")
     output = subprocess.check_output([shell, ":memory:", f".load {library}", script], text=True)
     assert output == "".join(text for language, text in blocks if language == "text")

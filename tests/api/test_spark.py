@@ -196,4 +196,4 @@ def test_a_query_that_cannot_be_split_is_refused(lineorder):
 
 @only_local
 def test_the_manuals_examples(spark, capsys):
-    run_python_examples("spark.md", capsys)
+    run_python_examples("reference/spark.md", capsys)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-MANUAL = Path(__file__).resolve().parents[2] / "docs/tables.md"
+MANUAL = Path(__file__).resolve().parents[2] / "docs/reference/tables.md"
 SEGMENT = 65536
 
 

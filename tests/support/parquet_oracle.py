@@ -1,4 +1,4 @@
-"""What docs/parquet.md promises for a file, worked out from the values that pyarrow reads."""
+"""What docs/reference/parquet.md promises for a file, from the values that pyarrow reads."""
 
 import json
 import math

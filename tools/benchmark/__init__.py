@@ -1,1 +1,1 @@
-"""The benchmark that tools/bench runs. docs/benchmark.md describes it."""
+"""The benchmark that tools/bench runs. docs/internals/benchmark.md describes it."""

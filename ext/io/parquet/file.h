@@ -10,7 +10,7 @@
 #include "io/parquet/codec.h"
 #include "io/parquet/format.h"
 
-/* Each is checked before anything is allocated for it. docs/parquet.md states them. */
+/* Each is checked before anything is allocated for it. docs/reference/parquet.md states them. */
 enum {
   PARQUET_FOOTER_LIMIT = 256 << 20,
   PARQUET_PAGE_LIMIT = 1 << 30,

@@ -1,6 +1,6 @@
 """Builds the tarball, the sdist and the wheel, and uses each away from the checkout.
 
-The examples of the manual's pages for the shell and C run against what was installed.
+The examples of the README, the shell's guides and the page for C run against what was installed.
 """
 
 import os
@@ -124,9 +124,26 @@ def test_the_loaders_cache_lists_the_library_by_that_name(prefix, tmp_path):
     assert "\tsieve.so -> libsieve.so\n" in listing
 
 
-@pytest.mark.parametrize("page", ["guide/speed-up.md", "reference/c.md"])
+@pytest.mark.parametrize(
+    "page", ["guide/speed-up.md", "guide/files.md", "guide/kernels.md", "reference/c.md"]
+)
 def test_the_manuals_examples(installed, tmp_path, page):
     run_examples(page, tmp_path, **installed)
+
+
+def test_the_readmes_first_screen(installed, prefix, tmp_path):
+    """It gives SQLite's rows for an ordinary table, and by default kernels compute them."""
+    (_, commands), (_, program), *_ = code_blocks("../README")
+    sales = """CREATE TABLE sales AS
+        SELECT value % 3 AS store, value % 100 AS amount FROM generate_series(1, 3000000)"""
+    query = "SELECT store, sum(amount) FROM sales GROUP BY store"
+    expected = run("sqlite3", "shop.db", sales, query, cwd=tmp_path)
+    assert run("sh", "-ec", commands, cwd=tmp_path, **installed) == expected
+
+    program += f"print(db.execute({LAUNCHED!r}).fetchall())"
+    package = {"PYTHONPATH": ROOT / "tools/python/src", "SIEVE_LIBRARY": prefix / "lib/sieve.so"}
+    rows = [tuple(map(int, line.split("|"))) for line in expected.splitlines()]
+    assert run(sys.executable, "-c", program, cwd=tmp_path, **package) == f"{rows}\n[(1,)]\n"
 
 
 @pytest.mark.parametrize("kind", ["whl", "tar.gz", "git"])

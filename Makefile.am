@@ -6,7 +6,7 @@ AR_FLAGS = cr
 
 # The layers make one archive, which the extension and the Check suites both link.
 noinst_LIBRARIES = libsieve.a
-libsieve_a_SOURCES = ext/sieve.c ext/sieve.h
+libsieve_a_SOURCES = ext/sieve.c ext/sieve.h ext/register.h
 EXTRA_libsieve_a_DEPENDENCIES = Makefile
 include_HEADERS = ext/sieve.h
 

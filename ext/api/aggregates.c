@@ -1,9 +1,11 @@
-/* An aggregate gathers its values as words, and folds them into a summary when a batch is full or a
+/* sieve_histogram(), sieve_quantile(), sieve_median(), sieve_stddev() and
+ * sieve_approx_count_distinct() as SQLite calls them, over any rows or window; and sieve_bar().
+ *
+ * An aggregate gathers its values as words, and folds them into a summary when a batch is full or a
  * result is wanted. A window that loses a row starts its summary again from the words it holds. */
-#include "api/aggregates.h"
-
 #include "column/decimal.h"
 #include "host/affinity.h"
+#include "register.h"
 #include "stats/summary.h"
 
 #include <stdlib.h>

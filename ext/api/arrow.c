@@ -1,11 +1,12 @@
-/* The work happens in SQL functions, and the C functions call those. So it runs inside a statement,
+/* sieve_arrow_import() and sieve_arrow_query(), as SQL functions and in C.
+ *
+ * The work happens in SQL functions, and the C functions call those. So it runs inside a statement,
  * under the connection's mutex and within reach of sqlite3_interrupt(). The stream travels beside
  * the statement, in a slot of the thread's own, which only C code can fill. */
-#include "api/arrow.h"
-
 #include "api/import_target.h"
 #include "io/arrow/reader.h"
 #include "io/arrow/writer.h"
+#include "register.h"
 #include "sieve.h"
 
 #include <stddef.h>

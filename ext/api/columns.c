@@ -1,11 +1,11 @@
-#include "api/columns.h"
-
+/* sieve_columns: how each column that Sieve holds is encoded, and where it is. */
 #include "column/catalog.h"
 #include "column/opened_layout.h"
 #include "exec/resident.h"
 #include "host/nested.h"
 #include "host/system_table.h"
 #include "plan/placement/decomposition.h"
+#include "register.h"
 
 #include <string.h>
 

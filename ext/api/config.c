@@ -1,8 +1,8 @@
-#include "api/config.h"
-
+/* sieve_config(name) reads a setting, and sieve_config(name, value) changes it. */
 #include "column/cache.h"
 #include "device/device.h"
 #include "device/settings.h"
+#include "register.h"
 
 #include <inttypes.h>
 #include <stddef.h>

@@ -1,8 +1,8 @@
-#include "api/decompose.h"
-
-#include "api/maintenance.h"
+/* sieve_decompose(table, column, bits): sets a column's split by hand. */
 #include "column/catalog.h"
+#include "host/table_name.h"
 #include "plan/placement/decomposition.h"
+#include "register.h"
 
 enum {
   MOST_BITS = 64

@@ -1,9 +1,9 @@
-#include "api/export.h"
-
+/* sieve_export(query, file, options). */
 #include "api/file_options.h"
 #include "host/values.h"
 #include "io/csv/writer.h"
 #include "io/parquet/writer.h"
+#include "register.h"
 
 #include <sys/stat.h>
 

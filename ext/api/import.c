@@ -1,7 +1,7 @@
-/* For a new table, every file is looked at first, to settle the columns and their types. From there
+/* sieve_import(table, file or glob, options).
+ *
+ * For a new table, every file is looked at first, to settle the columns and their types. From there
  * on it is the same as appending, so tomorrow's file loads like today's. */
-#include "api/import.h"
-
 #include "api/file_options.h"
 #include "api/import_target.h"
 #include "io/csv/reader.h"
@@ -9,6 +9,7 @@
 #include "io/parquet/hive.h"
 #include "io/parquet/reader.h"
 #include "io/paths.h"
+#include "register.h"
 
 #include <sys/stat.h>
 

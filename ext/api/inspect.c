@@ -1,8 +1,8 @@
-#include "api/inspect.h"
-
+/* Looking inside: sieve_devices, sieve_stats, sieve_profile and sieve_version(). */
 #include "base/counters.h"
 #include "device/choice.h"
 #include "host/system_table.h"
+#include "register.h"
 
 static void list_stats(struct system_table_scan *scan) {
   for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)

@@ -1,9 +1,10 @@
-#include "api/pin.h"
-
-#include "api/maintenance.h"
+/* sieve_pin(table, column) and sieve_unpin(table, column). A pin is a reference to the buffers of a
+ * column's present rows, and the cache evicts no buffer that has one. */
 #include "column/catalog.h"
 #include "exec/resident.h"
 #include "host/options.h"
+#include "host/table_name.h"
+#include "register.h"
 
 struct pin {
   struct hash table, column; /* of their names */

@@ -1,11 +1,12 @@
-#include "api/rewriting.h"
-
+/* sieve_rewrite() and sieve_explain, and what rewritten statements call. */
 #include "exec/engine.h"
 #include "host/deserialize.h"
 #include "host/system_table.h"
 #include "host/transaction.h"
+#include "register.h"
 #include "rewrite/arguments.h"
 #include "rewrite/rewrite.h"
+#include "rewrite/statement.h"
 #include "rewrite/translation_cache.h"
 
 #include <string.h>
@@ -89,7 +90,8 @@ static void explain_block(struct explanation *explanation, const struct core *co
   struct parameters parameters = {scan->arguments + 1, SYSTEM_TABLE_ARGUMENT_LIMIT - 1};
   report_clear(&explanation->steps);
   explanation->block_count++;
-  int status = engine_explain(scan->connection, block, parameters, &explanation->steps, error);
+  int status = engine_explain(statement_request(scan->connection, block, parameters),
+                              &explanation->steps, error);
   if (status == SIEVE_DECLINED) {
     list_step(explanation, "select", "sqlite",
               arena_printf(scan->arena, "%s: %s", block->relations[0]->alias, error->message),

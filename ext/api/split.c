@@ -1,8 +1,8 @@
-#include "api/split.h"
-
-#include "base/hash.h"
+/* sieve_split and sieve_hash(), for running one query over many shards. */
 #include "front/split.h"
+#include "base/hash.h"
 #include "host/system_table.h"
+#include "register.h"
 #include "rewrite/statement.h"
 
 #include <math.h>

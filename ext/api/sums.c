@@ -1,5 +1,6 @@
-#include "api/sums.h"
-
+/* sieve_sum(), sieve_total() and sieve_avg(): what kernels compute for sum(), total() and avg(), in
+ * plain C. */
+#include "register.h"
 #include "stats/sum_rule.h"
 
 enum {

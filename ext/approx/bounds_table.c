@@ -1,10 +1,10 @@
-#include "approx/bounds_table.h"
-
+/* sieve_bounds(sql, parameters...): a low and a high for each aggregate, from leading bits. */
 #include "approx/bounds.h"
 #include "exec/engine.h"
 #include "front/own_sums.h"
 #include "host/nested.h"
 #include "host/system_table.h"
+#include "register.h"
 #include "rewrite/rewrite.h"
 #include "rewrite/statement.h"
 
@@ -94,8 +94,9 @@ static bool add_bounded_rows(const struct request *request) {
   struct connection *connection = request->scan->connection;
   struct arena *arena = request->scan->arena;
   struct engine_cursor *engine;
-  int status = engine_open(connection, &request->bounds->block, request->parameters, NULL, &engine,
-                           arena->error);
+  int status =
+      engine_open(statement_request(connection, &request->bounds->block, request->parameters), NULL,
+                  &engine, arena->error);
   if (status == SIEVE_DECLINED && connection->offload != OFFLOAD_ALWAYS)
     return false;
   arena_check(arena, status == SIEVE_DECLINED ? refuse_fallback(arena->error) : status);

@@ -1,5 +1,6 @@
 #include "approx/interval.h"
 
+#include "approx/bucket.h"
 #include "column/source.h"
 #include "plan/scalar/domain.h"
 #include "plan/scalar/scalar.h"
@@ -65,6 +66,7 @@ static struct expr *part_of(struct intervals *intervals, const struct expr *colu
   struct expr *copy = ARENA_NEW(intervals->arena, struct expr);
   *copy = *column;
   copy->part = part;
+  copy->plan = part == PART_VALUE ? NULL : bucket_term;
   copy->use = use;
   return copy;
 }

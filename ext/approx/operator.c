@@ -175,8 +175,10 @@ static void run_kernels(void *context) {
   for (int i = 0; i < bound.result_count; i++)
     if (bound.results[i] < 0 || bound.has_tail)
       arena_fail(arena, SIEVE_DECLINED, "SQLite has to compute or order the result");
-  arena_check(arena, engine_open(operation->connection, adapt_block(operation, bound.block),
-                                 operation->parameters, NULL, &operation->engine, arena->error));
+  arena_check(arena, engine_open(statement_request(operation->connection,
+                                                   adapt_block(operation, bound.block),
+                                                   operation->parameters),
+                                 NULL, &operation->engine, arena->error));
   struct value *row = arena_array(arena, (size_t)bound.result_count, sizeof *row);
   const struct value *outputs;
   int status;

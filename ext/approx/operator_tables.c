@@ -1,10 +1,11 @@
-#include "approx/operator_tables.h"
-
-#include "api/maintenance.h"
+/* The operators of Approximate & Refine: sieve_approx_select, sieve_refine, sieve_rowset_count,
+ * sieve_rows, sieve_project and sieve_group. */
 #include "approx/operator.h"
 #include "column/source.h"
 #include "host/system_table.h"
+#include "host/table_name.h"
 #include "host/values.h"
+#include "register.h"
 #include "rewrite/rewrite.h"
 
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #include "exec/effort.h"
 #include "exec/history.h"
 #include "exec/resident.h"
-#include "udf/fused_call.h"
+#include "front/user_function.h"
 
 #include <math.h>
 #include <stdatomic.h>

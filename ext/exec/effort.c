@@ -1,8 +1,6 @@
 #include "exec/effort.h"
 
 #include "front/sqlite_plan.h"
-#include "plan/core/input.h"
-#include "plan/scalar/evaluate.h"
 
 #include <math.h>
 #include <string.h>

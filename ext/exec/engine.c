@@ -5,9 +5,9 @@
 #include "exec/history.h"
 #include "exec/result.h"
 #include "front/own_sums.h"
+#include "front/user_function.h"
 #include "host/transaction.h"
-#include "rewrite/statement.h"
-#include "udf/fused_call.h"
+#include "plan/planner.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -118,13 +118,14 @@ static void explain(void *context) {
   run_describe(&cursor->run, cursor->report, false);
 }
 
-static void cursor_initialize(struct engine_cursor *cursor, struct connection *connection,
-                              const struct block *block, struct parameters parameters) {
+static void cursor_initialize(struct engine_cursor *cursor, struct plan_request request) {
   struct arena *arena = &cursor->arena;
-  cursor->request =
-      (struct plan_request){connection, arena, block, parameters, .nested = statement_nested};
-  cursor->request.careful = history_of(connection, block->shape)->careful;
-  cursor->request.in_order = !block->approximate;
+  struct connection *connection = request.connection;
+  cursor->request = request;
+  cursor->request.arena = arena;
+  cursor->request.device = NULL;
+  cursor->request.careful = history_of(connection, request.block->shape)->careful;
+  cursor->request.in_order = !request.block->approximate;
   cursor->deadline = INFINITY;
   cursor->run = (struct run){.connection = connection, .arena = arena};
   cursor->result.run = &cursor->run;
@@ -139,7 +140,7 @@ static void cursor_reset(struct engine_cursor *cursor, int retries, const char *
   struct plan_request request = cursor->request;
   arena_clear(&cursor->arena);
   *cursor = (struct engine_cursor){.moved = moved};
-  cursor_initialize(cursor, request.connection, request.block, request.parameters);
+  cursor_initialize(cursor, request);
   cursor->run.retries = retries;
 }
 
@@ -173,13 +174,13 @@ static int move_to_cpu(struct engine_cursor *cursor, struct error *error) {
   return status;
 }
 
-int engine_open(struct connection *connection, const struct block *block,
-                struct parameters parameters, struct forecast *forecast,
+int engine_open(struct plan_request request, struct forecast *forecast,
                 struct engine_cursor **cursor, struct error *error) {
+  struct connection *connection = request.connection;
   *cursor = calloc(1, sizeof **cursor);
   if (!*cursor)
     return error_no_memory(error);
-  cursor_initialize(*cursor, connection, block, parameters);
+  cursor_initialize(*cursor, request);
   unsigned state = transaction_state(connection);
   int status = attempt(*cursor, error);
   for (int retries = 1; status == DEVICE_FULL && retries <= MOST_RETRIES; retries++)
@@ -194,7 +195,7 @@ int engine_open(struct connection *connection, const struct block *block,
   if (forecast)
     *forecast = (*cursor)->forecast;
   if (status == SIEVE_DECLINED || status == DEVICE_FULL)
-    cost_note_declined(connection, block->shape, &(*cursor)->forecast);
+    cost_note_declined(connection, request.block->shape, &(*cursor)->forecast);
   if (status == SQLITE_OK) {
     counter_add(COUNTER_DEVICE_BLOCKS, 1);
     return status;
@@ -241,10 +242,10 @@ void engine_close(struct engine_cursor *cursor) {
   cursor_free(cursor);
 }
 
-int engine_explain(struct connection *connection, const struct block *block,
-                   struct parameters parameters, struct report *report, struct error *error) {
+int engine_explain(struct plan_request request, struct report *report, struct error *error) {
+  struct connection *connection = request.connection;
   struct engine_cursor cursor = {.report = report};
-  cursor_initialize(&cursor, connection, block, parameters);
+  cursor_initialize(&cursor, request);
   source_tables_hold(connection);
   int status = arena_run(&cursor.arena, explain, &cursor, error);
   arena_clear(&cursor.arena);

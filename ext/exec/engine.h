@@ -3,9 +3,7 @@
 #ifndef SIEVE_EXEC_ENGINE_H
 #define SIEVE_EXEC_ENGINE_H
 
-#include "front/query.h"
-#include "host/connection.h"
-#include "host/values.h"
+#include "plan/core/plan.h"
 
 struct engine_cursor;
 struct forecast;
@@ -15,11 +13,11 @@ struct forecast;
 MUST_USE int engine_consider(struct connection *connection, const struct block *block,
                              struct error *error);
 
-/* Appends its steps to the connection's profile. The block and the parameters outlive the cursor.
- * `forecast`, unless it is NULL, receives what cost_note_sqlite() needs if the block is declined.
+/* Appends its steps to the connection's profile. The request's block and parameters outlive the
+ * cursor, which brings the arena. `forecast`, unless it is NULL, receives what cost_note_sqlite()
+ * needs if the block is declined.
  */
-MUST_USE int engine_open(struct connection *connection, const struct block *block,
-                         struct parameters parameters, struct forecast *forecast,
+MUST_USE int engine_open(struct plan_request request, struct forecast *forecast,
                          struct engine_cursor **cursor, struct error *error);
 
 /* SQLITE_ROW, with a value for each of the block's outputs that is valid until the next call;
@@ -32,8 +30,7 @@ bool engine_gave_up(const struct engine_cursor *cursor);
 void engine_close(struct engine_cursor *cursor);
 
 /* Appends the steps that engine_open() would take, or declines as it would. */
-MUST_USE int engine_explain(struct connection *connection, const struct block *block,
-                            struct parameters parameters, struct report *report,
+MUST_USE int engine_explain(struct plan_request request, struct report *report,
                             struct error *error);
 
 #endif

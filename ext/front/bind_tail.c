@@ -5,10 +5,7 @@
 
 #include "column/source.h"
 #include "front/token.h"
-#include "plan/group/group_by.h"
-#include "plan/scalar/evaluate.h"
-#include "udf/fused_call.h"
-#include "udf/fused_state.h"
+#include "front/user_function.h"
 
 #include <string.h>
 
@@ -105,9 +102,10 @@ static struct expr *find_output(const struct block *block, const struct expr *ex
   return key || !is_leaf ? key : (struct expr *)expr;
 }
 
-static const struct definition *called_function(const struct tail *tail, const struct expr *expr) {
+static const struct user_function *called_function(const struct tail *tail,
+                                                   const struct expr *expr) {
   return expr->kind == EXPR_FUNCTION
-             ? user_definition(tail->binder->connection, expr, DEFINITION_FUNCTION)
+             ? user_function_called(tail->binder->connection, expr, DEFINITION_FUNCTION)
              : NULL;
 }
 
@@ -116,16 +114,16 @@ static const struct definition *called_function(const struct tail *tail, const s
 static bool is_computable(const struct tail *tail, const struct expr *expr) {
   const struct block *block = tail->block;
   if (expr->kind == EXPR_AGGREGATE)
-    return !aggregate_is_histogram(expr) && !user_state_definition(tail->binder->connection, expr);
+    return !aggregate_is_histogram(expr) && !user_state_called(tail->binder->connection, expr);
   if (find_key(block, expr) || expr_is_constant(expr))
     return true;
   if (expr->kind == EXPR_COLUMN)
     return !block->grouped;
-  const struct definition *definition = called_function(tail, expr);
+  const struct user_function *function = called_function(tail, expr);
   bool only_scans = !block->grouped && block->where_count == 0 && block->relation_count == 1;
-  bool is_sqlites = expr->kind == EXPR_CONCATENATE || (expr->kind == EXPR_FUNCTION && !definition);
+  bool is_sqlites = expr->kind == EXPR_CONCATENATE || (expr->kind == EXPR_FUNCTION && !function);
   if (expr->subquery || (expr->kind == EXPR_FUNCTION && !expr->deterministic) ||
-      (is_sqlites && !only_scans) || (definition && definition->takes_text && block->grouped))
+      (is_sqlites && !only_scans) || (function && function->takes_text && block->grouped))
     return false;
   for (int i = 0; i < expr->argument_count; i++)
     if (!is_computable(tail, expr->arguments[i]))
@@ -210,7 +208,7 @@ static bool is_key(struct tail *tail, struct ast *ast) {
 
 static bool is_fused(struct tail *tail, struct ast *ast) {
   return ast->kind == AST_CALL && !(ast->holds & ~(HOLDS_COLUMN | HOLDS_AGGREGATE)) &&
-         definition_find(tail->binder->connection, ast->name) &&
+         user_function_find(tail->binder->connection, ast->name) &&
          is_fused_call(tail, bind(tail, ast));
 }
 

@@ -4,12 +4,52 @@
 
 #include <string.h>
 
+enum {
+  SAFE_DIGITS = 18 /* so many always fit an integer */
+};
+
 static bool same_text(const char *a, const char *b) {
   return a == b || (a && b && strcmp(a, b) == 0);
 }
 
 static bool same_subquery(const struct subquery *a, const struct subquery *b) {
   return a == b || (a && b && a->sql && same_text(a->sql, b->sql));
+}
+
+bool expr_is_constant(const struct expr *expr) {
+  if (expr->kind == EXPR_COLUMN || expr->kind == EXPR_AGGREGATE || expr->subquery ||
+      (expr->kind == EXPR_FUNCTION && !expr->deterministic))
+    return false;
+  for (int i = 0; i < expr->argument_count; i++)
+    if (!expr_is_constant(expr->arguments[i]))
+      return false;
+  return true;
+}
+
+bool literal_read(const char *text, struct value *value) {
+  size_t length = strlen(text);
+  if (length <= SAFE_DIGITS && strspn(text, "0123456789") == length) {
+    *value = value_integer(0);
+    for (size_t i = 0; i < length; i++)
+      value->integer = value->integer * 10 + (text[i] - '0');
+    return true;
+  }
+  if (text[0] != '\'' || strchr(text + 1, '\'') != text + length - 1)
+    return false;
+  *value = value_text(text + 1, (uint32_t)length - 2);
+  return true;
+}
+
+struct value plain_value(const struct expr *expr, struct parameters parameters) {
+  struct value value = value_null();
+  if (expr && expr->kind == EXPR_PARAMETER && expr->index <= parameters.count)
+    return parameters.values[expr->index - 1];
+  return expr && expr->kind == EXPR_LITERAL && literal_read(expr->text, &value) ? value
+                                                                                : value_null();
+}
+
+bool aggregate_is_histogram(const struct expr *expr) {
+  return expr->kind == EXPR_AGGREGATE && strcmp(expr->text, "sieve_histogram") == 0;
 }
 
 bool expr_is_extreme(const struct expr *expr) {
@@ -186,4 +226,32 @@ void expr_print(sqlite3_str *sql, const struct expr *expr,
                 bool (*replace)(void *context, sqlite3_str *sql, const struct expr *expr),
                 void *context) {
   print(&(struct printer){sql, replace, context}, expr, PRECEDENCE_UNARY);
+}
+
+typedef void visitor(void *context, const struct expr *expr);
+
+static void visit_all(struct expr *const *exprs, int count, visitor *visit, void *context) {
+  for (int i = 0; i < count; i++)
+    expr_visit(exprs[i], visit, context);
+}
+
+void expr_visit(const struct expr *expr, visitor *visit, void *context) {
+  if (!expr)
+    return;
+  visit(context, expr);
+  visit_all(expr->arguments, expr->argument_count, visit, context);
+  expr_visit(expr->filter, visit, context);
+  if (expr->subquery && expr->subquery->block)
+    block_visit(expr->subquery->block, visit, context);
+}
+
+void block_visit(const struct block *block, visitor *visit, void *context) {
+  for (int i = 0; i < block->relation_count; i++)
+    visit_all(block->relations[i]->on, block->relations[i]->on_count, visit, context);
+  visit_all(block->where, block->where_count, visit, context);
+  visit_all(block->keys, block->key_count, visit, context);
+  visit_all(block->outputs, block->output_count, visit, context);
+  expr_visit(block->having, visit, context);
+  for (int i = 0; i < block->sequence_count; i++)
+    expr_visit(block->sequence[i].expr, visit, context);
 }

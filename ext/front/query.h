@@ -7,7 +7,7 @@
 #define SIEVE_FRONT_QUERY_H
 
 #include "base/arena.h"
-#include "base/value.h"
+#include "host/values.h"
 
 enum expr_kind {
   EXPR_LITERAL,   /* `text` as written; TRUE and FALSE are 1 and 0 */
@@ -195,11 +195,27 @@ const char *relation_column_name(const struct relation *relation, int column);
 /* Whether it is a rowid, or the INTEGER PRIMARY KEY that stands for one. */
 bool expr_is_rowid(const struct expr *expr);
 
-/* Whether it is the aggregate min() or max(). */
+/* Reads plain integers and strings, which are most literals and need no statement. */
+bool literal_read(const char *text, struct value *value);
+
+/* The value of such a literal, or of a parameter. NULL for any other expression, or for none. */
+struct value plain_value(const struct expr *expr, struct parameters parameters);
+
+/* Whether it reads no row and gives the same value each time. */
+bool expr_is_constant(const struct expr *expr);
+
+/* Whether it is the aggregate sieve_histogram(); or min() or max(). */
+bool aggregate_is_histogram(const struct expr *expr);
 bool expr_is_extreme(const struct expr *expr);
 
 /* Whether two expressions are the same, node for node. */
 bool expr_equal(const struct expr *a, const struct expr *b);
+
+/* Calls `visit` for the expression and all below it, those in subqueries' blocks included. */
+void expr_visit(const struct expr *expr, void (*visit)(void *context, const struct expr *expr),
+                void *context);
+void block_visit(const struct block *block, void (*visit)(void *context, const struct expr *expr),
+                 void *context);
 
 /* Writes SQL that means what `expr` means, with parameters as ?N. `replace` sees each node first,
  * and returns true if it wrote the node itself, as it must for columns and correlated subqueries.

@@ -1,7 +1,7 @@
 #include "front/row_order.h"
 
+#include "column/source.h"
 #include "front/bind_internal.h"
-#include "plan/scalar/evaluate.h"
 
 struct orderer {
   struct arena *arena;

@@ -2,7 +2,6 @@
 
 #include "front/bind_internal.h"
 #include "front/render.h"
-#include "plan/scalar/evaluate.h"
 
 #include <string.h>
 

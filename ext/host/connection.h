@@ -46,11 +46,13 @@ struct connection {
   struct source_table *tables_to_free;
   struct arena catalog_arena;
   int catalog_failure;
-  struct arena lasting;            /* cleared when the connection closes */
-  struct definitions *definitions; /* see udf/definition.h */
-  struct buffer pins;              /* see api/pin.h */
-  struct buffer written_tables;    /* see index/upkeep.h */
-  struct buffer decompositions;    /* set by sieve_decompose; see plan/placement/decomposition.h */
+  struct arena lasting;                 /* cleared when the connection closes */
+  struct user_function *user_functions; /* the latest; see front/user_function.h */
+  struct global *globals;               /* see udf/definition.h */
+  bool runs_kernels;                    /* sqlite3_sieve_kernels_init() has run */
+  struct buffer pins;                   /* see api/pin.h */
+  struct buffer written_tables;         /* see index/upkeep.h */
+  struct buffer decompositions; /* set by sieve_decompose; see plan/placement/decomposition.h */
   enum decompose {
     DECOMPOSE_AUTO,
     DECOMPOSE_NEVER

@@ -1,9 +1,9 @@
 #include "index/upkeep.h"
 
-#include "api/maintenance.h"
 #include "column/catalog.h"
 #include "front/token.h"
 #include "host/nested.h"
+#include "host/table_name.h"
 #include "host/transaction.h"
 #include "index/index.h"
 

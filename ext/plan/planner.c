@@ -1,5 +1,8 @@
 /* The plan of a whole block: its joins, its groups, and the pipeline that emits its rows. */
+#include "plan/planner.h"
+
 #include "front/row_order.h"
+#include "front/user_function.h"
 #include "plan/core/input.h"
 #include "plan/group/group_by.h"
 #include "plan/group/sequence.h"
@@ -8,7 +11,7 @@
 #include "plan/scalar/domain.h"
 #include "plan/scalar/evaluate.h"
 #include "plan/scalar/scalar.h"
-#include "udf/fused_state.h"
+#include "plan/subquery.h"
 
 enum {
   FEW_ROWS = 2048, /* cheaper to hand to SQLite than to filter by a hint */
@@ -72,10 +75,9 @@ static struct output output_histogram(struct block_plan *plan, struct group_by *
 
 static struct output output_state(struct block_plan *plan, struct group_by *group_by,
                                   const struct expr *call) {
-  const struct definition *definition =
-      user_state_definition(plan->planner->request.connection, call);
-  struct node **words = user_state_words(group_by, definition, call);
-  struct output output = {.word = plan->last.word_count, .blob_words = definition->state_words};
+  const struct user_function *function = user_state_called(plan->planner->request.connection, call);
+  struct node **words = function->plan_state(group_by, function, call);
+  struct output output = {.word = plan->last.word_count, .blob_words = function->state_words};
   for (int i = 0; i < output.blob_words; i++)
     add_word(plan, words[i]);
   return output;
@@ -195,7 +197,7 @@ static void plan_groups(struct block_plan *plan, const struct pipeline *rows) {
   for (int i = 0; i < block->output_count; i++)
     if (aggregate_is_histogram(block->outputs[i]))
       planner->plan->outputs[i] = output_histogram(plan, group_by, block->outputs[i]);
-    else if (user_state_definition(planner->request.connection, block->outputs[i]))
+    else if (user_state_called(planner->request.connection, block->outputs[i]))
       planner->plan->outputs[i] = output_state(plan, group_by, block->outputs[i]);
     else if (block->outputs[i]->kind == EXPR_AGGREGATE)
       ARENA_PUSH(
@@ -357,6 +359,7 @@ static void make_plan(void *context) {
   struct planner *planner = ARENA_NEW(arena, struct planner);
   planner->request = *request;
   planner->arena = arena;
+  planner->subquery_term = subquery_term;
   planner->nodes = ARENA_NEW(arena, struct nodes);
   planner->nodes->arena = arena;
   planner->zero = node_constant(planner->nodes, 0);

@@ -10,6 +10,7 @@
 #include "rewrite/arguments.h"
 #include "rewrite/fallback.h"
 #include "rewrite/rewrite.h"
+#include "rewrite/statement.h"
 #include "rewrite/translation_cache.h"
 
 #include <stdatomic.h>
@@ -174,8 +175,8 @@ static void start_run(void *context) {
     status = error_set(arena->error, SIEVE_DECLINED, "Sieve no longer holds its columns");
   struct engine_cursor *engine = NULL;
   if (status == SQLITE_OK)
-    status = engine_open(connection, cursor->block, cursor->parameters, &cursor->fallback.forecast,
-                         &engine, arena->error);
+    status = engine_open(statement_request(connection, cursor->block, cursor->parameters),
+                         &cursor->fallback.forecast, &engine, arena->error);
   if (status == SQLITE_OK) {
     cursor->engine = engine;
     status = engine_next(engine, &cursor->row, arena->error);

@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "host/connection.h"
 #include "host/values.h"
+#include "plan/core/plan.h"
 
 /* Prepares text that must be one read-only SELECT, without rewriting it. */
 MUST_USE int statement_prepare_plain(struct connection *connection, const char *sql,
@@ -35,5 +36,12 @@ struct single_block {
  * Declines one that is not a single block, or that the authorizer hides something from. */
 struct single_block statement_block(struct connection *connection, struct arena *arena,
                                     const char *sql);
+
+/* What the engine needs to run a block, whose subqueries it prepares in that way. */
+static inline struct plan_request statement_request(struct connection *connection,
+                                                    const struct block *block,
+                                                    struct parameters parameters) {
+  return (struct plan_request){connection, NULL, block, parameters, .nested = statement_nested};
+}
 
 #endif

@@ -1,10 +1,13 @@
-#include "udf/define.h"
-
+/* The functions sieve_define_...(), and the tables that run what they define. Only
+ * sqlite3_sieve_kernels_init() registers them: on a CPU device a user's source is native code. */
 #include "host/nested.h"
 #include "host/options.h"
 #include "host/values.h"
+#include "register.h"
 #include "rewrite/translation_cache.h"
 #include "udf/functions.h"
+#include "udf/fused_aggregate.h"
+#include "udf/fused_call.h"
 #include "udf/glue.h"
 #include "udf/job.h"
 
@@ -30,8 +33,9 @@ static const char *name_argument(struct call *call) {
 static void check_name_is_free(struct call *call, const char *name, enum definition_kind kind) {
   struct arena *arena = &call->arena;
   const struct definition *old = definition_find(call->connection, name);
-  if (old && old->kind != kind)
-    arena_fail(arena, SQLITE_ERROR, "%s is already defined as %s", name, kind_names[old->kind]);
+  if (old && old->function.kind != kind)
+    arena_fail(arena, SQLITE_ERROR, "%s is already defined as %s", name,
+               kind_names[old->function.kind]);
   if (old || kind > DEFINITION_AGGREGATE)
     return;
   sqlite3_stmt *functions = prepare_in_arena(call->connection, arena, "PRAGMA function_list");
@@ -64,7 +68,7 @@ static void free_draft(void *draft) {
 
 static void measure_state(struct job *job, void *context) {
   struct definition *definition = context;
-  if (definition->kind != DEFINITION_AGGREGATE)
+  if (definition->function.kind != DEFINITION_AGGREGATE)
     return;
   uint64_t words = 0;
   struct device_buffer *buffer = job_buffer(job, job_slot(job), NULL, sizeof words);
@@ -73,7 +77,7 @@ static void measure_state(struct job *job, void *context) {
   job_read(job, buffer, 0, &words, sizeof words);
   if ((words - 1) * sizeof words > STATE_BYTES_LIMIT)
     arena_fail(&job->arena, SQLITE_ERROR, "the state is larger than %d bytes", STATE_BYTES_LIMIT);
-  definition->state_words = (int)words;
+  definition->function.state_words = (int)words;
 }
 
 static void bind_and_glue(void *definition) {
@@ -90,10 +94,10 @@ static void compile_draft(void *context) {
   struct draft *draft = context;
   struct definition *definition = draft->definition;
   struct arena *arena = &definition->arena;
-  definition->name = arena_printf(arena, "%s", draft->name);
+  definition->function.name = arena_printf(arena, "%s", draft->name);
   definition->source = user_source_read(arena, draft->name, draft->source);
   int status = arena_run(arena, bind_and_glue, definition, arena->error);
-  if (status == SQLITE_ERROR && definition->kind != DEFINITION_MAP_REDUCE) {
+  if (status == SQLITE_ERROR && definition->function.kind != DEFINITION_MAP_REDUCE) {
     definition->program =
         arena_printf(arena, "%s__kernel void none(void) {}", definition->source.text);
     arena_check(arena, job_run(draft->connection, definition, do_nothing, NULL, arena->error));
@@ -117,21 +121,24 @@ static int64_t define(struct call *call, enum definition_kind kind) {
   struct definition *definition = draft->definition = calloc(1, sizeof *definition);
   if (!definition)
     arena_fail(arena, SQLITE_NOMEM, "out of memory");
-  definition->kind = kind;
+  definition->function = (struct user_function){.kind = kind,
+                                                .plan_call = user_function_term,
+                                                .plan_aggregate = user_aggregate_term,
+                                                .plan_state = user_state_words};
   arena_check(arena, arena_run(&definition->arena, compile_draft, draft, arena->error));
   const struct definition *old = definition_find(connection, draft->name);
   definition->registered = old ? old->registered : 0;
   if (old && strcmp(old->program, definition->program) == 0 &&
       old->registered == user_function_count(kind))
-    return old->argument_count;
-  definition->next = connection->definitions->latest;
-  connection->definitions->latest = definition;
+    return old->function.argument_count;
+  definition->function.next = connection->user_functions;
+  connection->user_functions = &definition->function;
   draft->definition = NULL;
   translation_cache_clear(connection);
   int status = user_function_register(connection, definition);
   if (status != SQLITE_OK)
     arena_check(arena, connection_error(connection, status, arena->error));
-  return definition->argument_count;
+  return definition->function.argument_count;
 }
 
 static void free_values(void *values) {
@@ -168,8 +175,8 @@ static int64_t define_global(struct call *call) {
     if (!(global = calloc(1, sizeof *global + strlen(name) + 1)))
       arena_fail(arena, SQLITE_NOMEM, "out of memory");
     memcpy(global->name, name, strlen(name) + 1);
-    global->next = call->connection->definitions->globals;
-    call->connection->definitions->globals = global;
+    global->next = call->connection->globals;
+    call->connection->globals = global;
   }
   struct buffer old = global->values;
   global->values = *values;
@@ -196,23 +203,22 @@ static void sieve_define_global(sqlite3_context *context, int count, sqlite3_val
 }
 
 static void free_definitions(void *pointer) {
-  struct definitions *definitions = pointer;
-  for (struct definition *each = definitions->latest, *next; each; each = next) {
+  struct connection *connection = pointer;
+  for (struct user_function *each = connection->user_functions, *next; each; each = next) {
     next = each->next;
-    free_definition(each);
+    free_definition((struct definition *)each);
   }
-  for (struct global *each = definitions->globals, *next; each; each = next) {
+  for (struct global *each = connection->globals, *next; each; each = next) {
     next = each->next;
     buffer_free(&each->values);
     free(each);
   }
 }
 
-static void create_definitions(void *pointer) {
+static void allow_definitions(void *pointer) {
   struct connection *connection = pointer;
-  struct definitions *definitions = ARENA_NEW(&connection->lasting, struct definitions);
-  arena_defer(&connection->lasting, free_definitions, definitions);
-  connection->definitions = definitions;
+  arena_defer(&connection->lasting, free_definitions, connection);
+  connection->runs_kernels = true;
 }
 
 int define_register(struct connection *connection) {
@@ -225,10 +231,10 @@ int define_register(struct connection *connection) {
                    {"sieve_define_map_reduce", 2, sieve_define_map_reduce},
                    {"sieve_define_kernels", 2, sieve_define_kernels},
                    {"sieve_define_global", -1, sieve_define_global}};
-  if (connection->definitions)
+  if (connection->runs_kernels)
     return SQLITE_OK;
   struct error error;
-  int status = arena_run(&connection->lasting, create_definitions, connection, &error);
+  int status = arena_run(&connection->lasting, allow_definitions, connection, &error);
   for (int i = 0; i < COUNT_OF(functions) && status == SQLITE_OK; i++)
     status = connection_add_function(connection, functions[i].name, functions[i].argument_count,
                                      SQLITE_DIRECTONLY, functions[i].function);

@@ -2,15 +2,8 @@
 
 #include <math.h>
 
-const struct definition *definition_find(const struct connection *connection, const char *name) {
-  const struct definition *each = connection->definitions ? connection->definitions->latest : NULL;
-  while (each && sqlite3_stricmp(each->name, name) != 0)
-    each = each->next;
-  return each;
-}
-
 struct global *global_find(const struct connection *connection, const char *name) {
-  struct global *each = connection->definitions ? connection->definitions->globals : NULL;
+  struct global *each = connection->globals;
   while (each && sqlite3_stricmp(each->name, name) != 0)
     each = each->next;
   return each;
@@ -80,7 +73,7 @@ static void bind_entry(struct definition *definition, struct signature *function
       i += bind_global(definition, function, i) - 1;
       continue;
     }
-    definition->argument_count++;
+    definition->function.argument_count++;
     parameter->binding = parameter->pointer ? BINDING_TEXT : BINDING_NUMBER;
     if (!parameter->pointer)
       continue;
@@ -88,7 +81,7 @@ static void bind_entry(struct definition *definition, struct signature *function
       arena_fail(arena, SQLITE_ERROR, "the text %s of %s() must be followed by long %s_count",
                  parameter->name, function->name, parameter->name);
     function->parameters[++i].binding = BINDING_TEXT_COUNT;
-    definition->takes_text = true;
+    definition->function.takes_text = true;
   }
 }
 
@@ -118,7 +111,7 @@ static struct signature *require(struct definition *definition, const char *name
 
 static struct signature *bind_function(struct definition *definition) {
   const struct user_source *source = &definition->source;
-  struct signature *function = user_source_find(source, definition->name);
+  struct signature *function = user_source_find(source, definition->function.name);
   if (!function && source->function_count > 0)
     function = &source->functions[source->function_count - 1];
   if (!function || !function->result)
@@ -159,15 +152,15 @@ static struct signature *bind_map_reduce(struct definition *definition) {
 }
 
 void definition_bind(struct definition *definition) {
-  if (definition->kind == DEFINITION_KERNELS) {
+  if (definition->function.kind == DEFINITION_KERNELS) {
     for (int i = 0; i < definition->source.function_count; i++)
       if (definition->source.functions[i].is_kernel)
         return;
     refuse_form(definition, "a __kernel");
   }
-  struct signature *entry = definition->kind == DEFINITION_FUNCTION ? bind_function(definition)
-                            : definition->kind == DEFINITION_AGGREGATE
-                                ? bind_aggregate(definition)
-                                : bind_map_reduce(definition);
-  bind_entry(definition, entry, definition->kind != DEFINITION_FUNCTION);
+  struct signature *entry =
+      definition->function.kind == DEFINITION_FUNCTION    ? bind_function(definition)
+      : definition->function.kind == DEFINITION_AGGREGATE ? bind_aggregate(definition)
+                                                          : bind_map_reduce(definition);
+  bind_entry(definition, entry, definition->function.kind != DEFINITION_FUNCTION);
 }

@@ -4,37 +4,21 @@
 #define SIEVE_UDF_DEFINITION_H
 
 #include "base/hash.h"
-#include "host/connection.h"
+#include "front/user_function.h"
 #include "udf/source.h"
-
-/* An aggregate brings two more, for rows that are spread over databases; see udf/fused_state.h. */
-#define STATE_SUFFIX "_state"
-#define MERGE_SUFFIX "_merge"
-
-enum definition_kind {
-  DEFINITION_FUNCTION,
-  DEFINITION_AGGREGATE,
-  DEFINITION_MAP_REDUCE,
-  DEFINITION_KERNELS
-};
 
 /* One that is replaced lives on, for statements that are running, until the connection closes. */
 struct definition {
-  struct definition *next;
+  struct user_function function;
   struct arena arena;
-  enum definition_kind kind;
-  const char *name;
   int registered; /* how many of its SQL functions SQLite has */
   struct user_source source;
   /* What takes each row: the function, step() or map(). Its parameters have their bindings. */
   const struct signature *entry;
-  int argument_count; /* that SQL gives it */
-  bool takes_text;
   /* The parameters that are globals or their counts, of all the functions that Sieve calls. */
   const struct user_parameter **globals;
   int global_count;
   const struct number_type *result;
-  int state_words; /* of an aggregate: a word that is 0 until init() has run, and the state */
   /* See udf/glue.h. */
   const char *callable, *program;
 };
@@ -46,13 +30,15 @@ struct global {
   char name[];
 };
 
-struct definitions {
-  struct definition *latest;
-  struct global *globals;
-};
+static inline const struct definition *definition_of(const struct user_function *function) {
+  return (const struct definition *)function;
+}
 
-/* NULL if there is none, as always without sqlite3_sieve_kernels_init(). */
-const struct definition *definition_find(const struct connection *connection, const char *name);
+/* These give NULL if there is none. */
+static inline const struct definition *definition_find(const struct connection *connection,
+                                                       const char *name) {
+  return definition_of(user_function_find(connection, name));
+}
 struct global *global_find(const struct connection *connection, const char *name);
 
 static inline size_t global_count(const struct global *global) {

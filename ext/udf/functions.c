@@ -37,7 +37,7 @@ struct pending {
 /* Once for a run of calls. */
 static void report_move(struct job *job) {
   const struct report *profile = &job->connection->profile;
-  const char *name = job->definition->name;
+  const char *name = job->definition->function.name;
   for (int i = 0; i < profile->count && job->moved; i++)
     if (strcmp(profile->steps[i].operation, "call") == 0 &&
         strncmp(profile->steps[i].detail, name, strlen(name)) == 0)
@@ -63,7 +63,7 @@ static void call_function(struct job *job, void *context) {
 /* Merges `items` states on the device, and reads the total and its result through `image`. */
 static void finish_batch(struct job *job, struct pending *pending, uint64_t *image, size_t items,
                          struct device_buffer *states) {
-  size_t words = (size_t)job->definition->state_words;
+  size_t words = (size_t)job->definition->function.state_words;
   job_pass(job, states);
   job_pass_number(job, (int64_t)items);
   job_pass_globals(job);
@@ -76,7 +76,7 @@ static void finish_batch(struct job *job, struct pending *pending, uint64_t *ima
 
 static void add_batch(struct job *job, void *context) {
   struct pending *pending = context;
-  size_t words = (size_t)job->definition->state_words;
+  size_t words = (size_t)job->definition->function.state_words;
   size_t items = job_items(job, pending->feed.rows / (job->device->is_gpu ? ROWS_A_STATE : 1));
   uint64_t *image = arena_array(&job->arena, items * words + 1, sizeof *image);
   memcpy(image, pending->state, words * sizeof *image);
@@ -94,7 +94,8 @@ static void add_batch(struct job *job, void *context) {
 /* Here each row of the feed is a state. */
 static void merge_batch(struct job *job, void *context) {
   struct pending *pending = context;
-  size_t words = (size_t)pending->definition->state_words, items = (size_t)pending->feed.rows + 1;
+  size_t words = (size_t)pending->definition->function.state_words,
+         items = (size_t)pending->feed.rows + 1;
   uint64_t *image = arena_array(&job->arena, items * words + 1, sizeof *image);
   memcpy(image, pending->state, words * sizeof *image);
   if (items > 1)
@@ -105,7 +106,7 @@ static void merge_batch(struct job *job, void *context) {
 
 static int add_state(struct pending *pending, sqlite3_value *state, struct error *error) {
   const struct definition *definition = pending->definition;
-  size_t bytes = (size_t)definition->state_words * sizeof(uint64_t);
+  size_t bytes = (size_t)definition->function.state_words * sizeof(uint64_t);
   int type = sqlite3_value_type(state);
   if (type == SQLITE_NULL)
     return SQLITE_OK;
@@ -113,7 +114,7 @@ static int add_state(struct pending *pending, sqlite3_value *state, struct error
     return error_set(error, SQLITE_ERROR,
                      "%s" MERGE_SUFFIX "() takes what %s" STATE_SUFFIX
                      "() gives for the same source",
-                     definition->name, definition->name);
+                     definition->function.name, definition->function.name);
   const void *words = sqlite3_value_blob(state);
   if (words)
     buffer_append(&pending->feed.words, words, bytes);
@@ -124,9 +125,9 @@ static int add_state(struct pending *pending, sqlite3_value *state, struct error
 static int add_row(struct pending *pending, int count, sqlite3_value **arguments,
                    struct error *error) {
   const struct definition *definition = pending->definition;
-  if (count != definition->argument_count)
-    return error_set(error, SQLITE_ERROR, "%s() takes %d arguments, not %d", definition->name,
-                     definition->argument_count, count);
+  if (count != definition->function.argument_count)
+    return error_set(error, SQLITE_ERROR, "%s() takes %d arguments, not %d",
+                     definition->function.name, definition->function.argument_count, count);
   return feed_add(&pending->feed, definition, arguments, error);
 }
 
@@ -157,7 +158,8 @@ static struct pending *group_of(sqlite3_context *context) {
 
 static int flush(sqlite3_context *context, struct pending *group, struct error *error) {
   const struct registration *owner = sqlite3_user_data(context);
-  if (!group->state && !(group->state = calloc(group->definition->state_words, sizeof(uint64_t))))
+  if (!group->state &&
+      !(group->state = calloc(group->definition->function.state_words, sizeof(uint64_t))))
     return error_no_memory(error);
   int status = job_run(owner->connection, group->definition,
                        owner->role == ROLE_MERGE ? merge_batch : add_batch, group, error);
@@ -190,7 +192,8 @@ static void final(sqlite3_context *context) {
     error_to_context(&error, context);
   else if (!group->failed && owner->role == ROLE_STATE)
     sqlite3_result_blob(context, group->state,
-                        group->definition->state_words * (int)sizeof(uint64_t), SQLITE_TRANSIENT);
+                        group->definition->function.state_words * (int)sizeof(uint64_t),
+                        SQLITE_TRANSIENT);
   else if (!group->failed)
     value_result(context, &group->result);
   feed_free(&group->feed);
@@ -207,12 +210,13 @@ static void release_registration(void *pointer) {
 static int register_role(struct connection *connection, const struct definition *definition,
                          enum role role) {
   char name[UCHAR_MAX + 1]; /* SQLite's limit */
-  sqlite3_snprintf(sizeof name, name, "%s%s", definition->name, user_function_suffixes[role]);
+  sqlite3_snprintf(sizeof name, name, "%s%s", definition->function.name,
+                   user_function_suffixes[role]);
   struct registration *owner = malloc(sizeof *owner);
   if (!owner)
     return SQLITE_NOMEM;
-  *owner = (struct registration){connection_retain(connection), definition->name, role};
-  bool scalar = definition->kind == DEFINITION_FUNCTION;
+  *owner = (struct registration){connection_retain(connection), definition->function.name, role};
+  bool scalar = definition->function.kind == DEFINITION_FUNCTION;
   return sqlite3_create_function_v2(connection->db, name, role == ROLE_MERGE ? 1 : -1,
                                     SQLITE_UTF8 | SQLITE_DIRECTONLY | SQLITE_DETERMINISTIC, owner,
                                     scalar ? function : NULL, scalar ? NULL : step,
@@ -220,7 +224,8 @@ static int register_role(struct connection *connection, const struct definition 
 }
 
 int user_function_register(struct connection *connection, struct definition *definition) {
-  for (; definition->registered < user_function_count(definition->kind); definition->registered++) {
+  for (; definition->registered < user_function_count(definition->function.kind);
+       definition->registered++) {
     int status = register_role(connection, definition, definition->registered);
     if (status != SQLITE_OK)
       return status;

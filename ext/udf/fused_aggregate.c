@@ -55,7 +55,7 @@ static struct array *new_array(const struct fusion *fusion, enum array_kind kind
 
 static struct array *new_states(const struct fusion *fusion, int64_t count) {
   return new_array(fusion, ARRAY_CLEARED, sizeof(uint64_t),
-                   count * fusion->definition->state_words);
+                   count * fusion->definition->function.state_words);
 }
 
 /* A scan of the numbers below `count`, as if they were cells of no words. */
@@ -77,8 +77,8 @@ static struct node *for_each(const struct fusion *fusion, const struct pipeline 
                              const char *description, const char *name, struct node **leading,
                              const struct user_arguments *arguments) {
   struct group_by *pass = group_by_follow(fusion->group_by, rows, (struct key_parts){0});
-  pass->passes[0]->pipeline.description =
-      arena_printf(fusion->planner->arena, "%s of %s()", description, fusion->definition->name);
+  pass->passes[0]->pipeline.description = arena_printf(
+      fusion->planner->arena, "%s of %s()", description, fusion->definition->function.name);
   return group_by_count(pass, user_glue_call(fusion->planner, fusion->definition, name, &flag_type,
                                              leading, arguments));
 }
@@ -101,7 +101,7 @@ static int64_t spread_items(const struct fusion *fusion, const struct device_tra
   int64_t most =
       (int64_t)device->compute_units * (device->is_gpu ? GPU_ITEMS_A_UNIT : CPU_ITEMS_A_UNIT);
   double room = fmin(MOST_STATE_BYTES, (double)device->memory_limit / 4) /
-                ((double)fusion->definition->state_words * sizeof(uint64_t));
+                ((double)fusion->definition->function.state_words * sizeof(uint64_t));
   if (pipeline->group_table->hashed || (groups > 1 && (double)(least * groups) > room))
     return 0;
   while (2 * items <= most && (double)(2 * items * groups) <= fmin(room, pipeline->effort))
@@ -114,7 +114,8 @@ static struct node *spread(const struct fusion *fusion, int64_t items) {
   struct pipeline *pipeline = &fusion->pass->pipeline;
   int64_t groups = group_count(fusion);
   if (!planner->request.device->is_gpu)
-    groups += CPU_GAP_BYTES / (int64_t)sizeof(uint64_t) / fusion->definition->state_words + 1;
+    groups +=
+        CPU_GAP_BYTES / (int64_t)sizeof(uint64_t) / fusion->definition->function.state_words + 1;
   struct array *states = new_states(fusion, items * groups);
   struct node *target = node_target(planner->nodes, states), *stride = setting(fusion, groups);
   if (pipeline->most_items == 0 || items < pipeline->most_items)
@@ -176,9 +177,10 @@ static struct node *gathered(const struct fusion *fusion) {
   const struct definition *definition = fusion->definition;
   const struct pipeline *scan = &fusion->group_by->rows;
   int64_t most = (int64_t)scan->most_rows;
-  int64_t length = (int64_t)fmax(sqrt(scan->most_rows) / 2, LEAST_RUN + definition->state_words);
-  struct array *rows =
-      new_array(fusion, ARRAY_SCRATCH, sizeof(uint64_t), most * definition->argument_count + 1);
+  int64_t length =
+      (int64_t)fmax(sqrt(scan->most_rows) / 2, LEAST_RUN + definition->function.state_words);
+  struct array *rows = new_array(fusion, ARRAY_SCRATCH, sizeof(uint64_t),
+                                 most * definition->function.argument_count + 1);
   struct array *states = new_states(fusion, most / length + 1);
   struct node *taken =
       node_target(nodes, new_array(fusion, ARRAY_CLEARED, sizeof(uint32_t), most + 1));
@@ -205,17 +207,17 @@ static struct node *fuse(const struct fusion *fusion) {
   const struct device_traits *device = planner->request.device;
   const struct pipeline *scan = &fusion->group_by->rows;
   if (!device)
-    DECLINE(planner, "%s() has no kernel here", fusion->definition->name);
+    DECLINE(planner, "%s() has no kernel here", fusion->definition->function.name);
   int64_t items = spread_items(fusion, device);
   bool busy = items >= (device->is_gpu ? GPU_BUSY_ITEMS : device->compute_units) ||
               scan->effort <= (double)items * FEW_ROWS_AN_ITEM;
-  bool may_gather = !fusion->definition->takes_text && scan->most_rows < INT32_MAX;
+  bool may_gather = !fusion->definition->function.takes_text && scan->most_rows < INT32_MAX;
   if (items > 0 && (busy || !may_gather || group_count(fusion) == 1))
     return spread(fusion, items);
   if (!may_gather)
     DECLINE(planner, "there may be too many groups to give %s() a state for each, and %s",
-            fusion->definition->name,
-            fusion->definition->takes_text ? "it takes text" : "too many rows to gather");
+            fusion->definition->function.name,
+            fusion->definition->function.takes_text ? "it takes text" : "too many rows to gather");
   return gathered(fusion);
 }
 
@@ -235,8 +237,9 @@ struct node *user_aggregate_result(struct group_by *group_by, const struct defin
 }
 
 const struct term *user_aggregate_term(struct group_by *group_by,
-                                       const struct definition *definition, const struct expr *call,
-                                       const struct term *distinct) {
+                                       const struct user_function *function,
+                                       const struct expr *call, const struct term *distinct) {
+  const struct definition *definition = definition_of(function);
   struct node *result = user_aggregate_result(group_by, definition, call, distinct);
   return user_result_term(group_by->planner, definition, result, group_by->planner->zero);
 }

@@ -5,12 +5,14 @@
 #include "plan/group/group_by.h"
 #include "udf/definition.h"
 
-/* For DISTINCT, `distinct` is the argument in a group-by of its distinct values; else NULL. */
+/* The `plan_aggregate` and `plan_state` of struct user_function. */
 const struct term *user_aggregate_term(struct group_by *group_by,
-                                       const struct definition *definition, const struct expr *call,
-                                       const struct term *distinct);
+                                       const struct user_function *function,
+                                       const struct expr *call, const struct term *distinct);
+struct node **user_state_words(struct group_by *group_by, const struct user_function *function,
+                               const struct expr *call);
 
-/* The call of the glue that gives that term its value. */
+/* The call of the glue that gives an aggregate its value. */
 struct node *user_aggregate_result(struct group_by *group_by, const struct definition *definition,
                                    const struct expr *call, const struct term *distinct);
 

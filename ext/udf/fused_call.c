@@ -1,9 +1,7 @@
 #include "udf/fused_call.h"
 
-#include "plan/core/input.h"
 #include "plan/scalar/domain.h"
 #include "plan/scalar/scalar.h"
-#include "udf/fused_state.h"
 
 #include <math.h>
 
@@ -18,14 +16,6 @@ struct user_link {
   struct node **globals;
   const char *call_name;
 };
-
-const struct definition *user_definition(const struct connection *connection,
-                                         const struct expr *call, enum definition_kind kind) {
-  const struct definition *definition = definition_find(connection, call->text);
-  bool fits =
-      definition && definition->kind == kind && definition->argument_count == call->argument_count;
-  return fits ? definition : NULL;
-}
 
 /* Its length is an argument, so new values need no new kernel. */
 static struct node *global_operand(struct planner *planner,
@@ -165,32 +155,11 @@ const struct term *user_result_term(struct planner *planner, const struct defini
                    (struct interval){-INFINITY, INFINITY, 0});
 }
 
-const struct term *user_function_term(struct planner *planner, const struct expr *call) {
-  const struct definition *definition =
-      user_definition(planner->request.connection, call, DEFINITION_FUNCTION);
-  if (!definition)
-    return NULL;
+const struct term *user_function_term(struct planner *planner, const struct user_function *function,
+                                      const struct expr *call) {
+  const struct definition *definition = definition_of(function);
   struct user_arguments arguments = user_arguments_of(planner, definition, call, NULL);
   struct node *value = user_glue_call(planner, definition, "call", definition->result,
                                       OPERANDS(arguments.null), &arguments);
   return user_result_term(planner, definition, value, arguments.null);
-}
-
-struct search {
-  const struct connection *connection;
-  bool found;
-};
-
-static void look_for_call(void *context, const struct expr *expr) {
-  struct search *search = context;
-  search->found |= (expr->kind == EXPR_FUNCTION || expr->kind == EXPR_AGGREGATE) &&
-                   (definition_find(search->connection, expr->text) ||
-                    user_state_definition(search->connection, expr));
-}
-
-bool block_calls_user(const struct connection *connection, const struct block *block) {
-  struct search search = {connection, false};
-  if (connection->definitions)
-    block_visit(block, look_for_call, &search);
-  return search.found || (block->inner && block_calls_user(connection, block->inner));
 }

@@ -6,16 +6,9 @@
 #include "plan/core/term.h"
 #include "udf/definition.h"
 
-/* NULL unless the call is of a function that the user defined. */
-const struct term *user_function_term(struct planner *planner, const struct expr *call);
-
-/* Whether the block calls one, or an aggregate. SQLite would launch a kernel for each row or group.
- */
-bool block_calls_user(const struct connection *connection, const struct block *block);
-
-/* NULL unless the call is of a definition of this kind, and has the right count of arguments. */
-const struct definition *user_definition(const struct connection *connection,
-                                         const struct expr *call, enum definition_kind kind);
+/* The `plan_call` of struct user_function. */
+const struct term *user_function_term(struct planner *planner, const struct user_function *function,
+                                      const struct expr *call);
 
 /* Operands for the glue's PARAMETERS; see udf/glue.h. */
 struct user_arguments {

@@ -91,21 +91,21 @@ static const char *macros_of(struct definition *definition) {
                       definition->entry->name);
   sqlite3_str_appendf(out, "#define RESULT %s\n#define STORED_RESULT %s", definition->result->name,
                       stored_name(definition->result));
-  if (definition->kind == DEFINITION_AGGREGATE) {
+  if (definition->function.kind == DEFINITION_AGGREGATE) {
     const struct user_parameter *state = user_source_find(&definition->source, "init")->parameters;
     sqlite3_str_appendf(out, "\n#define STATE %s",
                         state->own_type ? state->own_type : state->type->name);
     write_globals_of(out, definition, "init");
     write_globals_of(out, definition, "merge");
     write_globals_of(out, definition, "final");
-  } else if (definition->kind == DEFINITION_MAP_REDUCE) {
+  } else if (definition->function.kind == DEFINITION_MAP_REDUCE) {
     write_globals_of(out, definition, "combine");
     write_globals_of(out, definition, "reduce");
   }
   write_globals(out, definition);
   write_passing(out, definition->entry);
   write_rows(out, definition->entry);
-  sqlite3_str_appendf(out, "\n#define ROW_WORDS %d\n", definition->argument_count);
+  sqlite3_str_appendf(out, "\n#define ROW_WORDS %d\n", definition->function.argument_count);
   return arena_text(&definition->arena, out);
 }
 
@@ -126,14 +126,15 @@ static const char *map_reduce_program(struct definition *definition) {
 void user_glue_write(struct definition *definition) {
   struct arena *arena = &definition->arena;
   const struct user_source *source = &definition->source;
-  if (definition->kind >= DEFINITION_MAP_REDUCE) {
-    definition->program =
-        definition->kind == DEFINITION_KERNELS ? source->text : map_reduce_program(definition);
+  if (definition->function.kind >= DEFINITION_MAP_REDUCE) {
+    definition->program = definition->function.kind == DEFINITION_KERNELS
+                              ? source->text
+                              : map_reduce_program(definition);
     return;
   }
   const char *macros = macros_of(definition);
   const char *glue =
-      definition->kind == DEFINITION_FUNCTION ? kernel_udf_function : kernel_udf_aggregate;
+      definition->function.kind == DEFINITION_FUNCTION ? kernel_udf_function : kernel_udf_aggregate;
   const char *format = "%s#define STANDALONE %d\n%s%s%s";
   definition->program = arena_printf(arena, format, source->text, 1, macros, glue, forget);
   definition->callable = arena_printf(arena, format, source->text, 0, macros, glue, forget);

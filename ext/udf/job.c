@@ -36,7 +36,7 @@ static void run_attempt(void *context) {
   struct interrupt interrupt = {is_interrupted, job->connection};
   if ((job->moved ? queue_open_cpu : queue_open)(interrupt, &job->queue, arena->error) != SQLITE_OK)
     arena_fail(arena, arena->error->code, "%s needs an OpenCL device, and %s%s%s",
-               job->definition->name, job->moved ? job->moved : "there is none", ": ",
+               job->definition->function.name, job->moved ? job->moved : "there is none", ": ",
                arena->error->message);
   arena_defer(arena, queue_close, job->queue);
   job->device = queue_traits(job->queue);
@@ -79,7 +79,7 @@ static uint64_t text_word(struct feed *feed, sqlite3_value *argument) {
 
 int feed_add(struct feed *feed, const struct definition *definition, sqlite3_value **arguments,
              struct error *error) {
-  for (int i = 0; i < definition->argument_count; i++)
+  for (int i = 0; i < definition->function.argument_count; i++)
     if (sqlite3_value_type(arguments[i]) == SQLITE_NULL)
       return SQLITE_OK;
   for (int i = 0; i < definition->entry->count; i++) {

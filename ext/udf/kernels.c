@@ -38,7 +38,8 @@ static const struct signature *kernel_of(const struct staging *staging, int stag
   const char *name = staging->stages[stage].kernel;
   const struct signature *kernel = user_source_find(&definition->source, name);
   if (!kernel || !kernel->is_kernel)
-    arena_fail(&staging->job->arena, SQLITE_ERROR, "%s has no __kernel %s", definition->name, name);
+    arena_fail(&staging->job->arena, SQLITE_ERROR, "%s has no __kernel %s",
+               definition->function.name, name);
   return kernel;
 }
 

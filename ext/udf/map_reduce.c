@@ -71,7 +71,7 @@ static void upload_rows(struct mapping *mapping, struct row_batch *batch) {
   while (!feed_is_full(feed) && feed->words.length + feed->bytes.length <= most_bytes &&
          !mapping->ended &&
          !(mapping->ended = !step_in_arena(job->connection, &job->arena, input))) {
-    for (int i = 0; i < job->definition->argument_count; i++)
+    for (int i = 0; i < job->definition->function.argument_count; i++)
       mapping->arguments[i] = sqlite3_column_value(input, i);
     arena_check(&job->arena, feed_add(feed, job->definition, mapping->arguments, job->arena.error));
   }
@@ -83,7 +83,8 @@ static void upload_rows(struct mapping *mapping, struct row_batch *batch) {
 static void scan_rows(struct mapping *mapping, struct row_batch *batch) {
   struct job *job = mapping->job;
   struct window window = user_scan_next(mapping->scan);
-  size_t bytes = (size_t)window.rows * (size_t)job->definition->argument_count * sizeof(uint64_t);
+  size_t bytes =
+      (size_t)window.rows * (size_t)job->definition->function.argument_count * sizeof(uint64_t);
   batch->feed.rows = window.rows;
   batch->text_bytes = window.text_bytes;
   job_copy(job, job_buffer(job, batch->words, NULL, bytes), window.buffer, window.words_offset,
@@ -221,7 +222,7 @@ static struct user_scan *open_scan(struct job *job, const struct user_task *task
 static void report_map(const struct mapping *mapping) {
   struct job *job = mapping->job;
   user_scan_report(mapping->scan, mapping->rows, mapping->read_seconds);
-  job_report(job, "map", job->definition->name, mapping->map_seconds, mapping->rows);
+  job_report(job, "map", job->definition->function.name, mapping->map_seconds, mapping->rows);
   job_report_at(job, "host", "gather", "the pairs, by key", mapping->gather_seconds,
                 (int64_t)(mapping->pairs->length / sizeof(struct pair)));
 }
@@ -291,22 +292,23 @@ void user_map_reduce(struct job *job, void *task) {
   struct arena *arena = &job->arena;
   const struct definition *definition = job->definition;
   const struct signature *reduce = user_source_find(&definition->source, "reduce");
-  struct mapping mapping = {job,
-                            task,
-                            reduce->parameters,
-                            reduce_values(reduce),
-                            .arguments = (sqlite3_value **)arena_array(
-                                arena, definition->argument_count, sizeof(sqlite3_value *)),
-                            .keys = ARENA_NEW(arena, struct value_set),
-                            .pairs = job_host_buffer(job),
-                            .slots = job_slot(job),
-                            .progress = job_slot(job),
-                            .read_back = job_host_buffer(job),
-                            .read_progress = job_host_buffer(job)};
+  struct mapping mapping = {
+      job,
+      task,
+      reduce->parameters,
+      reduce_values(reduce),
+      .arguments = (sqlite3_value **)arena_array(arena, definition->function.argument_count,
+                                                 sizeof(sqlite3_value *)),
+      .keys = ARENA_NEW(arena, struct value_set),
+      .pairs = job_host_buffer(job),
+      .slots = job_slot(job),
+      .progress = job_slot(job),
+      .read_back = job_host_buffer(job),
+      .read_progress = job_host_buffer(job)};
   arena_defer(arena, free_keys, mapping.keys);
-  if (sqlite3_column_count(mapping.task->input) != definition->argument_count)
+  if (sqlite3_column_count(mapping.task->input) != definition->function.argument_count)
     arena_fail(arena, SQLITE_ERROR, "map() of %s takes %d columns, but the query has %d",
-               definition->name, definition->argument_count,
+               definition->function.name, definition->function.argument_count,
                sqlite3_column_count(mapping.task->input));
   sqlite3_reset(mapping.task->input);
   mapping.scan = open_scan(job, task);
@@ -316,6 +318,7 @@ void user_map_reduce(struct job *job, void *task) {
     return;
   int first = queue_launch_count(job->queue);
   const uint64_t *results = reduce_all(&mapping);
-  job_report(job, "reduce", definition->name, job_seconds(job, first), mapping.keys->count);
+  job_report(job, "reduce", definition->function.name, job_seconds(job, first),
+             mapping.keys->count);
   output_rows(&mapping, results);
 }

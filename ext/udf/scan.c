@@ -3,6 +3,7 @@
 #include "base/counters.h"
 #include "exec/run.h"
 #include "front/token.h"
+#include "plan/planner.h"
 #include "rewrite/statement.h"
 #include "udf/rows.h"
 

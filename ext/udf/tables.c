@@ -1,8 +1,8 @@
-#include "udf/define.h"
 
 #include "host/nested.h"
 #include "host/options.h"
 #include "host/system_table.h"
+#include "register.h"
 #include "rewrite/statement.h"
 #include "udf/programs.h"
 
@@ -10,19 +10,19 @@ enum {
   NESTING_LIMIT = 16
 };
 
-struct output {
+struct produced {
   struct system_table_scan *scan;
   const struct value *row;
 };
 
 static void add_output(void *context) {
-  const struct output *output = context;
+  const struct produced *output = context;
   system_table_add(output->scan, output->row);
 }
 
 /* The job has an arena of its own to leave, so a failure must not jump past it. */
 static int take_row(void *scan, const struct value *row, struct error *error) {
-  struct output output = {scan, row};
+  struct produced output = {scan, row};
   return arena_run(output.scan->arena, add_output, &output, error);
 }
 
@@ -38,7 +38,7 @@ static void run_task(struct system_table_scan *scan, enum definition_kind kind,
   struct connection *connection = scan->connection;
   bool maps = kind == DEFINITION_MAP_REDUCE;
   const struct definition *definition = definition_find(connection, text_argument(scan, 0));
-  if (!definition || definition->kind != kind)
+  if (!definition || definition->function.kind != kind)
     arena_fail(arena, SQLITE_ERROR, "%s was not defined by sieve_define_%s()",
                text_argument(scan, 0), maps ? "map_reduce" : "kernels");
   if (connection->nesting >= NESTING_LIMIT)

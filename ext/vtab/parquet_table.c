@@ -1,8 +1,11 @@
-#include "vtab/parquet_table.h"
-
+/* CREATE VIRTUAL TABLE t USING sieve_parquet('glob'): Parquet files, queried in place.
+ *
+ * The columns are found when the table is created, and kept in the shadow table t_columns. So
+ * connecting reads no file: it cannot fail for want of one, or tell a stranger's view about one. */
 #include "column/source_state.h"
 #include "exec/resident.h"
 #include "io/parquet/source.h"
+#include "register.h"
 #include "vtab/cursor.h"
 #include "vtab/scan_plan.h"
 

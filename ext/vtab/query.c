@@ -1,8 +1,8 @@
-#include "vtab/query.h"
-
+/* sieve_query and sieve_view: one SELECT, rewritten and run as a table-valued function. */
 #include "front/token.h"
 #include "host/eponymous.h"
 #include "host/typed_table.h"
+#include "register.h"
 #include "rewrite/statement.h"
 #include "rewrite/translation_cache.h"
 #include "vtab/query_table.h"

@@ -1,9 +1,9 @@
 #include "vtab/table_append.h"
 
-#include "api/maintenance.h"
 #include "base/parallel.h"
 #include "column/catalog.h"
 #include "column/chunk_affinity.h"
+#include "host/table_name.h"
 #include "vtab/table.h"
 
 #include <stdlib.h>

@@ -22,6 +22,8 @@ struct planner {
   struct nodes *nodes;
   struct plan *plan;
   struct node *zero, *one;
+  /* A subquery needs joins and groups, which are planned above expressions. */
+  const struct term *(*subquery_term)(struct planner *planner, const struct expr *expr);
 
   struct input *scope[INPUT_LIMIT]; /* those that expressions may name now; input i has bit i */
   int scope_count;

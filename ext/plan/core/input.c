@@ -11,34 +11,6 @@ struct input_column {
   const struct term *term;
 };
 
-typedef void visitor(void *context, const struct expr *expr);
-
-static void visit_all(struct expr *const *exprs, int count, visitor *visit, void *context) {
-  for (int i = 0; i < count; i++)
-    expr_visit(exprs[i], visit, context);
-}
-
-void expr_visit(const struct expr *expr, visitor *visit, void *context) {
-  if (!expr)
-    return;
-  visit(context, expr);
-  visit_all(expr->arguments, expr->argument_count, visit, context);
-  expr_visit(expr->filter, visit, context);
-  if (expr->subquery && expr->subquery->block)
-    block_visit(expr->subquery->block, visit, context);
-}
-
-void block_visit(const struct block *block, visitor *visit, void *context) {
-  for (int i = 0; i < block->relation_count; i++)
-    visit_all(block->relations[i]->on, block->relations[i]->on_count, visit, context);
-  visit_all(block->where, block->where_count, visit, context);
-  visit_all(block->keys, block->key_count, visit, context);
-  visit_all(block->outputs, block->output_count, visit, context);
-  expr_visit(block->having, visit, context);
-  for (int i = 0; i < block->sequence_count; i++)
-    expr_visit(block->sequence[i].expr, visit, context);
-}
-
 static struct input *find_input(struct planner *planner, const struct relation *relation) {
   for (int i = planner->scope_count - 1; i >= 0; i--)
     if (planner->scope[i]->relation == relation)

@@ -4,12 +4,6 @@
 
 #include "plan/core/term.h"
 
-/* Calls `visit` for the expression and all below it, those in subqueries' blocks included. */
-void expr_visit(const struct expr *expr, void (*visit)(void *context, const struct expr *expr),
-                void *context);
-void block_visit(const struct block *block, void (*visit)(void *context, const struct expr *expr),
-                 void *context);
-
 /* Opens a relation of `block` and brings it into scope. Where SQLite supplies the rows it also
  * applies the conjuncts that it can, and those are set to NULL. */
 struct input *input_open(struct planner *planner, const struct block *block,

@@ -217,10 +217,4 @@ struct plan_request {
   bool in_order; /* the rows must come as front/row_order.h says */
 };
 
-/* Declines a block that cannot compile whatever the data. */
-MUST_USE int plan_consider(const struct block *block, struct error *error);
-
-/* Runs inside arena_run(), and fails with SIEVE_DECLINED if the block cannot compile. */
-struct plan *plan_block(const struct plan_request *request);
-
 #endif

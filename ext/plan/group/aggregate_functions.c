@@ -1,13 +1,12 @@
 /* The aggregate functions. */
 #include "plan/group/group_by.h"
 
+#include "front/user_function.h"
 #include "plan/group/sequence.h"
 #include "plan/group/statistic.h"
 #include "plan/scalar/compare.h"
 #include "plan/scalar/domain.h"
 #include "plan/scalar/scalar.h"
-#include "udf/fused_aggregate.h"
-#include "udf/fused_call.h"
 
 #include <string.h>
 
@@ -248,18 +247,19 @@ static struct group_by *distinct_values(struct group_by *group_by, struct argume
   return totals;
 }
 
-static const struct term *users_term(struct group_by *group_by, const struct definition *definition,
+static const struct term *users_term(struct group_by *group_by,
+                                     const struct user_function *function,
                                      const struct expr *call) {
   if (!call->distinct)
-    return user_aggregate_term(group_by, definition, call, NULL);
+    return function->plan_aggregate(group_by, function, call, NULL);
   struct argument_term x = argument_of(group_by, call);
   group_by = distinct_values(group_by, &x);
-  return user_aggregate_term(group_by, definition, call, x.term);
+  return function->plan_aggregate(group_by, function, call, x.term);
 }
 
 const struct term *aggregate_term(struct group_by *group_by, const struct expr *call) {
-  const struct definition *users =
-      user_definition(group_by->planner->request.connection, call, DEFINITION_AGGREGATE);
+  const struct user_function *users =
+      user_function_called(group_by->planner->request.connection, call, DEFINITION_AGGREGATE);
   if (users)
     return users_term(group_by, users, call);
   const struct aggregate *aggregate = find_aggregate(call);
@@ -277,10 +277,6 @@ const struct term *aggregate_term(struct group_by *group_by, const struct expr *
 struct node **aggregate_histogram(struct group_by *group_by, const struct expr *call,
                                   struct binning *binning) {
   return histogram_counts(group_by, argument_of(group_by, call), binning);
-}
-
-bool aggregate_is_histogram(const struct expr *expr) {
-  return expr->kind == EXPR_AGGREGATE && strcmp(expr->text, "sieve_histogram") == 0;
 }
 
 struct node *aggregate_is_extreme(struct group_by *group_by, const struct expr *call) {

@@ -98,7 +98,6 @@ bool aggregate_exists(const struct expr *call);
 const struct term *aggregate_term(struct group_by *group_by, const struct expr *call);
 
 /* A histogram has no term, but a node for each slot's count. */
-bool aggregate_is_histogram(const struct expr *expr);
 struct node **aggregate_histogram(struct group_by *group_by, const struct expr *call,
                                   struct binning *binning);
 

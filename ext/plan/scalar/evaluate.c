@@ -4,10 +4,6 @@
 
 #include <string.h>
 
-enum {
-  SAFE_DIGITS = 18 /* so many always fit an integer */
-};
-
 static void check_step(struct planner *planner, int status) {
   if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE)
     return;
@@ -102,38 +98,6 @@ uint64_t *evaluate_ranks(struct planner *planner, const struct value *values, in
   while (step(planner, statement))
     ranks[sqlite3_column_int64(statement, 0)] = (uint64_t)sqlite3_column_int64(statement, 1);
   return ranks;
-}
-
-struct value plain_value(const struct expr *expr, struct parameters parameters) {
-  struct value value = value_null();
-  if (expr && expr->kind == EXPR_PARAMETER && expr->index <= parameters.count)
-    return parameters.values[expr->index - 1];
-  return expr && expr->kind == EXPR_LITERAL && literal_read(expr->text, &value) ? value
-                                                                                : value_null();
-}
-
-bool expr_is_constant(const struct expr *expr) {
-  if (expr->kind == EXPR_COLUMN || expr->kind == EXPR_AGGREGATE || expr->subquery ||
-      (expr->kind == EXPR_FUNCTION && !expr->deterministic))
-    return false;
-  for (int i = 0; i < expr->argument_count; i++)
-    if (!expr_is_constant(expr->arguments[i]))
-      return false;
-  return true;
-}
-
-bool literal_read(const char *text, struct value *value) {
-  size_t length = strlen(text);
-  if (length <= SAFE_DIGITS && strspn(text, "0123456789") == length) {
-    *value = value_integer(0);
-    for (size_t i = 0; i < length; i++)
-      value->integer = value->integer * 10 + (text[i] - '0');
-    return true;
-  }
-  if (text[0] != '\'' || strchr(text + 1, '\'') != text + length - 1)
-    return false;
-  *value = value_text(text + 1, (uint32_t)length - 2);
-  return true;
 }
 
 static bool replace_nothing(void *context, sqlite3_str *sql, const struct expr *expr) {

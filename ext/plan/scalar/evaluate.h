@@ -21,14 +21,7 @@ struct value *evaluate_over(struct planner *planner, const char *expression,
 uint64_t *evaluate_ranks(struct planner *planner, const struct value *values, int64_t count,
                          const char *collation);
 
-/* Reads plain integers and strings, which are most literals and need no statement. */
-bool literal_read(const char *text, struct value *value);
-
-/* The value of such a literal, or of a parameter. NULL for any other expression, or for none. */
-struct value plain_value(const struct expr *expr, struct parameters parameters);
-
-/* Whether it reads no row and gives the same value each time. */
-bool expr_is_constant(const struct expr *expr);
+/* Of an expression for which expr_is_constant() holds. */
 struct value evaluate_constant(struct planner *planner, const struct expr *expr);
 
 /* The first column of a subquery that stands alone, up to `limit` rows. */

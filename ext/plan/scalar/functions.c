@@ -1,10 +1,10 @@
 /* The built-in functions that kernels compute themselves. Each gives exactly SQLite's result in
  * every version, which is why round() and the transcendental functions are not here. */
+#include "front/user_function.h"
 #include "plan/scalar/compare.h"
 #include "plan/scalar/domain.h"
 #include "plan/scalar/evaluate.h"
 #include "plan/scalar/scalar.h"
-#include "udf/fused_call.h"
 
 #include <math.h>
 #include <string.h>
@@ -237,5 +237,7 @@ const struct term *function_term(struct planner *planner, const struct expr *cal
         call->argument_count <= function->most_arguments)
       return function->term(planner, call);
   }
-  return user_function_term(planner, call);
+  const struct user_function *users =
+      user_function_called(planner->request.connection, call, DEFINITION_FUNCTION);
+  return users ? users->plan_call(planner, users, call) : NULL;
 }

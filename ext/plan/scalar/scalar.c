@@ -1,10 +1,8 @@
 #include "plan/scalar/scalar.h"
 
-#include "approx/bucket.h"
 #include "plan/core/input.h"
 #include "plan/scalar/compare.h"
 #include "plan/scalar/evaluate.h"
-#include "plan/subquery.h"
 
 const struct term *scalar_substitute(const struct planner *planner, const struct expr *expr) {
   for (int i = 0; i < planner->substitution_count; i++)
@@ -198,11 +196,11 @@ const struct term *scalar_term(struct planner *planner, const struct expr *expr)
   if (expr->plan)
     return expr->plan(planner, expr);
   if (expr->kind == EXPR_COLUMN)
-    return expr->part == PART_VALUE ? column(planner, expr) : bucket_term(planner, expr);
+    return column(planner, expr);
   if (expr->kind == EXPR_AGGREGATE)
     DECLINE(planner, "%s() belongs to an enclosing block", expr->text);
   if (expr->subquery)
-    return subquery_term(planner, expr);
+    return planner->subquery_term(planner, expr);
   if (expr_is_constant(expr))
     return term_constant(planner, evaluate_constant(planner, expr));
   return operation(planner, expr);

@@ -1,10 +1,8 @@
-/* sieve_check(table) and sieve_optimize(table), for every kind of table that offers them. */
-#ifndef SIEVE_API_MAINTENANCE_H
-#define SIEVE_API_MAINTENANCE_H
+/* Finding the table that a name means. */
+#ifndef SIEVE_HOST_TABLE_NAME_H
+#define SIEVE_HOST_TABLE_NAME_H
 
 #include "host/connection.h"
-
-MUST_USE int maintenance_register(struct connection *connection);
 
 /* The schema that holds a table or view, with a null *schema searched for as SQLite does. Inside a
  * transaction, this brings the schema up to date and holds it so. */

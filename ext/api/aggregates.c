@@ -6,6 +6,8 @@
 #include "column/decimal.h"
 #include "host/affinity.h"
 #include "register.h"
+#include "stats/binning.h"
+#include "stats/sketch.h"
 #include "stats/summary.h"
 
 #include <stdlib.h>
@@ -19,6 +21,7 @@ enum kind {
 };
 
 enum {
+  BATCH_WORDS = 1 << 20,
   MOST_PARAMETERS = 3,
   MOST_BAR_WIDTH = 10000,
   EIGHTHS = 8
@@ -53,6 +56,12 @@ struct state {
 static bool is_quantile(enum kind kind) {
   return kind == KIND_QUANTILE || kind == KIND_MEDIAN;
 }
+
+/* A word is a double's bits, or for a sketch a key. */
+struct words {
+  const uint64_t *items;
+  size_t count;
+};
 
 static struct words words_from(const struct state *state, size_t first) {
   size_t count = state->words.length / sizeof(uint64_t) - first;
@@ -145,10 +154,16 @@ static int fold(const struct function *function, struct state *state, struct err
     return error_no_memory(error);
   struct words words = words_from(state, state->folded);
   state->folded += words.count;
-  if (kind == KIND_HISTOGRAM)
-    return tally_slots(function->connection, words, &state->binning, state->summary, error);
-  return kind == KIND_STDDEV ? tally_moments(function->connection, words, state->summary, error)
-                             : tally_sketch(function->connection, words, state->summary, error);
+  for (size_t i = 0; i < words.count; i++) {
+    double real = value_integer((int64_t)words.items[i]).real;
+    if (kind == KIND_HISTOGRAM)
+      ((uint64_t *)state->summary)[binning_slot(&state->binning, real)]++;
+    else if (kind == KIND_STDDEV)
+      moments_add(state->summary, real);
+    else
+      sketch_add(state->summary, words.items[i]);
+  }
+  return SQLITE_OK;
 }
 
 static int add_row(const struct function *function, struct state *state, sqlite3_value **arguments,
@@ -164,7 +179,7 @@ static int add_row(const struct function *function, struct state *state, sqlite3
   buffer_append(&state->words, &word, sizeof word);
   if (state->words.failed)
     return error_no_memory(error);
-  if (is_quantile(function->kind) || words_from(state, state->first).count < TALLY_BATCH_WORDS)
+  if (is_quantile(function->kind) || words_from(state, state->first).count < BATCH_WORDS)
     return SQLITE_OK;
   status = fold(function, state, error);
   state->words.length = state->first = state->folded = 0;
@@ -182,7 +197,7 @@ static int remove_row(const struct function *function, struct state *state,
     return status;
   if (state->dropped || words_from(state, state->first).count == 0)
     return error_set(error, SQLITE_TOOBIG, "%s: a moving window must hold fewer than %d values",
-                     aggregates[function->kind].name, TALLY_BATCH_WORDS);
+                     aggregates[function->kind].name, BATCH_WORDS);
   struct words kept = words_from(state, ++state->first);
   if (state->first > kept.count) {
     state->words.length = state->first = 0;
@@ -236,8 +251,8 @@ static int give_result(sqlite3_context *context, struct state *state, struct err
     struct words words = words_from(state, state->first);
     int status = SQLITE_OK;
     if (!state->is_current)
-      status = tally_quantile(function->connection, words, state->parameters[0], &state->quantile,
-                              error);
+      status = quantile_of((const double *)words.items, words.count, state->parameters[0],
+                           &state->quantile, error);
     state->is_current = status == SQLITE_OK;
     sqlite3_result_double(context, state->quantile);
     return status;

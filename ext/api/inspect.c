@@ -26,10 +26,6 @@ static void list_profile(struct system_table_scan *scan) {
   }
 }
 
-static bool is_interrupted(void *connection) {
-  return connection_interrupted(connection);
-}
-
 static const char *device_note(const struct device_facts *facts) {
   if (facts->unfit)
     return facts->unfit;
@@ -60,8 +56,8 @@ enum {
 static void list_devices(struct system_table_scan *scan) {
   struct survey *survey = ARENA_NEW(scan->arena, struct survey);
   int chosen;
-  arena_check(scan->arena, device_list((struct interrupt){is_interrupted, scan->connection}, survey,
-                                       &chosen, scan->arena->error));
+  arena_check(scan->arena, device_list(connection_interrupt(scan->connection), survey, &chosen,
+                                       scan->arena->error));
   for (int i = 0; i < survey->count; i++)
     list_device(scan, &survey->devices[i], i == chosen);
   if (!*survey->missing.message)

@@ -102,10 +102,6 @@ static void release_tables(void *connection) {
   source_tables_release(connection);
 }
 
-static bool is_interrupted(void *connection) {
-  return connection_interrupted(connection);
-}
-
 static int64_t pin_tables(struct pinning *pinning) {
   struct connection *connection = pinning->call->connection;
   struct arena *arena = &pinning->call->arena;
@@ -139,8 +135,7 @@ static int64_t pin(struct call *call) {
   struct pinning pinning = pinning_of(call);
   arena_check(arena, find_named_table(connection, pinning.name, &pinning.schema, &pinning.name,
                                       arena->error));
-  arena_check(arena, queue_open((struct interrupt){is_interrupted, connection}, &pinning.queue,
-                                arena->error));
+  arena_check(arena, queue_open(connection_interrupt(connection), &pinning.queue, arena->error));
   arena_defer(arena, queue_close, pinning.queue);
   pinning.taken = ARENA_NEW(arena, struct buffer);
   arena_defer(arena, free_pins, pinning.taken);

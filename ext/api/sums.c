@@ -1,7 +1,7 @@
 /* sieve_sum(), sieve_total() and sieve_avg(): what kernels compute for sum(), total() and avg(), in
  * plain C. */
 #include "register.h"
-#include "stats/sum_rule.h"
+#include "stats/kernel_library.h"
 
 enum {
   LIMBS = SUM_BINS + SUM_BIN_LIMBS,

@@ -2,6 +2,8 @@
 #ifndef SIEVE_BASE_ERROR_H
 #define SIEVE_BASE_ERROR_H
 
+#include <stdbool.h>
+
 #include <sqlite3.h>
 #include <stdarg.h>
 
@@ -23,5 +25,12 @@ int error_set(struct error *error, int code, const char *format, ...) PRINTF_LIK
 int error_set_list(struct error *error, int code, const char *format, va_list arguments)
     PRINTF_LIKE(3, 0);
 int error_no_memory(struct error *error);
+
+/* Polled about every 20 ms during a wait, and on a GPU between launches; true ends the wait with
+ * SQLITE_INTERRUPT. */
+struct interrupt {
+  bool (*requested)(void *context);
+  void *context;
+};
 
 #endif

@@ -113,13 +113,6 @@ void cache_keep(struct cache_item *item) {
   trim_and_unlock(doomed);
 }
 
-void *cache_retain(void *item) {
-  lock();
-  ((struct cache_item *)item)->references++;
-  unlock();
-  return item;
-}
-
 void cache_release(void *pointer) {
   struct cache_item *item = pointer;
   if (!item)

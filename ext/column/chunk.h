@@ -90,9 +90,7 @@ MUST_USE int chunk_builders_add(struct chunk_builder *const *builders, const str
                                 int count, int64_t *byte_count);
 
 /* What was added so far. A value's bytes are valid until the next addition. */
-uint32_t chunk_builder_rows(const struct chunk_builder *builder);
 struct value chunk_builder_value(const struct chunk_builder *builder, uint32_t row);
-size_t chunk_builder_memory(const struct chunk_builder *builder);
 
 /* Leaves the builder empty. Like chunk_builder_add(), returns SQLITE_OK or SQLITE_NOMEM. */
 MUST_USE int chunk_builder_finish(struct chunk_builder *builder, struct chunk *chunk);

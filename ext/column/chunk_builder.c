@@ -70,15 +70,6 @@ int chunk_builders_add(struct chunk_builder *const *builders, const struct value
   return SQLITE_OK;
 }
 
-uint32_t chunk_builder_rows(const struct chunk_builder *builder) {
-  return builder->rows;
-}
-
-size_t chunk_builder_memory(const struct chunk_builder *builder) {
-  return builder->rows * (sizeof *builder->types + sizeof *builder->words) +
-         value_set_memory(&builder->set);
-}
-
 struct value chunk_builder_value(const struct chunk_builder *builder, uint32_t row) {
   struct value value = {.type = builder->types[row], .integer = builder->words[row]};
   return value_has_bytes(&value) ? builder->set.values[builder->words[row]] : value;

@@ -25,13 +25,6 @@ struct device_traits {
   size_t pinned_limit; /* pinned_memory, likewise */
 };
 
-/* Polled about every 20 ms during a wait, and on a GPU between launches; true ends the wait with
- * SQLITE_INTERRUPT. */
-struct interrupt {
-  bool (*requested)(void *context);
-  void *context;
-};
-
 struct queue;         /* one thread's in-order stream of work */
 struct device_buffer; /* device memory, reference-counted */
 struct program;       /* compiled source, reference-counted */
@@ -131,6 +124,31 @@ struct argument {
   uint64_t bits;
 };
 
+#define MOST_CPU_ITEMS 1024
+
+struct grid {
+  size_t groups, group_size;
+  /* A GPU runs it in microseconds. To time it there would cost more than all the rest, so it counts
+   * with the time that the host takes to queue it. */
+  bool brief;
+};
+
+#define ONE_ITEM ((struct grid){1, 1, false})
+
+static inline size_t grid_items(struct grid grid) {
+  return grid.groups * grid.group_size;
+}
+
+/* What a kernel that strides over its work could use, in work-items. */
+struct workload {
+  double gpu_items, cpu_items; /* a CPU's are few and long, each a work-group of its own */
+  int gpu_group_size;
+  double most_items; /* unless it is 0 */
+};
+
+/* As much of that as keeps the device busy, and at least one work-group. */
+struct grid grid_for(const struct device_traits *device, struct workload work);
+
 /* These three return at once; queue_write() has by then copied the bytes. */
 MUST_USE int queue_write(struct queue *queue, struct device_buffer *buffer, size_t offset,
                          const void *bytes, size_t length, struct error *error);
@@ -138,14 +156,8 @@ MUST_USE int queue_copy(struct queue *queue, struct device_buffer *to, size_t to
                         struct device_buffer *from, size_t from_offset, size_t length,
                         struct error *error);
 MUST_USE int queue_launch(struct queue *queue, struct program *program, const char *kernel,
-                          const struct argument *arguments, int argument_count, size_t groups,
-                          size_t group_size, struct error *error);
-
-/* For a launch that a GPU runs in microseconds. To time it there would cost more than all the rest,
- * so it counts with the time that the host takes to queue it. */
-MUST_USE int queue_launch_brief(struct queue *queue, struct program *program, const char *kernel,
-                                const struct argument *arguments, int argument_count, size_t groups,
-                                size_t group_size, struct error *error);
+                          const struct argument *arguments, int argument_count, struct grid grid,
+                          struct error *error);
 
 /* A driver may hold queued work back until a wait. After this it runs while the host goes on. */
 void queue_submit(struct queue *queue);

@@ -7,10 +7,13 @@
 #include "device/settings.h"
 #include "device/signals.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
+  GPU_ITEMS_A_UNIT = 2048,
+  CPU_ITEMS_A_UNIT = 4,
   /* The most launches whose events one queue keeps. Queued launches still run after an interrupt,
    * so a CPU, where each takes longer, gets fewer. */
   GPU_EVENT_LIMIT = 256,
@@ -297,16 +300,20 @@ static int enqueue(struct queue *queue, struct program *program, const struct la
   return SQLITE_OK;
 }
 
-int queue_launch(struct queue *queue, struct program *program, const char *kernel,
-                 const struct argument *arguments, int argument_count, size_t groups,
-                 size_t group_size, struct error *error) {
-  struct launch launch = {kernel, arguments, argument_count, groups, group_size};
-  return enqueue(queue, program, &launch, true, error);
+struct grid grid_for(const struct device_traits *device, struct workload work) {
+  double size = device->is_gpu ? fmin(work.gpu_group_size, device->group_size) : 1;
+  double items =
+      device->is_gpu
+          ? fmin(work.gpu_items, device->compute_units * GPU_ITEMS_A_UNIT)
+          : fmin(fmin(work.cpu_items, device->compute_units * CPU_ITEMS_A_UNIT), MOST_CPU_ITEMS);
+  double groups =
+      fmin(ceil(items / size), work.most_items ? floor(work.most_items / size) : INFINITY);
+  return (struct grid){(size_t)fmax(groups, 1), (size_t)size, false};
 }
 
-int queue_launch_brief(struct queue *queue, struct program *program, const char *kernel,
-                       const struct argument *arguments, int argument_count, size_t groups,
-                       size_t group_size, struct error *error) {
-  struct launch launch = {kernel, arguments, argument_count, groups, group_size};
-  return enqueue(queue, program, &launch, !queue->traits.is_gpu, error);
+int queue_launch(struct queue *queue, struct program *program, const char *kernel,
+                 const struct argument *arguments, int argument_count, struct grid grid,
+                 struct error *error) {
+  struct launch launch = {kernel, arguments, argument_count, grid.groups, grid.group_size};
+  return enqueue(queue, program, &launch, !grid.brief || !queue->traits.is_gpu, error);
 }

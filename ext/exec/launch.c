@@ -10,13 +10,8 @@
 #include "base/counters.h"
 #include "exec/run.h"
 
-#include <math.h>
-
 enum {
-  GPU_ITEMS_A_UNIT = 2048,
-  CPU_ITEMS_A_UNIT = 4,
   CPU_EFFORT_AN_ITEM = 1 << 15,
-  MOST_CPU_ITEMS = 1024,
   BRIEF_EFFORT_A_UNIT = 1 << 14,
   LONE_GROUP_EFFORT = 1024, /* for which two rounds in one launch beat two launches */
   MOST_STEPS = 1 << 22      /* of one work-item: some 20 ms on a CPU, and a second on a GPU */
@@ -62,40 +57,28 @@ static struct device_buffer *pack_scalars(struct run *run, const struct kernel *
   return buffer;
 }
 
-struct grid {
-  size_t groups, group_size;
-  bool brief; /* see queue_launch_brief() */
-};
-
-static struct grid grid_for(const struct run *run, const struct stage *stage,
-                            const struct span *span) {
+static struct grid span_grid(const struct run *run, const struct stage *stage,
+                             const struct span *span) {
   const struct device_traits *device = run->device;
+  bool returns_rows = stage->pipeline->sink == SINK_ROWS;
   double rows = (double)(span->end - span->begin);
   double effort = rows * stage_effort_a_row(stage);
-  double most_items = stage->pipeline->most_items ? (double)stage->pipeline->most_items : INFINITY;
-  if (!device->is_gpu) {
-    double most = fmin(fmin(device->compute_units * CPU_ITEMS_A_UNIT, MOST_CPU_ITEMS), most_items);
-    return (struct grid){(size_t)fmin(effort / CPU_EFFORT_AN_ITEM + 1, most), 1, false};
-  }
-  size_t size = (size_t)stage->kernel.group_size;
-  double groups = ceil(rows / stage->kernel.rows_an_item / (double)size);
-  groups = fmin(groups, ceil((double)device->compute_units * GPU_ITEMS_A_UNIT / (double)size));
-  groups = fmin(groups, floor(most_items / (double)size));
-  bool brief = effort <= device->compute_units * BRIEF_EFFORT_A_UNIT && !run->scratch_in_host &&
-               !stage->kernel.calls_user;
-  if (stage->pipeline->sink != SINK_ROWS)
-    return (struct grid){(size_t)groups, size, brief};
-  if (effort <= LONE_GROUP_EFFORT)
-    return (struct grid){1, effort <= 1 ? 1 : size, brief};
-  groups = fmin(groups, (double)MOST_ROW_ITEMS / (double)size);
-  return (struct grid){(size_t)groups, size, brief && groups <= device->compute_units / 2.0};
+  struct workload work = {rows / stage->kernel.rows_an_item, effort / CPU_EFFORT_AN_ITEM,
+                          stage->kernel.group_size,
+                          returns_rows ? MOST_ROW_ITEMS : (double)stage->pipeline->most_items};
+  struct grid grid = grid_for(device, work);
+  if (returns_rows && effort <= LONE_GROUP_EFFORT)
+    grid = (struct grid){1, effort <= 1 ? 1 : grid.group_size, false};
+  grid.brief =
+      effort <= device->compute_units * BRIEF_EFFORT_A_UNIT && !run->scratch_in_host &&
+      !stage->kernel.calls_user &&
+      (!returns_rows || grid.groups == 1 || (double)grid.groups <= device->compute_units / 2.0);
+  return grid;
 }
 
-static void enqueue(struct run *run, struct stage *stage, struct program *program, const char *name,
-                    const struct argument *arguments, int count, struct grid grid) {
-  arena_check(run->arena, (grid.brief ? queue_launch_brief : queue_launch)(
-                              run->queue, program, name, arguments, count, grid.groups,
-                              grid.group_size, run->arena->error));
+static void enqueue(struct run *run, struct stage *stage, int count, struct grid grid) {
+  arena_check(run->arena, queue_launch(run->queue, stage->program, "pipeline", stage->arguments,
+                                       count, grid, run->arena->error));
   int end = queue_launch_count(run->queue);
   if (stage->launches_count > 0 && stage->launches[stage->launches_count - 1].end == end - 1)
     stage->launches[stage->launches_count - 1].end = end;
@@ -142,8 +125,7 @@ static void launch(struct run *run, struct stage *stage, const struct span *span
     *next++ = (struct argument){.buffer = pack_scalars(run, kernel)};
   for (int i = 0; i < kernel->scalar_count && !kernel->packed; i++)
     *next++ = (struct argument){.bits = scalar_bits(run, kernel->scalars[i])};
-  enqueue(run, stage, stage->program, "pipeline", stage->arguments, (int)(next - stage->arguments),
-          grid);
+  enqueue(run, stage, (int)(next - stage->arguments), grid);
   launch_release_held(run);
 }
 
@@ -177,7 +159,7 @@ static bool overruns(struct run *run, struct stage *stage, struct span *span) {
 /* False if a launch overran, and so left the sink's table incomplete. */
 static bool launch_spans(struct run *run, struct stage *stage) {
   for (struct span span = {0}; span_next(run, stage, &span);) {
-    launch(run, stage, &span, grid_for(run, stage, &span), 0, 0);
+    launch(run, stage, &span, span_grid(run, stage, &span), 0, 0);
     if (overruns(run, stage, &span))
       return false;
     count_scanned(stage, &span);
@@ -192,7 +174,7 @@ void launch_stage(struct run *run, struct stage *stage) {
 
 void launch_rows(struct run *run, struct stage *stage, struct span *span, int64_t window_start) {
   do {
-    struct grid grid = grid_for(run, stage, span);
+    struct grid grid = span_grid(run, stage, span);
     if (window_start == 0 && grid.groups > 1)
       launch(run, stage, span, grid, 0, 0);
     launch(run, stage, span, grid, window_start, run->window_rows);

@@ -9,7 +9,7 @@
 
 enum {
   GPU_GROUP_SIZE = 64,
-  GROUPS_A_UNIT = 16,
+  CPU_ROWS_AN_ITEM = 1 << 16,
   MOST_SCALE_CHANGE = 18, /* 10^18 fits a long */
   LEAST_SPARSE_WORDS = 1024
 };
@@ -22,9 +22,10 @@ static struct argument number(uint64_t bits) {
 static int launch(struct queue *queue, const char *prelude, const char *kernel,
                   struct argument *arguments, int count, struct error *error) {
   const struct device_traits *traits = queue_traits(queue);
-  size_t groups = (size_t)traits->compute_units * GROUPS_A_UNIT;
-  int size = traits->group_size < GPU_GROUP_SIZE ? traits->group_size : GPU_GROUP_SIZE;
-  arguments[count - 1] = number(traits->is_gpu ? 0 : arguments[count - 2].bits / groups + 1);
+  double rows = (double)arguments[count - 2].bits;
+  struct grid grid =
+      grid_for(traits, (struct workload){rows, rows / CPU_ROWS_AN_ITEM, GPU_GROUP_SIZE, 0});
+  arguments[count - 1] = number(traits->is_gpu ? 0 : arguments[count - 2].bits / grid.groups + 1);
   struct buffer source = {0};
   buffer_append_text(&source, prelude);
   buffer_append(&source, kernel_standalone_recode, strlen(kernel_standalone_recode) + 1);
@@ -33,8 +34,7 @@ static int launch(struct queue *queue, const char *prelude, const char *kernel,
                              : program_open(queue, (const char *)source.bytes, &program, error);
   buffer_free(&source);
   if (status == SQLITE_OK)
-    status = queue_launch(queue, program, kernel, arguments, count, groups,
-                          traits->is_gpu ? (size_t)size : 1, error);
+    status = queue_launch(queue, program, kernel, arguments, count, grid, error);
   program_release(program);
   return status;
 }

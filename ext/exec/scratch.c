@@ -2,7 +2,6 @@
 #include "exec/run.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -52,7 +51,7 @@ static size_t place_result(struct run *run, size_t offset) {
   run->places_offset =
       aligned(offset + sizeof(struct header) + (size_t)run->window_rows * row_bytes);
   double scanned = last->cells ? most_result_rows(last) : last->rows;
-  double items = run->device->is_gpu ? fmin(scanned + 256, MOST_ROW_ITEMS) : 1024;
+  double items = run->device->is_gpu ? fmin(scanned + 256, MOST_ROW_ITEMS) : MOST_CPU_ITEMS;
   return run->places_offset + aligned((size_t)items * sizeof(uint64_t));
 }
 
@@ -71,26 +70,19 @@ static void upload_tables(struct run *run, size_t start, size_t end) {
 void scratch_clear(struct run *run, size_t offset, size_t bytes) {
   const struct device_traits *device = run->device;
   size_t runs = (bytes + 15) / 16;
-  size_t size = 1;
-  size_t groups = bytes / FILL_BYTES_AN_ITEM + 1;
-  if (device->is_gpu) {
-    size = device->group_size < GPU_FILL_GROUP ? (size_t)device->group_size : GPU_FILL_GROUP;
-    groups = runs / size + 1;
-  }
-  if (groups > (size_t)device->compute_units * 8)
-    groups = (size_t)device->compute_units * 8;
+  struct grid grid =
+      grid_for(device, (struct workload){(double)runs, (double)bytes / FILL_BYTES_AN_ITEM,
+                                         GPU_FILL_GROUP, 0});
+  grid.brief = !run->scratch_in_host && bytes < (size_t)device->compute_units * BRIEF_BYTES_A_UNIT;
   const struct argument arguments[] = {{.buffer = run->scratch}, {.bits = offset}, {.bits = runs}};
-  bool brief = !run->scratch_in_host && bytes < (size_t)device->compute_units * BRIEF_BYTES_A_UNIT;
-  arena_check(run->arena, (brief ? queue_launch_brief : queue_launch)(
-                              run->queue, run->fill, "fill", arguments, COUNT_OF(arguments), groups,
-                              size, run->arena->error));
+  arena_check(run->arena, queue_launch(run->queue, run->fill, "fill", arguments,
+                                       COUNT_OF(arguments), grid, run->arena->error));
 }
 
 static size_t stopped_offset(const struct run *run) {
   return run->header_offset + offsetof(struct header, stopped);
 }
 
-/* SIEVE_SEPARATE_FILLS lets the benchmark show what the one launch saves. */
 static void clear_all(struct run *run) {
   run->cleared_bytes = run->header_offset + sizeof(struct header);
   /* A fill that is still queued must not undo scratch_abandon(). */
@@ -98,14 +90,7 @@ static void clear_all(struct run *run) {
     run->cleared_bytes = stopped_offset(run);
     device_buffer_poke(run->scratch, stopped_offset(run), 0);
   }
-  if (!getenv("SIEVE_SEPARATE_FILLS")) {
-    scratch_clear(run, 0, run->cleared_bytes);
-    return;
-  }
-  for (int i = 0; i < run->plan->array_count; i++)
-    if (is_placed(run, i, ARRAY_CLEARED))
-      scratch_clear(run, run->offsets[i], array_bytes(run->plan->arrays[i]));
-  scratch_clear(run, run->header_offset, run->cleared_bytes - run->header_offset);
+  scratch_clear(run, 0, run->cleared_bytes);
 }
 
 void scratch_abandon(struct run *run) {

@@ -53,6 +53,14 @@ bool connection_interrupted(struct connection *connection) {
   return sqlite3_prepare_v2(connection->db, " ", -1, &nothing, NULL) == SQLITE_INTERRUPT;
 }
 
+static bool is_interrupted(void *connection) {
+  return connection_interrupted(connection);
+}
+
+struct interrupt connection_interrupt(struct connection *connection) {
+  return (struct interrupt){is_interrupted, connection};
+}
+
 int connection_require_utf8(struct connection *connection, struct error *error) {
   if (connection->known_utf8)
     return SQLITE_OK;

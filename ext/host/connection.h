@@ -73,6 +73,7 @@ MUST_USE int connection_add_function(struct connection *connection, const char *
 
 /* Whether sqlite3_interrupt() was called. It takes about a microsecond. */
 bool connection_interrupted(struct connection *connection);
+struct interrupt connection_interrupt(struct connection *connection); /* which asks that */
 
 /* sqlite3_declare_vtab(), which also sets the message of xConnect. */
 MUST_USE int declare_table(sqlite3 *db, const char *sql, char **message);

@@ -1,8 +1,7 @@
 #include "stats/binning.h"
 
 #include "io/json_text.h"
-
-#include <math.h>
+#include "stats/kernel_library.h"
 
 int binning_make(const double arguments[3], struct binning *binning, struct error *error) {
   double low = arguments[0], high = arguments[1], bins = arguments[2];
@@ -16,22 +15,8 @@ int binning_make(const double arguments[3], struct binning *binning, struct erro
   return SQLITE_OK;
 }
 
-static double edge_at(const struct binning *binning, int edge) {
-  return edge == binning->bins
-             ? binning->high
-             : binning->low + (binning->high - binning->low) * edge / binning->bins;
-}
-
 int binning_slot(const struct binning *binning, double x) {
-  if (!(x >= binning->low && x <= binning->high))
-    return x < binning->low ? 0 : binning->bins + 1;
-  int last = binning->bins - 1;
-  int bin = (int)fmin((x - binning->low) / (binning->high - binning->low) * binning->bins, last);
-  if (x < edge_at(binning, bin))
-    bin--;
-  else if (bin < last && x >= edge_at(binning, bin + 1))
-    bin++;
-  return bin + 1;
+  return statistic_slot(x, binning->low, binning->high, binning->bins);
 }
 
 static void write_member(struct buffer *json, const char *start, struct value value) {
@@ -41,8 +26,9 @@ static void write_member(struct buffer *json, const char *start, struct value va
 
 /* Whole edges are written as integers, which read better as labels. */
 static struct value edge_value(const struct binning *binning, int edge) {
-  return edge < 0 || edge > binning->bins ? value_null()
-                                          : value_number(edge_at(binning, edge), true);
+  return edge < 0 || edge > binning->bins
+             ? value_null()
+             : value_number(statistic_edge(binning->low, binning->high, binning->bins, edge), true);
 }
 
 void binning_write(const struct binning *binning, const uint64_t *counts, struct buffer *json) {

@@ -28,7 +28,6 @@ struct sketch {
 uint64_t sketch_key(const struct value *value);
 
 void sketch_add(struct sketch *sketch, uint64_t key);
-void sketch_raise(struct sketch *sketch, int number, int rank);
 int64_t sketch_estimate(const struct sketch *sketch);
 
 #endif

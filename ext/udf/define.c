@@ -73,7 +73,7 @@ static void measure_state(struct job *job, void *context) {
   uint64_t words = 0;
   struct device_buffer *buffer = job_buffer(job, job_slot(job), NULL, sizeof words);
   job_pass(job, buffer);
-  job_launch(job, "measure", 1, 1);
+  job_launch(job, "measure", ONE_ITEM);
   job_read(job, buffer, 0, &words, sizeof words);
   if ((words - 1) * sizeof words > STATE_BYTES_LIMIT)
     arena_fail(&job->arena, SQLITE_ERROR, "the state is larger than %d bytes", STATE_BYTES_LIMIT);

@@ -53,7 +53,7 @@ static void call_function(struct job *job, void *context) {
   job_pass(job,
            pending->feed.bytes.length ? job_upload(job, job_slot(job), &pending->feed.bytes) : row);
   job_pass_globals(job);
-  job_launch(job, "call", 1, 1);
+  job_launch(job, "call", ONE_ITEM);
   uint64_t word = 0;
   job_read(job, row, 0, &word, sizeof word);
   report_move(job);
@@ -67,7 +67,7 @@ static void finish_batch(struct job *job, struct pending *pending, uint64_t *ima
   job_pass(job, states);
   job_pass_number(job, (int64_t)items);
   job_pass_globals(job);
-  job_launch(job, "finish", 1, 1);
+  job_launch(job, "finish", ONE_ITEM);
   job_read(job, states, 0, image, (words + 1) * sizeof *image);
   report_move(job);
   memcpy(pending->state, image, words * sizeof *image);
@@ -77,7 +77,8 @@ static void finish_batch(struct job *job, struct pending *pending, uint64_t *ima
 static void add_batch(struct job *job, void *context) {
   struct pending *pending = context;
   size_t words = (size_t)job->definition->function.state_words;
-  size_t items = job_items(job, pending->feed.rows / (job->device->is_gpu ? ROWS_A_STATE : 1));
+  struct grid grid = job_grid(job, pending->feed.rows / (job->device->is_gpu ? ROWS_A_STATE : 1));
+  size_t items = grid_items(grid);
   uint64_t *image = arena_array(&job->arena, items * words + 1, sizeof *image);
   memcpy(image, pending->state, words * sizeof *image);
   struct device_buffer *states =
@@ -87,7 +88,7 @@ static void add_batch(struct job *job, void *context) {
   job_pass(job, job_upload(job, job_slot(job), &pending->feed.words));
   job_pass(job, job_upload(job, job_slot(job), &pending->feed.bytes));
   job_pass_globals(job);
-  job_launch_items(job, "add_rows", items);
+  job_launch(job, "add_rows", grid);
   finish_batch(job, pending, image, items, states);
 }
 

@@ -8,7 +8,6 @@ enum {
   FEED_BYTES = 16 << 20,
   GPU_GROUP = 64,
   GPU_ITEMS_A_UNIT = 256,
-  CPU_ITEMS_A_UNIT = 4,
   CPU_WORK_AN_ITEM = 256
 };
 
@@ -18,10 +17,6 @@ struct attempt {
   void *context;
   bool may_move;
 };
-
-static bool is_interrupted(void *connection) {
-  return connection_interrupted(connection);
-}
 
 /* The compiler knows the user's names by their prefix. */
 static void remove_text(char *message, const char *text) {
@@ -33,7 +28,7 @@ static void run_attempt(void *context) {
   struct attempt *attempt = context;
   struct job *job = &attempt->job;
   struct arena *arena = &job->arena;
-  struct interrupt interrupt = {is_interrupted, job->connection};
+  struct interrupt interrupt = connection_interrupt(job->connection);
   if ((job->moved ? queue_open_cpu : queue_open)(interrupt, &job->queue, arena->error) != SQLITE_OK)
     arena_fail(arena, arena->error->code, "%s needs an OpenCL device, and %s%s%s",
                job->definition->function.name, job->moved ? job->moved : "there is none", ": ",
@@ -193,30 +188,20 @@ void job_pass_globals(struct job *job) {
   }
 }
 
-static void launch(struct job *job, struct program *program, const char *kernel, size_t groups,
-                   size_t group_size) {
+static void launch(struct job *job, struct program *program, const char *kernel, struct grid grid) {
   arena_check(&job->arena, queue_launch(job->queue, program, kernel, job->arguments,
-                                        job->argument_count, groups, group_size, job->arena.error));
+                                        job->argument_count, grid, job->arena.error));
   job->argument_count = 0;
 }
 
-void job_launch(struct job *job, const char *kernel, size_t groups, size_t group_size) {
-  launch(job, job->program, kernel, groups, group_size);
+void job_launch(struct job *job, const char *kernel, struct grid grid) {
+  launch(job, job->program, kernel, grid);
 }
 
-static size_t group_size_of(const struct job *job) {
-  return job->device->is_gpu && job->device->group_size >= GPU_GROUP ? GPU_GROUP : 1;
-}
-
-size_t job_items(const struct job *job, int64_t count) {
-  bool gpu = job->device->is_gpu;
-  size_t group = group_size_of(job), wanted = (size_t)count / (gpu ? 1 : CPU_WORK_AN_ITEM);
-  size_t most = (size_t)job->device->compute_units * (gpu ? GPU_ITEMS_A_UNIT : CPU_ITEMS_A_UNIT);
-  return ((wanted < most ? wanted : most - 1) / group + 1) * group;
-}
-
-void job_launch_items(struct job *job, const char *kernel, size_t items) {
-  job_launch(job, kernel, items / group_size_of(job), group_size_of(job));
+struct grid job_grid(const struct job *job, int64_t count) {
+  return grid_for(job->device,
+                  (struct workload){(double)count, (double)count / CPU_WORK_AN_ITEM, GPU_GROUP,
+                                    job->device->compute_units * GPU_ITEMS_A_UNIT});
 }
 
 void job_launch_helper(struct job *job, const char *kernel, int64_t count) {
@@ -225,7 +210,7 @@ void job_launch_helper(struct job *job, const char *kernel, int64_t count) {
     arena_check(arena, program_open(job->queue, kernel_udf_arrays, &job->helpers, arena->error));
     arena_defer(arena, program_release, job->helpers);
   }
-  launch(job, job->helpers, kernel, job_items(job, count) / group_size_of(job), group_size_of(job));
+  launch(job, job->helpers, kernel, job_grid(job, count));
 }
 
 struct device_buffer *job_zeros(struct job *job, struct device_buffer **slot, size_t size) {

@@ -62,13 +62,12 @@ struct device_buffer *job_global(struct job *job, const char *name, const struct
 void job_pass(struct job *job, struct device_buffer *buffer);
 void job_pass_number(struct job *job, int64_t number);
 void job_pass_globals(struct job *job);
-void job_launch(struct job *job, const char *kernel, size_t groups, size_t group_size);
+void job_launch(struct job *job, const char *kernel, struct grid grid);
 
-/* For a kernel that strides over `count` things: how many work-items, and their launch. */
-size_t job_items(const struct job *job, int64_t count);
-void job_launch_items(struct job *job, const char *kernel, size_t items);
+/* For a kernel that strides over `count` things. */
+struct grid job_grid(const struct job *job, int64_t count);
 
-/* The same for one of kernels/udf/arrays.cl. */
+/* Launches one of kernels/udf/arrays.cl. */
 void job_launch_helper(struct job *job, const char *kernel, int64_t count);
 
 void job_read(struct job *job, struct device_buffer *buffer, size_t offset, void *bytes,

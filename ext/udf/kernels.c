@@ -265,9 +265,10 @@ static void run_stage(struct staging *staging, int index) {
     arena_fail(&job->arena, SQLITE_ERROR, "a group_size of %lld is more than the %d that %s allows",
                (long long)size, job->device->group_size, job->device->name);
   int first = queue_launch_count(job->queue);
-  job_launch(job, arena_printf(&job->arena, "%s%s", job->definition->source.prefix, kernel->name),
-             (size_t)(stage.groups ? stage.groups : (staging->rows + size - 1) / size),
-             (size_t)size);
+  job_launch(
+      job, arena_printf(&job->arena, "%s%s", job->definition->source.prefix, kernel->name),
+      (struct grid){(size_t)(stage.groups ? stage.groups : (staging->rows + size - 1) / size),
+                    (size_t)size, false});
   job_report(job, "kernel", kernel->name, job_seconds(job, first), staging->rows);
 }
 

@@ -50,6 +50,7 @@ struct mapping {
 
   /* Of the batch that is being mapped. */
   struct device_buffer **slots, **progress;
+  struct grid grid;
   size_t items, capacity;
   int launch; /* the number of the last */
   struct buffer *read_back, *read_progress;
@@ -115,7 +116,7 @@ static void launch_map(struct mapping *mapping, const struct row_batch *batch) {
   job_pass(job, *batch->bytes);
   job_pass_globals(job);
   mapping->launch = queue_launch_count(job->queue);
-  job_launch_items(job, "map_rows", mapping->items);
+  job_launch(job, "map_rows", mapping->grid);
   queue_submit(job->queue);
 }
 
@@ -127,8 +128,9 @@ static void start_batch(struct mapping *mapping, const struct row_batch *batch) 
   bool combines = user_source_find(&job->definition->source, "combine");
   int64_t rows = batch->feed.rows;
   int64_t sharers = (int64_t)most / (combines ? COMBINING_SLOTS : LEAST_SLOTS) - 1;
-  mapping->items =
-      job_items(job, job->device->is_gpu && rows > sharers && sharers > 0 ? sharers : rows);
+  mapping->grid =
+      job_grid(job, job->device->is_gpu && rows > sharers && sharers > 0 ? sharers : rows);
+  mapping->items = grid_items(mapping->grid);
   mapping->capacity = LEAST_SLOTS;
   while (mapping->capacity * mapping->items < 2 * (size_t)rows + batch->text_bytes + 1024 &&
          2 * mapping->capacity * mapping->items <= most)
@@ -261,7 +263,7 @@ static const uint64_t *reduce_all(struct mapping *mapping) {
   job_pass(job, job_buffer(job, mapping->progress, starts, (keys->count + 1) * sizeof *starts));
   job_pass(job, job_buffer(job, mapping->slots, values, count * width));
   job_pass_globals(job);
-  job_launch_items(job, "reduce_keys", job_items(job, keys->count));
+  job_launch(job, "reduce_keys", job_grid(job, keys->count));
   job_read(job, results, 0, words, keys->count * sizeof *words);
   return words;
 }

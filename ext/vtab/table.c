@@ -37,7 +37,7 @@ static int save_twins(const struct table *table, struct error *error) {
   return status;
 }
 
-int table_begin_reading(struct table *table, struct error *error) {
+static int table_begin_reading(struct table *table, struct error *error) {
   int status = column_table_is_saved(table->rows) ? save_twins(table, error) : SQLITE_OK;
   return status == SQLITE_OK ? column_table_refresh(table->rows, error) : status;
 }

@@ -30,8 +30,7 @@ struct table {
 /* NULL unless it is a USING sieve table. */
 struct table *table_of(struct source_table *listed);
 
-/* One of these precedes each run of reads, or of changes. */
-MUST_USE int table_begin_reading(struct table *table, struct error *error);
+/* It precedes each run of changes. */
 MUST_USE int table_begin_changing(struct table *table, struct error *error);
 
 /* For changes that do not come through xUpdate: makes the table part of the open transaction. */

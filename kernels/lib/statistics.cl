@@ -1,5 +1,5 @@
-/* The arithmetic of Sieve's own aggregates. stats/binning.h, stats/sketch.h and stats/summary.c say
- * what it means, and do the same in C, operation for operation. */
+/* The arithmetic of Sieve's own aggregates; the headers of stats/ say what it means. It is C as
+ * well. */
 
 #define REGISTER_BITS 14
 #define MOST_RANK 48
@@ -36,9 +36,11 @@ INLINE int statistic_is_below(ulong a, ulong b) {
 #ifdef cl_khr_fp64
 INLINE long statistic_real_key(double real) {
   const int whole = real >= -0x1p63 && real < 0x1p63 && trunc(real) == real;
-  return whole ? (long)real : hash_word(2, as_long(real));
+  return whole ? (long)real : (long)hash_word(2, as_long(real));
 }
 
+/* The series is the paper's sigma, which stands in for the empty registers. The constant is
+ * 1 / (2 ln 2). */
 INLINE long statistic_estimate(double used, long weights) {
   const double registers = 1 << REGISTER_BITS;
   if (used == 0)
@@ -49,7 +51,7 @@ INLINE long statistic_estimate(double used, long weights) {
     empties += x * factor;
   }
   const double sum = registers * empties + (double)weights / (double)(1L << MOST_RANK);
-  return real_to_integer(0.7213475204444817 * registers * registers / sum + 0.5);
+  return (long)(0.7213475204444817 * registers * registers / sum + 0.5);
 }
 
 INLINE double statistic_edge(double low, double high, long bins, long edge) {

@@ -1,4 +1,4 @@
-"""Sieve's own aggregates against exact arithmetic, in C, in batches and fused into kernels."""
+"""Sieve's own aggregates against exact arithmetic, fed row by row and fused into kernels."""
 
 import json
 import math
@@ -33,7 +33,7 @@ def query(db, way, sql, *parameters):
     if way == "compiled":
         sql = db.execute("SELECT sieve_rewrite(?)", (sql,)).fetchone()[0]
     rows = db.execute(sql, parameters).fetchall()
-    assert (counter(db, "kernel_launches") > before["kernel_launches"]) == (way != "plain C")
+    assert (counter(db, "kernel_launches") > before["kernel_launches"]) == (way == "compiled")
     assert (counter(db, "plain_scans") == before["plain_scans"]) == (way == "compiled")
     return rows
 

@@ -75,7 +75,7 @@ static void add(struct queue *queue, struct device_buffer *to, struct device_buf
   struct program *program;
   OK(program_open(queue, source, &program, &error));
   struct argument arguments[] = {{.buffer = to}, {.buffer = from}, {.bits = amount}};
-  OK(queue_launch(queue, program, "add", arguments, 3, count, 1, &error));
+  OK(queue_launch(queue, program, "add", arguments, 3, (struct grid){count, 1, false}, &error));
   program_release(program);
 }
 
@@ -230,7 +230,8 @@ START_TEST(a_failed_build_reports_its_log) {
   struct program *program;
   ck_assert_ptr_nonnull(freopen("/dev/null", "w", stderr)); /* PoCL prints the count of errors */
   OK(program_open(queue, "kernel void broken() { misspelt = 1; }", &program, &error));
-  ck_assert_int_eq(queue_launch(queue, program, "broken", NULL, 0, 1, 1, &error), SIEVE_DECLINED);
+  ck_assert_int_eq(queue_launch(queue, program, "broken", NULL, 0, ONE_ITEM, &error),
+                   SIEVE_DECLINED);
   ck_assert_ptr_nonnull(strstr(error.message, "misspelt"));
   program_release(program);
   queue_close(queue);
@@ -262,7 +263,8 @@ START_TEST(a_wait_for_the_compiler_is_interrupted) {
   struct program *program;
   OK(queue_open((struct interrupt){after_some_polls, &polls}, &queue, &error));
   OK(program_open(queue, source, &program, &error));
-  ck_assert_int_eq(queue_launch(queue, program, "add", NULL, 0, 1, 1, &error), SQLITE_INTERRUPT);
+  ck_assert_int_eq(queue_launch(queue, program, "add", NULL, 0, ONE_ITEM, &error),
+                   SQLITE_INTERRUPT);
   ck_assert_int_eq(counter_value(COUNTER_KERNEL_SHAPES), 0);
   program_release(program);
   queue_close(queue);
@@ -284,7 +286,7 @@ START_TEST(a_wait_for_kernels_is_interrupted) {
   OK(program_open(queue, slow_source, &program, &error));
   struct argument arguments[] = {{.buffer = load_numbers(queue, 1)}, {.bits = 20000000}};
   for (int i = 0; i < 12; i++)
-    OK(queue_launch(queue, program, "spin", arguments, 2, 1, 1, &error));
+    OK(queue_launch(queue, program, "spin", arguments, 2, ONE_ITEM, &error));
   int64_t number = 7;
   ck_assert_int_eq(queue_read(queue, arguments[0].buffer, 0, &number, 8, &error), SQLITE_INTERRUPT);
   device_buffer_release(arguments[0].buffer);
@@ -367,8 +369,12 @@ START_TEST(a_launch_that_must_link_is_declined_while_it_cannot) {
   add(queue, buffer, NULL, 1, 8);
   ck_assert_int_eq(number_at(queue, buffer, 5), 6);
   ck_assert(signal(SIGCHLD, SIG_IGN) != SIG_ERR);
-  ck_assert_int_eq(queue_launch(queue, program, "add", arguments, 3, 70 * KB, 1, &error), refusal);
-  ck_assert_int_eq(queue_launch(queue, program, "add", arguments, 3, 2, 4, &error), refusal);
+  ck_assert_int_eq(
+      queue_launch(queue, program, "add", arguments, 3, (struct grid){70 * KB, 1, false}, &error),
+      refusal);
+  ck_assert_int_eq(
+      queue_launch(queue, program, "add", arguments, 3, (struct grid){2, 4, false}, &error),
+      refusal);
   add(queue, buffer, NULL, 1, 8);
   ck_assert_int_eq(number_at(queue, buffer, 5), 7);
   ck_assert(signal(SIGCHLD, SIG_DFL) != SIG_ERR);
@@ -496,7 +502,8 @@ START_TEST(a_kernel_runs_at_two_widths_from_several_queues) {
   for (size_t i = 0; i < COUNT_OF(queues); i++) {
     cells[i] = load_numbers(queues[i], 2);
     struct argument arguments[] = {{.buffer = cells[i]}, {.bits = 200000000}};
-    OK(queue_launch(queues[i], program, "count", arguments, 2, 1 + i / 2, 1, &error));
+    OK(queue_launch(queues[i], program, "count", arguments, 2, (struct grid){1 + i / 2, 1, false},
+                    &error));
     queue_submit(queues[i]);
     usleep(10 * 1000);
   }

@@ -29,9 +29,11 @@ static int fastest_run(struct queue *queue, struct program *program, struct devi
   *seconds = INFINITY;
   for (int run = 0; run < RUNS; run++) {
     double start = clock_seconds();
-    int status = queue_launch(queue, program, traits->is_gpu ? "read_strided" : "read_ranges",
-                              arguments, 2, (size_t)traits->compute_units * GROUPS_A_UNIT,
-                              traits->is_gpu ? GPU_GROUP_SIZE : 1, error);
+    int status =
+        queue_launch(queue, program, traits->is_gpu ? "read_strided" : "read_ranges", arguments, 2,
+                     (struct grid){(size_t)traits->compute_units * GROUPS_A_UNIT,
+                                   traits->is_gpu ? GPU_GROUP_SIZE : 1, false},
+                     error);
     if (status == SQLITE_OK)
       status = queue_finish(queue, error);
     if (status != SQLITE_OK)

@@ -5,7 +5,7 @@
  * needs the other. The block then runs again with both. */
 #include "column/decimal.h"
 #include "plan/group/total.h"
-#include "stats/sum_rule.h"
+#include "stats/kernel_library.h"
 
 #include <float.h>
 

@@ -7,7 +7,7 @@
  * group takes only the cells that its terms need */
 #include "plan/group/total.h"
 
-#include "stats/sum_rule.h"
+#include "stats/kernel_library.h"
 
 #include <float.h>
 

@@ -3,7 +3,7 @@
 #include "column/decimal.h"
 #include "plan/scalar/domain.h"
 #include "plan/scalar/scalar.h"
-#include "stats/sum_rule.h"
+#include "stats/kernel_library.h"
 
 #include <float.h>
 

@@ -42,13 +42,13 @@ static struct value first_column(struct planner *planner, sqlite3_stmt *statemen
   return value;
 }
 
-struct grid {
+struct combinations {
   const struct axis *axes;
   int64_t *strides;
 };
 
 static struct value grid_cell(void *context, int64_t row, int column) {
-  const struct grid *grid = context;
+  const struct combinations *grid = context;
   const struct axis *axis = &grid->axes[column];
   return axis->values[row / grid->strides[column] % axis->count];
 }
@@ -57,8 +57,8 @@ static struct value grid_cell(void *context, int64_t row, int column) {
 static sqlite3_stmt *select_from_grid(struct planner *planner, const char *columns,
                                       const struct axis *axes, int axis_count, int64_t *count) {
   struct arena *arena = planner->arena;
-  struct grid *grid = ARENA_NEW(arena, struct grid);
-  *grid = (struct grid){axes, arena_array(arena, (size_t)axis_count, sizeof(int64_t))};
+  struct combinations *grid = ARENA_NEW(arena, struct combinations);
+  *grid = (struct combinations){axes, arena_array(arena, (size_t)axis_count, sizeof(int64_t))};
   struct column_type *types = arena_array(arena, (size_t)axis_count, sizeof *types);
   *count = 1;
   for (int i = axis_count - 1; i >= 0; i--) {

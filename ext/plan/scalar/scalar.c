@@ -22,7 +22,7 @@ struct node *scalar_truth(struct planner *planner, const struct term *term) {
   return node_and(nodes, node_not(nodes, zero), node_not(nodes, term->null));
 }
 
-struct node *scalar_falsity(struct planner *planner, const struct term *term) {
+static struct node *scalar_falsity(struct planner *planner, const struct term *term) {
   struct nodes *nodes = planner->nodes;
   if (term->falsity)
     return term->falsity;

@@ -11,9 +11,8 @@ const struct term *scalar_term(struct planner *planner, const struct expr *expr)
 /* The term that stands for `expr` after a grouping, or NULL. */
 const struct term *scalar_substitute(const struct planner *planner, const struct expr *expr);
 
-/* Whether a value is true, or false. NULL is neither. */
+/* Whether a value is true. NULL is not. */
 struct node *scalar_truth(struct planner *planner, const struct term *term);
-struct node *scalar_falsity(struct planner *planner, const struct term *term);
 
 /* arithmetic.c */
 

@@ -1,14 +1,12 @@
 """Parquet beside DuckDB. --queries picks among import, first, limits and wide."""
 
 import json
-import os
 import statistics
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from unittest import mock
 
 import duckdb
 import pyarrow
@@ -169,17 +167,10 @@ def write_wide(path: Path) -> None:
 def wide(bench: Bench, _: Tpch) -> None:
     file = made(bench.folder / "wide.parquet", write_wide)
     sql = f"SELECT {', '.join(f'sum(c{i})' for i in range(WIDE_COLUMNS))} FROM wide"
-    rows = []
-    for fills, environment in (("batched", {}), ("separate", {"SIEVE_SEPARATE_FILLS": "1"})):
-        sieve, peer = open_in_place(bench, "wide", file)
-        with closing(sieve), closing(peer), mock.patch.dict(os.environ, environment):
-            timings = {e.name: {fills: bench.time(e, fills, sql)} for e in (sieve, peer)}
-            before = sieve.counter("kernel_launches")
-            if timings[sieve.name][fills].answers:
-                sieve.run(sql)
-            launches = sieve.counter("kernel_launches") - before
-        rows.append(bench.compare({fills: sql}, timings)[0] | {"launches": launches})
-    bench.report.table(f"Sums of {WIDE_COLUMNS:,} columns, with batched and separate fills", rows)
+    sieve, peer = open_in_place(bench, "wide", file)
+    with closing(sieve), closing(peer):
+        timings = {e.name: {"sums": bench.time(e, "sums", sql)} for e in (sieve, peer)}
+    bench.report.table(f"Sums of {WIDE_COLUMNS:,} columns", bench.compare({"sums": sql}, timings))
 
 
 def run(bench: Bench) -> None:

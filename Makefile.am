@@ -1,4 +1,4 @@
-AM_CPPFLAGS = -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -I$(srcdir)/ext $(SQLITE_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -DNDEBUG -DCL_TARGET_OPENCL_VERSION=120 -I$(srcdir)/ext $(SQLITE_CFLAGS)
 AM_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -ffp-contract=off -ftree-vectorize -pthread \
 	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 ARFLAGS = cr
@@ -69,4 +69,4 @@ include tools/sources.am
 .PHONY: print-cppflags
 print-cppflags:
 	@echo -std=c11 $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) -I$(srcdir)/tests/support $(CHECK_CFLAGS) \
-	  '-DSHARED_DATA=""' '-DTESTS_FOLDER=""'
+	  -UNDEBUG '-DSHARED_DATA=""' '-DTESTS_FOLDER=""'

@@ -113,6 +113,38 @@ const char *emit_array(struct emitter *emitter, const struct array *array) {
   return numbered(emitter, "q->a", *field);
 }
 
+void emit_scalars(struct emitter *emitter) {
+  if (emitter->kernel->packed)
+    return;
+  emitter->kernel->packed = true;
+  text_append(emitter->fields, "  __global const long *scalars;\n");
+  text_append(emitter->values, ", scalars");
+}
+
+const char *emit_index(struct emitter *emitter, const struct array *array, int bits,
+                       const char *index) {
+  if (!SIEVE_CHECKING)
+    return index;
+  int length = add_scalar(emitter, (struct scalar){.array = array, .length_in = bits});
+  return arena_printf(emitter->arena, "in_array(q, %s, %d, %d)", index, length,
+                      emitter->name_count + 1);
+}
+
+static const char *item_index(struct emitter *emitter, const struct array *array,
+                              const char *index) {
+  return emit_index(emitter, array, 8 * array->width, index);
+}
+
+const char *emit_cell(struct emitter *emitter, const struct group_table *table, const char *cell) {
+  return emit_index(emitter, table->cells, 64 * group_table_cell_words(table), cell);
+}
+
+static int add_number(struct emitter *emitter, int64_t number) {
+  struct node *node = ARENA_NEW(emitter->arena, struct node);
+  node->bits = (uint64_t)number;
+  return add_scalar(emitter, (struct scalar){.node = node});
+}
+
 static const char *argument(struct emitter *emitter, const struct node *node) {
   if (emitter->apart)
     return arena_printf(emitter->arena,
@@ -158,7 +190,7 @@ static void write_load(struct emitter *emitter, const struct node *node, const c
   const struct array *array = node->array;
   const char *address = emit_array(emitter, array);
   if (!emitter->tiled || array->kind != ARRAY_COLUMN || node->operands[0] != emitter->row) {
-    text_format(emitter->body, "%s[%s]", address, index);
+    text_format(emitter->body, "%s[%s]", address, item_index(emitter, array, index));
     return;
   }
   int tile = 0;
@@ -201,7 +233,8 @@ static void write_cell_word(struct emitter *emitter, const struct node *node, co
   /* An empty cell's key would be -1, outside the range that the node promises. */
   text_format(emitter->body,
               key ? "sub_sat(%s[(ulong)%s * %d + %d], 1UL)" : "%s[(ulong)%s * %d + %d]",
-              emit_array(emitter, group_table->cells), cell, group_table_cell_words(group_table),
+              emit_array(emitter, group_table->cells), emit_cell(emitter, group_table, cell),
+              group_table_cell_words(group_table),
               (int)node->bits + (key ? 0 : group_table_key_words(group_table)));
 }
 
@@ -213,7 +246,8 @@ static void write_value(struct emitter *emitter, const struct node *node, const 
     write_load(emitter, node, operands[0]);
     break;
   case OP_BIT:
-    text_format(out, "bit_at(%s, %s)", emit_array(emitter, node->array), operands[0]);
+    text_format(out, "bit_at(%s, %s)", emit_array(emitter, node->array),
+                emit_index(emitter, node->array, 1, operands[0]));
     break;
   case OP_WORD:
   case OP_KEY:
@@ -291,18 +325,38 @@ static void write_either(struct emitter *emitter, const struct node *node) {
   emit_close(emitter, mark);
 }
 
+/* Sums, differences and products wrap at their own width. Scratch that no row has written holds
+ * anything, and is clamped before it is used. */
+static void write_checked(struct emitter *emitter, const struct node *node, const char **operands) {
+  if (!SIEVE_CHECKING || node->type == MACHINE_DOUBLE ||
+      (node->op == OP_LOAD && node->array->kind == ARRAY_SCRATCH)) {
+    write_value(emitter, node, operands);
+    return;
+  }
+  bool wraps = node->op >= OP_ADD && node->op <= OP_MULTIPLY;
+  text_format(emitter->body, "in_range(q, (%s)(", wraps ? type_names[node->type] : "long");
+  write_value(emitter, node, operands);
+  text_format(emitter->body, "), %d, %d)", add_number(emitter, node->low), emitter->name_count);
+  add_number(emitter, node->high);
+}
+
+/* In a call, a column of text is followed by a row of it. */
 static void write_statement(struct emitter *emitter, const struct node *node) {
   const char **operands =
       (const char **)arena_array(emitter->arena, (size_t)node->operand_count, sizeof(char *));
-  for (int i = 0; i < node->operand_count; i++)
+  for (int i = 0; i < node->operand_count; i++) {
     operands[i] = emit_node(emitter, node->operands[i]);
+    const struct node *before = i > 0 ? node->operands[i - 1] : NULL;
+    if (before && before->op == OP_ARRAY && before->array->input)
+      operands[i] = item_index(emitter, before->array, operands[i]);
+  }
   if (node->op == OP_FIND) {
     write_find(emitter, node, operands);
     return;
   }
   text_indent(emitter->body, 2 * emitter->depth);
   text_format(emitter->body, "const %s v%d = ", type_names[node->type], name_node(emitter, node));
-  write_value(emitter, node, operands);
+  write_checked(emitter, node, operands);
   text_append(emitter->body, ";\n");
 }
 
@@ -356,15 +410,17 @@ static void open_loop(struct emitter *emitter, const struct step *step, const ch
   const char *next = emit_array(emitter, step->next);
   int row = name_node(emitter, step->row);
   if (!step->present) {
-    emit_open(emitter, "for (int v%d = %s - 1; v%d >= 0 && may_step(q); v%d = (int)%s[v%d] - 1)",
-              row, first, row, row, next, row);
+    emit_open(emitter, "for (int v%d = %s - 1; v%d >= 0 && may_step(q); v%d = (int)%s[%s] - 1)",
+              row, first, row, row, next,
+              item_index(emitter, step->next, numbered(emitter, "v", row)));
     return;
   }
   int present = name_node(emitter, step->present);
   emit_open(emitter,
             "for (int link%d = %s, matched%d = 0; link%d >= 0 && may_step(q); "
-            "link%d = link%d ? (int)%s[link%d - 1] : -1)",
-            row, first, row, row, row, row, next, row);
+            "link%d = link%d ? (int)%s[%s] : -1)",
+            row, first, row, row, row, row, next,
+            item_index(emitter, step->next, arena_printf(emitter->arena, "link%d - 1", row)));
   emit_line(emitter, "const int v%d = link%d != 0, v%d = link%d - v%d;", present, row, row, row,
             present);
   const char *condition = emit_node(emitter, step->condition);

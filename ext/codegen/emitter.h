@@ -57,6 +57,15 @@ void emit_halt(struct emitter *emitter);
 /* Text for an array that is read. */
 const char *emit_array(struct emitter *emitter, const struct array *array);
 
+/* Text for an index into an array, in units of so many bits, or for a cell's number. The checking
+ * build verifies it. */
+const char *emit_index(struct emitter *emitter, const struct array *array, int bits,
+                       const char *index);
+const char *emit_cell(struct emitter *emitter, const struct group_table *table, const char *cell);
+
+/* Passes the scalars in a buffer, which is q->scalars. */
+void emit_scalars(struct emitter *emitter);
+
 /* Fields of struct query with given names, for a sink. */
 void emit_target(struct emitter *emitter, const char *name, const struct array *array);
 void emit_length(struct emitter *emitter, const char *name, const struct array *array);

@@ -23,15 +23,22 @@ struct generator {
 };
 
 static void finish_join_table(struct emitter *emitter, const void *context) {
-  const struct pipeline *pipeline = context;
-  emit_line(emitter, "sink_add(q, sink, %s, row);", emit_node(emitter, pipeline->join_table->slot));
+  const struct join_table *table = ((const struct pipeline *)context)->join_table;
+  const char *slot = emit_node(emitter, table->slot);
+  slot = table->bits ? emit_index(emitter, table->bits, 1, slot) : slot;
+  emit_line(emitter, "sink_add(q, sink, %s, %s);",
+            table->heads ? emit_index(emitter, table->heads, 32, slot) : slot,
+            table->next ? emit_index(emitter, table->next, 32, "row") : "row");
 }
 
 static void finish_group_table(struct emitter *emitter, const void *context) {
   const struct group_table *group_table = ((const struct pipeline *)context)->group_table;
   emit_line(emitter, "ulong key[%d], values[WORDS];", group_table->key_count);
-  for (int i = 0; i < group_table->key_count; i++)
-    emit_line(emitter, "key[%d] = %s;", i, emit_node(emitter, group_table->keys[i]));
+  for (int i = 0; i < group_table->key_count; i++) {
+    const char *key = emit_node(emitter, group_table->keys[i]);
+    emit_line(emitter, "key[%d] = %s;", i,
+              group_table->hashed ? key : emit_cell(emitter, group_table, key));
+  }
   for (int i = 0; i < group_table->accumulator_count; i++)
     emit_line(emitter, "values[%d] = %s;", i,
               emit_node(emitter, group_table->accumulators[i].value));
@@ -54,9 +61,8 @@ static void write_words(struct emitter *emitter, const struct pipeline *pipeline
 }
 
 static void write_parts(struct emitter *emitter, const struct pipeline *pipeline) {
-  emitter->kernel->packed = emitter->apart = true;
-  text_append(emitter->fields, "  __global const long *scalars;\n");
-  text_append(emitter->values, ", scalars");
+  emit_scalars(emitter);
+  emitter->apart = true;
   for (int first = 0; first < pipeline->word_count; first += PART_WORDS) {
     emit_open(emitter,
               "static __attribute__((noinline)) void words%d(const struct query *q, "
@@ -193,6 +199,7 @@ static struct program_parts assemble(struct generator *generator) {
       FIXED("}\n"),
       WRITTEN(emitter->fields),
       FIXED("};\n"),
+      EMBEDDED(kernel_scan_check, SIEVE_CHECKING),
       EMBEDDED(kernel_scan_pace, emitter->kernel->most_steps),
       EMBEDDED(sinks[generator->pipeline->sink].source, true),
       WRITTEN(emitter->body),
@@ -228,6 +235,8 @@ struct kernel kernel_generate(struct arena *arena, const struct plan *plan,
   struct emitter *emitter = &generator.emitter;
   text_append(emitter->fields, "struct query {\n  struct launch launch;\n");
   text_append(emitter->values, "#define QUERY {LAUNCH");
+  if (SIEVE_CHECKING)
+    emit_scalars(emitter);
   emit_define(emitter, "GPU", device->is_gpu);
   emit_define(emitter, "IN_ORDER", pipeline->sink == SINK_ROWS);
   struct filters_written filters = filters_write(emitter, pipeline, device);

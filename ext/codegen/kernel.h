@@ -6,6 +6,12 @@
 #include "device/device.h"
 #include "plan/core/plan.h"
 
+/* In the checking build, kernels verify each node's range and each index; see
+ * kernels/scan/check.cl. */
+#ifndef SIEVE_CHECKING
+#define SIEVE_CHECKING 0
+#endif
+
 /* Those of LAUNCH_PARAMETERS in kernels/scan/launch.cl, which come first. */
 enum {
   LAUNCH_ARGUMENT_COUNT = 8
@@ -15,6 +21,7 @@ enum {
 struct scalar {
   const struct array *array;
   const struct node *node;
+  int length_in; /* if not 0: the array's length instead, in units of so many bits */
 };
 
 /* After the launch's own, the arguments are a buffer for each column and then the scalars; or, if

@@ -22,16 +22,21 @@ void launch_release_held(struct run *run) {
     device_buffer_release(run->held[--run->held_count]);
 }
 
+static const struct batch *batch_of(struct run *run, const struct stage *stage,
+                                    const struct span *span, const struct array *column) {
+  int count;
+  return column->input == stage->pipeline->input
+             ? span->batch
+             : run_batches(run, column->input, INT64_MAX, &count);
+}
+
 /* Leaves the buffers of the kernel's columns in run->held. */
 static void hold_columns(struct run *run, struct stage *stage, const struct span *span) {
   double start = clock_seconds();
   for (int i = 0; i < stage->kernel.column_count; i++) {
     const struct array *array = stage->kernel.columns[i];
-    int count;
-    const struct batch *batch = array->input == stage->pipeline->input
-                                    ? span->batch
-                                    : run_batches(run, array->input, INT64_MAX, &count);
-    run->held[run->held_count] = column_buffer(run, stage, array, batch, span);
+    run->held[run->held_count] =
+        column_buffer(run, stage, array, batch_of(run, stage, span, array), span);
     run->held_count++;
   }
   /* The pass before this one has run meanwhile, and the next one needs its memory. */
@@ -40,16 +45,24 @@ static void hold_columns(struct run *run, struct stage *stage, const struct span
   stage->load_seconds += clock_seconds() - start;
 }
 
-static uint64_t scalar_bits(const struct run *run, struct scalar scalar) {
-  return scalar.array ? run->offsets[scalar.array->number] : scalar.node->bits;
+static uint64_t scalar_bits(struct run *run, const struct stage *stage, const struct span *span,
+                            int number) {
+  struct scalar scalar = stage->kernel.scalars[number];
+  const struct array *array = scalar.array;
+  if (!scalar.length_in)
+    return array ? run->offsets[array->number] : scalar.node->bits;
+  return array->input ? (uint64_t)batch_padded_rows(batch_of(run, stage, span, array))
+                      : array->count * 8 * (size_t)array->width / (size_t)scalar.length_in;
 }
 
-static struct device_buffer *pack_scalars(struct run *run, const struct kernel *kernel) {
+static struct device_buffer *pack_scalars(struct run *run, const struct stage *stage,
+                                          const struct span *span) {
+  const struct kernel *kernel = &stage->kernel;
   struct arena *arena = run->arena;
   size_t bytes = (size_t)kernel->scalar_count * sizeof(uint64_t);
   uint64_t *scalars = arena_array(arena, bytes, 1);
   for (int i = 0; i < kernel->scalar_count; i++)
-    scalars[i] = scalar_bits(run, kernel->scalars[i]);
+    scalars[i] = scalar_bits(run, stage, span, i);
   struct device_buffer *buffer;
   arena_check(arena, device_buffer_create(run->queue, bytes, &buffer, arena->error));
   run->held[run->held_count++] = buffer;
@@ -122,9 +135,9 @@ static void launch(struct run *run, struct stage *stage, const struct span *span
   for (int i = 0; i < kernel->column_count; i++)
     *next++ = (struct argument){.buffer = run->held[i]};
   if (kernel->packed)
-    *next++ = (struct argument){.buffer = pack_scalars(run, kernel)};
+    *next++ = (struct argument){.buffer = pack_scalars(run, stage, span)};
   for (int i = 0; i < kernel->scalar_count && !kernel->packed; i++)
-    *next++ = (struct argument){.bits = scalar_bits(run, kernel->scalars[i])};
+    *next++ = (struct argument){.bits = scalar_bits(run, stage, span, i)};
   enqueue(run, stage, (int)(next - stage->arguments), grid);
   launch_release_held(run);
 }

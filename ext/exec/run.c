@@ -129,6 +129,10 @@ void run_tables(struct run *run) {
 }
 
 bool run_grow(struct run *run, const struct header *header) {
+  if (header->failed_check)
+    arena_fail(run->arena, SQLITE_INTERNAL,
+               "a broken invariant: a kernel leaves a range or an array at about v%u",
+               header->failed_check);
   if (header->full_group_table == UINT32_MAX)
     arena_fail(run->arena, SUMS_IN_DOUBT, "a sum is in doubt");
   for (int i = 0; i < run->stage_count && header->full_group_table; i++) {

@@ -16,7 +16,8 @@
 
 /* As in kernels/scan/launch.cl. */
 struct header {
-  uint64_t full_group_table; /* or UINT32_MAX, if a sum is in doubt */
+  uint32_t full_group_table; /* or UINT32_MAX, if a sum is in doubt */
+  uint32_t failed_check;
   uint64_t rows;
   uint32_t stopped, unused;
 };

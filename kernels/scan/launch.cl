@@ -1,7 +1,7 @@
 /* What every pipeline's kernel is told at launch, beside its query's own arguments. */
 
-/* The number of a hashed group table that is full, the count of result rows, and whether the launch
- * was stopped. The result rows follow. */
+/* The number of a hashed group table that is full, that of a statement that failed its check, the
+ * count of result rows, and whether the launch was stopped. The result rows follow. */
 #define HEADER_WORDS 3
 #define STOPPED(q) ((volatile __global uint *)((q)->launch.header + 2))
 

@@ -1,4 +1,4 @@
-/* The entry point: registers everything in api/ with a connection. */
+/* The entry point: registers every function and module with a connection. */
 #include "sieve.h"
 
 #include "api/prepare.h"

@@ -251,8 +251,8 @@ static int give_result(sqlite3_context *context, struct state *state, struct err
     struct words words = words_from(state, state->first);
     int status = SQLITE_OK;
     if (!state->is_current)
-      status = quantile_of((const double *)words.items, words.count, state->parameters[0],
-                           &state->quantile, error);
+      status = quantile_among((const double *)words.items, words.count, state->parameters[0],
+                              &state->quantile, error);
     state->is_current = status == SQLITE_OK;
     sqlite3_result_double(context, state->quantile);
     return status;

@@ -7,6 +7,7 @@
 #include "io/arrow/reader.h"
 #include "io/arrow/writer.h"
 #include "register.h"
+#include "rewrite/statement.h"
 #include "sieve.h"
 
 #include <stddef.h>

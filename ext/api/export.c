@@ -4,6 +4,7 @@
 #include "io/csv/writer.h"
 #include "io/parquet/writer.h"
 #include "register.h"
+#include "rewrite/statement.h"
 
 #include <sys/stat.h>
 

@@ -1,6 +1,7 @@
 #include "api/import_target.h"
 
 #include "api/file_options.h"
+#include "host/nested.h"
 #include "index/upkeep.h"
 
 #include <ctype.h>
@@ -18,10 +19,6 @@ static void check_sqlite(const struct target *target, int status) {
     arena_check(target->arena, connection_error(target->connection, status, target->arena->error));
 }
 
-static void finalize(void *statement) {
-  sqlite3_finalize(statement);
-}
-
 static const char *column_copy(struct arena *arena, sqlite3_stmt *statement, int column) {
   const unsigned char *text = sqlite3_column_text(statement, column);
   if (!text)
@@ -36,7 +33,7 @@ static void read_columns(struct target *target) {
                                    : arena_printf(arena, "PRAGMA table_info(%Q)", target->name);
   sqlite3_stmt *statement = NULL;
   check_sqlite(target, sqlite3_prepare_v2(target->connection->db, sql, -1, &statement, NULL));
-  arena_defer(arena, finalize, statement);
+  arena_defer(arena, finalize_statement, statement);
   target->column_count = 0;
   int status;
   while ((status = sqlite3_step(statement)) == SQLITE_ROW) {

@@ -39,6 +39,7 @@ int arena_run(struct arena *arena, void (*work)(void *), void *context, struct e
 }
 
 void arena_clear(struct arena *arena) {
+  assert(!arena->escape);
   for (struct arena_cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->next)
     cleanup->release(cleanup->resource);
   arena->cleanups = NULL;
@@ -50,6 +51,7 @@ void arena_clear(struct arena *arena) {
 }
 
 void arena_fail(struct arena *arena, int code, const char *format, ...) {
+  assert(arena->escape && code != SQLITE_OK);
   va_list arguments;
   va_start(arguments, format);
   error_set_list(arena->error, code, format, arguments);
@@ -86,6 +88,7 @@ static void *try_allocate(struct arena *arena, size_t bytes) {
 }
 
 void *arena_array(struct arena *arena, size_t count, size_t size) {
+  assert(arena->escape);
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
     fail_no_memory(arena);

@@ -2,6 +2,7 @@
 #ifndef SIEVE_BASE_ERROR_H
 #define SIEVE_BASE_ERROR_H
 
+#include <assert.h>
 #include <stdbool.h>
 
 #include <sqlite3.h>

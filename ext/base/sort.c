@@ -31,6 +31,7 @@ static bool is_sorted(const uint64_t *words, size_t rows, size_t width, size_t k
 }
 
 bool sort_word_rows(uint64_t *words, size_t rows, size_t width, size_t key_words) {
+  assert(key_words <= width);
   if (is_sorted(words, rows, width, key_words))
     return true;
   uint64_t *spare = calloc(rows * width, sizeof *spare);

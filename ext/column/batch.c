@@ -50,6 +50,7 @@ static void divide(void *context) {
 
 int batch_divide(struct source *source, int64_t most_rows, const struct batch **batches, int *count,
                  struct error *error) {
+  assert(most_rows > 0);
   int status = source_prepare(source, error);
   if (status != SQLITE_OK)
     return status;

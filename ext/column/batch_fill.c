@@ -196,6 +196,7 @@ static int fill_packed(struct source *source, const struct batch *batch,
 
 int batch_fill(struct source *source, const struct batch *batch, const struct layout *layout,
                void *codes, struct error *error) {
+  assert(batch->first_row + batch->rows <= source->rows);
   if (layout->packed_bits)
     return fill_packed(source, batch, layout, codes, error);
   struct filling filling = {source, layout, .target = codes};

@@ -2,6 +2,7 @@
 
 #include "base/counters.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -97,6 +98,7 @@ void *cache_find(struct hash key) {
 }
 
 void cache_keep_private(struct cache_item *item) {
+  assert(item->destroy);
   item->references = 1;
   item->listed = false;
   item->next = NULL;
@@ -118,6 +120,7 @@ void cache_release(void *pointer) {
   if (!item)
     return;
   lock();
+  assert(item->references > 0);
   bool last = --item->references == 0;
   if (last && item->listed)
     enter_idle(item);

@@ -53,6 +53,7 @@ static void survey_words(struct survey *survey, const struct chunk *chunk) {
   if (null_count == chunk->rows)
     return;
   struct chunk extremes = *chunk;
+  extremes.rows = 2;
   extremes.nulls = NULL;
   extremes.integers = (int64_t[]){low, high};
   int scale = chunk->kind == CHUNK_DECIMAL ? chunk->scale : 0;

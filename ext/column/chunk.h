@@ -45,6 +45,7 @@ struct chunk_summary {
 };
 
 static inline struct value chunk_value(const struct chunk *chunk, uint32_t row) {
+  assert(row < chunk->rows);
   if (chunk->nulls && chunk->nulls[row])
     return value_null();
   switch (chunk->kind) {

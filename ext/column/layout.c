@@ -344,6 +344,8 @@ double layout_row_bytes(const struct layout *layout) {
 }
 
 struct value layout_value(const struct layout *layout, uint64_t code) {
+  assert(layout->kind != LAYOUT_TEXT &&
+         (layout->kind != LAYOUT_DICTIONARY || code <= layout->high));
   if (code == 0)
     return value_null();
   int64_t word = (int64_t)((uint64_t)layout->base + code);

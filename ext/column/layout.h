@@ -80,6 +80,7 @@ static inline uint64_t code_read(const void *codes, int width, size_t row) {
 }
 
 static inline void code_write(void *codes, int width, size_t row, uint64_t code) {
+  assert(width == 8 || code >> 8 * width == 0);
   if (width == 1)
     ((uint8_t *)codes)[row] = (uint8_t)code;
   else if (width == 2)
@@ -114,6 +115,7 @@ MUST_USE int layout_further(struct source *source, const struct layout *leading,
 
 /* The bucket of a code other than 0. */
 static inline uint64_t leading_of(const struct layout *leading, uint64_t code) {
+  assert(code >= leading->whole->low);
   return ((code - leading->whole->low) >> leading->shift) + leading->nullable;
 }
 

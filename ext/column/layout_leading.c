@@ -65,6 +65,7 @@ static int open_split(struct splitting splitting, const struct layout **split,
 
 int layout_leading(struct source *source, const struct layout *layout, int bits,
                    const struct layout **leading, struct error *error) {
+  assert(layout->kind != LAYOUT_TEXT && bits >= 1);
   int shift = layout_bits(layout) > bits ? layout_bits(layout) - bits : 0;
   return open_split((struct splitting){source, layout_opened(layout), .shift = shift}, leading,
                     error);
@@ -72,6 +73,7 @@ int layout_leading(struct source *source, const struct layout *layout, int bits,
 
 int layout_further(struct source *source, const struct layout *leading, int bits,
                    const struct layout **further, struct error *error) {
+  assert((bits == 1 || bits == 2 || bits == 4) && leading->shift >= bits);
   struct splitting splitting = {source, layout_opened(leading->whole),
                                 .shift = leading->shift - bits};
   const struct layout *finer;

@@ -1,4 +1,4 @@
-/* What lies behind a layout, for the files of store/ and for exec/resident.c. */
+/* What lies behind a layout, for the files of column/ and for exec/resident.c. */
 #ifndef SIEVE_COLUMN_OPENED_LAYOUT_H
 #define SIEVE_COLUMN_OPENED_LAYOUT_H
 

@@ -5,12 +5,12 @@
 #include "column/source_state.h"
 #include "host/deserialize.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 #define ANY_ROWS UINT32_MAX
 
 struct source *source_retain(struct source *source) {
+  assert(source->references > 0);
   source->references++;
   return source;
 }
@@ -56,6 +56,7 @@ int source_prepare(struct source *source, struct error *error) {
     state->identity =
         hash_extend(state->identity, &source->parts[part].identity, sizeof(struct hash));
   }
+  assert(first_rows[source->part_count] == source->rows);
   static _Atomic int64_t transient_count;
   if (source->transient)
     state->identity = cache_key(state->identity, "transient", ++transient_count);
@@ -66,6 +67,7 @@ int source_prepare(struct source *source, struct error *error) {
 }
 
 int source_part_of_row(const struct source *source, int64_t row) {
+  assert(row >= 0 && row <= source->rows);
   int low = 0, high = source->part_count - 1;
   while (low < high) {
     int middle = low + (high - low + 1) / 2;
@@ -131,6 +133,7 @@ static int load_chunk(struct source *source, int part, int column, struct cached
 
 int source_value(struct source *source, int64_t row, int column, struct value *value,
                  struct error *error) {
+  assert(row >= 0 && row < source->rows && column < source->column_count);
   int status = source_prepare(source, error);
   if (status != SQLITE_OK)
     return status;

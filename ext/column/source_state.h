@@ -1,4 +1,4 @@
-/* What store/ has worked out about one source, so that asking again costs nothing. */
+/* What column/ has worked out about one source, so that asking again costs nothing. */
 #ifndef SIEVE_COLUMN_SOURCE_STATE_H
 #define SIEVE_COLUMN_SOURCE_STATE_H
 

@@ -78,6 +78,7 @@ void memory_release(struct device_buffer *buffer) {
   struct account *account = &accounts[buffer->place];
   if (process_is_forked() || --buffer->references > 0)
     return;
+  assert(buffer->references == 0 && buffer->queued == 0);
   enum place place = buffer->place;
   size_t limit = limit_of(buffer->device, place);
   account->idle_bytes += buffer->capacity;

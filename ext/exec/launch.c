@@ -115,6 +115,7 @@ static int most_steps(const struct run *run, const struct stage *stage, const st
 static void launch(struct run *run, struct stage *stage, const struct span *span, struct grid grid,
                    int64_t window_start, int64_t window_rows) {
   const struct kernel *kernel = &stage->kernel;
+  assert(span->begin >= 0 && span->begin < span->end && span->end <= span->batch_end);
   if (span->batch)
     stage->pipeline->input->first_row->bits = (uint64_t)span->batch->first_row;
   if (kernel->most_steps)

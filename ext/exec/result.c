@@ -172,6 +172,7 @@ static int decode_histogram(const struct output *output, const uint64_t *words, 
 }
 
 int result_decode(struct result *result, struct error *error) {
+  assert(result->next_row < result->rows);
   const struct plan *plan = result->run->plan;
   const uint64_t *words =
       result->words + HEADER_WORDS + (size_t)result->next_row++ * row_words(result);

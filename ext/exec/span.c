@@ -112,6 +112,7 @@ bool span_is_least(const struct run *run, const struct span *span) {
 }
 
 void span_shrink(const struct run *run, struct stage *stage, struct span *span) {
+  assert(!span_is_least(run, span));
   stage->found_effort_a_row =
       SHRINKAGE * effort_a_launch(run->device) / (double)(span->end - span->begin);
   set_end(run, stage, span);

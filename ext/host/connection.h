@@ -50,7 +50,7 @@ struct connection {
   struct user_function *user_functions; /* the latest; see front/user_function.h */
   struct global *globals;               /* see udf/definition.h */
   bool runs_kernels;                    /* sqlite3_sieve_kernels_init() has run */
-  struct buffer pins;                   /* see api/pin.h */
+  struct buffer pins;                   /* see api/pin.c */
   struct buffer written_tables;         /* see index/upkeep.h */
   struct buffer decompositions; /* set by sieve_decompose; see plan/placement/decomposition.h */
   enum decompose {

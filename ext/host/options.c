@@ -1,7 +1,7 @@
 #include "host/options.h"
 
+#include "host/nested.h"
 #include "host/values.h"
-#include "rewrite/statement.h"
 
 #include <string.h>
 
@@ -19,11 +19,7 @@ static int place_in_list(const char *list, const char *word) {
   return -1;
 }
 
-static void finalize(void *statement) {
-  sqlite3_finalize(statement);
-}
-
-static struct value copy_column(struct arena *arena, sqlite3_stmt *statement, int column) {
+static struct value copy_value(struct arena *arena, sqlite3_stmt *statement, int column) {
   struct value value;
   if (value_from_column(statement, column, &value) != SQLITE_OK)
     arena_check(arena, error_no_memory(arena->error));
@@ -51,7 +47,7 @@ static sqlite3_stmt *ask(const struct options *options, const char *sql, const c
                          const char *end) {
   sqlite3_stmt *statement = NULL;
   int status = sqlite3_prepare_v2(options->connection->db, sql, -1, &statement, NULL);
-  arena_defer(options->arena, finalize, statement);
+  arena_defer(options->arena, finalize_statement, statement);
   if (status == SQLITE_OK)
     status = sqlite3_bind_text(statement, 1, json, (int)(end - json), SQLITE_STATIC);
   if (status == SQLITE_OK)
@@ -69,8 +65,8 @@ static sqlite3_stmt *ask(const struct options *options, const char *sql, const c
 static struct option read_value(const struct options *options, const char **json) {
   const char *start = *json, *end = skip_value(start);
   sqlite3_stmt *row = ask(options, "SELECT json_type(?1), json_extract(?1, '$')", start, end);
-  struct option option = {NULL, (const char *)copy_column(options->arena, row, 0).bytes,
-                          copy_column(options->arena, row, 1)};
+  struct option option = {NULL, (const char *)copy_value(options->arena, row, 0).bytes,
+                          copy_value(options->arena, row, 1)};
   sqlite3_reset(row);
   *json = end + (*end != 0);
   return option;
@@ -81,7 +77,7 @@ static struct options members_of(struct connection *connection, struct arena *ar
                                  const char *json) {
   struct options options = {.connection = connection, .arena = arena};
   sqlite3_stmt *row = ask(&options, "SELECT json(?1)", json, strchr(json, 0));
-  const char *next = (const char *)copy_column(arena, row, 0).bytes;
+  const char *next = (const char *)copy_value(arena, row, 0).bytes;
   sqlite3_reset(row);
   bool has_names = *next++ == '{';
   while (*next && *next != '}' && *next != ']') {
@@ -180,30 +176,6 @@ const char *argument_text(struct arena *arena, sqlite3_value *argument, const ch
   if (value.type != SQLITE_TEXT || memchr(value.bytes, 0, value.length))
     arena_fail(arena, SQLITE_ERROR, "%s must be text, with no NUL in it", what);
   return (const char *)value.bytes;
-}
-
-sqlite3_stmt *argument_query(struct call *call, sqlite3_value *argument) {
-  struct arena *arena = &call->arena;
-  sqlite3_stmt *statement = NULL;
-  const char *sql = argument_text(arena, argument, "the query");
-  arena_check(arena, statement_prepare(call->connection, sql, &statement, arena->error));
-  arena_defer(arena, finalize, statement);
-  return statement;
-}
-
-sqlite3_stmt *argument_query_with(struct call *call, int index) {
-  struct arena *arena = &call->arena;
-  sqlite3_stmt *statement = argument_query(call, call->arguments[index]);
-  int wanted = sqlite3_bind_parameter_count(statement);
-  if (wanted != call->count - index - 1)
-    arena_fail(arena, SQLITE_ERROR, "the query has %d parameters, but %d values were given", wanted,
-               call->count - index - 1);
-  for (int i = 1; i <= wanted; i++) {
-    int status = sqlite3_bind_value(statement, i, call->arguments[index + i]);
-    if (status != SQLITE_OK)
-      arena_check(arena, connection_error(call->connection, status, arena->error));
-  }
-  return statement;
 }
 
 struct running_call {

@@ -60,11 +60,4 @@ void call_run(sqlite3_context *context, const char *name, int count, sqlite3_val
 /* A function's argument that must be text without NULs. `what` names it in the message. */
 const char *argument_text(struct arena *arena, sqlite3_value *argument, const char *what);
 
-/* An argument that must be one read-only SELECT, prepared to run on the device where it can. The
- * arena finalizes it. */
-sqlite3_stmt *argument_query(struct call *call, sqlite3_value *argument);
-
-/* The same for argument `index`, with all that follow it bound as its parameters. */
-sqlite3_stmt *argument_query_with(struct call *call, int index);
-
 #endif

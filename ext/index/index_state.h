@@ -1,4 +1,4 @@
-/* An index, as api/index*.c share it.
+/* An index, as the files of index/ share it.
  *
  * The copy is a column table. A row of it is current unless its rowid is in the log. The watermark
  * is the highest rowid that is current, and a row that is appended above it need not be logged. So

@@ -91,6 +91,7 @@ static size_t dead_bytes(const struct part *part) {
 }
 
 int overlay_kill(struct source *source, int number, uint32_t row) {
+  assert(!source->state && row < source->parts[number].rows);
   struct part *part = &overlay_of(source)->parts[number];
   if (!owns_dead(overlay_of(source), number)) {
     uint64_t *bits = calloc(1, dead_bytes(part));
@@ -121,6 +122,7 @@ static int add_part(struct overlay *overlay, uint32_t rows) {
 }
 
 int overlay_add_rows(struct source *source, sqlite3_stmt *statement, struct error *error) {
+  assert(!source->state && !overlay_of(source)->added);
   struct overlay *overlay = overlay_of(source);
   int status = source_from_statement(source->connection, statement, &overlay->added, error);
   if (status != SQLITE_OK)

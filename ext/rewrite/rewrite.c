@@ -38,6 +38,7 @@ int nesting_enter(struct connection *connection, struct error *error) {
 }
 
 void nesting_leave(struct connection *connection) {
+  assert(connection->nesting > 0);
   connection->nesting--;
 }
 

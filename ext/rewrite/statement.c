@@ -72,3 +72,27 @@ struct single_block statement_block(struct connection *connection, struct arena 
   return (struct single_block){binding->block, binding->sql, binding->results, core->output_count,
                                has_tail};
 }
+
+sqlite3_stmt *argument_query(struct call *call, sqlite3_value *argument) {
+  struct arena *arena = &call->arena;
+  sqlite3_stmt *statement = NULL;
+  const char *sql = argument_text(arena, argument, "the query");
+  arena_check(arena, statement_prepare(call->connection, sql, &statement, arena->error));
+  arena_defer(arena, finalize_statement, statement);
+  return statement;
+}
+
+sqlite3_stmt *argument_query_with(struct call *call, int index) {
+  struct arena *arena = &call->arena;
+  sqlite3_stmt *statement = argument_query(call, call->arguments[index]);
+  int wanted = sqlite3_bind_parameter_count(statement);
+  if (wanted != call->count - index - 1)
+    arena_fail(arena, SQLITE_ERROR, "the query has %d parameters, but %d values were given", wanted,
+               call->count - index - 1);
+  for (int i = 1; i <= wanted; i++) {
+    int status = sqlite3_bind_value(statement, i, call->arguments[index + i]);
+    if (status != SQLITE_OK)
+      arena_check(arena, connection_error(call->connection, status, arena->error));
+  }
+  return statement;
+}

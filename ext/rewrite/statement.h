@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "host/connection.h"
+#include "host/options.h"
 #include "host/values.h"
 #include "plan/core/plan.h"
 
@@ -21,6 +22,13 @@ MUST_USE int statement_prepare(struct connection *connection, const char *sql,
  * statement. */
 sqlite3_stmt *statement_nested(struct connection *connection, struct arena *arena, const char *sql,
                                struct parameters parameters);
+
+/* An argument that must be one read-only SELECT, prepared to run on the device where it can. The
+ * arena finalizes it. */
+sqlite3_stmt *argument_query(struct call *call, sqlite3_value *argument);
+
+/* The same for argument `index`, with all that follow it bound as its parameters. */
+sqlite3_stmt *argument_query_with(struct call *call, int index);
 
 /* One SELECT that is a single block. */
 struct single_block {

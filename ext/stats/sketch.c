@@ -2,6 +2,8 @@
 
 #include "stats/kernel_library.h"
 
+#include <assert.h>
+
 _Static_assert(REGISTER_BITS == SKETCH_REGISTER_BITS, "kernels have as many registers");
 
 /* Bytes go through FNV-1a, which is short enough to repeat in kernels/lib/text.cl. */
@@ -17,6 +19,7 @@ uint64_t sketch_key(const struct value *value) {
 }
 
 void sketch_add(struct sketch *sketch, uint64_t key) {
+  assert(key != SKETCH_NO_KEY);
   uint64_t hash = (uint64_t)statistic_hash(key);
   uint8_t *before = &sketch->ranks[statistic_register(hash)];
   int rank = statistic_rank(hash);

@@ -66,8 +66,9 @@ static void narrow(struct candidates *candidates, uint64_t open) {
   candidates->count = kept;
 }
 
-int quantile_of(const double *values, size_t count, double quantile, double *result,
-                struct error *error) {
+int quantile_among(const double *values, size_t count, double quantile, double *result,
+                   struct error *error) {
+  assert(count == 0 || (quantile >= 0 && quantile <= 1));
   *result = NAN;
   if (count == 0)
     return SQLITE_OK;

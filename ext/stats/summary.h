@@ -19,7 +19,7 @@ void moments_add(struct moments *moments, double value);
 double moments_deviation(const struct moments *moments);
 
 /* The result is NaN for no values, and between the two infinities. */
-MUST_USE int quantile_of(const double *values, size_t count, double quantile, double *result,
-                         struct error *error);
+MUST_USE int quantile_among(const double *values, size_t count, double quantile, double *result,
+                            struct error *error);
 
 #endif

@@ -128,6 +128,7 @@ static void unpack_groups(const struct packed *packed, uint32_t first, uint32_t 
 }
 
 void packed_unpack(const struct packed *packed, uint32_t first, uint32_t count, int64_t *numbers) {
+  assert(first % PACKING_LANES == 0 && first + count <= packed->count);
   if (packed->bits == 0) {
     const uint64_t start = packed->base + packed->step * first, step = packed->step;
     for (uint32_t i = 0; i < count; i++)

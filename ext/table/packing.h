@@ -7,6 +7,8 @@
 
 #include "table/record.h"
 
+#include <assert.h>
+
 enum {
   PACKING_LANES = 8,
   PACKING_BLOCK = 512 /* so many unpacked numbers suit the stack and the first-level cache */
@@ -30,6 +32,7 @@ void packed_unpack(const struct packed *packed, uint32_t first, uint32_t count, 
 bool packed_is_within(const struct packed *packed, int64_t low, int64_t high);
 
 static inline int64_t packed_at(const struct packed *packed, uint32_t index) {
+  assert(index < packed->count && packed->bits <= 64);
   uint64_t number = packed->base + packed->step * index;
   if (packed->bits == 0)
     return (int64_t)number;

@@ -71,6 +71,7 @@ void segment_piece_free(struct segment_piece *piece) {
 
 void segment_put_directory(const struct segment_piece *pieces, int column_count, uint32_t rows,
                            struct buffer *directory) {
+  assert(rows >= 1 && rows <= SEGMENT_MOST_ROWS);
   record_put_number(directory, rows, 4);
   for (int i = 0; i <= column_count; i++)
     buffer_append(directory, pieces[i].entry.bytes, pieces[i].entry.length);
@@ -191,6 +192,7 @@ int segment_set_dead(struct segment *segment, const void *bits, size_t length) {
 }
 
 int segment_kill(struct segment *segment, uint32_t row) {
+  assert(!segment_is_dead(segment, row));
   if ((!segment->dead || segment->dead->references > 1) &&
       copy_dead(segment, segment->dead ? segment->dead->bits : NULL) != SQLITE_OK)
     return SQLITE_NOMEM;

@@ -46,10 +46,12 @@ struct segment {
 };
 
 static inline struct segment_column *segment_column(struct segment *segment, int column) {
+  assert(column >= COLUMN_ROWID && column < segment->column_count);
   return &segment->columns[column - COLUMN_ROWID];
 }
 
 static inline bool segment_is_dead(const struct segment *segment, uint32_t row) {
+  assert(row < segment->rows);
   return segment->dead && segment->dead->bits[row / 64] >> row % 64 & 1;
 }
 

@@ -1,4 +1,4 @@
-/* A column table in memory, as the table_*.c files and column_table.c share it.
+/* A column table in memory, as the files of table/ share it.
  *
  * A live rowid is in exactly one place: a segment or the tail. Segments may overlap, since changed
  * rows keep their rowids and move to the tail, which in time becomes a segment. */
@@ -59,7 +59,7 @@ struct column_table {
   struct buffer record;
 };
 
-/* table_load.c */
+/* load.c */
 
 void checksum_add(struct hash *sum, struct hash hash);
 void checksum_subtract(struct hash *sum, struct hash hash);
@@ -86,7 +86,7 @@ MUST_USE int table_with_snapshot(struct column_table *table,
                                  int (*work)(struct column_table *table, struct error *error),
                                  struct error *error);
 
-/* table_write.c */
+/* write.c */
 
 /* Makes a column of one of the new segments. Runs on any thread; SQLITE_OK or SQLITE_NOMEM. */
 struct chunk_maker {
@@ -108,7 +108,7 @@ MUST_USE int table_write_tail(struct column_table *table, struct error *error);
 MUST_USE int table_remove_tail_row(struct column_table *table, uint32_t row, struct error *error);
 bool table_rows_fill_segment(const struct column_table *table, const struct tail *rows);
 
-/* table_fold.c */
+/* fold.c */
 
 /* Whether the stored segments must stay, because a query besides the caller's own may read them. */
 bool table_is_being_read(struct column_table *table, int own_queries);
@@ -118,7 +118,7 @@ MUST_USE int table_fold_tail(struct column_table *table, struct error *error);
 MUST_USE int table_fold_segments(struct column_table *table, struct error *error);
 MUST_USE int table_fold_all(struct column_table *table, struct error *error);
 
-/* table_bulk.c */
+/* bulk.c */
 
 MUST_USE int table_add_chunks(struct column_table *table, int64_t first_rowid,
                               const struct chunk *columns, struct error *error);

@@ -51,6 +51,7 @@ int tail_add(struct tail *tail, int64_t rowid, const struct value *values) {
       chunk_builders_add(tail->columns, values, tail->column_count, &tail->byte_count) != SQLITE_OK)
     return SQLITE_NOMEM;
   uint32_t row = tail_seek(tail, rowid);
+  assert(row == tail->rows || tail_rowid(tail, row) != rowid);
   if (row < tail->rows)
     memmove(&tail->order[row + 1], &tail->order[row], (tail->rows - row) * sizeof *tail->order);
   tail->order[row] = tail->slot_count;
@@ -60,6 +61,7 @@ int tail_add(struct tail *tail, int64_t rowid, const struct value *values) {
 }
 
 int tail_extend(struct tail *tail, int64_t first_rowid, uint32_t count) {
+  assert(tail->rows == 0 || first_rowid > tail_rowid(tail, tail->rows - 1));
   if (reserve(tail, count) != SQLITE_OK)
     return SQLITE_NOMEM;
   for (uint32_t i = 0; i < count; i++) {
@@ -70,6 +72,7 @@ int tail_extend(struct tail *tail, int64_t first_rowid, uint32_t count) {
 }
 
 void tail_remove(struct tail *tail, uint32_t row) {
+  assert(row < tail->rows);
   tail->rows--;
   memmove(&tail->order[row], &tail->order[row + 1], (tail->rows - row) * sizeof *tail->order);
 }

@@ -4,6 +4,7 @@
 #include "host/options.h"
 #include "host/values.h"
 #include "register.h"
+#include "rewrite/statement.h"
 #include "rewrite/translation_cache.h"
 #include "udf/functions.h"
 #include "udf/fused_aggregate.h"

@@ -34,3 +34,16 @@ def test_links_resolve(page):
 def test_the_index_lists_every_page():
     index = DOCS / "README.md"
     assert set(DOCS.rglob("*.md")) - {file for file, _ in links(index)} == {index}
+
+
+def test_source_files_that_are_named_exist():
+    root = DOCS.parent
+    layers = "|".join(path.name for path in (root / "ext").iterdir() if path.is_dir())
+    named = re.compile(rf"(?<![\w/])(?:ext|kernels|tests|{layers})/[\w/]+\.(?:cl|c|h|py)\b")
+    files = [*root.glob("docs/**/*.md"), *root.glob("ext/**/*.[ch]"), *root.glob("kernels/*/*.cl")]
+    assert not [
+        (str(file), name)
+        for file in files
+        for name in named.findall(file.read_text())
+        if not (root / name).exists() and not (root / "ext" / name).exists()
+    ]

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 
-#include <assert.h>
 #include <string.h>
 #include <strings.h>
 

@@ -39,14 +39,8 @@ struct node *planner_lookup(struct planner *planner, struct node *index, const u
   void *content;
   struct array *table = planner_table(planner, width, count, &content);
   for (size_t i = 0; i < count; i++) {
-    if (width == 1)
-      ((uint8_t *)content)[i] = (uint8_t)numbers[i];
-    else if (width == 2)
-      ((uint16_t *)content)[i] = (uint16_t)numbers[i];
-    else if (width == 4)
-      ((uint32_t *)content)[i] = (uint32_t)numbers[i];
-    else
-      ((uint64_t *)content)[i] = numbers[i];
+    assert(numbers[i] <= high);
+    code_write(content, width, i, numbers[i]);
   }
   return node_load(planner->nodes, table, index, high);
 }

@@ -51,6 +51,7 @@ static struct node *copy_node(struct nodes *nodes, const struct node *model) {
 }
 
 struct node *node_intern(struct nodes *nodes, struct node model) {
+  assert(model.type == MACHINE_DOUBLE || model.low <= model.high);
   if (model.type != MACHINE_DOUBLE)
     model.type = type_for(model.low, model.high);
   if (model.op == OP_ARGUMENT || model.op == OP_VARIABLE)
@@ -184,6 +185,8 @@ static struct node *identity(enum op op, struct node *a, struct node *b) {
 }
 
 struct node *node_binary(struct nodes *nodes, enum op op, struct node *a, struct node *b) {
+  assert(op >= OP_ADD && op <= OP_LESS &&
+         (a->type == MACHINE_DOUBLE) == (b->type == MACHINE_DOUBLE));
   struct node *idle = identity(op, a, b);
   if (idle)
     return idle;
@@ -226,7 +229,12 @@ static struct node *logic(struct nodes *nodes, enum op op, struct node *a, struc
                                           .chance = fmax(chance, 1e-9)});
 }
 
+static inline bool is_flag(const struct node *node) {
+  return node->type == MACHINE_INT && node->low >= 0 && node->high <= 1;
+}
+
 struct node *node_not(struct nodes *nodes, struct node *a) {
+  assert(is_flag(a));
   if (a->op == OP_CONSTANT)
     return node_constant(nodes, !a->low);
   return a->op == OP_NOT ? a->operands[0] : logic(nodes, OP_NOT, a, NULL, 1 - a->chance);
@@ -245,6 +253,7 @@ static struct node *intersect(struct nodes *nodes, const struct node *a, const s
 }
 
 struct node *node_and(struct nodes *nodes, struct node *a, struct node *b) {
+  assert(is_flag(a) && is_flag(b));
   if (node_is(a, 1) || node_is(b, 0) || a == b)
     return b;
   if (node_is(b, 1) || node_is(a, 0))
@@ -255,6 +264,7 @@ struct node *node_and(struct nodes *nodes, struct node *a, struct node *b) {
 }
 
 struct node *node_or(struct nodes *nodes, struct node *a, struct node *b) {
+  assert(is_flag(a) && is_flag(b));
   if (node_is(a, 0) || node_is(b, 1) || a == b)
     return b;
   if (node_is(b, 0) || node_is(a, 1))
@@ -270,6 +280,7 @@ struct node *node_is_zero(struct nodes *nodes, struct node *a) {
 
 struct node *node_select(struct nodes *nodes, struct node *condition, struct node *yes,
                          struct node *no) {
+  assert(is_flag(condition) && (yes->type == MACHINE_DOUBLE) == (no->type == MACHINE_DOUBLE));
   if (condition->op == OP_CONSTANT || yes == no)
     return node_is(condition, 0) ? no : yes;
   if (condition->op == OP_NOT)
@@ -295,6 +306,7 @@ struct node *node_when(struct nodes *nodes, struct node *condition, struct node 
 
 struct node *node_in_range(struct nodes *nodes, struct node *code, int width, uint64_t first,
                            uint64_t count, double chance) {
+  assert(width == 1 || width == 2 || width == 4 || width == 8);
   struct node *from = node_mutable_argument(nodes, INT64_MIN, INT64_MAX);
   struct node *length = node_mutable_argument(nodes, INT64_MIN, INT64_MAX);
   from->bits = first;

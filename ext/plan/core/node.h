@@ -1,8 +1,10 @@
 /* Nodes: the arithmetic that kernels do, on plain ints, longs and doubles. They know nothing of
  * SQL; plan/core/term.h builds SQL's values out of them.
  *
- * A node has no side effect and is safe to evaluate for any row, so a CASE needs no branch and
- * filters may run in any order. Equal nodes are the same pointer. Integer arithmetic wraps. */
+ * A node is safe to evaluate for any row, so a CASE needs no branch and filters may run in any
+ * order. Only two kinds of call have an effect: those that write to a node_target(), and the report
+ * of a sum in doubt. Equal nodes are the same pointer, except for arguments and variables. Integer
+ * arithmetic wraps. */
 #ifndef SIEVE_PLAN_CORE_NODE_H
 #define SIEVE_PLAN_CORE_NODE_H
 

@@ -1,7 +1,10 @@
 /* A plan: the pipelines that answer one block, for the data and parameters of one moment.
  *
  * A pipeline scans rows, sends them through filters and loops, and ends in one sink. Each becomes
- * one kernel, and they run in order. The last one emits the result. */
+ * one kernel, and they run in order. The last one emits the result.
+ *
+ * Running changes a plan: it sets mutable arguments, places arrays and enlarges group tables. So a
+ * plan serves one run. */
 #ifndef SIEVE_PLAN_CORE_PLAN_H
 #define SIEVE_PLAN_CORE_PLAN_H
 
@@ -134,6 +137,7 @@ static inline int group_table_cell_words(const struct group_table *group_table) 
 }
 
 static inline void group_table_resize(const struct group_table *group_table, uint64_t capacity) {
+  assert(!group_table->hashed || (capacity & (capacity - 1)) == 0);
   group_table->capacity->bits = capacity;
   group_table->cells->count = (capacity + 1) * (size_t)group_table_cell_words(group_table);
 }

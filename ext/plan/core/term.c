@@ -9,6 +9,9 @@ enum {
 };
 
 const struct term *term_keep(struct planner *planner, struct term term) {
+  assert(term.null && (term.kind != TERM_NUMBER || term.integer || term.real));
+  assert(!term.integer || term.low <= term.high);
+  assert(term.kind != TERM_CODE || (term.code && term.layout->kind == LAYOUT_DICTIONARY));
   struct term *kept = ARENA_NEW(planner->arena, struct term);
   *kept = term;
   if (term.kind == TERM_NUMBER && !(term.integer && term.real))

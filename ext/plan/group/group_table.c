@@ -12,6 +12,7 @@ enum {
 
 void key_parts_add(struct planner *planner, struct key_parts *parts, struct node *value,
                    int64_t size) {
+  assert(size >= 1 && size <= MOST_PART_SIZE);
   int count = parts->count;
   ARENA_PUSH(planner->arena, parts->values, count, value);
   ARENA_PUSH(planner->arena, parts->sizes, parts->count, size);

@@ -1,5 +1,6 @@
 #include "plan/scalar/evaluate.h"
 
+#include "host/nested.h"
 #include "host/typed_rows.h"
 
 #include <string.h>
@@ -14,15 +15,11 @@ static void check_step(struct planner *planner, int status) {
   arena_check(planner->arena, status);
 }
 
-static void finalize(void *statement) {
-  sqlite3_finalize(statement);
-}
-
 static sqlite3_stmt *prepare(struct planner *planner, const char *sql) {
   sqlite3_stmt *statement;
   check_step(planner,
              sqlite3_prepare_v2(planner->request.connection->db, sql, -1, &statement, NULL));
-  arena_defer(planner->arena, finalize, statement);
+  arena_defer(planner->arena, finalize_statement, statement);
   check_step(planner, parameters_bind(statement, planner->request.parameters));
   return statement;
 }
@@ -106,6 +103,7 @@ static bool replace_nothing(void *context, sqlite3_str *sql, const struct expr *
 }
 
 struct value evaluate_constant(struct planner *planner, const struct expr *expr) {
+  assert(expr_is_constant(expr));
   struct parameters parameters = planner->request.parameters;
   struct value value = value_null();
   if (expr->kind == EXPR_PARAMETER)

@@ -340,14 +340,14 @@ static void write_checked(struct emitter *emitter, const struct node *node, cons
   add_number(emitter, node->high);
 }
 
-/* In a call, a column of text is followed by a row of it. */
+/* In a call, a column of text is followed by a row of it, unless the function is a user's. */
 static void write_statement(struct emitter *emitter, const struct node *node) {
   const char **operands =
       (const char **)arena_array(emitter->arena, (size_t)node->operand_count, sizeof(char *));
   for (int i = 0; i < node->operand_count; i++) {
     operands[i] = emit_node(emitter, node->operands[i]);
     const struct node *before = i > 0 ? node->operands[i - 1] : NULL;
-    if (before && before->op == OP_ARRAY && before->array->input)
+    if (before && before->op == OP_ARRAY && before->array->input && !node->source)
       operands[i] = item_index(emitter, before->array, operands[i]);
   }
   if (node->op == OP_FIND) {

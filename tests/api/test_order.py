@@ -187,3 +187,20 @@ def test_of_equal_values_the_same_one_comes_on_every_run(sql, stays):
         if device_blocks(db) > before or "only SQLite knows" in steps:
             break
     assert (device_blocks(db) > before, "only SQLite knows" in steps) == (stays, not stays)
+
+
+@pytest.mark.parametrize("order", ["NULLS LAST", "DESC NULLS FIRST"])
+def test_distinct_keeps_a_null_that_is_moved_to_the_other_end(order):
+    db = sqlite_sieve.connect(":memory:")
+    db.executescript("""
+        CREATE TABLE t(k INTEGER, n INTEGER);
+        WITH n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 99)
+        INSERT INTO t SELECT nullif(i % 3, 0), i FROM n;
+        CREATE INDEX t_by_k ON t(k DESC);
+        CREATE VIRTUAL TABLE t_columns USING sieve_index(t);
+        ANALYZE""")
+    sql = f"SELECT DISTINCT k FROM t {{}} WHERE n BETWEEN 30 AND 60 ORDER BY 1 {order}"
+    expected = sqlite3.Cursor(db).execute(sql.format("NOT INDEXED")).fetchall()
+    configure(db, "offload", "always")
+    assert db.execute(sql.format("")).fetchall() == expected
+    assert (None,) in expected

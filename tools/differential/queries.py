@@ -103,8 +103,11 @@ class SelectBuilder:
         outputs = list(select.outputs)
         if self.rng.random() < rate:
             sortable = [i for i, output in enumerate(outputs) if not output.bare]
+            # SQLite itself can lose the NULL of a DISTINCT that it reads from a b-tree, if the
+            # ORDER BY moves NULLs to the other end.
+            directions = [d for d in DIRECTIONS if not (select.distinct and "NULLS" in d)]
             for i in self.rng.sample(sortable, min(len(sortable), self.rng.randint(1, 2))):
-                outputs[i] = replace(outputs[i], order=self.rng.choice(DIRECTIONS))
+                outputs[i] = replace(outputs[i], order=self.rng.choice(directions))
         elif outputs[0].key and not select.distinct and self.rng.random() < 0.08:
             outputs[0] = replace(outputs[0], hidden=True)
         return replace(select, outputs=tuple(outputs))

@@ -89,7 +89,9 @@ static void describe_column(struct arena *arena, struct source *source, int colu
                            arena->error);
   if (succeeded(arena, status, row))
     describe_layout(layout, row);
-  struct amounts amounts = resident_amounts(source, column);
+  struct amounts amounts = resident_amounts(source, column, false);
+  if (amounts.device.rows + amounts.leading.rows + amounts.host.rows == 0)
+    amounts = resident_amounts(source, column, true);
   row[FIELD_PLACEMENT] = system_table_text(placement_of(amounts, source->rows));
   row[FIELD_DEVICE_BYTES] =
       value_integer(amounts.device.bytes + amounts.leading.bytes + amounts.further.bytes);

@@ -1,4 +1,5 @@
 /* sieve_config(name) reads a setting, and sieve_config(name, value) changes it. */
+#include "base/parallel.h"
 #include "column/cache.h"
 #include "device/device.h"
 #include "device/settings.h"
@@ -28,11 +29,12 @@ struct setting {
 #define CONNECTION(field) .offset = offsetof(struct connection, field)
 #define DEVICE(field) .of_device = true, .offset = offsetof(struct device_settings, field)
 
-static const char *const offload_words[] = {"auto", "always", "never", NULL};
+static const char *const when_words[] = {"auto", "always", "never", NULL};
 static const char *const decompose_words[] = {"auto", "never", NULL};
 
 static const struct setting settings[] = {
-    {"offload", KIND_WORD, CONNECTION(offload), .words = offload_words},
+    {"offload", KIND_WORD, CONNECTION(offload), .words = when_words},
+    {"compile", KIND_WORD, CONNECTION(compile), .words = when_words},
     {"decompose", KIND_WORD, CONNECTION(decompose), .words = decompose_words},
     {"batch_rows", KIND_INTEGER, CONNECTION(batch_rows), .least = 1, .most = BATCH_ROWS_LIMIT},
     {"chunk_bytes", KIND_INTEGER, CONNECTION(chunk_bytes), .least = 1, .most = INT64_MAX},
@@ -40,6 +42,7 @@ static const struct setting settings[] = {
     {"device", KIND_TEXT, DEVICE(choice), .least = 1, .most = DEVICE_CHOICE_SIZE - 1},
     {"device_memory", KIND_INTEGER, DEVICE(memory), .most = INT64_MAX},
     {"host_cache", KIND_INTEGER, .access = cache_limit, .most = INT64_MAX},
+    {"threads", KIND_INTEGER, .access = parallel_limit, .most = INT32_MAX},
     {"pinned_memory", KIND_INTEGER, DEVICE(pinned_memory), .most = INT64_MAX},
     {"cache_folder", KIND_TEXT, DEVICE(cache_folder), .most = PATH_MAX - 1},
     {"cache_bytes", KIND_INTEGER, DEVICE(cache_bytes), .most = INT64_MAX},

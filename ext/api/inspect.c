@@ -1,5 +1,6 @@
 /* Looking inside: sieve_devices, sieve_stats, sieve_profile and sieve_version(). */
 #include "base/counters.h"
+#include "device/builtin.h"
 #include "device/choice.h"
 #include "host/system_table.h"
 #include "register.h"
@@ -30,15 +31,18 @@ static const char *device_note(const struct device_facts *facts) {
   if (facts->unfit)
     return facts->unfit;
   if (!facts->traits.fp64)
-    return "it lacks fp64, so SQLite runs the queries that need it";
+    return "it lacks fp64, so it runs no query that needs it";
   if (!facts->traits.atomics64)
-    return "it lacks 64-bit atomics, so SQLite runs the queries that need them";
+    return "it lacks 64-bit atomics, so it runs no query that needs them";
   return NULL;
 }
 
 static void list_device(struct system_table_scan *scan, const struct device_facts *facts,
                         bool chosen) {
-  const char *kind = facts->is_gpu ? "gpu" : facts->is_cpu ? "cpu" : "other";
+  const char *kind = facts->traits.builtin ? "builtin"
+                     : facts->is_gpu       ? "gpu"
+                     : facts->is_cpu       ? "cpu"
+                                           : "other";
   system_table_add(
       scan, (struct value[]){
                 system_table_text(facts->name), system_table_text(kind), value_integer(chosen),
@@ -60,6 +64,10 @@ static void list_devices(struct system_table_scan *scan) {
                                        scan->arena->error));
   for (int i = 0; i < survey->count; i++)
     list_device(scan, &survey->devices[i], i == chosen);
+  struct device_facts builtin = builtin_device()->facts;
+  builtin.traits = builtin_traits();
+  builtin.memory_bytes = host_memory_bytes();
+  list_device(scan, &builtin, chosen < 0 && builtin_use() == BUILTIN_FREELY);
   if (!*survey->missing.message)
     return;
   struct value row[DEVICE_COLUMNS];

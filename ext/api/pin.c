@@ -1,6 +1,7 @@
 /* sieve_pin(table, column) and sieve_unpin(table, column). A pin is a reference to the buffers of a
  * column's present rows, and the cache evicts no buffer that has one. */
 #include "column/catalog.h"
+#include "device/builtin.h"
 #include "exec/resident.h"
 #include "host/options.h"
 #include "host/table_name.h"
@@ -135,7 +136,13 @@ static int64_t pin(struct call *call) {
   struct pinning pinning = pinning_of(call);
   arena_check(arena, find_named_table(connection, pinning.name, &pinning.schema, &pinning.name,
                                       arena->error));
-  arena_check(arena, queue_open(connection_interrupt(connection), &pinning.queue, arena->error));
+  struct interrupt interrupt = connection_interrupt(connection);
+  enum builtin_use use = builtin_use();
+  bool interprets = connection->compile == COMPILE_NEVER && use != BUILTIN_NEVER;
+  int status = interprets ? SIEVE_DECLINED : queue_open(interrupt, &pinning.queue, arena->error);
+  if (status == SIEVE_DECLINED && (interprets || use == BUILTIN_FREELY))
+    status = queue_open_builtin(interrupt, &pinning.queue, arena->error);
+  arena_check(arena, status);
   arena_defer(arena, queue_close, pinning.queue);
   pinning.taken = ARENA_NEW(arena, struct buffer);
   arena_defer(arena, free_pins, pinning.taken);

@@ -1,18 +1,59 @@
 #include "base/parallel.h"
 
+#include <errno.h>
 #include <fenv.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+enum {
+  WATCH_NANOSECONDS = 10 * 1000 * 1000
+};
+
+static _Atomic int64_t thread_limit;
+static long quota_cores = PARALLEL_LIMIT;
+
+/* The numbers with which a file begins; 0 for each that is missing. */
+static void read_numbers(const char *path, long *numbers, int count) {
+  char line[64] = "", *at = line;
+  FILE *file = fopen(path, "re");
+  if (file && !fgets(line, sizeof line, file))
+    *line = 0;
+  if (file)
+    (void)fclose(file);
+  for (int i = 0; i < count; i++)
+    numbers[i] = strtol(at, &at, 10);
+}
+
+/* A container sees its own control group at the root, in version 2 or in version 1. */
+static void read_quota(void) {
+  long quota[2]; /* so many microseconds of processor time in so many */
+  read_numbers("/sys/fs/cgroup/cpu.max", quota, 2);
+  if (quota[0] <= 0) {
+    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota[0], 1);
+    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &quota[1], 1);
+  }
+  if (quota[0] > 0 && quota[1] > 0 && quota[0] / quota[1] < PARALLEL_LIMIT)
+    quota_cores = (quota[0] + quota[1] - 1) / quota[1];
+}
+
+int64_t parallel_limit(int64_t threads) {
+  if (threads >= 0)
+    thread_limit = threads;
+  return thread_limit;
+}
+
 int parallel_width(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, read_quota);
   cpu_set_t cores;
   long count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores)
                                                                : sysconf(_SC_NPROCESSORS_ONLN);
-  if (count < 1)
-    return 1;
-  return count < PARALLEL_LIMIT ? (int)count : PARALLEL_LIMIT;
+  int64_t limit = thread_limit;
+  limit = limit > 0 && limit < quota_cores ? limit : quota_cores;
+  return count < 1 ? 1 : (int)(count < limit ? count : limit);
 }
 
 /* A thread inherits both the mask and the mode. A fault must stay deliverable: blocking it would
@@ -69,9 +110,24 @@ static void *join_loop(void *argument) {
   return NULL;
 }
 
+static bool joins_soon(pthread_t thread) {
+  struct timespec until;
+  clock_gettime(CLOCK_REALTIME, &until);
+  until.tv_nsec += WATCH_NANOSECONDS;
+  until.tv_sec += until.tv_nsec / 1000000000;
+  until.tv_nsec %= 1000000000;
+  return pthread_timedjoin_np(thread, NULL, &until) != ETIMEDOUT;
+}
+
 int parallel_for(int64_t count,
                  int (*work)(void *context, int64_t index, int worker, struct error *error),
                  void *context, struct error *error) {
+  return parallel_for_watched(count, work, NULL, context, error);
+}
+
+int parallel_for_watched(int64_t count,
+                         int (*work)(void *context, int64_t index, int worker, struct error *error),
+                         void (*watch)(void *context), void *context, struct error *error) {
   struct loop loop = {work, context, PTHREAD_MUTEX_INITIALIZER, .end = count, .error = error};
   int width = count > 1 ? parallel_width() : 1;
   pthread_t threads[PARALLEL_LIMIT];
@@ -80,8 +136,12 @@ int parallel_for(int64_t count,
          thread_start(&threads[started], join_loop, &loop))
     started++;
   run_loop(&loop, 0);
-  for (int i = 0; i < started; i++)
-    pthread_join(threads[i], NULL);
+  for (int i = 0; i < started; i++) {
+    while (watch && !joins_soon(threads[i]))
+      watch(context);
+    if (!watch)
+      pthread_join(threads[i], NULL);
+  }
   pthread_mutex_destroy(&loop.mutex);
   return loop.status;
 }

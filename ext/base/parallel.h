@@ -11,20 +11,31 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* How many cores the calling thread may run on: from 1 to PARALLEL_LIMIT. */
+/* How many threads to use, from 1 to PARALLEL_LIMIT: the least of the cores that the calling thread
+ * may run on, the container's quota and the setting. It may change between two calls. */
 #define PARALLEL_LIMIT 64
 int parallel_width(void);
+
+/* The setting `threads`, of which 0 is no limit. Sets it unless the argument is negative. */
+int64_t parallel_limit(int64_t threads);
 
 /* Starts a thread that takes none of the host's signals and has the default floating-point mode. */
 MUST_USE bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* Calls `work` for each index below `count`, starting them in order, and returns the error of the
- * lowest index that failed. Once one fails no more start. `worker` is below parallel_width() and
+ * lowest index that failed. Once one fails no more start. `worker` is below PARALLEL_LIMIT and
  * names the thread, for scratch memory. Worker 0 is the caller, which may poll for an interrupt. */
 MUST_USE int parallel_for(int64_t count,
                           int (*work)(void *context, int64_t index, int worker,
                                       struct error *error),
                           void *context, struct error *error);
+
+/* The same. While the caller waits for the last work of other threads, it calls `watch` at times.
+ */
+MUST_USE int parallel_for_watched(int64_t count,
+                                  int (*work)(void *context, int64_t index, int worker,
+                                              struct error *error),
+                                  void (*watch)(void *context), void *context, struct error *error);
 
 /* Tasks that run while the one thread that submits them goes on with other work. */
 struct tasks;

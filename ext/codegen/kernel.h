@@ -17,6 +17,14 @@ enum {
   LAUNCH_ARGUMENT_COUNT = 8
 };
 
+/* As in kernels/scan/launch.cl. */
+struct header {
+  uint32_t full_group_table; /* or UINT32_MAX, if a sum is in doubt */
+  uint32_t failed_check;
+  uint64_t rows;
+  uint32_t stopped, unused;
+};
+
 /* A number that the kernel is given: an array's place in the scratch buffer, or a node's bits. */
 struct scalar {
   const struct array *array;
@@ -27,7 +35,8 @@ struct scalar {
 /* After the launch's own, the arguments are a buffer for each column and then the scalars; or, if
  * `packed`, one buffer that holds the scalars. */
 struct kernel {
-  struct program_parts source; /* of the kernel "pipeline" */
+  struct program_parts source;     /* of the kernel "pipeline" */
+  const struct bytecode *bytecode; /* or else this; see interpreter/interpreter.h */
   bool calls_user;
   const struct array **columns;
   int column_count;

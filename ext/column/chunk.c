@@ -17,7 +17,7 @@ static void survey_number(struct survey *survey, const struct value *number) {
   if (real != 0 && fabs(real) < survey->least_magnitude)
     survey->least_magnitude = fabs(real);
   scale_search_add(&survey->search, real);
-  if (real_is_whole(real) != (number->type == SQLITE_INTEGER))
+  if (real_is_integer(real) != (number->type == SQLITE_INTEGER))
     survey->summary->whole_is_integer = false;
 }
 

@@ -84,7 +84,7 @@ static bool types_follow_values(const struct chunk_builder *builder) {
   for (uint32_t row = 0; row < builder->rows; row++) {
     struct value value = chunk_builder_value(builder, row);
     if (value.type != SQLITE_NULL &&
-        real_is_whole(number_as_real(&value)) != (value.type == SQLITE_INTEGER))
+        real_is_integer(number_as_real(&value)) != (value.type == SQLITE_INTEGER))
       return false;
   }
   return true;

@@ -35,7 +35,7 @@ static inline bool decimal_from_real(double real, int scale, int64_t *scaled) {
 }
 
 /* Whether a column flagged "whole values are INTEGER" shows this real as one. */
-static inline bool real_is_whole(double real) {
+static inline bool real_is_integer(double real) {
   return fabs(real) < 0x1p53 && (double)(int64_t)real == real;
 }
 
@@ -44,7 +44,8 @@ static inline bool integer_fits_real(int64_t integer) {
 }
 
 static inline struct value value_number(double real, bool whole_is_integer) {
-  return whole_is_integer && real_is_whole(real) ? value_integer((int64_t)real) : value_real(real);
+  return whole_is_integer && real_is_integer(real) ? value_integer((int64_t)real)
+                                                   : value_real(real);
 }
 
 static inline double number_as_real(const struct value *number) {

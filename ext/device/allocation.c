@@ -59,6 +59,11 @@ static cl_mem create_handle(const struct device_buffer *buffer, cl_int *code) {
 }
 
 int allocation_make(struct device_buffer *buffer, struct error *error) {
+  if (buffer->place == PLACE_BUILTIN)
+    return (buffer->memory = allocate_shared(buffer->capacity))
+               ? SQLITE_OK
+               : error_set(error, DEVICE_FULL, "the process cannot get %zu more bytes",
+                           buffer->capacity);
   if (is_shared(buffer) && conditions_check_memory(buffer->capacity, error) != SQLITE_OK)
     return error->code = DEVICE_FULL;
   if (is_shared(buffer) && !(buffer->memory = allocate_shared(buffer->capacity)))

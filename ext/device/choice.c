@@ -1,6 +1,7 @@
 #include "device/choice.h"
 
 #include "base/counters.h"
+#include "device/builtin.h"
 #include "device/conditions.h"
 #include "device/exit.h"
 #include "device/memory.h"
@@ -53,6 +54,20 @@ static bool starts_with(const char *text, const char *part) {
 
 static bool is_word(const char *choice, const char *word) {
   return starts_with(choice, word) && !choice[strlen(word)];
+}
+
+static bool wants_no_driver(const char *choice) {
+  return is_word(choice, "none") || is_word(choice, "builtin");
+}
+
+enum builtin_use builtin_use(void) {
+  const char *choice = device_settings_lock()->choice;
+  enum builtin_use use = is_word(choice, "none") ? BUILTIN_NEVER
+                         : is_word(choice, "auto") || is_word(choice, "builtin")
+                             ? BUILTIN_FREELY
+                             : BUILTIN_ON_REQUEST;
+  device_settings_unlock();
+  return use;
 }
 
 static bool contains(const char *text, const char *part) {
@@ -152,7 +167,7 @@ static bool is_hindered(struct search *search, const struct device_facts *facts)
   struct error reason;
   if (conditions_check(facts, &reason) == SQLITE_OK)
     return false;
-  if (!is_word(search->choice, "none"))
+  if (!wants_no_driver(search->choice))
     search->reason = reason;
   search->hindered = true;
   search->hindered_device = facts;
@@ -194,7 +209,7 @@ static void run_opener(void *argument) {
   } else if (surveyed.complete || !is_hindered(&search, NULL)) {
     if (!surveyed.complete)
       add_new_devices();
-    if (!is_word(search.choice, "none"))
+    if (!wants_no_driver(search.choice))
       carry_out(&search);
   }
   signals_loading_end();
@@ -209,15 +224,15 @@ static void run_opener(void *argument) {
 /* The search for a role, begun afresh if the setting has changed. */
 static struct search *current_search(enum role role) {
   const char *choice = device_settings()->choice;
-  if (role == ROLE_CPU && !is_word(choice, "none"))
+  if (role == ROLE_CPU && !wants_no_driver(choice))
     choice = "cpu";
   struct search *search = &searches[role];
   if (strcmp(search->choice, choice) != 0) {
     *search = (struct search){.device = NULL};
     memcpy(search->choice, choice, strlen(choice) + 1);
-    if (is_word(choice, "none")) {
+    if (wants_no_driver(choice)) {
       search->failures = ATTEMPT_LIMIT;
-      error_set(&search->reason, SIEVE_DECLINED, "the setting device is 'none'");
+      error_set(&search->reason, SIEVE_DECLINED, "the setting device is '%s'", choice);
     }
   }
   return search;
@@ -277,12 +292,18 @@ struct device *device_chosen(void) {
   return process_is_forked() ? NULL : current_search(ROLE_CHOSEN)->device;
 }
 
+size_t host_memory_bytes(void) {
+  static _Atomic size_t bytes;
+  if (!bytes)
+    bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+  return bytes;
+}
+
 struct device_traits device_traits_now(const struct device *device) {
   const struct device_settings *settings = device_settings();
   const struct device_facts *facts = &device->facts;
-  static size_t host_bytes;
-  if (!host_bytes)
-    host_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+  if (facts->traits.builtin)
+    return builtin_traits_locked();
   struct device_traits traits = facts->traits;
   traits.name = facts->name;
   traits.memory_limit = facts->unified ? facts->memory_bytes / 2 : facts->memory_bytes / 8 * 7;
@@ -290,7 +311,8 @@ struct device_traits device_traits_now(const struct device *device) {
     traits.memory_limit = (uint64_t)settings->memory < facts->memory_bytes
                               ? (size_t)settings->memory
                               : facts->memory_bytes;
-  traits.pinned_limit = settings->pinned_memory ? (size_t)settings->pinned_memory : host_bytes / 4;
+  traits.pinned_limit =
+      settings->pinned_memory ? (size_t)settings->pinned_memory : host_memory_bytes() / 4;
   return traits;
 }
 
@@ -312,17 +334,16 @@ bool device_may_exist(struct error *reason) {
 
 void device_apply_settings(void) {
   device_lock();
-  if (!process_is_forked()) {
-    memory_apply_settings(device_chosen());
+  memory_apply_settings(device_chosen(), !is_word(device_settings()->choice, "none"));
+  if (!process_is_forked())
     program_apply_settings();
-  }
   device_unlock();
 }
 
-/* With device='none' nothing has looked for devices yet. */
+/* Where the setting wants no driver, nothing has looked for devices yet. */
 static int survey_once(struct interrupt interrupt, struct error *error) {
   int status = SQLITE_OK;
-  if (!surveyed.complete && !opener_at_work && is_word(device_settings()->choice, "none"))
+  if (!surveyed.complete && !opener_at_work && wants_no_driver(device_settings()->choice))
     start_opener(current_search(ROLE_CHOSEN));
   while (opener_at_work && status == SQLITE_OK)
     status = background_wait(interrupt, error);

@@ -14,6 +14,7 @@
 
 struct device_traits {
   const char *name;
+  bool builtin;     /* see device/builtin.h */
   bool is_gpu;      /* which loop shape suits it */
   bool host_memory; /* its buffers are ordinary memory of the host's */
   bool fp64;
@@ -61,6 +62,9 @@ void queue_close(void *queue);
 MUST_USE int program_open(struct queue *queue, const char *source, struct program **program,
                           struct error *error);
 void program_release(void *program);
+
+/* Whether its build has ended, well or not. */
+bool program_is_ready(const struct program *program);
 
 /* A source that is put together only if it has to be compiled. */
 struct program_parts {
@@ -112,11 +116,13 @@ MUST_USE int device_buffer_fetch(struct queue *queue, struct device_buffer *from
 struct device_buffer *device_buffer_find(struct queue *queue, struct hash key);
 void device_buffer_keep(struct device_buffer *buffer, struct hash key);
 
-/* Takes a buffer that is outdated out of the cache, if it is there. Never opens the device. */
+/* Takes a buffer that is outdated out of the caches of both those devices. Never opens the device.
+ */
 void device_buffer_forget(struct hash key);
 
-/* The size of a cached buffer, or 0. Never opens the device. */
-size_t device_buffer_cached_bytes(struct hash key);
+/* The size of a buffer that the built-in or else the chosen device has cached, or 0. Never opens
+ * the device. */
+size_t device_buffer_cached_bytes(bool builtin, struct hash key);
 
 /* A buffer, or else 8 bytes: a long, a ulong or a double. */
 struct argument {

@@ -2,6 +2,7 @@
 
 #include "base/counters.h"
 #include "device/allocation.h"
+#include "device/builtin.h"
 #include "device/process.h"
 #include "device/settings.h"
 
@@ -25,7 +26,7 @@ static struct account {
 #define ACCOUNT(place)                                                                             \
   [place] = {.pooled = TAILQ_HEAD_INITIALIZER(accounts[place].pooled),                             \
              .cached = TAILQ_HEAD_INITIALIZER(accounts[place].cached)}
-    ACCOUNT(PLACE_DEVICE), ACCOUNT(PLACE_HOST), ACCOUNT(PLACE_STAGING)};
+    ACCOUNT(PLACE_DEVICE), ACCOUNT(PLACE_HOST), ACCOUNT(PLACE_STAGING), ACCOUNT(PLACE_BUILTIN)};
 
 static LIST_HEAD(, device_buffer) buckets[BUCKET_COUNT];
 
@@ -33,6 +34,7 @@ static void set_bytes(enum place place, size_t bytes) {
   accounts[place].bytes = bytes;
   counter_set(COUNTER_DEVICE_BYTES, (int64_t)accounts[PLACE_DEVICE].bytes);
   counter_set(COUNTER_PINNED_BYTES, (int64_t)accounts[PLACE_HOST].bytes);
+  counter_set(COUNTER_BUILTIN_BYTES, (int64_t)accounts[PLACE_BUILTIN].bytes);
   if (place == PLACE_DEVICE && (int64_t)bytes > counter_value(COUNTER_DEVICE_BYTES_PEAK))
     counter_set(COUNTER_DEVICE_BYTES_PEAK, (int64_t)bytes);
 }
@@ -41,7 +43,7 @@ static size_t limit_of(const struct device *device, enum place place) {
   struct device_traits traits = device_traits_now(device);
   if (place == PLACE_STAGING)
     return SIZE_MAX;
-  return place == PLACE_DEVICE ? traits.memory_limit : traits.pinned_limit;
+  return place == PLACE_HOST ? traits.pinned_limit : traits.memory_limit;
 }
 
 void memory_retain(struct device_buffer *buffer) {
@@ -69,6 +71,8 @@ static void destroy_idle(struct device_buffer *buffer) {
 
 static void shrink_to(enum place place, size_t bytes) {
   struct account *account = &accounts[place];
+  if (process_is_forked() && place != PLACE_BUILTIN)
+    return;
   while (account->bytes > bytes && account->idle_bytes > 0)
     destroy_idle(
         TAILQ_LAST(account->pooled_count ? &account->pooled : &account->cached, idle_list));
@@ -76,7 +80,7 @@ static void shrink_to(enum place place, size_t bytes) {
 
 void memory_release(struct device_buffer *buffer) {
   struct account *account = &accounts[buffer->place];
-  if (process_is_forked() || --buffer->references > 0)
+  if ((process_is_forked() && buffer->place != PLACE_BUILTIN) || --buffer->references > 0)
     return;
   assert(buffer->references == 0 && buffer->queued == 0);
   enum place place = buffer->place;
@@ -123,7 +127,7 @@ static int reserve(const struct device *device, enum place place, size_t bytes,
   if (bytes > limit || held > limit - bytes)
     return error_set(error, DEVICE_FULL,
                      "%zu more bytes do not fit beside the %zu in use; raise %s, which is %zu",
-                     bytes, held, place == PLACE_DEVICE ? "device_memory" : "pinned_memory", limit);
+                     bytes, held, place == PLACE_HOST ? "pinned_memory" : "device_memory", limit);
   shrink_to(place, limit - bytes);
   set_bytes(place, accounts[place].bytes + bytes);
   return SQLITE_OK;
@@ -194,21 +198,26 @@ void device_buffer_keep(struct device_buffer *buffer, struct hash key) {
   device_unlock();
 }
 
+static void forget(const struct device *device, struct hash key) {
+  struct device_buffer *buffer = look_up(device, key);
+  if (!buffer)
+    return;
+  memory_retain(buffer);
+  LIST_REMOVE(buffer, in_bucket);
+  buffer->cached = false;
+  memory_release(buffer);
+}
+
 void device_buffer_forget(struct hash key) {
   device_lock();
-  struct device_buffer *buffer = process_is_forked() ? NULL : look_up(device_chosen(), key);
-  if (buffer) {
-    memory_retain(buffer);
-    LIST_REMOVE(buffer, in_bucket);
-    buffer->cached = false;
-    memory_release(buffer);
-  }
+  forget(device_chosen(), key);
+  forget(builtin_device(), key);
   device_unlock();
 }
 
-size_t device_buffer_cached_bytes(struct hash key) {
+size_t device_buffer_cached_bytes(bool builtin, struct hash key) {
   device_lock();
-  const struct device_buffer *buffer = look_up(device_chosen(), key);
+  const struct device_buffer *buffer = look_up(builtin ? builtin_device() : device_chosen(), key);
   size_t bytes = buffer ? buffer->capacity : 0;
   device_unlock();
   return bytes;
@@ -221,10 +230,11 @@ void memory_shed(void) {
   device_unlock();
 }
 
-void memory_apply_settings(const struct device *chosen) {
+void memory_apply_settings(const struct device *chosen, bool keeps_builtin) {
   static int64_t applied_limit;
-  for (enum place place = 0; place < PLACE_COUNT; place++)
+  for (enum place place = 0; place < PLACE_BUILTIN; place++)
     shrink_to(place, chosen ? limit_of(chosen, place) : 0);
+  shrink_to(PLACE_BUILTIN, keeps_builtin ? limit_of(builtin_device(), PLACE_BUILTIN) : 0);
   if (applied_limit != device_settings()->memory)
     counter_set(COUNTER_DEVICE_BYTES_PEAK, (int64_t)accounts[PLACE_DEVICE].bytes);
   applied_limit = device_settings()->memory;

@@ -14,6 +14,7 @@ enum place {
   PLACE_DEVICE,  /* limited by device_memory */
   PLACE_HOST,    /* read by kernels; limited by pinned_memory */
   PLACE_STAGING, /* pinned and mapped, for bytes on their way; only its pool is limited */
+  PLACE_BUILTIN, /* the built-in device's; limited by device_memory too, apart from the first */
   PLACE_COUNT
 };
 
@@ -44,6 +45,6 @@ void memory_shed(void);
 /* These need the lock. `chosen` may be NULL. */
 void memory_retain(struct device_buffer *buffer);
 void memory_release(struct device_buffer *buffer);
-void memory_apply_settings(const struct device *chosen);
+void memory_apply_settings(const struct device *chosen, bool keeps_builtin);
 
 #endif

@@ -25,6 +25,7 @@ void device_unlock(void) {
 
 static void enter_child(void) {
   forked = driver_started;
+  progress = (pthread_cond_t)PTHREAD_COND_INITIALIZER; /* its waiters are gone */
   device_unlock();
 }
 

@@ -251,6 +251,10 @@ bool program_is_compiled(struct hash key) {
   return disk_cache_has(key, &identity);
 }
 
+bool program_is_ready(const struct program *program) {
+  return program->ready;
+}
+
 int program_await(struct program *program, struct interrupt interrupt, struct error *error) {
   if (!program->ready) {
     int status = SQLITE_OK;

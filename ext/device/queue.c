@@ -1,6 +1,7 @@
 #include "device/queue.h"
 
 #include "base/counters.h"
+#include "device/builtin.h"
 #include "device/conditions.h"
 #include "device/process.h"
 #include "device/program.h"
@@ -31,6 +32,8 @@ static struct queue *create(struct device *device, struct error *error) {
   }
   cl_int code;
   queue->device = device;
+  if (device->facts.traits.builtin)
+    return queue;
   queue->commands =
       cl.CreateCommandQueue(device->context, device->facts.id, CL_QUEUE_PROFILING_ENABLE, &code);
   if (queue->commands)
@@ -38,6 +41,26 @@ static struct queue *create(struct device *device, struct error *error) {
   free(queue);
   opencl_error(error, code, "make a queue");
   return NULL;
+}
+
+static int take_queue(struct device *device, struct device_traits traits, enum place place,
+                      struct interrupt interrupt, struct queue **result, struct error *error) {
+  device_lock();
+  struct queue *queue = device->idle_queues;
+  if (queue)
+    device->idle_queues = queue->next_idle;
+  device_unlock();
+  if (!(*result = queue = queue ? queue : create(device, error)))
+    return error->code;
+  queue->traits = traits;
+  queue->interrupt = interrupt;
+  queue->place = place;
+  device_lock();
+  queue->opener = pthread_self();
+  queue->draining = false;
+  LIST_INSERT_HEAD(&queues_in_use, queue, in_use);
+  device_unlock();
+  return SQLITE_OK;
 }
 
 static int open_for(enum role role, struct interrupt interrupt, struct queue **result,
@@ -53,24 +76,14 @@ static int open_for(enum role role, struct interrupt interrupt, struct queue **r
   struct device_traits traits = device_traits_now(device);
   bool chosen = device == device_chosen();
   traits.fp64 |= role == ROLE_CPU && device_settings()->hide_fp64; /* so that work can move */
-  struct queue *queue = device->idle_queues;
-  if (queue)
-    device->idle_queues = queue->next_idle;
   device_unlock();
-  if (!queue && !(queue = create(device, error)))
-    return error->code;
   if (!chosen)
     traits.memory_limit = traits.pinned_limit;
-  queue->traits = traits;
-  queue->interrupt = interrupt;
-  queue->place = chosen ? PLACE_DEVICE : PLACE_HOST;
-  device_lock();
-  queue->opener = pthread_self();
-  queue->draining = false;
-  LIST_INSERT_HEAD(&queues_in_use, queue, in_use);
-  device_unlock();
-  *result = queue;
-  return SQLITE_OK;
+  return take_queue(device, traits, chosen ? PLACE_DEVICE : PLACE_HOST, interrupt, result, error);
+}
+
+int queue_open_builtin(struct interrupt interrupt, struct queue **queue, struct error *error) {
+  return take_queue(builtin_device(), builtin_traits(), PLACE_BUILTIN, interrupt, queue, error);
 }
 
 int queue_open(struct interrupt interrupt, struct queue **queue, struct error *error) {
@@ -88,13 +101,18 @@ const struct device_traits *queue_traits(const struct queue *queue) {
 int queue_check(const struct queue *queue, struct error *error) {
   if (queue->broken)
     return error_set(error, SIEVE_DECLINED, "earlier work on the device failed");
-  return process_check(error);
+  return queue->traits.builtin ? SQLITE_OK : process_check(error);
 }
 
 int queue_error(struct error *error, cl_int code, const char *action) {
   if (opencl_error(error, code, action) == DEVICE_FULL)
     memory_shed();
   return error->code;
+}
+
+/* A driver's queue that this process has from its parent. */
+static bool is_inherited(const struct queue *queue) {
+  return process_is_forked() && !queue->traits.builtin;
 }
 
 static bool another_is_at_work(void) {
@@ -198,7 +216,7 @@ static void drain(void *argument) {
 
 void queue_close(void *pointer) {
   struct queue *queue = pointer;
-  if (!queue || process_is_forked())
+  if (!queue || is_inherited(queue))
     return;
   if (!queue->busy && !queue->staging) {
     retire(queue);
@@ -257,7 +275,7 @@ static void time_launches(struct queue *queue, int end) {
 double queue_launch_seconds(struct queue *queue, int first, int end) {
   if (end > queue->finished_launches)
     end = queue->finished_launches;
-  if (process_is_forked())
+  if (is_inherited(queue))
     return 0;
   time_launches(queue, end);
   double seconds = 0;

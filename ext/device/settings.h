@@ -10,7 +10,7 @@
 #define DEVICE_CHOICE_SIZE 256
 
 struct device_settings {
-  char choice[DEVICE_CHOICE_SIZE]; /* auto, gpu, cpu, none, or part of a name */
+  char choice[DEVICE_CHOICE_SIZE]; /* auto, gpu, cpu, builtin, none, or part of a name */
   char cache_folder[PATH_MAX];     /* "" for no disk cache */
   int64_t memory;                  /* bytes; 0 leaves it to the device */
   int64_t pinned_memory;           /* bytes; 0 for a quarter of the host's memory */

@@ -20,7 +20,7 @@ struct filler {
 static bool could_fit(const struct queue *queue, enum place place, size_t bytes) {
   const struct device_traits *traits = &queue->traits;
   return bytes <= traits->largest_buffer &&
-         bytes <= (place == PLACE_DEVICE ? traits->memory_limit : traits->pinned_limit);
+         bytes <= (place == PLACE_HOST ? traits->pinned_limit : traits->memory_limit);
 }
 
 /* The memory that is lacking may be held only by this queue's own unfinished work, or by other
@@ -222,6 +222,10 @@ int queue_copy(struct queue *queue, struct device_buffer *to, size_t to_offset,
   int status = check_range(queue, to, to_offset, length, error);
   if (status == SQLITE_OK)
     status = check_range(queue, from, from_offset, length, error);
+  if (status == SQLITE_OK && queue->traits.builtin) {
+    memcpy(to->memory + to_offset, from->memory + from_offset, length);
+    return SQLITE_OK;
+  }
   if (status == SQLITE_OK && length > 0)
     status = queue_hold(queue, (struct argument[]){{.buffer = to}, {.buffer = from}}, 2, error);
   if (status != SQLITE_OK || length == 0)

@@ -87,7 +87,8 @@ int queue_wait(struct queue *queue, cl_event event, struct error *error) {
 }
 
 void queue_submit(struct queue *queue) {
-  cl.Flush(queue->commands); /* the next wait reports a failure */
+  if (!queue->traits.builtin)
+    cl.Flush(queue->commands); /* the next wait reports a failure */
 }
 
 int queue_finish(struct queue *queue, struct error *error) {

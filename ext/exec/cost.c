@@ -1,6 +1,7 @@
 #include "exec/cost.h"
 
 #include "base/counters.h"
+#include "device/builtin.h"
 #include "exec/effort.h"
 #include "exec/history.h"
 #include "exec/resident.h"
@@ -17,6 +18,7 @@ static const double GPU_PROGRAM = 0.12;
 static const double UPLOADED_VALUE = 4e-9;
 static const double BLOCK = 150e-6;     /* to plan, launch and read back */
 static const double CPU_VALUE = 0.8e-9; /* on one compute unit */
+static const double INTERPRETED_VALUE = 1.2e-9;
 static const double GPU_VALUE = 0.005e-9;
 static const double CROSSING_ROW = 200e-9; /* from SQLite or to it */
 static const double PAIR_VALUES = 2;       /* what a pair of rows in a join without keys is worth */
@@ -56,18 +58,20 @@ static double seconds_warm(const struct effort *effort, const struct device_trai
     for (int column = 0; column < input->relation->column_count; column++)
       values += uses(input, column) ? input->rows : 0;
   }
+  double value = device->builtin ? INTERPRETED_VALUE : CPU_VALUE;
   return BLOCK + crossing * CROSSING_ROW +
-         values * (device->is_gpu ? GPU_VALUE : CPU_VALUE / fmax(device->compute_units, 1));
+         values * (device->is_gpu ? GPU_VALUE : value / fmax(device->compute_units, 1));
 }
 
-static double seconds_to_upload(const struct effort *effort) {
+static double seconds_to_upload(const struct effort *effort, bool builtin) {
   double values = 0;
   for (const struct effort_input *input = effort->inputs;
        input < effort->inputs + effort->input_count; input++)
     for (int column = 0; column < input->relation->column_count; column++) {
       if (!uses(input, column))
         continue;
-      struct amounts kept = resident_amounts(input->source, input->relation->table_columns[column]);
+      struct amounts kept =
+          resident_amounts(input->source, input->relation->table_columns[column], builtin);
       int64_t rows = kept.device.rows > kept.host.rows ? kept.device.rows : kept.host.rows;
       values += fmax(input->rows - (double)rows, 0);
     }
@@ -165,19 +169,37 @@ static void pay(struct arena *arena, struct forecast *forecast, uint64_t lacking
     *lost = 0;
 }
 
+static enum way choose_way(const struct plan_request *request, const struct effort *effort,
+                           bool runs) {
+  struct device_traits builtin = builtin_traits(), device;
+  bool open = read_device(&device);
+  struct way_costs costs = {seconds_to_upload(effort, true) + seconds_warm(effort, &builtin),
+                            seconds_to_upload(effort, false), open ? 0 : OPENING,
+                            device.is_gpu ? GPU_PROGRAM : CPU_PROGRAM};
+  return way_choose(request->block->shape, costs, runs);
+}
+
 /* Kernels skip chunks by their bounds as SQLite's scans do, so with everything in place a quick
  * estimate will do. Before the device is open its kernels cannot be written, and they may be on
  * disk, so a quarter of one program is counted. */
-bool cost_decide(const struct plan_request *request, struct forecast *forecast) {
+bool cost_decide(const struct plan_request *request, enum way *way, struct forecast *forecast) {
   *forecast = (struct forecast){.runs = forecast->runs};
-  if (request->connection->offload != OFFLOAD_AUTO || request->block->approximate ||
-      block_calls_user(request->connection, request->block))
+  if (request->connection->offload != OFFLOAD_AUTO ||
+      block_calls_user(request->connection, request->block) ||
+      (request->block->approximate && *way != WAY_EITHER))
     return true;
   struct arena *arena = request->arena;
-  struct device_traits device;
-  bool open = read_device(&device);
   struct effort effort = effort_estimate(request, EFFORT_QUICK);
-  forecast->price = seconds_to_upload(&effort) + (open ? 0 : OPENING + CPU_PROGRAM / 4);
+  if (*way == WAY_EITHER)
+    *way = choose_way(request, &effort, forecast->runs);
+  if (request->block->approximate)
+    return true;
+  bool builtin = *way == WAY_INTERPRETED;
+  struct device_traits device = builtin_traits();
+  bool open = builtin || read_device(&device);
+  /* The interpreter's time has paid for a move. */
+  bool moves = *way == WAY_COMPILED_IF_READY;
+  forecast->price = seconds_to_upload(&effort, builtin) + (open ? 0 : OPENING + CPU_PROGRAM / 4);
   bool in_place = forecast->price < BLOCK && request->block->grouped && !reads_ordinary(&effort);
   if (!in_place && effort.served_rows >= FEW_ROWS)
     effort = effort_estimate(request, EFFORT_FULL);
@@ -185,21 +207,23 @@ bool cost_decide(const struct plan_request *request, struct forecast *forecast) 
   if (effort.is_lookup && !open)
     arena_fail(arena, SIEVE_DECLINED, "so few rows match that the device is not started" OVERRIDE);
   const char *table = effort.largest->relation->sql;
-  if (!in_place)
+  if (!in_place && !moves)
     pay(arena, forecast,
         forecast->sqlite - forecast->device < SLIGHT_SAVING ? request->block->shape
                                                             : hash_short(table, strlen(table)),
-        open ? "uploading the columns takes" : "starting the device and uploading take",
+        builtin ? "loading the columns takes"
+        : open  ? "uploading the columns takes"
+                : "starting the device and uploading take",
         forecast->price);
   forecast->accepted = clock_seconds();
-  return !open;
+  return builtin || moves || !open;
 }
 
 void cost_decide_compiling(const struct plan_request *request, const struct run *run, bool counted,
                            struct forecast *forecast) {
   uint64_t missing = 0;
   double price = 0;
-  for (int i = 0; i < run->stage_count && forecast->accepted; i++)
+  for (int i = 0; i < run->stage_count && forecast->accepted && !run->device->builtin; i++)
     if (!program_is_compiled(run->stages[i].kernel.source.key)) {
       missing = run->stages[i].kernel.source.key.low;
       price += run->device->is_gpu ? GPU_PROGRAM : CPU_PROGRAM;

@@ -9,7 +9,7 @@
 #ifndef SIEVE_EXEC_COST_H
 #define SIEVE_EXEC_COST_H
 
-#include "exec/run.h"
+#include "exec/way.h"
 
 /* What was expected of one run of a block, in seconds. The figures are 0 if nothing was weighed. */
 struct forecast {
@@ -28,9 +28,9 @@ MUST_USE int cost_consider(struct connection *connection, const struct block *bl
                            struct error *error);
 
 /* These run inside arena_run(), and decline a block that SQLite would finish sooner now: the first
- * before it is planned, and the second once its kernels are written. The first returns whether it
- * has counted the compiler's time already. */
-bool cost_decide(const struct plan_request *request, struct forecast *forecast);
+ * before it is planned, and the second once its kernels are written. The first settles WAY_EITHER,
+ * and returns whether the compiler's time needs no more weighing. */
+bool cost_decide(const struct plan_request *request, enum way *way, struct forecast *forecast);
 void cost_decide_compiling(const struct plan_request *request, const struct run *run, bool counted,
                            struct forecast *forecast);
 

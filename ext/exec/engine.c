@@ -1,6 +1,7 @@
 #include "exec/engine.h"
 
 #include "base/counters.h"
+#include "device/builtin.h"
 #include "exec/cost.h"
 #include "exec/history.h"
 #include "exec/result.h"
@@ -26,6 +27,8 @@ struct engine_cursor {
   struct report *report; /* of engine_explain() */
   const char *moved;     /* why it runs on a CPU device and not on the chosen one, or NULL */
   bool may_move;         /* if it fails now, the cause is the GPU's */
+  enum way way;          /* WAY_NONE until it is settled */
+  bool may_interpret;    /* if it is declined now, the cause is the driver's */
   bool gave_up;
 };
 
@@ -33,7 +36,7 @@ static int can_run(struct connection *connection, const struct block *block, boo
                    struct error *error) {
   if (connection->offload == OFFLOAD_NEVER)
     return error_set(error, SIEVE_DECLINED, "offload is never");
-  if (needs_device && !device_may_exist(error))
+  if (needs_device && way_allowed(connection, block, error) == WAY_NONE)
     return error->code = SIEVE_DECLINED;
   if (connection_require_utf8(connection, error) != SQLITE_OK)
     return error->code;
@@ -67,8 +70,10 @@ static bool must_stop(void *context) {
 static void open_queue(struct engine_cursor *cursor) {
   struct run *run = &cursor->run;
   struct interrupt interrupt = {must_stop, cursor};
-  arena_check(run->arena, (cursor->moved ? queue_open_cpu : queue_open)(interrupt, &run->queue,
-                                                                        run->arena->error));
+  arena_check(run->arena,
+              (cursor->way == WAY_INTERPRETED ? queue_open_builtin
+               : cursor->moved                ? queue_open_cpu
+                               : queue_open)(interrupt, &run->queue, run->arena->error));
   arena_defer(run->arena, queue_close, run->queue);
   run->device = queue_traits(run->queue);
 }
@@ -78,18 +83,23 @@ static void plan_and_generate(struct engine_cursor *cursor) {
   struct run *run = &cursor->run;
   struct arena *arena = run->arena;
   arena_check(arena, can_run(run->connection, cursor->request.block, true, arena->error));
-  bool settled = cost_decide(&cursor->request, &cursor->forecast);
+  if (cursor->way == WAY_NONE)
+    cursor->way = way_allowed(run->connection, cursor->request.block, arena->error);
+  bool settled = cost_decide(&cursor->request, &cursor->way, &cursor->forecast);
   bool calls_user = block_calls_user(run->connection, cursor->request.block);
   if (calls_user) {
     open_queue(cursor);
     cursor->request.device = run->device;
     cursor->may_move = run->device->is_gpu && !run->device->fp64;
   }
-  device_open_soon();
+  if (cursor->way != WAY_INTERPRETED)
+    device_open_soon();
   double start = clock_seconds();
   struct plan *plan = plan_block(&cursor->request);
   run->plan = plan;
   run->plan_seconds = clock_seconds() - start;
+  cursor->may_interpret =
+      cursor->way != WAY_INTERPRETED && !calls_user && builtin_use() == BUILTIN_FREELY;
   if (calls_user)
     cursor->may_move = run->device->is_gpu;
   else
@@ -105,6 +115,9 @@ static void start(void *context) {
   plan_and_generate(cursor);
   cursor->deadline = cost_deadline(&cursor->forecast);
   run_compile(&cursor->run);
+  if (cursor->way == WAY_COMPILED_IF_READY && !way_is_ready(&cursor->run))
+    arena_fail(&cursor->arena, SIEVE_DECLINED, "its kernels are being compiled");
+  cursor->may_interpret = false;
   result_start(&cursor->result);
   const struct group_table *cells = run_last_stage(&cursor->run)->pipeline->cells;
   if (cells && cells->report && cursor->result.span.end < cursor->result.span.batch_end)
@@ -138,21 +151,34 @@ static void cursor_free(struct engine_cursor *cursor) {
 
 static void cursor_reset(struct engine_cursor *cursor, int retries, const char *moved) {
   struct plan_request request = cursor->request;
+  enum way way = cursor->way == WAY_INTERPRETED ? WAY_INTERPRETED : WAY_NONE;
   arena_clear(&cursor->arena);
-  *cursor = (struct engine_cursor){.moved = moved};
+  *cursor = (struct engine_cursor){.moved = moved, .way = way};
   cursor_initialize(cursor, request);
   cursor->run.retries = retries;
 }
 
+/* What the driver cannot do, or cannot do yet, is planned again for the interpreter. */
+static int run_either_way(struct engine_cursor *cursor, void (*work)(void *), struct error *error) {
+  int status = arena_run(&cursor->arena, work, cursor, error);
+  if (status != SIEVE_DECLINED || !cursor->may_interpret)
+    return status;
+  struct report *report = cursor->report;
+  cursor->way = WAY_INTERPRETED;
+  cursor_reset(cursor, cursor->run.retries, NULL);
+  cursor->report = report;
+  return arena_run(&cursor->arena, work, cursor, error);
+}
+
 /* The second plan is careful, and so leaves no sum in doubt. */
 static int attempt(struct engine_cursor *cursor, struct error *error) {
-  int status = arena_run(&cursor->arena, start, cursor, error);
+  int status = run_either_way(cursor, start, error);
   if (status != SUMS_IN_DOUBT)
     return status;
   history_of(cursor->request.connection, cursor->request.block->shape)->careful = true;
   cursor_reset(cursor, cursor->run.retries, cursor->moved);
   cursor->request.careful = true; /* even if there is no memory for histories */
-  return arena_run(&cursor->arena, start, cursor, error);
+  return run_either_way(cursor, start, error);
 }
 
 static int restart(struct engine_cursor *cursor, int retries, const char *moved,
@@ -239,6 +265,7 @@ void engine_close(struct engine_cursor *cursor) {
   struct error error;
   int status = arena_run(&cursor->arena, describe, &cursor->run, &error);
   (void)status; /* a profile that lacks memory is cut short */
+  way_note(cursor->request.block->shape, &cursor->run);
   cursor_free(cursor);
 }
 
@@ -247,7 +274,7 @@ int engine_explain(struct plan_request request, struct report *report, struct er
   struct engine_cursor cursor = {.report = report};
   cursor_initialize(&cursor, request);
   source_tables_hold(connection);
-  int status = arena_run(&cursor.arena, explain, &cursor, error);
+  int status = run_either_way(&cursor, explain, error);
   arena_clear(&cursor.arena);
   source_tables_release(connection);
   return status;

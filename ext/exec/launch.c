@@ -8,7 +8,9 @@
  *               launch, tries fewer rows. Result rows are simply written again. A table has been
  *               partly filled, so the run starts afresh. */
 #include "base/counters.h"
+#include "device/builtin.h"
 #include "exec/run.h"
+#include "interpreter/interpreter.h"
 
 enum {
   CPU_EFFORT_AN_ITEM = 1 << 15,
@@ -89,9 +91,7 @@ static struct grid span_grid(const struct run *run, const struct stage *stage,
   return grid;
 }
 
-static void enqueue(struct run *run, struct stage *stage, int count, struct grid grid) {
-  arena_check(run->arena, queue_launch(run->queue, stage->program, "pipeline", stage->arguments,
-                                       count, grid, run->arena->error));
+static void note_launch(struct run *run, struct stage *stage) {
   int end = queue_launch_count(run->queue);
   if (stage->launches_count > 0 && stage->launches[stage->launches_count - 1].end == end - 1)
     stage->launches[stage->launches_count - 1].end = end;
@@ -111,15 +111,33 @@ static int most_steps(const struct run *run, const struct stage *stage, const st
   return may_start_again && !run->device->host_memory ? MOST_STEPS : 0;
 }
 
-/* A window of no rows only counts them. */
-static void launch(struct run *run, struct stage *stage, const struct span *span, struct grid grid,
-                   int64_t window_start, int64_t window_rows) {
+static void interpret(struct run *run, struct stage *stage, const struct span *span,
+                      struct grid grid, int64_t window_start, int64_t window_rows) {
   const struct kernel *kernel = &stage->kernel;
-  assert(span->begin >= 0 && span->begin < span->end && span->end <= span->batch_end);
-  if (span->batch)
-    stage->pipeline->input->first_row->bits = (uint64_t)span->batch->first_row;
-  if (kernel->most_steps)
-    kernel->most_steps->bits = (uint64_t)most_steps(run, stage, span);
+  char *scratch = device_buffer_address(run->scratch);
+  for (int i = 0; i < kernel->column_count; i++) {
+    assert(!kernel->columns[i]->first_row);
+    run->addresses[kernel->columns[i]->number] = device_buffer_address(run->held[i]);
+  }
+  for (int i = 0; i < kernel->scalar_count; i++) {
+    int number = kernel->scalars[i].array->number;
+    run->addresses[number] = scratch + run->offsets[number];
+  }
+  struct interpretation launch = {kernel,
+                                  run->addresses,
+                                  (struct header *)(scratch + run->header_offset),
+                                  (uint64_t *)(scratch + run->places_offset),
+                                  span->begin,
+                                  span->end,
+                                  window_start,
+                                  window_rows,
+                                  (int)grid.groups};
+  arena_check(run->arena, interpreter_launch(run->queue, &launch, run->arena->error));
+}
+
+static void enqueue(struct run *run, struct stage *stage, const struct span *span, struct grid grid,
+                    int64_t window_start, int64_t window_rows) {
+  const struct kernel *kernel = &stage->kernel;
   if (!stage->arguments)
     stage->arguments = arena_array(run->arena,
                                    LAUNCH_ARGUMENT_COUNT + (size_t)kernel->column_count +
@@ -132,14 +150,28 @@ static void launch(struct run *run, struct stage *stage, const struct span *span
                               run->places_offset,    (uint64_t)window_start, (uint64_t)window_rows};
   for (int i = 0; i < COUNT_OF(numbers); i++)
     *next++ = (struct argument){.bits = numbers[i]};
-  hold_columns(run, stage, span);
   for (int i = 0; i < kernel->column_count; i++)
     *next++ = (struct argument){.buffer = run->held[i]};
   if (kernel->packed)
     *next++ = (struct argument){.buffer = pack_scalars(run, stage, span)};
   for (int i = 0; i < kernel->scalar_count && !kernel->packed; i++)
     *next++ = (struct argument){.bits = scalar_bits(run, stage, span, i)};
-  enqueue(run, stage, (int)(next - stage->arguments), grid);
+  arena_check(run->arena, queue_launch(run->queue, stage->program, "pipeline", stage->arguments,
+                                       (int)(next - stage->arguments), grid, run->arena->error));
+}
+
+/* A window of no rows only counts them. */
+static void launch(struct run *run, struct stage *stage, const struct span *span, struct grid grid,
+                   int64_t window_start, int64_t window_rows) {
+  const struct kernel *kernel = &stage->kernel;
+  assert(span->begin >= 0 && span->begin < span->end && span->end <= span->batch_end);
+  if (span->batch)
+    stage->pipeline->input->first_row->bits = (uint64_t)span->batch->first_row;
+  if (kernel->most_steps)
+    kernel->most_steps->bits = (uint64_t)most_steps(run, stage, span);
+  hold_columns(run, stage, span);
+  (kernel->bytecode ? interpret : enqueue)(run, stage, span, grid, window_start, window_rows);
+  note_launch(run, stage);
   launch_release_held(run);
 }
 

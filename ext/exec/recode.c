@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "column/decimal.h"
 #include "column/opened_layout.h"
+#include "interpreter/interpreter.h"
 #include "kernels.h"
 
 #include <stdlib.h>
@@ -22,6 +23,8 @@ static struct argument number(uint64_t bits) {
 static int launch(struct queue *queue, const char *prelude, const char *kernel,
                   struct argument *arguments, int count, struct error *error) {
   const struct device_traits *traits = queue_traits(queue);
+  if (traits->builtin)
+    return interpreter_launch_standalone(queue, kernel, arguments, error);
   double rows = (double)arguments[count - 2].bits;
   struct grid grid =
       grid_for(traits, (struct workload){rows, rows / CPU_ROWS_AN_ITEM, GPU_GROUP_SIZE, 0});

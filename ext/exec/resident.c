@@ -379,12 +379,13 @@ void resident_forget_replaced(const struct source *old, struct source *new) {
 }
 
 /* Raises the amount to that of the division of which most is cached. */
-static void count_layout(const struct source *source, const struct layout *layout, bool host,
-                         struct amount *most) {
+static void count_layout(const struct source *source, const struct layout *layout, bool builtin,
+                         bool host, struct amount *most) {
   for (const struct division *way = source->state->divisions; way; way = way->next) {
     struct amount found = {0};
     for (const struct batch *batch = way->batches; batch < way->batches + way->count; batch++) {
-      size_t size = device_buffer_cached_bytes((host ? host_key : resident_key)(batch, layout));
+      size_t size =
+          device_buffer_cached_bytes(builtin, (host ? host_key : resident_key)(batch, layout));
       found.rows += size > 0 ? batch->rows : 0;
       found.bytes += (int64_t)size;
     }
@@ -393,14 +394,14 @@ static void count_layout(const struct source *source, const struct layout *layou
   }
 }
 
-struct amounts resident_amounts(const struct source *source, int column) {
+struct amounts resident_amounts(const struct source *source, int column, bool builtin) {
   struct amounts amounts = {0};
   const struct opened_layout *whole = source->state ? source->state->columns[column].layouts : NULL;
   for (; whole; whole = whole->next) {
-    count_layout(source, &whole->layout, false, &amounts.device);
-    count_layout(source, &whole->layout, true, &amounts.host);
+    count_layout(source, &whole->layout, builtin, false, &amounts.device);
+    count_layout(source, &whole->layout, builtin, true, &amounts.host);
     for (const struct opened_layout *split = whole->splits; split; split = split->next)
-      count_layout(source, &split->layout, false,
+      count_layout(source, &split->layout, builtin, false,
                    split->layout.packed_bits ? &amounts.further : &amounts.leading);
   }
   return amounts;

@@ -35,7 +35,7 @@ struct amounts {
   } device, leading, further, host; /* all but the last are on the device */
 };
 
-/* Reads nothing, and never opens the device. */
-struct amounts resident_amounts(const struct source *source, int column);
+/* On the built-in device, or else the chosen one. Reads nothing, and never opens the device. */
+struct amounts resident_amounts(const struct source *source, int column, bool builtin);
 
 #endif

@@ -1,5 +1,6 @@
 #include "exec/run.h"
 
+#include "interpreter/interpreter.h"
 #include "kernels.h"
 
 enum {
@@ -21,8 +22,12 @@ static bool is_read(const struct run *run, const struct pipeline *pipeline) {
 
 static void generate(struct run *run, struct stage *stage, const struct pipeline *pipeline) {
   stage->pipeline = pipeline;
-  stage->kernel = kernel_generate(run->arena, run->plan, pipeline, run->device);
-  arena_check(run->arena, program_check(run->queue, stage->kernel.source.key, run->arena->error));
+  if (run->device->builtin) {
+    stage->kernel = kernel_lower(run->arena, run->plan, pipeline);
+  } else {
+    stage->kernel = kernel_generate(run->arena, run->plan, pipeline, run->device);
+    arena_check(run->arena, program_check(run->queue, stage->kernel.source.key, run->arena->error));
+  }
   for (int i = 0; i < stage->kernel.scalar_count; i++)
     if (stage->kernel.scalars[i].array)
       run->needed[stage->kernel.scalars[i].array->number] = true;
@@ -47,6 +52,8 @@ void run_generate(struct run *run) {
 }
 
 static struct program *open_program(struct run *run, struct program_parts source) {
+  if (run->device->builtin)
+    return NULL;
   struct program *program;
   arena_check(run->arena, program_open_parts(run->queue, &source, &program, run->arena->error));
   arena_defer(run->arena, program_release, program);
@@ -74,6 +81,9 @@ void run_compile(struct run *run) {
   }
   if (run->histogram)
     run->histogram->program = open_program(run, run->histogram->kernel.source);
+  if (run->device->builtin)
+    run->addresses =
+        (void **)arena_array(run->arena, (size_t)run->plan->array_count, sizeof(void *));
   run->held = (struct device_buffer **)arena_array(run->arena, (size_t)most_columns + 1,
                                                    sizeof(struct device_buffer *));
   arena_defer(run->arena, release_buffers, run);

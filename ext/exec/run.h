@@ -14,14 +14,6 @@
 /* The status of a run that must be planned again with `careful` set; see plan/group/sum.c. */
 #define SUMS_IN_DOUBT (-3)
 
-/* As in kernels/scan/launch.cl. */
-struct header {
-  uint32_t full_group_table; /* or UINT32_MAX, if a sum is in doubt */
-  uint32_t failed_check;
-  uint64_t rows;
-  uint32_t stopped, unused;
-};
-
 /* A pipeline that the result needs. */
 struct stage {
   const struct pipeline *pipeline;
@@ -67,8 +59,9 @@ struct run {
   struct device_buffer *scratch;
   struct device_buffer **held; /* by the launch being put together */
   int held_count;
-  bool *needed;    /* by array */
-  size_t *offsets; /* by array */
+  bool *needed;     /* by array */
+  size_t *offsets;  /* by array */
+  void **addresses; /* by array, for the interpreter */
   size_t header_offset, places_offset;
   int64_t window_rows;
 

@@ -1,5 +1,6 @@
 #include "device/poke.h"
 #include "exec/run.h"
+#include "interpreter/interpreter.h"
 
 #include <math.h>
 #include <string.h>
@@ -75,8 +76,11 @@ void scratch_clear(struct run *run, size_t offset, size_t bytes) {
                                          GPU_FILL_GROUP, 0});
   grid.brief = !run->scratch_in_host && bytes < (size_t)device->compute_units * BRIEF_BYTES_A_UNIT;
   const struct argument arguments[] = {{.buffer = run->scratch}, {.bits = offset}, {.bits = runs}};
-  arena_check(run->arena, queue_launch(run->queue, run->fill, "fill", arguments,
-                                       COUNT_OF(arguments), grid, run->arena->error));
+  struct error *error = run->arena->error;
+  arena_check(run->arena, device->builtin
+                              ? interpreter_launch_standalone(run->queue, "fill", arguments, error)
+                              : queue_launch(run->queue, run->fill, "fill", arguments,
+                                             COUNT_OF(arguments), grid, error));
 }
 
 static size_t stopped_offset(const struct run *run) {

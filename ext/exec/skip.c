@@ -8,11 +8,12 @@ struct selection {
 };
 
 /* Whether the batch's columns that the stage scans are all on the device. */
-static bool is_resident(const struct stage *stage, const struct batch *batch) {
+static bool is_resident(const struct run *run, const struct stage *stage,
+                        const struct batch *batch) {
   for (int i = 0; i < stage->kernel.column_count; i++) {
     const struct array *array = stage->kernel.columns[i];
     if (array->input == stage->pipeline->input && array->kind == ARRAY_COLUMN &&
-        device_buffer_cached_bytes(resident_key(batch, array->layout)) == 0)
+        device_buffer_cached_bytes(run->device->builtin, resident_key(batch, array->layout)) == 0)
       return false;
   }
   return true;
@@ -56,7 +57,7 @@ const struct batch *skip_parts(struct run *run, const struct stage *stage,
   struct selection selection = {0};
   for (int i = 0; i < *count; i++) {
     int before = selection.count;
-    if (is_resident(stage, &batches[i]) ||
+    if (is_resident(run, stage, &batches[i]) ||
         add_runs(run, stage, &batches[i], &selection) > batches[i].rows / 2) {
       selection.count = before;
       ARENA_PUSH(run->arena, selection.batches, selection.count, batches[i]);

@@ -12,6 +12,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum compile {
+  COMPILE_AUTO,
+  COMPILE_ALWAYS,
+  COMPILE_NEVER
+};
+
 enum offload {
   OFFLOAD_AUTO,
   OFFLOAD_ALWAYS,
@@ -26,6 +32,7 @@ struct connection {
   sqlite3 *db;
   int references; /* one for each function and module registered */
   enum offload offload;
+  enum compile compile;
   bool known_utf8;
   int64_t batch_rows;              /* the most rows in one batch */
   int64_t chunk_bytes, pass_bytes; /* limits on reading files; see io/reader.h */

@@ -15,7 +15,7 @@ uint64_t sketch_key(const struct value *value) {
   uint64_t key = SKETCH_NO_KEY + (value->type == SQLITE_BLOB);
   for (uint32_t i = 0; value_has_bytes(value) && i < value->length; i++)
     key = (key ^ value->bytes[i]) * 0x100000001B3U;
-  return value->type == SQLITE_BLOB ? hash_word(3, key) : key;
+  return value->type == SQLITE_BLOB ? (uint64_t)hash_word(3, key) : key;
 }
 
 void sketch_add(struct sketch *sketch, uint64_t key) {

@@ -1,4 +1,5 @@
 /* Operations on single values, as SQLite defines them. Every kernel begins with this file. */
+#ifndef AS_C /* see stats/kernel_library.h */
 #pragma OPENCL FP_CONTRACT OFF
 #ifdef cl_khr_int64_base_atomics
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
@@ -13,6 +14,7 @@
 #else
 #define PEEK(word) (*(word))
 #define INLINE static inline __attribute__((always_inline))
+#endif
 #endif
 
 INLINE int lowest_bit(uint bits) {

@@ -15,7 +15,7 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
-ulong read_code(global const uchar *codes, ulong width, ulong row) {
+static ulong read_code(global const uchar *codes, ulong width, ulong row) {
   if (width == 1)
     return codes[row];
   if (width == 2)
@@ -23,7 +23,7 @@ ulong read_code(global const uchar *codes, ulong width, ulong row) {
   return width == 4 ? ((global const uint *)codes)[row] : ((global const ulong *)codes)[row];
 }
 
-void write_code(global uchar *codes, ulong width, ulong row, ulong code) {
+static void write_code(global uchar *codes, ulong width, ulong row, ulong code) {
   if (width == 1)
     codes[row] = (uchar)code;
   else if (width == 2)

@@ -1,0 +1,188 @@
+/* The instructions that make new vectors of rows: filters, loops and searches. */
+#include "interpreter/machine_state.h"
+
+#include <string.h>
+
+VECTORISED OPERATION(run_scanned_rows) {
+  union word *restrict out = OUTPUT;
+  int64_t first = machine->first;
+  for (int i = 0; i < count; i++)
+    out[i].integer = first + i;
+  return count;
+}
+
+VECTORISED OPERATION(run_mapped_rows) {
+  union word *restrict out = OUTPUT;
+  const union word *restrict map = INPUT(0);
+  int64_t first = machine->first;
+  for (int i = 0; i < count; i++)
+    out[i].integer = first + map[i].integer;
+  return count;
+}
+
+OPERATION(run_fetch) {
+  union word *restrict out = OUTPUT;
+  const union word *restrict values = INPUT(0), *restrict map = INPUT(1);
+  for (int i = 0; i < count; i++)
+    out[i] = values[map[i].bits];
+  return count;
+}
+
+OPERATION(run_filter) {
+  union word *restrict map = OUTPUT;
+  const union word *restrict condition = INPUT(0);
+  int64_t kept = 0;
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; i++) {
+    map[kept].integer = i;
+    kept += condition[i].bits != 0;
+  }
+  return (int)kept;
+}
+
+#define FLAG_RANGE(type)                                                                           \
+  for (int i = 0; i < count; i++)                                                                  \
+    flags[i] &= (type)(((const type *)codes)[row + i] - (type)first) < (type)span;                 \
+  return count
+
+/* The output holds a byte for each row. Its input is the same register, or none in the first. */
+VECTORISED OPERATION(run_flag_range) {
+  const struct array *array = at->node->operands[0]->array;
+  uint8_t *restrict flags = (uint8_t *)OUTPUT;
+  const void *restrict codes = machine_array(machine, array);
+  uint64_t first = at->node->operands[1]->bits, span = at->node->operands[2]->bits;
+  int64_t row = machine->first;
+  if (!at->in[0]) {
+    memset(flags, 1, (size_t)count);
+    memset(flags + count, 0, FLAG_ROWS);
+  }
+  switch (array->width) {
+  case 1:
+    FLAG_RANGE(uint8_t);
+  case 2:
+    FLAG_RANGE(uint16_t);
+  case 4:
+    FLAG_RANGE(uint32_t);
+  default:
+    FLAG_RANGE(uint64_t);
+  }
+}
+
+/* Flags become bits by a multiplication. */
+OPERATION(run_list_flagged) {
+  union word *restrict map = OUTPUT;
+  const union word *restrict flags = INPUT(0);
+  int kept = 0;
+  for (int start = 0; start < count; start += FLAG_ROWS) {
+    uint64_t bits = 0;
+#pragma GCC unroll 8
+    for (int part = 0; part < 8; part++)
+      bits |= (flags[start / 8 + part].bits * 0x0102040810204080 >> 56) << (8 * part);
+    for (; bits; bits &= bits - 1)
+      map[kept++].integer = start + __builtin_ctzll(bits);
+  }
+  return kept;
+}
+
+struct chains {
+  const uint32_t *next;
+  bool left; /* each ends with one more round, for link 0 */
+  union word *map, *row, *present;
+};
+
+static struct chains chains_of(struct machine *machine, const struct instruction *at, int count) {
+  bool left = at->step->present;
+  if (left)
+    memset(machine_register(machine, at->out + LOOP_MATCHED), 0, sizeof(union word) * count);
+  return (struct chains){machine_array(machine, at->step->next), left,
+                         machine_register(machine, at->out + LOOP_MAP),
+                         machine_register(machine, at->out + LOOP_ROW),
+                         machine_register(machine, at->out + LOOP_PRESENT)};
+}
+
+/* False if the chain has ended. */
+static inline bool take_link(const struct chains *chains, int place, int64_t origin, int64_t link) {
+  chains->map[place].integer = origin;
+  chains->present[place].integer = link != 0;
+  chains->row[place].integer = link - (link != 0);
+  return link >= !chains->left;
+}
+
+static inline int64_t link_after(const struct chains *chains, int place) {
+  return chains->present[place].bits ? (int64_t)chains->next[chains->row[place].integer] : -1;
+}
+
+/* Follows each row's chain to its end, so that the rows keep their order. */
+OPERATION(run_loop) {
+  const struct chains chains = chains_of(machine, at, count);
+  const union word *first = INPUT(0);
+  int taken = 0, room = machine->room;
+  for (int i = 0; i < count; i++)
+    for (int64_t link = first[i].integer; take_link(&chains, taken, i, link);) {
+      link = link_after(&chains, taken);
+      if (++taken < room)
+        continue;
+      if (!machine_may_step(machine, taken))
+        return 0;
+      machine_run(machine, at + 1, taken);
+      taken = 0;
+    }
+  if (machine_may_step(machine, taken))
+    machine_run(machine, at + 1, taken);
+  return 0;
+}
+
+/* The row of the search's own vector that a later one came from. Register 0 stands for no map. */
+static inline int64_t searcher(const struct machine *machine, int map, int64_t row) {
+  return map ? machine_register(machine, map)[row].integer : row;
+}
+
+/* Takes one link of every chain at a time, so that each ends as soon as its row has found one. */
+OPERATION(run_search_loop) {
+  const struct chains chains = chains_of(machine, at, count);
+  const union word *first = INPUT(0), *found = INPUT(1);
+  int open = 0;
+  for (int i = 0; i < count; i++)
+    open += take_link(&chains, open, i, first[i].integer);
+  while (open > 0 && machine_may_step(machine, open)) {
+    machine_run(machine, at + 1, open);
+    int before = open;
+    open = 0;
+    for (int i = 0; i < before; i++) {
+      int64_t origin = chains.map[i].integer;
+      if (!found[searcher(machine, at->in[2], origin)].bits)
+        open += take_link(&chains, open, origin, link_after(&chains, i));
+    }
+  }
+  return 0;
+}
+
+/* Keeps the rows that meet a LEFT JOIN's condition, and a chain's last round if none did. */
+OPERATION(run_left_filter) {
+  union word *map = OUTPUT, *matched = machine_register(machine, at->in[1] + LOOP_MATCHED);
+  const union word *condition = INPUT(0);
+  const union word *origin = machine_register(machine, at->in[1] + LOOP_MAP);
+  const union word *present = machine_register(machine, at->in[1] + LOOP_PRESENT);
+  int kept = 0;
+  for (int i = 0; i < count; i++) {
+    union word *has_match = &matched[origin[i].integer];
+    bool keeps = present[i].bits ? condition[i].bits != 0 : !has_match->bits;
+    has_match->bits |= keeps;
+    map[kept].integer = i;
+    kept += keeps;
+  }
+  return kept;
+}
+
+OPERATION(run_search) {
+  memset(OUTPUT, 0, sizeof(union word) * count);
+  machine_run(machine, at->body, count);
+  return machine_may_go_on(machine, 0) ? count : 0;
+}
+
+OPERATION(run_found) {
+  union word *found = OUTPUT;
+  for (int i = 0; i < count; i++)
+    found[searcher(machine, at->in[0], i)].bits = 1;
+  return 0;
+}

@@ -1,0 +1,141 @@
+/* Instructions, and the machine that runs them on one thread.
+ *
+ * A register holds one node's values for a vector of rows. A filter or a loop makes a new vector,
+ * with a map that tells for each of its rows which row of the one before it came from. A value from
+ * an earlier vector is fetched through the maps when it is first needed. */
+#ifndef SIEVE_INTERPRETER_MACHINE_STATE_H
+#define SIEVE_INTERPRETER_MACHINE_STATE_H
+
+#include "interpreter/interpreter.h"
+
+/* The loader picks the instruction set, earlier than a sanitizer is ready for code to run. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__) &&                \
+    !defined(__SANITIZE_THREAD__)
+#define VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define VECTORISED
+#endif
+
+enum {
+  MOST_VECTOR_ROWS = 1024,
+  FLAG_ROWS = 64 /* a vector's room is a multiple, since flags are read so many at a time */
+};
+
+union word {
+  int64_t integer;
+  uint64_t bits;
+  double real;
+  const void *address;
+};
+
+struct machine;
+struct instruction;
+
+/* Returns how many rows go on to the next instruction. The last of a list returns 0. */
+typedef int operation(struct machine *machine, const struct instruction *at, int count);
+
+struct instruction {
+  operation *run;
+  const struct node *node;
+  const struct step *step;        /* of a loop */
+  const struct instruction *body; /* of a search */
+  int out;                        /* a register, which in a loop those of `enum loop_out` follow */
+  const int *in;
+  int in_count;
+  bool uniform; /* its last input is the same in every row */
+};
+
+enum loop_out {
+  LOOP_MAP,
+  LOOP_ROW,
+  LOOP_PRESENT,
+  LOOP_MATCHED, /* this one is for the rows that entered the loop */
+  LOOP_REGISTERS
+};
+
+/* A constant, an argument or an address, with which a register is filled once. */
+struct uniform {
+  const struct node *node;
+  int target;
+};
+
+struct bytecode {
+  const struct pipeline *pipeline;
+  const struct instruction *instructions;
+  struct uniform *uniforms;
+  int uniform_count;
+  int register_count;
+  int most_inputs; /* of any instruction */
+};
+
+struct sink_state {
+  int64_t place;                       /* of the next result row */
+  uint32_t lowest_complement, highest; /* of a join table's slots */
+  uint64_t *slots;                     /* where accumulators gather; NULL if in the table itself */
+  uint32_t *tags; /* each slot's cell plus one; NULL if there is a slot for every cell */
+  size_t slot_count;
+};
+
+struct machine {
+  const struct interpretation *launch;
+  const struct pipeline *pipeline;
+  struct crew *crew;
+  bool polls; /* it runs on the connection's thread */
+  union word *registers;
+  uint64_t *key; /* room for any of a hashed group table */
+  int room;      /* of a register, in rows */
+  int64_t first; /* the row with which the scan's vector begins */
+  int64_t steps, unpolled_rows;
+  struct sink_state sink;
+};
+
+static inline union word *machine_register(const struct machine *machine, int number) {
+  return machine->registers + (size_t)number * (size_t)machine->room;
+}
+
+static inline void *machine_array(const struct machine *machine, const struct array *array) {
+  return machine->launch->arrays[array->number];
+}
+
+#define OPERATION(name) int name(struct machine *machine, const struct instruction *at, int count)
+#define INPUT(number) machine_register(machine, at->in[number])
+#define OUTPUT machine_register(machine, at->out)
+
+static inline void machine_run(struct machine *machine, const struct instruction *at, int count) {
+  for (; count > 0; at++)
+    count = at->run(machine, at, count);
+}
+
+/* machine.c */
+
+/* Whether to go on, after work on so many rows. */
+bool machine_may_go_on(struct machine *machine, int rows);
+
+/* The same after so many steps of a loop; see kernels/scan/pace.cl. */
+bool machine_may_step(struct machine *machine, int steps);
+
+/* operations.c */
+
+/* For a node that is computed from its operands alone, and is no call. */
+operation *operation_of(const struct node *node);
+operation run_load_scanned, run_to_real, run_to_integer;
+
+/* calls.c */
+
+/* NULL if there is no such function. `reals` gets a bit for each parameter that is a double. */
+operation *call_of(const char *name, unsigned *reals);
+
+/* control.c */
+
+operation run_scanned_rows, run_mapped_rows, run_fetch;
+operation run_filter, run_flag_range, run_list_flagged;
+operation run_loop, run_search_loop, run_left_filter, run_search, run_found;
+
+/* sinks.c */
+
+/* False if memory ran out. sink_end() is due either way. */
+bool sink_begin(struct machine *machine, int64_t rows);
+void sink_end(struct machine *machine);
+operation run_join_table, run_group_table, run_take_places, run_write_rows;
+
+#endif

@@ -325,6 +325,17 @@ bool device_is_open(struct device_traits *traits) {
   return device != NULL;
 }
 
+bool device_may_be_gpu(void) {
+  static const char *const nodes[] = {"/dev/nvidiactl", "/dev/dri", "/dev/kfd", "/dev/dxg"};
+  struct device_traits traits;
+  if (device_is_open(&traits))
+    return traits.is_gpu;
+  for (int i = 0; i < COUNT_OF(nodes); i++)
+    if (access(nodes[i], F_OK) == 0)
+      return true;
+  return false;
+}
+
 bool device_may_exist(struct error *reason) {
   device_lock();
   int status = check_hope(current_search(ROLE_CHOSEN), ATTEMPT_LIMIT, reason);

@@ -36,6 +36,9 @@ bool device_is_open(struct device_traits *traits);
 /* False if it is already known that there is no device, with the reason. Never opens it. */
 bool device_may_exist(struct error *reason);
 
+/* False if the chosen device is no GPU, or the machine shows none. Never opens it. */
+bool device_may_be_gpu(void);
+
 /* Begins to open the device on another thread, so that the caller can read columns meanwhile. */
 void device_open_soon(void);
 

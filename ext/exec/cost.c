@@ -5,6 +5,7 @@
 #include "exec/effort.h"
 #include "exec/history.h"
 #include "exec/resident.h"
+#include "front/row_order.h"
 #include "front/user_function.h"
 
 #include <math.h>
@@ -134,6 +135,15 @@ static bool only_lists(const struct block *block, const struct effort *effort) {
          (!block->limit || effort->stops_early);
 }
 
+/* SQLite orders such a join by the sizes that the tables have when it is prepared. Left alone, a
+ * statement that is held across a write could therefore order its rows unlike a new one. */
+static bool order_follows_sizes(const struct block *block) {
+  for (int i = 0; i < block->relation_count && follows_row_order(block); i++)
+    if (block->relation_count > 1 && block->relations[i]->table && !block->relations[i]->access)
+      return true;
+  return false;
+}
+
 static void consider(void *context) {
   const struct plan_request *request = context;
   struct effort effort = effort_estimate(request, EFFORT_BEFORE_PARAMETERS);
@@ -145,7 +155,8 @@ static void consider(void *context) {
 }
 
 int cost_consider(struct connection *connection, const struct block *block, struct error *error) {
-  if (connection->offload != OFFLOAD_AUTO || block_calls_user(connection, block))
+  if (connection->offload != OFFLOAD_AUTO || block_calls_user(connection, block) ||
+      order_follows_sizes(block))
     return SQLITE_OK;
   struct arena arena = {0};
   struct plan_request request = {.connection = connection, .arena = &arena, .block = block};

@@ -104,6 +104,8 @@ static void plan_and_generate(struct engine_cursor *cursor) {
     cursor->may_move = run->device->is_gpu;
   else
     open_queue(cursor);
+  if (cursor->way == WAY_COMPILED_IF_GPU && !run->device->is_gpu)
+    arena_fail(arena, SIEVE_DECLINED, "the device is no GPU");
   run_place(run, plan);
   run_generate(run);
   cost_decide_compiling(&cursor->request, run, settled, &cursor->forecast);

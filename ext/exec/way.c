@@ -5,9 +5,9 @@
 
 #include <stdatomic.h>
 
-/* A block that would be interpreted for so many times the price of starting a device waits for
- * that: most of the wait passes while its columns are read, and they need not be read twice. */
-static const double LONG_BLOCK = 2;
+/* A block that would take longer than this waits for a GPU: much of the wait passes while its
+ * columns are read, and they need not be read twice. */
+static const double LONG_SECONDS = 0.5;
 
 /* More than any price of compiling. */
 static const long long HAS_MOVED = 1LL << 40;
@@ -34,8 +34,10 @@ enum way way_allowed(struct connection *connection, const struct block *block,
 
 enum way way_choose(uint64_t shape, struct way_costs costs, bool runs) {
   double starting = costs.opening + costs.compiling;
-  if (costs.interpreted > (costs.opening > 0 ? LONG_BLOCK * starting : starting + costs.uploading))
+  if (costs.opening == 0 && costs.interpreted > starting + costs.uploading)
     return WAY_COMPILED;
+  if (costs.interpreted > LONG_SECONDS && device_may_be_gpu())
+    return WAY_COMPILED_IF_GPU;
   if ((double)*spent_on(shape) * 1e-6 < starting + costs.uploading)
     return WAY_INTERPRETED;
   if (costs.opening == 0)

@@ -13,6 +13,7 @@ enum way {
   WAY_NONE,
   WAY_INTERPRETED,
   WAY_COMPILED,
+  WAY_COMPILED_IF_GPU,  /* or else interpreted, once the device has shown what it is */
   WAY_EITHER,           /* only from way_allowed(): whichever costs less */
   WAY_COMPILED_IF_READY /* or else interpreted, while its programs compile */
 };

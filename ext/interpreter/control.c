@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-VECTORISED OPERATION(run_scanned_rows) {
+VECTORISED_OPERATION(run_scanned_rows) {
   union word *restrict out = OUTPUT;
   int64_t first = machine->first;
   for (int i = 0; i < count; i++)
@@ -11,7 +11,7 @@ VECTORISED OPERATION(run_scanned_rows) {
   return count;
 }
 
-VECTORISED OPERATION(run_mapped_rows) {
+VECTORISED_OPERATION(run_mapped_rows) {
   union word *restrict out = OUTPUT;
   const union word *restrict map = INPUT(0);
   int64_t first = machine->first;
@@ -46,7 +46,7 @@ OPERATION(run_filter) {
   return count
 
 /* The output holds a byte for each row. Its input is the same register, or none in the first. */
-VECTORISED OPERATION(run_flag_range) {
+VECTORISED_OPERATION(run_flag_range) {
   const struct array *array = at->node->operands[0]->array;
   uint8_t *restrict flags = (uint8_t *)OUTPUT;
   const void *restrict codes = machine_array(machine, array);

@@ -98,6 +98,14 @@ static inline void *machine_array(const struct machine *machine, const struct ar
 }
 
 #define OPERATION(name) int name(struct machine *machine, const struct instruction *at, int count)
+/* For one that other files use. A function with clones would be exported from the library. */
+#define VECTORISED_OPERATION(name)                                                                 \
+  static VECTORISED OPERATION(name##_clones);                                                      \
+  OPERATION(name) {                                                                                \
+    return name##_clones(machine, at, count);                                                      \
+  }                                                                                                \
+  static VECTORISED OPERATION(name##_clones)
+
 #define INPUT(number) machine_register(machine, at->in[number])
 #define OUTPUT machine_register(machine, at->out)
 
@@ -118,7 +126,7 @@ bool machine_may_step(struct machine *machine, int steps);
 
 /* For a node that is computed from its operands alone, and is no call. */
 operation *operation_of(const struct node *node);
-operation run_load_scanned, run_to_real, run_to_integer;
+operation run_load_scanned, run_to_real, run_to_integer, run_not;
 
 /* calls.c */
 

@@ -5,7 +5,7 @@
 #define EACH_ROW for (int i = 0; i < count; i++)
 
 #define UNARY(name, from, to, expression)                                                          \
-  VECTORISED OPERATION(name) {                                                                     \
+  VECTORISED_OPERATION(name) {                                                                     \
     union word *restrict out = OUTPUT;                                                             \
     const union word *restrict in = INPUT(0);                                                      \
     EACH_ROW {                                                                                     \
@@ -42,7 +42,7 @@
 /* clang-format off */
 UNARY(run_to_real, integer, real, (double)a)
 UNARY(run_to_integer, real, integer, real_to_integer(a))
-static UNARY(negate, bits, bits, !a)
+UNARY(run_not, bits, bits, !a)
 ARITHMETIC(add, +)
 ARITHMETIC(subtract, -)
 ARITHMETIC(multiply, *)
@@ -59,9 +59,9 @@ BINARY(equal, bits, bits, a == b)
 BINARY(equal_real, real, bits, a == b)
 BINARY(less, integer, bits, a < b)
 BINARY(less_real, real, bits, a < b)
-    /* clang-format on */
+/* clang-format on */
 
-    static VECTORISED OPERATION(choose) {
+static VECTORISED OPERATION(choose) {
   union word *restrict out = OUTPUT;
   const union word *restrict test = INPUT(0), *restrict yes = INPUT(1), *restrict no = INPUT(2);
   EACH_ROW {
@@ -97,7 +97,7 @@ static VECTORISED OPERATION(in_range) {
     LOAD_AS(uint64_t, index);                                                                      \
   }
 
-VECTORISED OPERATION(run_load_scanned) {
+VECTORISED_OPERATION(run_load_scanned) {
   int64_t first = machine->first;
   LOAD(first + i)
 }
@@ -166,7 +166,7 @@ operation *operation_of(const struct node *node) {
       [OP_CLAMP] = {lesser},
       [OP_EQUAL] = {equal, NULL, equal_real},
       [OP_LESS] = {less, NULL, less_real},
-      [OP_NOT] = {negate},
+      [OP_NOT] = {run_not},
       [OP_AND] = {both},
       [OP_OR] = {either},
       [OP_EITHER] = {either},

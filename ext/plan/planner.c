@@ -102,11 +102,24 @@ static const struct expr *find_extreme(struct block_plan *plan) {
   return extreme;
 }
 
+/* Over no rows SQLite shows a subquery's constant if it merges that subquery into the query. It can
+ * do so with one on the right of a LEFT JOIN, which Sieve fetches as a table. */
+static void check_bare_without_rows(struct block_plan *plan) {
+  const struct block *block = plan->block;
+  for (int i = 0; i < block->output_count && block->key_count == 0; i++) {
+    const struct relation *relation = block->outputs[i]->relation;
+    if (is_bare(plan->planner, block->outputs[i]) && relation->left && !relation->table &&
+        !relation->access)
+      DECLINE(plan->planner, "a bare column comes from a subquery on the right of a LEFT JOIN");
+  }
+}
+
 /* One accumulator keeps the rows of all the inputs in `inputs`, so that they belong together. */
 static void output_bare_columns(struct block_plan *plan, struct group_by *group_by,
                                 uint64_t inputs) {
   struct planner *planner = plan->planner;
   struct nodes *nodes = planner->nodes;
+  check_bare_without_rows(plan);
   const struct expr *extreme = find_extreme(plan);
   struct node *condition = extreme ? aggregate_is_extreme(group_by, extreme) : planner->one;
   struct node *takes_last =

@@ -1,4 +1,4 @@
-"""A process in which a driver's compiler would abort gets its rows from SQLite, and the cause."""
+"""A process in which a driver's compiler would abort gets its rows anyway, and the cause."""
 
 import json
 import os
@@ -70,7 +70,20 @@ def expect_cause(printed, cause):
 def test_sqlite_answers_until_the_hindrance_passes(library, hindrance, started):
     if hindrance in ("address space", "data") and "SIEVE_SANITIZED" in os.environ:
         pytest.skip("ASan cannot run under a limit on memory")
-    expect_cause(run(sys.executable, HOST, library, hindrance, str(started)), CAUSES[hindrance])
+    printed = run(sys.executable, HOST, library, hindrance, str(started), SIEVE_DEVICE="cpu")
+    expect_cause(printed, CAUSES[hindrance])
+
+
+@pytest.mark.parametrize("started", [False, True])
+@pytest.mark.parametrize("hindrance", ["ignored", "linker", "descriptors", "address space"])
+def test_the_interpreter_answers_unless_a_device_is_named(library, hindrance, started):
+    if hindrance == "address space" and "SIEVE_SANITIZED" in os.environ:
+        pytest.skip("ASan cannot run under a limit on memory")
+    printed = run(sys.executable, HOST, library, hindrance, str(started), SIEVE_DEVICE="auto")
+    seen = json.loads(printed)
+    assert "interpreted" in seen["profile"]
+    assert seen["always"] == "no error"
+    assert CAUSES[hindrance] in seen["devices"]
 
 
 def on_own_disk(folder, options):
@@ -84,7 +97,7 @@ def on_own_disk(folder, options):
 
 def test_on_a_disk_that_fills_up(library, tmp_path):
     command = [*on_own_disk(tmp_path, "exec"), sys.executable, HOST, library, "full disk", "True"]
-    expect_cause(run(*command, POCL_CACHE_DIR=tmp_path), "disk is full")
+    expect_cause(run(*command, POCL_CACHE_DIR=tmp_path, SIEVE_DEVICE="cpu"), "disk is full")
 
 
 NOTES = "print(connect().execute('SELECT max(chosen), max(note) FROM sieve_devices').fetchall())"
@@ -93,7 +106,7 @@ NOTES = "print(connect().execute('SELECT max(chosen), max(note) FROM sieve_devic
 @pytest.mark.parametrize(("options", "cause"), [("noexec", "noexec"), ("nr_inodes=8", "is full")])
 def test_on_a_disk_that_cannot_serve(tmp_path, options, cause):
     command = [*on_own_disk(tmp_path, options), sys.executable, "-c", PRELUDE + NOTES]
-    printed = run(*command, POCL_CACHE_DIR=tmp_path)
+    printed = run(*command, POCL_CACHE_DIR=tmp_path, SIEVE_DEVICE="cpu")
     assert printed.startswith("[(0, ")
     assert cause in printed
 

@@ -22,10 +22,11 @@ INSERT INTO events SELECT id, id * 7919 % 1000003, id % 7 FROM orders;
 
 RUNNER = """
 import json, sqlite3, sys
-library, path, sql, parameters, times = json.loads(sys.argv[1])
+library, path, sql, parameters, times, compiling = json.loads(sys.argv[1])
 db = sqlite3.connect(path)
 db.enable_load_extension(True)
 db.load_extension(library)
+db.execute("SELECT sieve_config('compile', ?)", [compiling]).fetchall()
 expected = db.execute(sql, parameters).fetchall()
 (rewritten,) = db.execute("SELECT sieve_rewrite(?)", [sql]).fetchone()
 runs = []
@@ -44,8 +45,8 @@ def run(library, tmp_path_factory, shell):
     path = str(tmp_path_factory.mktemp("cost") / "orders.db")
     subprocess.run([shell, path, f".load {library}", SETUP], check=True)
 
-    def run_repeatedly(sql, parameters=(), times=1):
-        request = json.dumps([str(library), path, sql, parameters, times])
+    def run_repeatedly(sql, parameters=(), times=1, compiling="auto"):
+        request = json.dumps([str(library), path, sql, parameters, times, compiling])
         return json.loads(subprocess.check_output([sys.executable, "-c", RUNNER, request]))
 
     return run_repeatedly
@@ -86,7 +87,8 @@ def test_statements_that_stay_as_they_are(run, sql, parameters, reason):
     ],
 )
 def test_look_ups_never_open_the_device(run, sql, parameters):
-    _, runs = run(sql, parameters, times=20)
+    assert run(sql, parameters, times=20)[1][-1][0]["device_opens"] == 0
+    _, runs = run(sql, parameters, times=20, compiling="always")
     assert runs[-1][0]["device_opens"] == 0
     assert runs[-1][0]["fallbacks"] == 20
     assert "the device takes over" not in runs[-1][1]
@@ -100,7 +102,9 @@ def test_look_ups_never_open_the_device(run, sql, parameters):
     ],
 )
 def test_repeated_queries_pay_for_the_device(run, sql, parameters):
-    _, runs = run(sql, parameters, times=300)
+    _, runs = run(sql, parameters, times=2)
+    assert (runs[-1][0]["device_blocks"], runs[-1][0]["device_opens"]) == (2, 0)
+    _, runs = run(sql, parameters, times=3000, compiling="always")
     assert runs[0][0]["device_opens"] == 0
     assert "starting the device and uploading take about" in runs[0][1]
     assert runs[-1][0]["device_blocks"] == 2

@@ -56,13 +56,15 @@ def test_without_a_loader(run, expected, tmp_path):
     lacking = {"LD_LIBRARY_PATH": library_path(tmp_path)}
     assert run(QUERY, **lacking) == expected
     assert "no OpenCL loader" in run(NOTES, **lacking)
-    assert "no OpenCL loader" in run(ALWAYS + QUERY, **lacking)
+    assert run(ALWAYS + QUERY, SIEVE_DEVICE="auto", **lacking) == expected
+    assert "no OpenCL loader" in run(ALWAYS + QUERY, SIEVE_DEVICE="cpu", **lacking)
 
 
 def test_without_a_driver(run, expected, tmp_path):
     assert run(QUERY, OCL_ICD_VENDORS=tmp_path) == expected
     assert "no OpenCL driver" in run(NOTES, OCL_ICD_VENDORS=tmp_path)
-    assert "no OpenCL driver" in run(ALWAYS + QUERY, OCL_ICD_VENDORS=tmp_path)
+    assert run(ALWAYS + QUERY, SIEVE_DEVICE="auto", OCL_ICD_VENDORS=tmp_path) == expected
+    assert "no OpenCL driver" in run(ALWAYS + QUERY, SIEVE_DEVICE="cpu", OCL_ICD_VENDORS=tmp_path)
 
 
 def test_an_unlisted_nvidia_driver_is_noticed(run, tmp_path):

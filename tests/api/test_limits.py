@@ -38,11 +38,19 @@ def test_a_join_of_as_many_tables_as_sqlite_allows_is_compiled(db):
         compiled(db, too_wide)
 
 
-def test_a_kernel_that_would_be_too_long_is_left_to_sqlite(db):
+def test_a_kernel_that_would_be_too_long_is_interpreted(db):
     fill(db, 3)
     cases = " ".join(f"WHEN a * {i} + b = b * {i} - a THEN a + {i}" for i in range(1, 3500))
     sql = f"SELECT total(CASE {cases} ELSE b END) FROM t"
-    with pytest.raises(sqlite3.OperationalError, match=r"offload=always: .*(statements|too)"):
+    assert compiled(db, sql) == one(db, sql)
+    assert "interpreted" in one(db, "SELECT group_concat(detail) FROM sieve_profile")
+
+
+def test_a_statement_that_is_longer_still_is_left_to_sqlite(db):
+    fill(db, 3)
+    cases = " ".join(f"WHEN a * {i} + b = b * {i} - a THEN a + {i}" for i in range(1, 7500))
+    sql = f"SELECT total(CASE {cases} ELSE b END) FROM t"
+    with pytest.raises(sqlite3.OperationalError, match=r"offload=always: .*(terms|too)"):
         compiled(db, sql)
     assert compiled(db, sql, "auto") == one(db, sql)
 

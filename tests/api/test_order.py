@@ -204,3 +204,28 @@ def test_distinct_keeps_a_null_that_is_moved_to_the_other_end(order):
     configure(db, "offload", "always")
     assert db.execute(sql.format("")).fetchall() == expected
     assert (None,) in expected
+
+
+def test_a_join_that_is_held_across_a_write_orders_ties_like_a_new_one():
+    db = sqlite_sieve.connect(":memory:")
+    fill = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO"
+    db.executescript("""CREATE VIRTUAL TABLE a USING sieve(k INTEGER, n INTEGER);
+                        CREATE VIRTUAL TABLE b USING sieve(k INTEGER, n INTEGER)""")
+    db.execute(f"{fill} a SELECT i, i FROM n", [20])
+    db.execute(f"{fill} b SELECT 201 - i, i FROM n", [200])
+    sql = "SELECT a.n, b.n FROM a JOIN b ON a.k = b.k"
+    assert len(db.execute(sql).fetchall()) == 20
+    db.execute(f"{fill} a SELECT 20 + i, i FROM n", [2000])
+    assert db.execute(sql).fetchall() == db.execute(f"{sql} -- anew").fetchall()
+
+
+def test_a_bare_constant_of_a_left_joined_subquery_is_sqlites_over_no_rows():
+    db = sqlite_sieve.connect(":memory:")
+    db.executescript(TIED)
+    sql = """SELECT max(b.n), b.six FROM t a LEFT JOIN (SELECT *, 6 AS six FROM t WHERE g = 1) b
+             ON a.n = b.n WHERE b.x + a.x"""
+    expected = sqlite3.Cursor(db).execute(sql).fetchall()
+    assert [db.execute(sql).fetchall() for _ in range(20)] == [expected] * 20
+    configure(db, "offload", "always")
+    with pytest.raises(sqlite3.OperationalError, match="bare column"):
+        db.execute(sql).fetchall()

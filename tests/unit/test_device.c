@@ -196,7 +196,7 @@ START_TEST(the_coldest_buffer_that_nobody_holds_is_evicted) {
   cache_numbers(queue, 2);
   device_buffer_release(device_buffer_find(queue, key(1)));
   cache_numbers(queue, 3);
-  ck_assert_uint_eq(device_buffer_cached_bytes(key(1)), 8 * KB);
+  ck_assert_uint_eq(device_buffer_cached_bytes(false, key(1)), 8 * KB);
   ck_assert_ptr_null(device_buffer_find(queue, key(2)));
   ck_assert_int_eq(device_buffer_create(queue, 17 * KB, &large, &error), DEVICE_FULL);
   ck_assert_int_eq(counter_value(COUNTER_EVICTIONS), 1);

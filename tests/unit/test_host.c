@@ -137,10 +137,13 @@ START_TEST(stored_reals_do_not_depend_on_the_rounding_mode) {
 END_TEST
 
 static void answer_in_child(sqlite3 *db) {
+  run_sql(db, "SELECT sieve_config('device', 'auto')");
+  expect_same_rows(db, ON_DEVICE, TOTALS("plain"));
+  expect_rows(db, "SELECT count(*) FROM sieve_devices WHERE note LIKE '%forked%'", "1");
+  run_sql(db, "SELECT sieve_config('device', 'cpu')");
   expect_error(db, ON_DEVICE, "forked");
   run_sql(db, "SELECT sieve_config('offload', 'auto'), sieve_config('device_memory', 1)");
   expect_same_rows(db, ON_DEVICE, TOTALS("plain"));
-  expect_rows(db, "SELECT count(*) FROM sieve_devices WHERE note LIKE '%forked%'", "1");
   close_database(db);
 }
 

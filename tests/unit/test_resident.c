@@ -27,7 +27,7 @@ static int64_t upload_and_check(struct queue *queue, struct made_source *made) {
     free(codes);
     device_buffer_release(buffer);
   }
-  ck_assert_int_eq(resident_amounts(&made->source, 0).device.rows, made->source.rows);
+  ck_assert_int_eq(resident_amounts(&made->source, 0, false).device.rows, made->source.rows);
   return counter_value(COUNTER_BYTES_UPLOADED) - before;
 }
 

@@ -123,12 +123,12 @@ class Sqlite(Engine):
 
 
 class Duckdb(Engine):
-    """In memory, on all cores, with its own dates and decimals."""
+    """In memory unless it is given a file, on all cores, with its own dates and decimals."""
 
     name = "duckdb"
 
-    def __init__(self) -> None:
-        self.db = duckdb.connect()
+    def __init__(self, path: Path | str = ":memory:") -> None:
+        self.db = duckdb.connect(path)
         self.db.execute("SET enable_progress_bar = false")
 
     def load(self, dataset: Dataset, tables: dict[str, Columns]) -> None:

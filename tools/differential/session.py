@@ -2,7 +2,7 @@
 
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .contract import Promises
@@ -125,6 +125,13 @@ class Session:
                 return Run(way, rewritten)
             self._held = (query.sql, str(rewritten.rows[0][0]))
         return self._run(way, query, self._held[1], terms)
+
+    def interpreted(self, query: Query, terms: Terms) -> Run:
+        self.configure("compile", "never")
+        try:
+            return replace(self.forced(query, terms), way="with offload=always and compile=never")
+        finally:
+            self.configure("compile", "auto")
 
     def fallen_back(self, query: Query, text: str, terms: Terms) -> Run:
         """Runs a rewritten text so that SQLite answers each of its blocks."""

@@ -138,6 +138,8 @@ class Trial:
         self._count_forced(forced)
         if not forced.decline:
             yield self._wrong(query, expected, forced)
+            if not (interpreted := self._sieve.interpreted(query, terms)).decline:
+                yield self._against_forced(query, expected, forced, interpreted)
         if forced.text not in (None, query.sql):
             fallen = self._sieve.fallen_back(query, str(forced.text), terms)
             if forced.decline:

@@ -1,0 +1,144 @@
+"""The built-in device: choosing it, leaving it, and its answers on many threads."""
+
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+SETUP = """
+CREATE TABLE plain(id INTEGER, k INTEGER, wide INTEGER, x REAL, name TEXT);
+WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300000)
+INSERT INTO plain SELECT i, nullif(i % 11, 3), i * 7919 % 100003 * 1000003, i % 1000 / 8.0, 'n' || i
+FROM n;
+CREATE VIRTUAL TABLE t USING sieve(id INTEGER, k INTEGER, wide INTEGER, x REAL, name TEXT);
+INSERT INTO t SELECT * FROM plain;
+CREATE TABLE few(k INTEGER, n INTEGER);
+INSERT INTO few VALUES (1, 1), (1, 2), (2, 5), (2, 6), (2, 7), (9, 0);
+"""
+PRELUDE = f"""
+import os, time, sqlite_sieve
+db = sqlite_sieve.connect(":memory:")
+db.executescript({SETUP!r})
+SQL = "SELECT k, sum(id), max(wide) FROM {{}} WHERE x > ? GROUP BY k"
+expected = db.execute(SQL.format("plain"), [3]).fetchall()
+def counter(name):
+    return db.execute("SELECT value FROM sieve_stats WHERE name = ?", [name]).fetchone()[0]
+def way():
+    before = counter("device_blocks")
+    assert db.execute(SQL.format("t"), [3]).fetchall() == expected
+    (steps,) = db.execute("SELECT group_concat(detail) FROM sieve_profile").fetchone()
+    if counter("device_blocks") == before:
+        return "sqlite"
+    return "interpreted" if "interpreted" in steps else "compiled"
+def configure(name, value):
+    db.execute("SELECT sieve_config(?, ?)", [name, value]).fetchall()
+"""
+
+
+def in_new_process(script, **variables):
+    """What it prints, as words."""
+    variables = {"SIEVE_DEVICE": "auto", "PYTHONPATH": ROOT / "tools/python/src", **variables}
+    command = [sys.executable, "-c", PRELUDE + script]
+    return subprocess.check_output(command, env=os.environ | variables, text=True).split()
+
+
+def test_a_first_query_is_interpreted_and_starts_no_driver():
+    script = """
+print(way(), counter("kernel_launches") > 0, "libOpenCL" in open("/proc/self/maps").read())"""
+    assert in_new_process(script) == ["interpreted", "True", "False"]
+
+
+def test_a_repeated_query_moves_to_compiled_kernels_and_stays():
+    script = """
+ways, end = [way()], time.monotonic() + 300
+while ways[-1] == "interpreted" and time.monotonic() < end:
+    ways.append(way())
+print(ways[0], ways[-1], way(), way())"""
+    assert in_new_process(script) == ["interpreted", "compiled", "compiled", "compiled"]
+
+
+def test_settings_choose_the_way():
+    script = """
+configure("offload", "always")
+print(way())
+configure("compile", "never")
+print(way())
+configure("compile", "always")
+configure("device", "builtin")
+print(way(), *db.execute("SELECT name, kind FROM sieve_devices WHERE chosen").fetchone())
+configure("offload", "auto")
+configure("device", "none")
+print(way(), counter("builtin_bytes"))"""
+    printed = "compiled interpreted interpreted builtin builtin sqlite 0"
+    assert in_new_process(script) == printed.split()
+
+
+def test_without_a_driver_it_is_the_chosen_device(tmp_path):
+    script = """
+print(*db.execute("SELECT name FROM sieve_devices WHERE chosen").fetchone(), way())
+print(db.execute("SELECT sieve_pin('t', 'x')").fetchone()[0] > 0)"""
+    assert in_new_process(script, OCL_ICD_VENDORS=tmp_path) == ["builtin", "interpreted", "True"]
+
+
+def test_a_forked_child_interprets():
+    script = """
+configure("offload", "always")
+print(way(), flush=True)
+if os.fork() == 0:
+    print(way(), way(), flush=True)
+    os._exit(0)
+print(os.wait()[1], way())"""
+    assert in_new_process(script) == ["compiled", "interpreted", "interpreted", "0", "compiled"]
+
+
+@pytest.fixture
+def interpreting(db):
+    db.executescript(f"{SETUP} SELECT sieve_config('compile', 'never')")
+    yield db
+    db.execute("SELECT sieve_config('threads', 0), sieve_config('device_memory', 0)").fetchall()
+
+
+QUERIES = [
+    "SELECT count(*), sum(x), min(wide), max(id) FROM {} WHERE id BETWEEN 7 AND 299000 AND k < 9",
+    "SELECT k, count(*), avg(x), max(wide) FROM {} GROUP BY k",
+    "SELECT wide, count(*), min(id) FROM {} GROUP BY wide",
+    "SELECT id % 70000, k, sum(id), max(x) FROM {} GROUP BY 1, 2",
+    "SELECT id, x, wide FROM {} WHERE x < 100",
+    "SELECT a.id, n FROM {} a LEFT JOIN few ON few.k = a.k AND n > a.id % 8 ORDER BY 1, 2",
+    "SELECT count(*) FROM {} a WHERE EXISTS (SELECT 1 FROM few WHERE k = a.k AND n > a.id % 8)",
+    "SELECT b.k, sum(a.id) FROM {0} a JOIN {0} b ON a.wide = b.wide GROUP BY 1",
+    "SELECT id FROM {} WHERE name LIKE '%777%' ORDER BY x DESC, id LIMIT 9",
+]
+
+
+@pytest.mark.parametrize("offload", ["always", "auto"])
+@pytest.mark.parametrize(("threads", "memory"), [(1, 0), (0, 0), (0, 40_000_000)])
+def test_answers_are_sqlites(interpreting, offload, threads, memory):
+    db = interpreting
+    for setting in ("offload", offload), ("threads", threads), ("device_memory", memory):
+        db.execute("SELECT sieve_config(?, ?)", setting).fetchall()
+    for sql in QUERIES:
+        (rewritten,) = db.execute("SELECT sieve_rewrite(?)", [sql.format("t")]).fetchone()
+        assert db.execute(rewritten).fetchall() == db.execute(sql.format("plain")).fetchall(), sql
+
+
+def test_a_long_join_can_be_interrupted(interpreting):
+    db = interpreting
+    db.execute("SELECT sieve_config('offload', 'always')").fetchall()
+    sql = "SELECT sum(a.id % 7 * b.id) FROM t a JOIN t b ON a.k = b.k JOIN t c ON c.k = b.k"
+    (rewritten,) = db.execute("SELECT sieve_rewrite(?)", [sql]).fetchone()
+    timer = threading.Timer(0.5, db.interrupt)
+    timer.start()
+    with pytest.raises(db.OperationalError, match="interrupted"):
+        db.execute(rewritten).fetchall()
+    timer.join()
+    assert db.execute("SELECT c0 FROM sieve_query('SELECT max(id) FROM t')").fetchall() == [(300000,)]
+
+
+def test_the_regression_scripts_pass():
+    command = [sys.executable, ROOT / "tools/regress"]
+    subprocess.run(command, env=os.environ | {"SIEVE_DEVICE": "builtin"}, check=True)

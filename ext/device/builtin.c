@@ -6,6 +6,8 @@
 #include "device/queue.h"
 #include "device/settings.h"
 
+#include <fenv.h>
+
 struct device *builtin_device(void) {
   static struct device device = {.facts = {.name = "builtin",
                                            .platform = "Sieve",
@@ -41,8 +43,12 @@ int queue_call(struct queue *queue, int (*run)(void *context, struct error *erro
                struct error *error) {
   double start = clock_seconds();
   int status = queue_poll(queue, error);
+  fenv_t host_mode;
+  (void)fegetenv(&host_mode);
+  (void)fesetenv(FE_DFL_ENV);
   if (status == SQLITE_OK)
     status = run(context, error);
+  (void)fesetenv(&host_mode);
   if (status != SQLITE_OK)
     return status;
   struct launch_record record = {NULL, clock_seconds() - start};

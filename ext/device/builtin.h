@@ -23,7 +23,7 @@ struct device_traits builtin_traits_locked(void);
 MUST_USE int queue_open_builtin(struct interrupt interrupt, struct queue **queue,
                                 struct error *error);
 
-/* Calls `run`, which counts and is timed as one launch. */
+/* Calls `run` in the default floating-point mode. It counts and is timed as one launch. */
 MUST_USE int queue_call(struct queue *queue, int (*run)(void *context, struct error *error),
                         void *context, struct error *error);
 

@@ -105,7 +105,7 @@ static int fetch(struct lowering *lowering, int values, int map) {
 static int origins(struct lowering *lowering, int depth) {
   int *known = lowering->vector->origins;
   int map = lowering->vector->map;
-  for (const struct vector *earlier = lowering->vector->before; earlier->depth > depth;
+  for (const struct vector *earlier = lowering->vector->before; earlier && earlier->depth > depth;
        earlier = earlier->before) {
     if (!known[earlier->depth - 1])
       known[earlier->depth - 1] = fetch(lowering, earlier->map, map);

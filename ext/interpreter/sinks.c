@@ -169,7 +169,7 @@ OPERATION(run_group_table) {
     count = claim_cells(machine, at, count);
   const union word *cells = table->hashed ? OUTPUT : INPUT(0);
   uint64_t *targets = sink->slots ? sink->slots : accumulators_of(machine, 0);
-  if (sink->tags)
+  if (sink->slots && sink->tags)
     accumulate_tagged(machine, at, cells, count);
   else if (!table->hashed && node_is(table->keys[0], 0))
     for (int word = 0; word < table->accumulator_count; word++)

@@ -17,11 +17,9 @@
 
 #pragma GCC diagnostic ignored "-Wunknown-pragmas"
 
-/* NOLINTBEGIN */
 #include "../../kernels/standalone/recode.cl"
 #define RECODE
 #include "../../kernels/standalone/recode.cl"
-/* NOLINTEND */
 
 #undef kernel
 

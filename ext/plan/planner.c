@@ -102,15 +102,14 @@ static const struct expr *find_extreme(struct block_plan *plan) {
   return extreme;
 }
 
-/* Over no rows SQLite shows a subquery's constant if it merges that subquery into the query. It can
- * do so with one on the right of a LEFT JOIN, which Sieve fetches as a table. */
+/* Over no rows, SQLite computes a subquery's column from NULLs if it has merged that subquery into
+ * the query, which it does with some that Sieve fetches as a table. */
 static void check_bare_without_rows(struct block_plan *plan) {
   const struct block *block = plan->block;
-  for (int i = 0; i < block->output_count && block->key_count == 0; i++) {
+  for (int i = 0; i < block->output_count && block->key_count == 0 && !block->inner; i++) {
     const struct relation *relation = block->outputs[i]->relation;
-    if (is_bare(plan->planner, block->outputs[i]) && relation->left && !relation->table &&
-        !relation->access)
-      DECLINE(plan->planner, "a bare column comes from a subquery on the right of a LEFT JOIN");
+    if (is_bare(plan->planner, block->outputs[i]) && !relation->table && !relation->access)
+      DECLINE(plan->planner, "a bare column comes from a subquery, and there is no GROUP BY");
   }
 }
 

@@ -1,7 +1,8 @@
 /* Brings a column that is on the device up to date after a write, without uploading it again. */
 
-/* With `share` 0 the work-items take turns, as suits a GPU; else each has so many in a row. */
-#define FOR_EACH(i, count, share)                                                                  \
+/* Sets `i`. With `share` 0 the work-items take turns, as suits a GPU; else each has so many in a
+ * row. */
+#define FOR_EACH(count, share)                                                                     \
   for (ulong i = (share) ? get_global_id(0) * (share) : get_global_id(0),                          \
              end = (share) ? min(i + (share), (count)) : (count),                                  \
              step = (share) ? 1 : get_global_size(0);                                              \
@@ -41,7 +42,7 @@ kernel void recode(global uchar *to, ulong to_row, ulong to_width, ulong to_base
                    global const uchar *from, ulong from_row, ulong from_width, ulong from_base,
                    ulong from_power, global const uchar *table, ulong multiplier, long divisor,
                    ulong low, ulong high, ulong count, ulong share) {
-  FOR_EACH(i, count, share) {
+  FOR_EACH(count, share) {
     ulong old = read_code(from, from_width, from_row + i), word = (old + from_base) * multiplier;
     if (divisor > 1)
       word = (long)word / divisor;
@@ -65,7 +66,7 @@ kernel void recode(global uchar *to, ulong to_row, ulong to_width, ulong to_base
 kernel void spread(global ulong *words, global const ulong *pairs, ulong pair_count, ulong count,
                    ulong share) {
   ulong next = 0;
-  FOR_EACH(i, count, share) {
+  FOR_EACH(count, share) {
     if (next < pair_count && pairs[2 * next] < i) {
       for (ulong above = pair_count; next < above;) {
         ulong middle = (next + above) / 2;

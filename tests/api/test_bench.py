@@ -111,7 +111,7 @@ def test_a_slow_peer_is_stopped_at_the_cap():
 def test_a_run_checks_answers_and_writes_figures_and_a_chart(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", f"{TOOLS}:{TOOLS}/python/src", prepend=":")
     options = "--scale 0.01 --queries q1.1,q2.1 --runs 1 --folder . --json f.json --chart c.svg"
-    command = [sys.executable, "-m", "benchmark", "ssb", "cold", "load", *options.split()]
+    command = [sys.executable, "-m", "benchmark", "ssb", "cold", "first", "load", *options.split()]
     subprocess.run(command, cwd=tmp_path, check=True)
     tables = json.loads((tmp_path / "f.json").read_text())["tables"]
     *queries, means = tables["SSB, scale 0.01"]
@@ -122,6 +122,8 @@ def test_a_run_checks_answers_and_writes_figures_and_a_chart(tmp_path, monkeypat
     assert means["sieve ms"] == pytest.approx(
         (queries[0]["sieve ms"] * queries[1]["sieve ms"]) ** 0.5
     )
+    *firsts, _ = tables["SSB, scale 0.01, from connecting to the last row"]
+    assert [query["answer"] for query in firsts] == ["= sqlite, duckdb"] * 2
     assert all(query["% of bandwidth"] > 0 for query in queries)
     assert "q2.1" in ElementTree.parse(tmp_path / "c.svg").getroot().itertext()
 

@@ -136,7 +136,9 @@ def test_a_long_join_can_be_interrupted(interpreting):
     with pytest.raises(db.OperationalError, match="interrupted"):
         db.execute(rewritten).fetchall()
     timer.join()
-    assert db.execute("SELECT c0 FROM sieve_query('SELECT max(id) FROM t')").fetchall() == [(300000,)]
+    assert db.execute("SELECT c0 FROM sieve_query('SELECT max(id) FROM t')").fetchall() == [
+        (300000,)
+    ]
 
 
 def test_the_regression_scripts_pass():

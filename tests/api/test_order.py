@@ -219,11 +219,14 @@ def test_a_join_that_is_held_across_a_write_orders_ties_like_a_new_one():
     assert db.execute(sql).fetchall() == db.execute(f"{sql} -- anew").fetchall()
 
 
-def test_a_bare_constant_of_a_left_joined_subquery_is_sqlites_over_no_rows():
+@pytest.mark.parametrize(
+    ("join", "computed"), [("LEFT JOIN", "6"), ("JOIN", "coalesce(s, 'none')")]
+)
+def test_a_bare_column_of_a_subquery_is_sqlites_over_no_rows(join, computed):
     db = sqlite_sieve.connect(":memory:")
     db.executescript(TIED)
-    sql = """SELECT max(b.n), b.six FROM t a LEFT JOIN (SELECT *, 6 AS six FROM t WHERE g = 1) b
-             ON a.n = b.n WHERE b.x + a.x"""
+    sql = f"""SELECT max(b.n), b.c FROM t a {join} (SELECT *, {computed} AS c FROM t WHERE g = 1) b
+              ON a.n = b.n WHERE b.x + a.x"""
     expected = sqlite3.Cursor(db).execute(sql).fetchall()
     assert [db.execute(sql).fetchall() for _ in range(20)] == [expected] * 20
     configure(db, "offload", "always")

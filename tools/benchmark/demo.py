@@ -51,7 +51,7 @@ def main() -> int:
     print(f"\nDevice: {device}")
     print(f"SQLite: {sqlite_time:7.1f} ms")
     print(f"Sieve:  {sieve_time:7.1f} ms, {sqlite_time / sieve_time:.0f} times as fast")
-    print(f"        {first_time:7.1f} ms the first time, to open the device, compile and upload")
+    print(f"        {first_time:7.1f} ms the first time, to start the device and load the columns")
     print("The rows agree." if rows == expected else f"The rows DIFFER. SQLite's: {expected}")
     return 0 if rows == expected else 1
 

@@ -35,10 +35,12 @@ print(json.dumps([[column[0] for column in cursor.description], rows, start, end
 
 def ask(engine: str, database: Path, sql: str) -> tuple[Answer, float, float]:
     """The answer, the seconds from connecting to its last row, and those from there to the end."""
-    command = [sys.executable, "-c", CONNECT[engine] + ASK, database, sql]
+    command = [sys.executable, "-c", CONNECT[engine] + ASK, str(database), sql]
     with tempfile.TemporaryDirectory() as empty:
         caches = dict.fromkeys(["SIEVE_CACHE_FOLDER", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"], empty)
-        printed = subprocess.run(command, env=os.environ | caches, check=True, stdout=subprocess.PIPE)
+        printed = subprocess.run(
+            command, env=os.environ | caches, check=True, stdout=subprocess.PIPE
+        )
         ended = time.monotonic()
     names, rows, start, end = json.loads(printed.stdout)
     return Answer(names, [tuple(row) for row in rows]), end - start, ended - end

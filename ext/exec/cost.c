@@ -16,9 +16,10 @@
 static const double OPENING = 0.25;
 static const double CPU_PROGRAM = 0.5;
 static const double GPU_PROGRAM = 0.12;
-static const double UPLOADED_VALUE = 4e-9;
-static const double BLOCK = 150e-6;     /* to plan, launch and read back */
-static const double CPU_VALUE = 0.8e-9; /* on one compute unit */
+static const double UPLOADED_VALUE = 4e-9; /* with room for text and for Parquet */
+static const double USUAL_UPLOAD = 0.25;   /* the share of that which numbers take */
+static const double BLOCK = 150e-6;        /* to plan, launch and read back */
+static const double CPU_VALUE = 0.8e-9;    /* on one compute unit */
 static const double INTERPRETED_VALUE = 1.2e-9;
 static const double GPU_VALUE = 0.005e-9;
 static const double CROSSING_ROW = 200e-9; /* from SQLite or to it */
@@ -30,6 +31,10 @@ static const double SLIGHT_SAVING = 0.02;
 /* A block is handed back after so many times SQLite's time and the price, and some seconds more. */
 static const double PATIENCE = 3;
 static const double PATIENCE_SECONDS = 0.2;
+
+/* A run with everything in place is slow if it takes so many times SQLite's time, and this more. */
+static const double SLOW = 2;
+static const double SLOW_SECONDS = 0.005;
 
 /* A failed attempt is repeated only after SQLite has worked so many times as long. */
 static const double DEBT_A_SECOND_WASTED = 10;
@@ -184,8 +189,9 @@ static enum way choose_way(const struct plan_request *request, const struct effo
                            bool runs) {
   struct device_traits builtin = builtin_traits(), device;
   bool open = read_device(&device);
-  struct way_costs costs = {seconds_to_upload(effort, true) + seconds_warm(effort, &builtin),
-                            seconds_to_upload(effort, false), open ? 0 : OPENING,
+  struct way_costs costs = {USUAL_UPLOAD * seconds_to_upload(effort, true) +
+                                seconds_warm(effort, &builtin),
+                            USUAL_UPLOAD * seconds_to_upload(effort, false), open ? 0 : OPENING,
                             device.is_gpu ? GPU_PROGRAM : CPU_PROGRAM};
   return way_choose(request->block->shape, costs, runs);
 }
@@ -260,6 +266,19 @@ void cost_note_declined(struct connection *connection, uint64_t shape,
         DEBT_A_SECOND_WASTED * (clock_seconds() - forecast->accepted);
 }
 
+/* One slow run may only have built dictionaries. */
+void cost_note_answered(struct connection *connection, uint64_t shape,
+                        const struct forecast *forecast) {
+  if (!forecast->accepted || forecast->price >= BLOCK)
+    return;
+  struct history *history = history_of(connection, shape);
+  double seconds = clock_seconds() - forecast->accepted;
+  bool slow = seconds > SLOW * forecast->sqlite + SLOW_SECONDS;
+  if (slow && history->slow_seconds > 0)
+    history->debt = DEBT_A_SECOND_WASTED * seconds;
+  history->slow_seconds = slow ? seconds : 0;
+}
+
 void cost_note_sqlite(struct connection *connection, uint64_t shape,
                       const struct forecast *forecast, double seconds, bool whole) {
   if (!(forecast->estimate > 0))
@@ -267,7 +286,8 @@ void cost_note_sqlite(struct connection *connection, uint64_t shape,
   struct history *history = history_of(connection, shape);
   seconds = whole ? seconds : fmax(seconds, forecast->sqlite);
   history->correction = seconds / forecast->estimate;
-  history->debt = fmax(history->debt - seconds, 0);
+  bool was_slower = history->slow_seconds > 0 && seconds > history->slow_seconds;
+  history->debt = was_slower ? 0 : fmax(history->debt - seconds, 0);
   if (forecast->lacks && seconds > forecast->device)
     *losses_for(forecast->lacks) += (long long)((seconds - forecast->device) * 1e6);
 }

@@ -4,8 +4,9 @@
  * that would not repay them alone is left to SQLite, and the time that this loses is noted. When
  * the losses reach the price, it is paid. So no run of queries takes much over twice the best.
  *
- * Two things check the estimates. SQLite's runs are timed, and a block that runs far longer on the
- * device than SQLite should need is handed back. */
+ * Runs on both sides are timed to check the estimates. A block that runs far longer on the
+ * device than SQLite should need is handed back, and one that is twice slower there goes to SQLite
+ * next time. */
 #ifndef SIEVE_EXEC_COST_H
 #define SIEVE_EXEC_COST_H
 
@@ -37,8 +38,10 @@ void cost_decide_compiling(const struct plan_request *request, const struct run 
 /* The clock's time at which a block that has given no row is handed back. INFINITY for never. */
 double cost_deadline(const struct forecast *forecast);
 
-/* These learn from an engine that declined, and then from the time that SQLite took: for the
- * `whole` block, or only for its first rows. */
+/* These learn from an engine that gave its first rows or declined, and then from the time that
+ * SQLite took: for the `whole` block, or only for its first rows. */
+void cost_note_answered(struct connection *connection, uint64_t shape,
+                        const struct forecast *forecast);
 void cost_note_declined(struct connection *connection, uint64_t shape,
                         const struct forecast *forecast);
 void cost_note_sqlite(struct connection *connection, uint64_t shape,

@@ -225,6 +225,7 @@ int engine_open(struct plan_request request, struct forecast *forecast,
   if (status == SIEVE_DECLINED || status == DEVICE_FULL)
     cost_note_declined(connection, request.block->shape, &(*cursor)->forecast);
   if (status == SQLITE_OK) {
+    cost_note_answered(connection, request.block->shape, &(*cursor)->forecast);
     counter_add(COUNTER_DEVICE_BLOCKS, 1);
     return status;
   }

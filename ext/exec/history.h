@@ -7,10 +7,11 @@
 #include "host/connection.h"
 
 struct history {
-  uint64_t shape;    /* the block's */
-  double correction; /* SQLite's last measured time, over the estimate of it */
-  double debt;       /* seconds that SQLite must spend on the block before kernels try it again */
-  bool careful;      /* a sum has been in doubt; see plan/group/sum.c */
+  uint64_t shape;      /* the block's */
+  double correction;   /* SQLite's last measured time, over the estimate of it */
+  double debt;         /* seconds that SQLite must spend on the block before kernels try it again */
+  double slow_seconds; /* what kernels took in the last run, if far more than SQLite should; or 0 */
+  bool careful;        /* a sum has been in doubt; see plan/group/sum.c */
 };
 
 /* Valid until the next call, which may give its place to another block. */

@@ -7,7 +7,7 @@
 
 /* A block that would take longer than this waits for a GPU: much of the wait passes while its
  * columns are read, and they need not be read twice. */
-static const double LONG_SECONDS = 0.5;
+static const double LONG_SECONDS = 1.5;
 
 /* More than any price of compiling. */
 static const long long HAS_MOVED = 1LL << 40;

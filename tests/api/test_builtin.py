@@ -55,7 +55,7 @@ print(way(), counter("kernel_launches") > 0, "libOpenCL" in open("/proc/self/map
 def test_a_repeated_query_moves_to_compiled_kernels_and_stays():
     script = """
 ways, end = [way()], time.monotonic() + 300
-while ways[-1] == "interpreted" and time.monotonic() < end:
+while ways[-1] != "compiled" and time.monotonic() < end:
     ways.append(way())
 print(ways[0], ways[-1], way(), way())"""
     assert in_new_process(script) == ["interpreted", "compiled", "compiled", "compiled"]

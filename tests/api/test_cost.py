@@ -156,3 +156,19 @@ def test_a_block_that_runs_far_too_long_is_handed_back_once(db):
         reasons += db.execute("SELECT group_concat(detail) FROM sieve_profile").fetchone()
     assert "handed back" in reasons[-2]
     assert "when it last tried this" in reasons[-1]
+
+
+def test_a_block_that_is_measured_slower_goes_back_to_sqlite(db):
+    """As above, but on so few rows that a run ends before it would be handed back."""
+    db.executescript("""
+      CREATE VIRTUAL TABLE t USING sieve(k INT, v INT);
+      WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000)
+      INSERT INTO t SELECT i % 20, i FROM n;
+      SELECT sieve_config('compile', 'never')""")
+    sql = "SELECT count(*) FROM t a WHERE EXISTS (SELECT 1 FROM t WHERE k = a.k AND v < 21 + a.k)"
+    (rewritten,) = db.execute("SELECT sieve_rewrite(?)", [sql]).fetchone()
+    reasons = []
+    while len(reasons) < 10 and not any("last tried" in reason for reason in reasons):
+        assert db.execute(rewritten).fetchall() == [(20000,)]
+        reasons += db.execute("SELECT group_concat(detail) FROM sieve_profile").fetchone()
+    assert "when it last tried this" in reasons[-1]

@@ -46,6 +46,25 @@ def ask(engine: str, database: Path, sql: str) -> tuple[Answer, float, float]:
     return Answer(names, [tuple(row) for row in rows]), end - start, ended - end
 
 
+def compare_processes(
+    bench: Bench, title: str, queries: dict[str, str], files: dict[str, Path]
+) -> None:
+    timings: dict[str, dict[str, Timing]] = {engine: {} for engine in files}
+    exits = {}
+    for name, sql in queries.items():
+        progress(f"new processes for {name}")
+        for engine, file in files.items():
+            runs = [ask(engine, file, sql) for _ in range(max(1, bench.options.runs))]
+            answers, seconds, afterwards = zip(*runs, strict=True)
+            timings[engine][name] = Timing(seconds[0], statistics.median(seconds), answers)
+            if engine == "sieve":
+                exits[name] = statistics.median(afterwards)
+    rows = bench.compare(queries, timings)
+    for row, seconds_to_exit in zip(rows, exits.values(), strict=False):
+        row["sieve exit ms"] = milliseconds(seconds_to_exit)
+    bench.report.table(f"{title}, from connecting to the last row", rows)
+
+
 def duckdb_file(bench: Bench, dataset: Ssb) -> Path:
     path = bench.folder / f"{dataset.label}.duckdb"
     path.unlink(missing_ok=True)
@@ -64,17 +83,4 @@ def run(bench: Bench) -> None:
         files["sqlite"] = bench.sqlite_file(dataset)
     if "duckdb" in bench.peers:
         files["duckdb"] = duckdb_file(bench, dataset)
-    timings: dict[str, dict[str, Timing]] = {engine: {} for engine in files}
-    exits = {}
-    for name, sql in queries.items():
-        progress(f"new processes for {name}")
-        for engine, file in files.items():
-            runs = [ask(engine, file, sql) for _ in range(max(1, bench.options.runs))]
-            answers, seconds, afterwards = zip(*runs, strict=True)
-            timings[engine][name] = Timing(seconds[0], statistics.median(seconds), answers)
-            if engine == "sieve":
-                exits[name] = statistics.median(afterwards)
-    rows = bench.compare(queries, timings)
-    for row, seconds_to_exit in zip(rows, exits.values(), strict=False):
-        row["sieve exit ms"] = milliseconds(seconds_to_exit)
-    bench.report.table(f"SSB, scale {bench.scale:g}, from connecting to the last row", rows)
+    compare_processes(bench, f"SSB, scale {bench.scale:g}", queries, files)

@@ -15,6 +15,7 @@ struct renderer {
   sqlite3_str *sql;
   const struct resolution *resolution; /* NULL for text that stands alone */
   const struct ast *declare_at;        /* the AST node before which the parameters are declared */
+  const struct ast *hidden_limit;      /* see limit_to_hide() */
   bool qualify;                        /* write each table's schema */
   int depth;
   int changes; /* counts the AST nodes that were not copied as they are */
@@ -119,7 +120,18 @@ static void render_table(struct renderer *renderer, const struct ast *ast) {
   render_from(renderer, ast, ast->name_end);
 }
 
+/* Where SQLite joins the rows of blocks, it may choose another plan for each LIMIT that it can
+ * read, and so order ties differently from one page to the next. */
+static const struct ast *limit_to_hide(const struct renderer *renderer,
+                                       const struct select *select) {
+  const struct ast *limit = ast_child(select->ast, AST_LIMIT);
+  bool is_sqlites = select->has_compiled && !is_compiled(renderer, select->cores[0]);
+  return limit && is_sqlites ? limit->children[limit->reversed] : NULL;
+}
+
 static void render_select(struct renderer *renderer, const struct ast *ast) {
+  if (renderer->resolution && ast->select && ast->select == renderer->resolution->select)
+    renderer->hidden_limit = limit_to_hide(renderer, ast->select);
   put(renderer, ast->implied ? "(" : "");
   render_from(renderer, ast, ast->start);
   /* Without a LIMIT, SQLite may turn EXISTS into the inner loop of a join. */
@@ -187,6 +199,7 @@ static void render(struct renderer *renderer, const struct ast *ast) {
     arena_text(renderer->arena, renderer->sql);
   if (ast == renderer->declare_at)
     declare_parameters(renderer, ast);
+  put(renderer, ast == renderer->hidden_limit ? " CASE WHEN 1 THEN " : "");
   if (ast->replacement && (!ast->replaced_in || is_compiled(renderer, ast->replaced_in))) {
     renderer->changes++;
     sqlite3_str_appendf(renderer->sql, ast->replaced_in ? "%s" : " %s ", ast->replacement);
@@ -195,6 +208,7 @@ static void render(struct renderer *renderer, const struct ast *ast) {
   }
   if (ast->addition && is_compiled(renderer, ast->replaced_in))
     put(renderer, ast->addition);
+  put(renderer, ast == renderer->hidden_limit ? " END " : "");
   renderer->depth--;
 }
 

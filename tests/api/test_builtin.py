@@ -81,7 +81,9 @@ def test_without_a_driver_it_is_the_chosen_device(tmp_path):
     script = """
 print(*db.execute("SELECT name FROM sieve_devices WHERE chosen").fetchone(), way())
 print(db.execute("SELECT sieve_pin('t', 'x')").fetchone()[0] > 0)"""
-    assert in_new_process(script, OCL_ICD_VENDORS=tmp_path) == ["builtin", "interpreted", "True"]
+    (tmp_path / "libOpenCL.so.1").touch()
+    folders = f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    assert in_new_process(script, LD_LIBRARY_PATH=folders) == ["builtin", "interpreted", "True"]
 
 
 def test_a_forked_child_interprets():

@@ -232,3 +232,21 @@ def test_a_bare_column_of_a_subquery_is_sqlites_over_no_rows(join, computed):
     configure(db, "offload", "always")
     with pytest.raises(sqlite3.OperationalError, match="bare column"):
         db.execute(sql).fetchall()
+
+
+def test_a_join_of_sqlites_over_a_block_orders_ties_alike_for_every_limit():
+    db = sqlite_sieve.connect(":memory:")
+    db.executescript("""
+        CREATE TABLE a(k TEXT COLLATE NOCASE, n INTEGER);
+        INSERT INTO a VALUES ('k', -2), ('K', -3);
+        CREATE TABLE b(id INTEGER, name TEXT);
+        INSERT INTO b VALUES (1, 'b');
+        CREATE VIRTUAL TABLE t USING sieve(k TEXT COLLATE NOCASE, kind TEXT, id INTEGER);
+        INSERT INTO t VALUES ('k', 'x', 1)""")
+    configure(db, "offload", "always")
+    sql = """SELECT n FROM (SELECT *, 1 AS one FROM t WHERE kind IS 'x') t, a JOIN b ON t.id = b.id
+             WHERE a.k = t.k ORDER BY name DESC"""
+    whole = db.execute(sql).fetchall()
+    assert sorted(whole) == [(-3,), (-2,)]
+    for limit in 1, 2, 3, 6, 1000:
+        assert db.execute(f"{sql} LIMIT {limit}").fetchall() == whole[:limit]

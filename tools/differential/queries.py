@@ -87,7 +87,9 @@ class SelectBuilder:
     def _with_bare_columns(self) -> Select:
         extreme = Output(self.scope.number(1), self.rng.choice(["min", "max"]))
         bare = [Output(self.scope.field().expr, bare=True) for _ in range(self.rng.randint(1, 2))]
-        return Select((*self._keys(self.rng.randint(0, 2)), extreme, *bare), ())
+        keys = self._keys(self.rng.randint(0, 2))
+        bare = [one for one in bare if all(str(one.expr) != str(key.expr) for key in keys)]
+        return Select((*keys, extreme, *bare), ())
 
     def _rows(self, width: int | None) -> Select:
         outputs = [Output(self._value()) for _ in range(width or self.rng.randint(1, 4))]
@@ -102,7 +104,12 @@ class SelectBuilder:
     def _with_order(self, select: Select, rate: float) -> Select:
         outputs = list(select.outputs)
         if self.rng.random() < rate:
-            sortable = [i for i, output in enumerate(outputs) if not output.bare]
+            # A min() or max() loses its collation, so each spelling of it sorts elsewhere.
+            sortable = [
+                i
+                for i, o in enumerate(outputs)
+                if not o.bare and not (o.function in ("min", "max") and o.expr.collated)
+            ]
             # SQLite itself can lose the NULL of a DISTINCT that it reads from a b-tree, if the
             # ORDER BY moves NULLs to the other end.
             directions = [d for d in DIRECTIONS if not (select.distinct and "NULLS" in d)]

@@ -142,7 +142,8 @@ class Trial:
                 yield self._against_forced(query, expected, forced, interpreted)
         if forced.text not in (None, query.sql):
             fallen = self._sieve.fallen_back(query, str(forced.text), terms)
-            if forced.decline:
+            # Without the reference's column names, sieve_query is asked for one column only.
+            if forced.decline or (expected.error and query.template.route == "sieve_query"):
                 yield self._wrong(query, expected, fallen)
             else:
                 yield self._against_forced(query, expected, forced, fallen)

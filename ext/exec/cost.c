@@ -5,7 +5,6 @@
 #include "exec/effort.h"
 #include "exec/history.h"
 #include "exec/resident.h"
-#include "front/row_order.h"
 #include "front/user_function.h"
 
 #include <math.h>
@@ -143,7 +142,7 @@ static bool only_lists(const struct block *block, const struct effort *effort) {
 /* SQLite orders such a join by the sizes that the tables have when it is prepared. Left alone, a
  * statement that is held across a write could therefore order its rows unlike a new one. */
 static bool order_follows_sizes(const struct block *block) {
-  for (int i = 0; i < block->relation_count && follows_row_order(block); i++)
+  for (int i = 0; i < block->relation_count && (!block->grouped || block->distinct); i++)
     if (block->relation_count > 1 && block->relations[i]->table && !block->relations[i]->access)
       return true;
   return false;

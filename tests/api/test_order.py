@@ -206,14 +206,15 @@ def test_distinct_keeps_a_null_that_is_moved_to_the_other_end(order):
     assert (None,) in expected
 
 
-def test_a_join_that_is_held_across_a_write_orders_ties_like_a_new_one():
+@pytest.mark.parametrize("form", ["SELECT {}", "SELECT DISTINCT 0 * a.n, {} ORDER BY 1"])
+def test_a_join_that_is_held_across_a_write_orders_ties_like_a_new_one(form):
     db = sqlite_sieve.connect(":memory:")
     fill = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO"
     db.executescript("""CREATE VIRTUAL TABLE a USING sieve(k INTEGER, n INTEGER);
                         CREATE VIRTUAL TABLE b USING sieve(k INTEGER, n INTEGER)""")
     db.execute(f"{fill} a SELECT i, i FROM n", [20])
     db.execute(f"{fill} b SELECT 201 - i, i FROM n", [200])
-    sql = "SELECT a.n, b.n FROM a JOIN b ON a.k = b.k"
+    sql = form.format("a.n, b.n FROM a JOIN b ON a.k = b.k")
     assert len(db.execute(sql).fetchall()) == 20
     db.execute(f"{fill} a SELECT 20 + i, i FROM n", [2000])
     assert db.execute(sql).fetchall() == db.execute(f"{sql} -- anew").fetchall()

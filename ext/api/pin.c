@@ -3,6 +3,7 @@
 #include "column/catalog.h"
 #include "device/builtin.h"
 #include "exec/resident.h"
+#include "exec/way.h"
 #include "host/options.h"
 #include "host/table_name.h"
 #include "register.h"
@@ -137,10 +138,9 @@ static int64_t pin(struct call *call) {
   arena_check(arena, find_named_table(connection, pinning.name, &pinning.schema, &pinning.name,
                                       arena->error));
   struct interrupt interrupt = connection_interrupt(connection);
-  enum builtin_use use = builtin_use();
-  bool interprets = connection->compile == COMPILE_NEVER && use != BUILTIN_NEVER;
+  bool interprets = way_allowed(connection, false, arena->error) == WAY_INTERPRETED;
   int status = interprets ? SIEVE_DECLINED : queue_open(interrupt, &pinning.queue, arena->error);
-  if (status == SIEVE_DECLINED && (interprets || use == BUILTIN_FREELY))
+  if (status == SIEVE_DECLINED && (interprets || builtin_use() == BUILTIN_FREELY))
     status = queue_open_builtin(interrupt, &pinning.queue, arena->error);
   arena_check(arena, status);
   arena_defer(arena, queue_close, pinning.queue);

@@ -1,7 +1,6 @@
 #include "base/counters.h"
 
 #include <stdatomic.h>
-#include <time.h>
 
 static _Atomic int64_t values[COUNTER_COUNT];
 
@@ -44,4 +43,13 @@ double clock_seconds(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+struct timespec clock_after(clockid_t clock, long nanoseconds) {
+  struct timespec time;
+  clock_gettime(clock, &time);
+  time.tv_nsec += nanoseconds;
+  time.tv_sec += time.tv_nsec / 1000000000;
+  time.tv_nsec %= 1000000000;
+  return time;
 }

@@ -3,6 +3,7 @@
 #define SIEVE_BASE_COUNTERS_H
 
 #include <stdint.h>
+#include <time.h>
 
 enum counter {
   COUNTER_DEVICE_BLOCKS, /* SELECT blocks answered by kernels */
@@ -32,5 +33,8 @@ const char *counter_name(enum counter counter);
 
 /* Seconds on a monotonic clock. */
 double clock_seconds(void);
+
+/* The time on `clock` so many nanoseconds from now, which must be less than a second. */
+struct timespec clock_after(clockid_t clock, long nanoseconds);
 
 #endif

@@ -1,5 +1,7 @@
 #include "base/parallel.h"
 
+#include "base/counters.h"
+
 #include <errno.h>
 #include <fenv.h>
 #include <sched.h>
@@ -111,11 +113,7 @@ static void *join_loop(void *argument) {
 }
 
 static bool joins_soon(pthread_t thread) {
-  struct timespec until;
-  clock_gettime(CLOCK_REALTIME, &until);
-  until.tv_nsec += WATCH_NANOSECONDS;
-  until.tv_sec += until.tv_nsec / 1000000000;
-  until.tv_nsec %= 1000000000;
+  struct timespec until = clock_after(CLOCK_REALTIME, WATCH_NANOSECONDS);
   return pthread_timedjoin_np(thread, NULL, &until) != ETIMEDOUT;
 }
 

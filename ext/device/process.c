@@ -1,5 +1,6 @@
 #include "device/process.h"
 
+#include "base/counters.h"
 #include "base/parallel.h"
 #include "device/exit.h"
 #include "device/signals.h"
@@ -52,11 +53,7 @@ int process_check(struct error *error) {
 }
 
 void wait_briefly(pthread_cond_t *condition, pthread_mutex_t *held) {
-  struct timespec until;
-  clock_gettime(CLOCK_MONOTONIC, &until);
-  until.tv_nsec += POLL_NANOSECONDS;
-  until.tv_sec += until.tv_nsec / 1000000000;
-  until.tv_nsec %= 1000000000;
+  struct timespec until = clock_after(CLOCK_MONOTONIC, POLL_NANOSECONDS);
   pthread_cond_clockwait(condition, held, CLOCK_MONOTONIC, &until);
 }
 

@@ -211,7 +211,7 @@ bool cost_decide(const struct plan_request *request, enum way *way, struct forec
   if (request->block->approximate)
     return true;
   bool builtin = *way == WAY_INTERPRETED;
-  struct device_traits device = builtin_traits();
+  struct device_traits device = builtin ? builtin_traits() : (struct device_traits){0};
   bool open = builtin || read_device(&device);
   /* The interpreter's time has paid for a move. */
   bool moves = *way == WAY_COMPILED_IF_READY;

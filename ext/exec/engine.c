@@ -32,15 +32,17 @@ struct engine_cursor {
   bool gave_up;
 };
 
-static int can_run(struct connection *connection, const struct block *block, bool needs_device,
+/* Sets the way that is allowed, unless `way` is NULL: then no device is needed. */
+static int can_run(struct connection *connection, const struct block *block, enum way *way,
                    struct error *error) {
   if (connection->offload == OFFLOAD_NEVER)
     return error_set(error, SIEVE_DECLINED, "offload is never");
-  if (needs_device && way_allowed(connection, block, error) == WAY_NONE)
+  bool calls_user = block_calls_user(connection, block);
+  if (way && (*way = way_allowed(connection, calls_user, error)) == WAY_NONE)
     return error->code = SIEVE_DECLINED;
   if (connection_require_utf8(connection, error) != SQLITE_OK)
     return error->code;
-  return block_calls_user(connection, block) ? SQLITE_OK : plan_consider(block, error);
+  return calls_user ? SQLITE_OK : plan_consider(block, error);
 }
 
 /* A subquery's sums may be the device's in one run of the block around it. So in every run it must
@@ -54,7 +56,8 @@ static bool is_inner_sum(const struct connection *connection, const struct block
 
 /* A process that has no device rewrites what one with a device would, so that their rows agree. */
 int engine_consider(struct connection *connection, const struct block *block, struct error *error) {
-  int status = can_run(connection, block, connection->offload != OFFLOAD_AUTO, error);
+  enum way way;
+  int status = can_run(connection, block, connection->offload != OFFLOAD_AUTO ? &way : NULL, error);
   source_tables_hold(connection);
   if (status == SQLITE_OK && !is_inner_sum(connection, block))
     status = cost_consider(connection, block, error);
@@ -82,9 +85,10 @@ static void open_queue(struct engine_cursor *cursor) {
 static void plan_and_generate(struct engine_cursor *cursor) {
   struct run *run = &cursor->run;
   struct arena *arena = run->arena;
-  arena_check(arena, can_run(run->connection, cursor->request.block, true, arena->error));
+  enum way allowed = WAY_NONE;
+  arena_check(arena, can_run(run->connection, cursor->request.block, &allowed, arena->error));
   if (cursor->way == WAY_NONE)
-    cursor->way = way_allowed(run->connection, cursor->request.block, arena->error);
+    cursor->way = allowed;
   bool settled = cost_decide(&cursor->request, &cursor->way, &cursor->forecast);
   bool calls_user = block_calls_user(run->connection, cursor->request.block);
   if (calls_user) {
@@ -139,7 +143,7 @@ static void cursor_initialize(struct engine_cursor *cursor, struct plan_request 
   cursor->request = request;
   cursor->request.arena = arena;
   cursor->request.device = NULL;
-  cursor->request.careful = history_of(connection, request.block->shape)->careful;
+  cursor->request.careful |= history_of(connection, request.block->shape)->careful;
   cursor->request.in_order = !request.block->approximate;
   cursor->deadline = INFINITY;
   cursor->run = (struct run){.connection = connection, .arena = arena};
@@ -178,8 +182,8 @@ static int attempt(struct engine_cursor *cursor, struct error *error) {
   if (status != SUMS_IN_DOUBT)
     return status;
   history_of(cursor->request.connection, cursor->request.block->shape)->careful = true;
-  cursor_reset(cursor, cursor->run.retries, cursor->moved);
   cursor->request.careful = true; /* even if there is no memory for histories */
+  cursor_reset(cursor, cursor->run.retries, cursor->moved);
   return run_either_way(cursor, start, error);
 }
 

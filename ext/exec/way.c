@@ -1,7 +1,6 @@
 #include "exec/way.h"
 
 #include "device/builtin.h"
-#include "front/user_function.h"
 
 #include <stdatomic.h>
 
@@ -19,10 +18,8 @@ static atomic_llong *spent_on(uint64_t shape) {
   return &spent[shape % COUNT_OF(spent)];
 }
 
-enum way way_allowed(struct connection *connection, const struct block *block,
-                     struct error *reason) {
+enum way way_allowed(struct connection *connection, bool calls_user, struct error *reason) {
   enum builtin_use use = builtin_use();
-  bool calls_user = block_calls_user(connection, block);
   if (connection->compile == COMPILE_NEVER && use != BUILTIN_NEVER && !calls_user)
     return WAY_INTERPRETED;
   bool may_interpret = use == BUILTIN_FREELY && !calls_user;

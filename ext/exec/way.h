@@ -18,9 +18,9 @@ enum way {
   WAY_COMPILED_IF_READY /* or else interpreted, while its programs compile */
 };
 
-/* What the settings and the process allow. With WAY_NONE, `reason` says why. */
-enum way way_allowed(struct connection *connection, const struct block *block,
-                     struct error *reason);
+/* What the settings and the process allow, for work that may call a user's code. With WAY_NONE,
+ * `reason` says why. */
+enum way way_allowed(struct connection *connection, bool calls_user, struct error *reason);
 
 /* Seconds that a block would take before its rows come. */
 struct way_costs {

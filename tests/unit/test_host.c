@@ -69,6 +69,15 @@ static char *describe_process(void) {
   return sqlite3_str_finish(text);
 }
 
+static void expect_query_leaves_process_alone(sqlite3 *db) {
+  char *before = describe_process();
+  expect_same_rows(db, ON_DEVICE, TOTALS("plain"));
+  char *after = describe_process();
+  ck_assert_str_eq(after, before);
+  sqlite3_free(before);
+  sqlite3_free(after);
+}
+
 START_TEST(signals_environment_locale_and_rounding_are_kept) {
   use_empty_driver_cache();
   sqlite3 *db = open_with_rows(":memory:");
@@ -76,12 +85,7 @@ START_TEST(signals_environment_locale_and_rounding_are_kept) {
             signal(SIGPIPE, SIG_IGN) != SIG_ERR);
   ck_assert_ptr_nonnull(setlocale(LC_ALL, "C.UTF-8"));
   ck_assert_int_eq(fesetround(FE_UPWARD), 0);
-  char *before = describe_process();
-  expect_same_rows(db, ON_DEVICE, TOTALS("plain"));
-  char *after = describe_process();
-  ck_assert_str_eq(after, before);
-  sqlite3_free(before);
-  sqlite3_free(after);
+  expect_query_leaves_process_alone(db);
   close_database(db);
 }
 END_TEST
@@ -98,12 +102,7 @@ START_TEST(signals_are_taken_back_from_any_driver) {
   *(_i ? &mock_opencl.on_build : &mock_opencl.on_start) = load_greedy_driver;
   sqlite3 *db = open_with_rows(":memory:");
   ck_assert(signal(SIGINT, on_signal) != SIG_ERR && signal(SIGPIPE, SIG_IGN) != SIG_ERR);
-  char *before = describe_process();
-  expect_same_rows(db, ON_DEVICE, TOTALS("plain"));
-  char *after = describe_process();
-  ck_assert_str_eq(after, before);
-  sqlite3_free(before);
-  sqlite3_free(after);
+  expect_query_leaves_process_alone(db);
   close_database(db);
 }
 END_TEST
@@ -112,12 +111,7 @@ START_TEST(a_library_that_the_host_loads_later_keeps_its_handlers) {
   sqlite3 *db = open_with_rows(":memory:");
   run_sql(db, "SELECT * FROM sieve_devices");
   load_greedy_driver();
-  char *before = describe_process();
-  expect_same_rows(db, ON_DEVICE, TOTALS("plain"));
-  char *after = describe_process();
-  ck_assert_str_eq(after, before);
-  sqlite3_free(before);
-  sqlite3_free(after);
+  expect_query_leaves_process_alone(db);
   close_database(db);
 }
 END_TEST

@@ -157,9 +157,27 @@ END_TEST
 
 static _Atomic bool stopping;
 
+/* A child inherits the locks of ASan's allocator as they are, and hangs if one was held. So under
+ * ASan a fork waits for the end of a query. Whoever holds `turn` gets `querying` next. */
+#ifdef __SANITIZE_ADDRESS__
+static const bool forks_between_queries = true;
+#else
+static const bool forks_between_queries = false;
+#endif
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER, querying = PTHREAD_MUTEX_INITIALIZER;
+
+static void take_turn(void) {
+  pthread_mutex_lock(&turn);
+  pthread_mutex_lock(&querying);
+  pthread_mutex_unlock(&turn);
+}
+
 static void *keep_querying(void *db) {
-  while (!stopping)
+  while (!stopping) {
+    take_turn();
     sqlite3_exec(db, ON_DEVICE, NULL, NULL, NULL);
+    pthread_mutex_unlock(&querying);
+  }
   return NULL;
 }
 
@@ -182,7 +200,11 @@ START_TEST(a_child_forked_amid_queries_answers) {
   pthread_t thread;
   ck_assert_int_eq(pthread_create(&thread, NULL, keep_querying, busy), 0);
   for (int i = 0; i < 30; i++) {
+    if (forks_between_queries)
+      take_turn();
     pid_t child = fork_outside_sqlite();
+    if (forks_between_queries)
+      pthread_mutex_unlock(&querying);
     if (child == 0) {
       answer_in_child(db);
       _exit(0);

@@ -66,20 +66,30 @@ static double seconds_warm(const struct effort *effort, const struct device_trai
                          : values * CPU_VALUE / fmax(device->compute_units, 1));
 }
 
-static double seconds_to_load(const struct effort *effort, bool builtin) {
-  double seconds = 0;
+/* The seconds that the columns would take to arrive, on the built-in device and on the other. */
+struct loading {
+  double builtin, device;
+};
+
+static double seconds_to_load(const struct effort_input *input, int column, bool builtin) {
+  struct amounts kept =
+      resident_amounts(input->source, input->relation->table_columns[column], builtin);
+  int64_t rows = kept.device.rows > kept.host.rows ? kept.device.rows : kept.host.rows;
+  return fmax(input->rows - (double)rows, 0) *
+         (input->source->slow_to_read ? SLOWLY_LOADED_VALUE : LOADED_VALUE);
+}
+
+static struct loading loading_of(const struct effort *effort) {
+  struct loading loading = {0};
   for (const struct effort_input *input = effort->inputs;
        input < effort->inputs + effort->input_count; input++)
     for (int column = 0; column < input->relation->column_count; column++) {
       if (!uses(input, column))
         continue;
-      struct amounts kept =
-          resident_amounts(input->source, input->relation->table_columns[column], builtin);
-      int64_t rows = kept.device.rows > kept.host.rows ? kept.device.rows : kept.host.rows;
-      seconds += fmax(input->rows - (double)rows, 0) *
-                 (input->source->slow_to_read ? SLOWLY_LOADED_VALUE : LOADED_VALUE);
+      loading.builtin += seconds_to_load(input, column, true);
+      loading.device += seconds_to_load(input, column, false);
     }
-  return seconds;
+  return loading;
 }
 
 static double seconds_to_catch_up(const struct effort *effort) {
@@ -159,8 +169,26 @@ static bool order_follows_sizes(const struct block *block) {
   return false;
 }
 
+/* A question about a block or a derivation that is asked outside any run. */
+struct inquiry {
+  struct plan_request request;
+  const struct derivation *derivation;
+  bool is_lookup;
+};
+
+static int inquire(struct inquiry *inquiry, void (*work)(void *inquiry), struct error *error) {
+  struct arena arena = {0};
+  inquiry->request.arena = &arena;
+  source_tables_hold(inquiry->request.connection);
+  int status = arena_run(&arena, work, inquiry, error);
+  arena_clear(&arena);
+  source_tables_release(inquiry->request.connection);
+  inquiry->request.arena = NULL;
+  return status;
+}
+
 static void consider(void *context) {
-  const struct plan_request *request = context;
+  const struct plan_request *request = &((struct inquiry *)context)->request;
   struct effort effort = effort_estimate(request, EFFORT_BEFORE_PARAMETERS);
   decline_slight(request->arena, &effort);
   if (only_lists(request->block, &effort))
@@ -169,29 +197,16 @@ static void consider(void *context) {
                                   : "most rows must go back to it anyway");
 }
 
-/* `work` is given the request, which may be the start of more. */
-static int weigh_alone(struct plan_request *request, void (*work)(void *request),
-                       struct error *error) {
-  struct arena arena = {0};
-  request->arena = &arena;
-  source_tables_hold(request->connection);
-  int status = arena_run(&arena, work, request, error);
-  arena_clear(&arena);
-  source_tables_release(request->connection);
-  request->arena = NULL;
-  return status;
-}
-
 int cost_consider(struct connection *connection, const struct block *block, struct error *error) {
   if (connection->offload != OFFLOAD_AUTO || block_calls_user(connection, block) ||
       order_follows_sizes(block))
     return SQLITE_OK;
-  return weigh_alone(&(struct plan_request){.connection = connection, .block = block}, consider,
-                     error);
+  return inquire(&(struct inquiry){.request = {.connection = connection, .block = block}}, consider,
+                 error);
 }
 
 static void consider_sort(void *context) {
-  const struct plan_request *request = context;
+  const struct plan_request *request = &((struct inquiry *)context)->request;
   const struct block *block = request->block;
   bool is_unknown =
       block->limit && plain_value(block->limit, request->parameters).type != SQLITE_INTEGER;
@@ -202,27 +217,21 @@ static void consider_sort(void *context) {
 
 int cost_consider_sort(struct connection *connection, const struct block *block,
                        struct error *error) {
-  return weigh_alone(&(struct plan_request){.connection = connection, .block = block},
-                     consider_sort, error);
+  return inquire(&(struct inquiry){.request = {.connection = connection, .block = block}},
+                 consider_sort, error);
 }
 
-struct lookup_test {
-  struct plan_request request;
-  const struct derivation *derivation;
-  bool is_lookup;
-};
-
 static void test_lookup(void *context) {
-  struct lookup_test *test = context;
+  struct inquiry *test = context;
   test->is_lookup = effort_of_derivation(&test->request, test->derivation, EFFORT_BEFORE_PARAMETERS)
                         .served_rows == 0;
 }
 
 bool cost_is_lookup(struct connection *connection, const struct derivation *derivation) {
-  struct lookup_test test = {{.connection = connection}, derivation, false};
+  struct inquiry test = {{.connection = connection}, derivation, false};
   struct error ignored;
   return connection->offload == OFFLOAD_AUTO &&
-         weigh_alone(&test.request, test_lookup, &ignored) == SQLITE_OK && test.is_lookup;
+         inquire(&test, test_lookup, &ignored) == SQLITE_OK && test.is_lookup;
 }
 
 static uint64_t table_key(const struct effort *effort, bool builtin) {
@@ -232,21 +241,20 @@ static uint64_t table_key(const struct effort *effort, bool builtin) {
 
 /* What the GPU would have saved on a table goes towards uploading it. */
 static void choose_venue(const struct plan_request *request, const struct effort *effort,
-                         struct way *way, bool runs) {
+                         struct loading loading, struct way *way, bool runs) {
   struct device_traits builtin = builtin_traits(), gpu;
   way->venue = VENUE_BUILTIN;
   if (!effort->largest || history_of(request->connection, request->block->shape)->shuns_gpu ||
       effort->served_rows < FEW_ROWS || !device_may_be_gpu())
     return;
-  double uploading = seconds_to_load(effort, false);
-  way->leaving_seconds = uploading + BLOCK;
+  way->leaving_seconds = loading.device + BLOCK;
   bool ready = !runs || way_gpu_is_ready(request->arena, false);
   if (!device_is_open(&gpu) || !gpu.is_gpu)
     return;
   struct account *account = account_of(table_key(effort, false));
   double saving = seconds_warm(effort, &builtin) - seconds_warm(effort, &gpu);
   double credit = !ready ? -GPU_INTERPRETER : saving > 0 ? account->seconds : 0;
-  if (saving + credit + seconds_to_load(effort, true) > uploading)
+  if (saving + credit + loading.builtin > loading.device)
     way->venue = VENUE_DEVICE;
   else if (runs && saving > 0)
     account_charge(account, saving);
@@ -278,8 +286,9 @@ void cost_decide(const struct plan_request *request, struct way *way, struct for
       (request->block->approximate && way->venue != VENUE_EITHER))
     return;
   struct effort effort = effort_estimate(request, EFFORT_QUICK);
+  struct loading loading = loading_of(&effort);
   if (way->venue == VENUE_EITHER)
-    choose_venue(request, &effort, way, forecast->runs);
+    choose_venue(request, &effort, loading, way, forecast->runs);
   if (request->block->approximate)
     return;
   struct device_traits device = builtin_traits();
@@ -287,13 +296,12 @@ void cost_decide(const struct plan_request *request, struct way *way, struct for
   forecast->waits = way->compile == COMPILE_ALWAYS || way->compile == COMPILE_MIDWAY;
   bool compiles =
       forecast->waits && !history_of(request->connection, request->block->shape)->has_run;
-  double price =
-      seconds_to_load(&effort, way->venue == VENUE_BUILTIN) + (starts || compiles) * STARTING;
-  forecast->price = price;
-  if (!forecast->waits && way->venue != VENUE_BUILTIN && price > 0)
-    price = fmin(price, seconds_to_load(&effort, true)); /* choose_venue() has paid the rest */
-  price += seconds_to_catch_up(&effort);
-  bool in_place = price < BLOCK && request->block->grouped && !reads_ordinary(&effort);
+  forecast->price = (way->venue == VENUE_BUILTIN ? loading.builtin : loading.device) +
+                    (starts || compiles) * STARTING;
+  /* What a GPU costs beyond the built-in device, choose_venue() has paid. */
+  double unpaid = (forecast->waits ? forecast->price : fmin(forecast->price, loading.builtin)) +
+                  seconds_to_catch_up(&effort);
+  bool in_place = unpaid < BLOCK && request->block->grouped && !reads_ordinary(&effort);
   if (!in_place && effort.served_rows >= FEW_ROWS)
     effort = effort_estimate(request, EFFORT_FULL);
   weigh(request, &effort, &device, forecast);
@@ -301,7 +309,7 @@ void cost_decide(const struct plan_request *request, struct way *way, struct for
     arena_fail(request->arena, SIEVE_DECLINED,
                "so few rows match that the device is not started" OVERRIDE);
   if (!in_place)
-    pay(request, &effort, price,
+    pay(request, &effort, unpaid,
         starts     ? "starting the device and uploading take"
         : compiles ? "compiling its kernels takes"
                    : "loading the columns takes",

@@ -116,8 +116,8 @@ static void gather(struct result *result) {
   for (int64_t row = 0; row < result->rows && plan->ambiguous_word >= 0; row++)
     if (rows[(size_t)row * row_words(result) + (size_t)plan->ambiguous_word])
       arena_fail(run->arena, SIEVE_DECLINED,
-                 "a group takes a value from one of several rows, and only SQLite knows "
-                 "which of them it meets first");
+                 "a sum overflows, or a group takes a value from one of several rows, and only "
+                 "SQLite knows which of them it meets first");
   if (!sort_word_rows((struct word_rows){rows, (size_t)result->rows, row_words(result),
                                          (size_t)plan->sort_words},
                       SIZE_MAX))

@@ -363,6 +363,9 @@ static void apply_hints(struct block_plan *plan) {
   const struct block *block = plan->block;
   if (block->having && block->whole)
     apply_having(plan);
+  /* SQLite may make groups in the order that is asked for, and stop before one that overflows. */
+  if (block->limit && block->order_count > 0)
+    sequence_note_ambiguous(plan->planner, plan->overflow);
   if (plan->last.rows_out <= FEW_ROWS)
     return;
   if (block->having && !block->whole && planner_attempt(plan->planner, apply_having, plan))

@@ -51,10 +51,10 @@ def configure(name, value):
 """
 
 
-def in_new_process(script, **variables):
+def in_new_process(script, launcher=(), **variables):
     """What it prints, as words."""
     variables = {"SIEVE_DEVICE": "auto", "PYTHONPATH": ROOT / "tools/python/src", **variables}
-    command = [sys.executable, "-c", PRELUDE + script]
+    command = [*launcher, sys.executable, "-c", PRELUDE + script]
     return subprocess.check_output(
         command, env=os.environ | variables, text=True, timeout=300
     ).split()
@@ -159,6 +159,18 @@ print(db.execute("SELECT sieve_pin('t', 'x')").fetchone()[0] > 0)"""
     (tmp_path / "libOpenCL.so.1").touch()
     folders = f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"
     assert in_new_process(script, LD_LIBRARY_PATH=folders) == ["builtin", "interpreted", "True"]
+
+
+def test_it_keeps_within_a_containers_quota():
+    limits = """mount -t tmpfs limits /sys/fs/cgroup && cd /sys/fs/cgroup &&
+        echo 50000 100000 > cpu.max && echo 900000000 > memory.max && exec "$@" """
+    launcher = ["unshare", "--map-root-user", "--mount", "sh", "-c", limits, "sh"]
+    if subprocess.run([*launcher, "true"], check=False).returncode != 0:
+        pytest.skip("this process may not make a mount namespace")
+    script = """
+print(way(), *db.execute("SELECT * FROM sieve_devices WHERE name = 'builtin'").fetchone()[5:7])
+print(len(os.listdir("/proc/self/task")))"""
+    assert in_new_process(script, launcher) == ["interpreted", "1", "900000000", "1"]
 
 
 def test_a_forked_child_interprets():

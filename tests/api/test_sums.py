@@ -196,6 +196,15 @@ def test_a_sum_overflows_only_if_its_total_does(db):
         plain(db, "SELECT sieve_sum(x) FROM t WHERE g = 1")
 
 
+def test_an_overflow_beyond_the_limit_is_not_met(db):
+    fill(db, [[2**63 - 1, 1], *[[1, 2]] * 20000])
+    sql = "SELECT g, sum(x) FROM t GROUP BY g ORDER BY g DESC LIMIT 1"
+    with pytest.raises(sqlite3.OperationalError, match="a sum overflows"):
+        db.execute(sql).fetchall()
+    configure(db, "offload", "auto")
+    assert db.execute(sql).fetchall() == plain(db, sql) == [(20000, 3)]
+
+
 def test_own_sums_read_text_as_sqlite_does(db):
     fill(db, [["12", 3], ["1.5", 1], ["7 up", 1], ["", None], [b"4", 2], [None]])
     sql = "SELECT sum(x), total(x), avg(x), sum(DISTINCT x) FROM t GROUP BY g"

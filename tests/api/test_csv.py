@@ -192,7 +192,7 @@ def test_blocks_never_cut_a_quoted_field(load, tmp_path, chunk_bytes):
         ("a,A,a_2\nx,y,z\n", {}, ("a TEXT, A_3 TEXT, a_2 TEXT", [("x", "y", "z")])),
         ("a,b\nTotal,1\n", {"skip_last": 0}, ("a TEXT, b INTEGER", [("Total", 1)])),
         ("a,b\nTotal,1\nTotal,2\n", {}, ("a TEXT, b INTEGER", [("Total", 1), ("Total", 2)])),
-        (",,v\na,b,c\n", {}, ("c0 TEXT, c1 TEXT, v TEXT", [("a", "b", "c")])),
+        (",,v\na,b,c\n", {"header": True}, ("c0 TEXT, c1 TEXT, v TEXT", [("a", "b", "c")])),
         (
             "#n,v\na,NA\nb,1\nc,2\n",
             {"null": "NA"},
@@ -206,7 +206,11 @@ def test_blocks_never_cut_a_quoted_field(load, tmp_path, chunk_bytes):
         ("a,b\n", {}, ("a, b", [])),
         ('a\n1\n\n""\n2\n', {}, ("a INTEGER", [(1,), (None,), (None,), (2,)])),
         ("a\r\nx\r\n\r\ny\r\n\r\n", {"chunk_bytes": 1}, ("a TEXT", [("x",), (None,), ("y",)])),
-        ("n,\nann,red\nbob,blue\n", {}, ("n TEXT, c1 TEXT", [("ann", "red"), ("bob", "blue")])),
+        (
+            "n,\nann,red\nbob,blue\n",
+            {"header": True},
+            ("n TEXT, c1 TEXT", [("ann", "red"), ("bob", "blue")]),
+        ),
         (
             "n,,\na,b,c\nd,e,f\n",
             {"header": True},
@@ -221,7 +225,9 @@ def test_blocks_never_cut_a_quoted_field(load, tmp_path, chunk_bytes):
         ("# Sales, March\nn,v\na,b\nc,d\n", {}, ("n TEXT, v TEXT", [("a", "b"), ("c", "d")])),
         ("n ,v \na,b\nc,d\n", {}, ("n TEXT, v TEXT", [("a", "b"), ("c", "d")])),
         ("# x,y\n1,2\n", {}, ("# x INTEGER, y INTEGER", [(1, 2)])),
-        ("n,v\n\na,b\nc,d\n", {}, ("n TEXT, v TEXT", [("a", "b"), ("c", "d")])),
+        ("n,v\n\na,\nc,1\n", {}, ("n TEXT, v INTEGER", [("a", None), ("c", 1)])),
+        ("n,v,\na,b,\nc,d,\n", {}, ("n TEXT, v TEXT", [("a", "b"), ("c", "d")])),
+        ("n,v\n\na,b\nc,d\n", {"header": True}, ("n TEXT, v TEXT", [("a", "b"), ("c", "d")])),
         ("x,y\n1,2\n# note\n3,4\n", {}, ("x INTEGER, y INTEGER", [(1, 2), (3, 4)])),
         ("x,y\n1,2\n#a, b\n3,4\n", {"comment": "#"}, ("x INTEGER, y INTEGER", [(1, 2), (3, 4)])),
         ("x,y\na,2\n# of b,4\n", {"comment": ""}, ("x TEXT, y INTEGER", [("a", 2), ("# of b", 4)])),
@@ -305,7 +311,7 @@ def test_shapes(load, content, options, table):
         (CLEAN + "TOTAL,,-18.75\n", {}, "line 5: .*looks like a total.*skip_last"),
         (CLEAN, {"skip_last": 4}, "would leave out all"),
         ("a;b,c\nx;y,z\n", {}, "both ',' and ';'.*option separator"),
-        ("Cities\na,b\nx,y\nz,w\n", {}, "line 2: .*skip"),
+        ("Cities\na,b\nx,y\nz,w\n", {}, "line 1: .*a title.*option skip"),
         ("a,b\n1,2\nnil,3\n", {"types": {"a": "INTEGER"}}, "line 3: .*'nil'.*option null"),
         ('a,b\n1,"' + "x\n" * (3 << 20), {"pass_bytes": 1000}, "line 2: .*longer than pass_bytes"),
         (",".join(f"c{i}" for i in range(2001)), {}, "2001 columns, and SQLite allows 2000"),
@@ -324,6 +330,43 @@ def test_refusals_name_the_place_and_the_cure(db, load, content, options, messag
         load(content, **options)
     assert db.execute("SELECT count(*) FROM sqlite_schema").fetchone() == (0,)
     assert not db.in_transaction
+
+
+WORDS = "first,last,city\nAnn,Lee,Rome\nBob,Ray,Oslo\n"
+
+
+@pytest.mark.parametrize(
+    ("above", "table"),
+    [
+        ("Name,,Place\n", WORDS),
+        (",Name,Place\n", WORDS),
+        ("Name,Name,Place\n", WORDS),
+        ('"Name","","Place"\n', '"first","last","city"\n"Ann","Lee","Rome"\n"Bob","Ray","Oslo"\n'),
+        ("Name,,Place\n", WORDS.replace("city\n", "\n\n")),
+        ("People,by city,\n", WORDS),
+        ("People,by city,today\n\n", WORDS),
+        ("name,\n", "first,city\nAnn,Rome\nBob,Oslo\n"),
+        ("name;\n", "first;city\nAnn;Rome\nBob;Oslo\n"),
+        ("name,\n", "first,city\n"),
+        ("Name,,Year\n", "first,last,2022\nAnn,Lee,1.5\n"),
+    ],
+)
+def test_a_row_above_the_names_is_not_taken_for_them(load, above, table):
+    with pytest.raises(sqlite3.Error, match=r"line 1: .*title.*two header rows.*option skip"):
+        load(above + table)
+    lines = filter(None, table.replace(";", ",").splitlines())
+    names, *rows = csv.reader(lines)
+    columns, loaded = load(above + table, skip=above.count("\n"))
+    assert columns.startswith(names[0])
+    assert [[str(value) for value in row] for row in loaded] == rows
+
+
+def test_an_export_with_repeated_or_empty_names_is_no_pair_of_headers(db, load, tmp_path):
+    for names in (("a", "a"), ("a", "")):
+        sql = "SELECT 'x' AS [{}], 'y' AS [{}] FROM (VALUES (1), (2))".format(*names)
+        db.execute("SELECT sieve_export(?, ?)", (sql, str(tmp_path / "out.csv")))
+        assert load((tmp_path / "out.csv").read_bytes())[1] == db.execute(sql).fetchall()
+        db.execute("DROP TABLE t")
 
 
 def test_tomorrows_file_loads_like_todays(load):

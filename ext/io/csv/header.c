@@ -136,7 +136,8 @@ static int pass_titles(const struct search *search) {
         break;
       needs_gap = true;
     }
-    needs_values |= !marked && is_full(sample, row);
+    needs_values |= !marked && (is_full(sample, row) ||
+                                !(has_values(search, i) || csv_is_remark(row->fields[0])));
     if (!spans_table(sample, next) || (needs_gap && !gap) || is_like_data(search, i + 1) ||
         (is_like_title(sample, row) && spans && next->filled < row->filled))
       continue;
@@ -147,6 +148,31 @@ static int pass_titles(const struct search *search) {
     }
   }
   return header;
+}
+
+static bool are_equal(struct csv_field a, struct csv_field b) {
+  return a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
+}
+
+/* Whether the next row fills a cell that this one leaves empty or repeats from its left, as a
+ * padded title or a heading over several columns does. */
+static bool leaves_names_open(const struct search *search, int index) {
+  const struct sample_row *row = &search->sample->rows[index], *next = row + 1;
+  for (int i = 0; i < row->count && i < next->count; i++) {
+    struct csv_field name = row->fields[i];
+    bool is_open = name.length == 0 || (i > 0 && are_equal(name, row->fields[i - 1]));
+    if (is_open && kind_at(search, index + 1, i) != FIELD_BLANK)
+      return true;
+  }
+  return false;
+}
+
+/* For a row above one that could be the header too. */
+static bool may_stand_above_header(const struct search *search, int index) {
+  const struct csv_sample *sample = search->sample;
+  bool stands_apart = is_like_title(sample, &sample->rows[index]) ||
+                      (sample->usual > 1 && follows_gap(sample, index + 1));
+  return leaves_names_open(search, index) || (stands_apart && !names_values(search, index, 0));
 }
 
 static struct csv_header in_doubt(int row, const char *doubt) {
@@ -161,12 +187,11 @@ struct csv_header csv_find_header(const struct csv_sample *sample,
     return options->header == 0 ? (struct csv_header){-1, .data = 0}
                                 : (struct csv_header){0, .data = 1};
   int names = options->skip < 0 ? pass_titles(&search) : 0, next = names + 1;
-  const struct sample_row *row = &sample->rows[names];
   if (options->header < 0 && is_like_data(&search, names) && !names_values(&search, names, 0))
     return in_doubt(names, "this row has numbers or dates where the columns' names should be; set "
                            "the option header to false if it is data and to true if it is not, or "
                            "the option skip if it is a title");
-  if (next + 1 >= sample->count || is_like_data(&search, next))
+  if (next >= sample->count || is_like_data(&search, next))
     return (struct csv_header){names, .data = next};
   if (options->units != UNITS_KEEP && names_values(&search, next, 2))
     return options->units == UNITS_DROP
@@ -174,9 +199,10 @@ struct csv_header csv_find_header(const struct csv_sample *sample,
                : in_doubt(next, "this row has words above numbers, as a second header or a row of "
                                 "units has; set the option skip if it has the names, or the option "
                                 "units to \"drop\" to leave it out or to \"keep\" if it is data");
-  if (options->header < 0 && options->skip < 0 && is_like_title(sample, row) &&
-      (row->filled > 1 || sample->reach - sample->first > 2) && !names_values(&search, names, 0))
-    return in_doubt(names, "this row may be the header or a title; set the option header to true "
-                           "if it is the header, or the option skip to the lines above that");
+  if (options->header < 0 && options->skip < 0 && may_stand_above_header(&search, names))
+    return in_doubt(names,
+                    "this row may be the header or a title, or the first of two header rows; "
+                    "set the option header to true if the data starts below it, or the "
+                    "option skip to the number of lines above the names");
   return (struct csv_header){names, .data = next};
 }

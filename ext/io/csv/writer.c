@@ -116,6 +116,9 @@ static void append_row(struct writer *writer, sqlite3_stmt *statement, bool name
     }
     if (i > 0)
       buffer_append_byte(&writer->text, writer->options->separator);
+    /* An empty or a repeated name would suggest a title, or the first of two header rows. */
+    const char *left = names && i > 0 ? sqlite3_column_name(statement, i - 1) : NULL;
+    writer->needs_exact |= names && (value.length == 0 || (left && text_is(value, left)));
     append_value(writer, &value, names);
   }
   if (writer->text.length == start)

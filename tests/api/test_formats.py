@@ -139,6 +139,75 @@ def read_back(db, frame, way):
 WAYS = pytest.mark.parametrize("way", ["frame", "import", "in place"])
 
 
+ODD_NAME = 'é "€" \\ \t 😀 ,:]}'
+
+
+@WAYS
+@pytest.mark.parametrize(
+    ("index", "names"),
+    [
+        (pd.RangeIndex(4), []),
+        (pd.Index([7, 1, 5, 2]), []),
+        (pd.RangeIndex(4, name="id"), ["id"]),
+        (pd.RangeIndex(10, -1, -3, name=ODD_NAME), [ODD_NAME]),
+        (pd.RangeIndex(2**62, 2**62 + 7, 2, name=5), ["5"]),
+        (pd.Index([7, 1, 5, 2], name=ODD_NAME), [ODD_NAME]),
+        (pd.Index([7, 1, 5, 2], name="__index_level_0__"), ["__index_level_0__"]),
+        (pd.Index(list("abcd")), ["index"]),
+        (pd.MultiIndex.from_product([["a", "b"], [1, 2]], names=["x", None]), ["x", "level_1"]),
+    ],
+)
+def test_an_index_is_the_same_through_parquet(db, way, index, names):
+    frame = FRAME.set_axis(index)
+    read_back(db, frame, way)
+    cursor = db.execute("SELECT * FROM t")
+    assert [column[0] for column in cursor.description] == ["k", "v", *names]
+    levels = [index.get_level_values(i) for i in range(len(names))]
+    assert cursor.fetchall() == list(zip(frame.k, frame.v, *levels, strict=True))
+
+
+@pytest.mark.parametrize("offload", ["auto", "always"])
+@pytest.mark.parametrize("step", [3, -3])
+def test_a_range_index_across_row_groups(db, offload, step):
+    index = pd.RangeIndex(-50, -50 + 5000 * step, step, name="id")
+    frame = pd.DataFrame({"v": [i % 7 for i in range(5000)]}, index)
+    frame.to_parquet("a.parquet", row_group_size=1500, write_page_index=True)
+    db.execute("CREATE TABLE plain(v, id)")
+    db.executemany("INSERT INTO plain VALUES (?, ?)", zip(frame.v, index, strict=True))
+    assert load(db, "a.parquet", chunk_bytes=4000) == db.execute("SELECT * FROM plain").fetchall()
+    db.execute("SELECT sieve_config('chunk_bytes', 4096), sieve_config('offload', ?)", (offload,))
+    db.execute("CREATE VIRTUAL TABLE p USING sieve_parquet('a.parquet')")
+    for test in ["1", f"id = {index[1499]}", f"id = {index[4000]}", f"id >= {index[3000]}"]:
+        sql = f"SELECT count(*), min(id), max(id), sum(id * v) FROM {{}} WHERE {test}"
+        (rewritten,) = db.execute("SELECT sieve_rewrite(?)", (sql.format("p"),)).fetchone()
+        assert db.execute(rewritten).fetchall() == db.execute(sql.format("plain")).fetchall()
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(4, name="v"), pd.Index([7, 1, 5, 3], name="v")])
+def test_an_index_with_a_columns_name_gets_a_suffix(db, index):
+    read_back(db, FRAME.set_axis(index), "import")
+    assert db.execute("SELECT v, v_3 FROM t").fetchall() == list(zip(FRAME.v, index, strict=True))
+
+
+def test_pandas_metadata_that_does_not_fit_is_ignored(db):
+    table = pa.Table.from_pandas(FRAME.rename_axis(ODD_NAME))
+    whole = table.schema.metadata[b"pandas"]
+    cut = [whole[:length] for length in range(whole.index(b'"step"') + 7)]
+    for text in [*cut, whole.replace(b'"stop": 4', b'"stop": 5'), b'{"index_columns": ["no", 1]}']:
+        pq.write_table(table.replace_schema_metadata({"pandas": text}), "a.parquet")
+        assert load(db, "a.parquet") == list(zip(FRAME.k, FRAME.v, strict=True))
+        db.execute("DROP TABLE t")
+
+
+@pytest.mark.parametrize("index", [[7, 1, 5, 2], list("abcd")])
+def test_a_table_in_place_keeps_the_made_up_name_that_it_has(db, index):
+    table = pa.Table.from_pandas(FRAME.set_axis(index))
+    pq.write_table(table.replace_schema_metadata(), "a.parquet")
+    db.execute("CREATE VIRTUAL TABLE p USING sieve_parquet('a.parquet')")
+    pq.write_table(table, "a.parquet")
+    assert [row[0] for row in db.execute("SELECT __index_level_0__ FROM p")] == index
+
+
 @WAYS
 def test_periods_read_as_pandas_prints_them(db, way):
     days = pd.Series(pd.to_datetime(["1969-11-30 01:02:03", None, "2024-03-25 00:00:00"]))

@@ -17,6 +17,7 @@ struct parquet_column {
   struct page_input *input;
   const struct parquet_node *field;
   int64_t row, rows;
+  int64_t first_row;       /* of the group, within the file */
   struct strand strands[]; /* a flat column uses only the leaf */
 };
 
@@ -27,7 +28,8 @@ struct parquet_column *parquet_column_open(struct page_input *input, int group, 
       calloc(1, sizeof *opened + (size_t)field->leaf_count * sizeof(struct strand));
   if (!opened)
     return NULL;
-  *opened = (struct parquet_column){input, field, .rows = file->groups[group].rows};
+  *opened = (struct parquet_column){input, field, .rows = file->groups[group].rows,
+                                    .first_row = file->groups[group].first_row};
   for (int i = 0; i < field->leaf_count; i++)
     leaf_open(&opened->strands[i].leaf, input, file->leaves[field->first_leaf + i], group);
   return opened;
@@ -192,6 +194,16 @@ static int read_nested(struct parquet_column *column, uint32_t rows, struct leaf
   return SQLITE_OK;
 }
 
+static int read_range(struct parquet_column *column, uint32_t rows, struct chunk *chunk,
+                      struct error *error) {
+  *chunk = (struct chunk){CHUNK_INTEGER, rows, .integers = malloc(rows * sizeof *chunk->integers)};
+  if (!chunk->integers)
+    return error_no_memory(error);
+  for (uint32_t i = 0; i < rows; i++)
+    chunk->integers[i] = parquet_range_value(column->field, column->first_row + column->row++);
+  return SQLITE_OK;
+}
+
 static double undecoded_seconds(const struct read_costs *costs) {
   return costs->read_seconds + costs->decompress_seconds;
 }
@@ -199,6 +211,8 @@ static double undecoded_seconds(const struct read_costs *costs) {
 int parquet_column_read(struct parquet_column *column, uint32_t rows, size_t room,
                         struct chunk *chunk, struct error *error) {
   const struct parquet_node *field = column->field;
+  if (field->range_step != 0)
+    return read_range(column, rows, chunk, error);
   struct read_costs *costs = &column->input->costs;
   double start = clock_seconds() - undecoded_seconds(costs);
   struct leaf_output output = {.largest_dictionary = suits_codes(field) ? rows : 0, .room = room};
@@ -224,6 +238,8 @@ int parquet_column_read_dictionary(struct parquet_column *column, struct chunk *
 
 int parquet_column_skip(struct parquet_column *column, int64_t rows, struct error *error) {
   column->row += rows;
+  if (column->field->range_step != 0)
+    return SQLITE_OK;
   if (parquet_is_flat(column->field))
     return leaf_skip(&column->strands->leaf, rows, error);
   struct buffer json = {0};

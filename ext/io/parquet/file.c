@@ -77,13 +77,14 @@ static uint32_t footer_length(const struct opening *opening) {
 
 static void check_groups(struct parquet_file *file) {
   for (int i = 0; i < file->group_count; i++) {
-    const struct parquet_group *group = &file->groups[i];
+    struct parquet_group *group = &file->groups[i];
     if (group->rows < 0 || (group->rows > 0 && group->extent_count != file->leaf_count))
       arena_fail(&file->arena, SQLITE_ERROR, "row group %d is corrupt: it does not fit the schema",
                  i);
     if (group->rows > PARQUET_ROW_LIMIT - file->rows)
       arena_fail(&file->arena, SQLITE_TOOBIG, "row group %d passes the limit of %" PRId64 " rows",
                  i, PARQUET_ROW_LIMIT);
+    group->first_row = file->rows;
     file->rows += group->rows;
     for (int leaf = 0; leaf < file->leaf_count && group->rows > 0; leaf++) {
       int64_t entries = group->extents[leaf].entries;
@@ -114,6 +115,7 @@ static void read_footer(void *context) {
   parquet_footer_parse(file, footer, length);
   parquet_schema_build(file);
   check_groups(file);
+  parquet_columns_build(file);
 }
 
 int parquet_file_open(const char *path, struct parquet_file **file, struct error *error) {

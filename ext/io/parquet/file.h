@@ -49,6 +49,9 @@ struct parquet_node {
   int first_leaf, leaf_count;
   int definition_level,
       repetition_level; /* of an entry in which this node is present, or repeats */
+
+  /* Unless the step is 0, this is a range of pandas.h: a leaf outside the tree, without pages. */
+  int64_t range_start, range_step;
 };
 
 struct parquet_range {
@@ -74,8 +77,8 @@ struct parquet_extent {
 };
 
 struct parquet_group {
-  int64_t rows;
-  struct parquet_extent *extents; /* one a leaf */
+  int64_t first_row, rows;
+  struct parquet_extent *extents; /* one a leaf, with room for a range's */
   int extent_count;
 };
 
@@ -85,8 +88,8 @@ struct parquet_file {
   const char *path;
   struct file_stamp stamp;
   int64_t footer_start;
-  const char *writer;        /* "" if not known */
-  struct value arrow_schema; /* empty if there is none */
+  const char *writer;                /* "" if not known */
+  struct value arrow_schema, pandas; /* each empty if there is none */
   struct parquet_node *nodes;
   int node_count;
   const struct parquet_node **leaves;
@@ -95,7 +98,8 @@ struct parquet_file {
   int ordered_count;
   const struct parquet_node **fields; /* the root's children... */
   struct column_type *columns;        /* ...and how they look to SQL */
-  int column_count;
+  int field_count;
+  int column_count; /* the fields after so many are left out of new tables */
   struct parquet_group *groups;
   int group_count;
   int64_t rows;
@@ -126,6 +130,13 @@ static inline bool parquet_is_flat(const struct parquet_node *field) {
   return field->shape == SHAPE_VALUE && field->repetition_level == 0;
 }
 
+static inline int64_t parquet_range_value(const struct parquet_node *leaf, int64_t row) {
+  return (int64_t)((uint64_t)leaf->range_start + (uint64_t)leaf->range_step * (uint64_t)row);
+}
+
+/* The number of the field that has this name in the footer, whatever SQL calls it; or -1. */
+int parquet_field_stored_as(const struct parquet_file *file, const char *name);
+
 static inline bool parquet_uses_dictionary(int64_t encoding) {
   return encoding == PARQUET_PLAIN_DICTIONARY || encoding == PARQUET_RLE_DICTIONARY;
 }
@@ -134,5 +145,6 @@ static inline bool parquet_uses_dictionary(int64_t encoding) {
  * file. */
 void parquet_footer_parse(struct parquet_file *file, const unsigned char *bytes, size_t length);
 void parquet_schema_build(struct parquet_file *file);
+void parquet_columns_build(struct parquet_file *file);
 
 #endif

@@ -192,7 +192,7 @@ static void read_group(struct arena *arena, struct thrift_reader *in, struct thr
       in->failed |= group->extent_count > PARQUET_NODE_LIMIT;
       if (in->failed)
         return;
-      group->extents = arena_array(arena, (size_t)group->extent_count, sizeof *group->extents);
+      group->extents = arena_array(arena, (size_t)group->extent_count + 1, sizeof *group->extents);
       for (int i = 0; i < group->extent_count; i++)
         read_extent(in, element, &group->extents[i]);
     } else if (field.id == 3) {
@@ -236,6 +236,8 @@ static void read_metadata(struct parquet_file *file, struct thrift_reader *in,
     }
     if (text_is(pair[1], "ARROW:schema"))
       file->arrow_schema = pair[2];
+    else if (text_is(pair[1], "pandas"))
+      file->pandas = pair[2];
   }
 }
 

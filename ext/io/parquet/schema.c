@@ -3,6 +3,7 @@
 
 #include "column/value_set.h"
 #include "io/parquet/arrow_schema.h"
+#include "io/parquet/pandas.h"
 
 #include <string.h>
 
@@ -192,20 +193,37 @@ static bool claim_name(struct arena *arena, struct value_set *names, const char 
   return number == known;
 }
 
+/* Leaves room for a range. */
+static void list_fields(struct parquet_file *file) {
+  struct arena *arena = &file->arena;
+  size_t room = (size_t)file->nodes->child_count + 1;
+  file->fields = (const struct parquet_node **)arena_array(arena, room, sizeof *file->fields);
+  file->columns = arena_array(arena, room, sizeof *file->columns);
+  for (const struct parquet_node *field = file->nodes + 1; field; field = field->sibling) {
+    file->columns[file->field_count].name = field->name;
+    file->fields[file->field_count++] = field;
+  }
+  file->column_count = file->field_count;
+}
+
+int parquet_field_stored_as(const struct parquet_file *file, const char *name) {
+  for (int i = 0; i < file->field_count; i++)
+    if (strcmp(file->fields[i]->name, name) == 0)
+      return i;
+  return -1;
+}
+
 /* A name that repeats an earlier one gets its column's number, from 1, as a suffix. */
-static void build_columns(struct parquet_file *file) {
+void parquet_columns_build(struct parquet_file *file) {
   struct arena *arena = &file->arena;
   struct value_set *names = ARENA_NEW(arena, struct value_set);
   arena_defer(arena, free_names, names);
-  size_t count = (size_t)file->nodes->child_count;
-  file->fields = (const struct parquet_node **)arena_array(arena, count, sizeof *file->fields);
-  file->columns = arena_array(arena, count, sizeof *file->columns);
-  for (const struct parquet_node *field = file->nodes + 1; field; field = field->sibling) {
-    int column = file->column_count++;
-    const char *name = field->name, *declared = declared_type(field);
+  list_fields(file);
+  parquet_apply_pandas_index(file);
+  for (int column = 0; column < file->field_count; column++) {
+    const char *name = file->columns[column].name, *declared = declared_type(file->fields[column]);
     while (!claim_name(arena, names, name))
       name = arena_printf(arena, "%s_%d", name, column + 1);
-    file->fields[column] = field;
     file->columns[column] = (struct column_type){name, declared, NULL, affinity_of_type(declared)};
   }
   value_set_free(names);
@@ -220,5 +238,4 @@ void parquet_schema_build(struct parquet_file *file) {
   if (end != file->nodes + file->node_count)
     refuse(file, end, "it belongs to no group");
   parquet_apply_arrow_schema(file, file->arrow_schema);
-  build_columns(file);
 }

@@ -271,6 +271,8 @@ static const struct binding *bind_file(struct arena *arena, const struct opening
   for (int i = 0; i < table->column_count; i++) {
     const struct column_type *column = &table->columns[i];
     int stored = column_named(file->columns, file->column_count, column->name, i);
+    if (stored < 0) /* the table may know a frame's index by its made-up name */
+      stored = parquet_field_stored_as(file, column->name);
     int key = column_named(hive->columns, hive->count, column->name, 0);
     bindings[i] = (struct binding){stored, value_null(), AFFINITY_NONE};
     if (stored >= 0)

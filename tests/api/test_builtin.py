@@ -168,9 +168,9 @@ def test_it_keeps_within_a_containers_quota():
     if subprocess.run([*launcher, "true"], check=False).returncode != 0:
         pytest.skip("this process may not make a mount namespace")
     script = """
-print(way(), *db.execute("SELECT * FROM sieve_devices WHERE name = 'builtin'").fetchone()[5:7])
-print(len(os.listdir("/proc/self/task")))"""
-    assert in_new_process(script, launcher) == ["interpreted", "1", "900000000", "1"]
+print(way(), len(os.listdir("/proc/self/task")))
+print(*db.execute("SELECT * FROM sieve_devices WHERE name = 'builtin'").fetchone()[5:7])"""
+    assert in_new_process(script, launcher) == ["interpreted", "1", "1", "900000000"]
 
 
 def test_a_forked_child_interprets():

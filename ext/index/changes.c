@@ -92,7 +92,7 @@ static bool compare_logs(struct index_work *work) {
     return false;
   const int64_t *rowids = rowids_of(&work->log.rowids), *versions = rowids_of(&work->log.versions);
   for (size_t i = 0, at = 0; i < count_of(&work->log.rowids); i++)
-    if (rowids[i] == INDEX_WATCH_ROWID || !is_listed(&kept->log.rowids, &at, rowids[i]) ||
+    if (!is_listed(&kept->log.rowids, &at, rowids[i]) ||
         rowids_of(&kept->log.versions)[at] != versions[i])
       append_integer(work, &work->outdated, rowids[i]);
   size_t room = (size_t)sqlite3_limit(work->index->connection->db, SQLITE_LIMIT_SQL_LENGTH, -1) / 2;

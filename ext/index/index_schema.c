@@ -200,16 +200,14 @@ static const char *guard_definition(const struct indexed_table *table) {
 static void define_objects(struct indexed_table *table, const char *definitions[OBJECT_COUNT]) {
   const char *own = table->index->definition;
   index_triggers(table, definitions);
-  definitions[OBJECT_LOG] =
-      "(id INTEGER PRIMARY KEY, watch INTEGER DEFAULT 0, version INTEGER DEFAULT 1)";
+  definitions[OBJECT_LOG] = "(id INTEGER PRIMARY KEY, version INTEGER DEFAULT 1)";
   definitions[OBJECT_STAMP] =
       arena_printf(table->arena, "(" INDEX_TOP " INTEGER, epoch INTEGER, doubted INTEGER%s)",
                    own ? arena_printf(table->arena, ", definition TEXT DEFAULT %Q", own) : "");
   definitions[OBJECT_GUARD] = guard_definition(table);
 }
 
-/* Adds where the object lies to the hash. An older Sieve gave some tables no BEFORE INSERT trigger.
- */
+/* Adds where the object lies to the hash. Without a definition, there must be no such object. */
 static enum index_fit object_fit(const struct indexed_table *table, int object,
                                  const char *definition, struct hash *hash) {
   const char *name =
@@ -218,9 +216,10 @@ static enum index_fit object_fit(const struct indexed_table *table, int object,
       arena_printf(table->arena, "CREATE %s \"%w\" %s", objects[object].type, name, definition);
   sqlite3_stmt *row =
       ask(table, "SELECT sql, rowid, tbl_name FROM \"%w\".sqlite_master WHERE name = %Q", name);
-  bool fits = false, is_in_place = false;
+  bool fits = false, exists = false, is_in_place = false;
   while (next_row(table, row)) {
     const char *owner = object == OBJECT_LOG || object == OBJECT_STAMP ? name : table->name;
+    exists = true;
     is_in_place |= sqlite3_stricmp(text_column(table->arena, row, 2), owner) == 0;
     if (strcmp(text_column(table->arena, row, 0), sql) != 0)
       continue;
@@ -228,7 +227,8 @@ static enum index_fit object_fit(const struct indexed_table *table, int object,
     *hash = hash_extend(*hash, &(int64_t){sqlite3_column_int64(row, 1)}, sizeof(int64_t));
     fits = true;
   }
-  if (fits && !(object == TRIGGER_INSERT && index_trigger_is_preceded(table)))
+  if (definition ? fits && !(object == TRIGGER_INSERT && index_trigger_is_preceded(table))
+                 : !exists)
     return FIT_TIGHT;
   return is_in_place || object == TRIGGER_REPLACE ? FIT_LOOSE : FIT_NONE;
 }
@@ -297,6 +297,8 @@ void index_objects_create(struct indexed_table *table, bool mend) {
       continue;
     if (mend)
       drop_object(table->connection, table->arena, index, object);
+    if (!definitions[object])
+      continue;
     execute_in_arena(table->connection, table->arena,
                      arena_printf(table->arena, "CREATE %s \"%w\".\"%w_%s\" %s",
                                   objects[object].type, index->schema, index->name,

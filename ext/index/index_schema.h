@@ -11,8 +11,6 @@
 #define INDEX_LOG "sievelog"
 #define INDEX_STAMP "sievestamp"
 #define INDEX_TOP "unused" /* the stamp's column, named by the format: the copy's highest rowid */
-#define INDEX_WATCH_ROWID                                                                          \
-  (-1) /* what a BEFORE trigger sees of an automatic rowid; see triggers.c */
 
 struct index_arguments {
   const char *schema, *name, *table;
@@ -70,8 +68,8 @@ enum index_trigger {
   TRIGGER_COUNT
 };
 
-/* What follows each trigger's name in its CREATE statement. Declines a key that they cannot watch.
- */
+/* What follows each trigger's name in its CREATE statement, or NULL if the table needs none.
+ * Declines a key that they cannot watch. */
 void index_triggers(struct indexed_table *table, const char *definitions[TRIGGER_COUNT]);
 
 /* Whether a trigger of the application's runs before the one for inserts, and so may skip it. */

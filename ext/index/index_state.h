@@ -38,7 +38,7 @@ struct stamp {
   int64_t value; /* see index_objects_fit(); 0 if the copy has yet to be compared */
   int64_t top;   /* the copy's highest rowid */
   int64_t epoch; /* drawn anew whenever entries leave the log */
-  bool doubted;  /* some writer may have had a TEMP trigger that skipped the index's */
+  bool doubted;  /* some writer has had a TEMP trigger that can skip the index's */
 };
 
 /* What comparing the copy with the table showed. It says nothing of the rows that were in the log,
@@ -187,9 +187,6 @@ void index_read_stamp(struct index_work *work);
 
 /* How well the log, the triggers and the guard fit the table. */
 enum index_fit index_schema_fit(struct index_work *work);
-
-/* For a tight fit: doubts work->stamp if an insert began and never reached its AFTER trigger. */
-void index_read_watch(struct index_work *work);
 
 /* Whether a write may have got past the log since the last comparison. */
 bool index_is_in_doubt(const struct index_work *work);

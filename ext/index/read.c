@@ -16,7 +16,7 @@ static const char *describe(struct index_work *work) {
   const char *title = index_title(index);
   struct arena *arena = &work->arena;
   const struct buffer *logged = &work->log.rowids;
-  int64_t changed = (int64_t)count_of(logged) - is_listed(logged, &(size_t){0}, INDEX_WATCH_ROWID);
+  int64_t changed = (int64_t)count_of(logged) - is_listed(logged, &(size_t){0}, -1);
   if (work->current->rows - work->copy->rows > changed)
     changed = work->current->rows - work->copy->rows;
   const char *note = arena_printf(arena, "through the index %s", index->table.name);
@@ -102,7 +102,6 @@ static void make_source(struct index_work *work) {
                has_other_columns ? "the columns of %s have changed"
                                  : "its triggers or its columns no longer fit %s",
                work->table->name);
-  index_read_watch(work);
   bool in_doubt = index_is_in_doubt(work);
   if (in_doubt && !comparing_pays(index))
     arena_fail(arena, SIEVE_DECLINED, "writes may have got past its triggers");

@@ -6,13 +6,8 @@
  * statement. It counts a row's changes, so that readers need not read the row again until the next.
  *
  * Inserts differ. For a BEFORE trigger SQLite evaluates the rowid's expression a second time, so
- * only an AFTER trigger knows the rowid. Every other value, and an UPDATE's rowid, is evaluated
- * once. A TEMP trigger can skip that AFTER trigger, so the BEFORE trigger logs its guess. As the
- * guess may be wrong, it also raises a watch, which the AFTER trigger lowers. The watch is 0 at
- * rest, 1 during an insert, and 2 for good if another began meanwhile. Appends write neither.
- *
- * The guess for an automatic rowid is -1. So the first insert after a fold logs that rowid, readers
- * take it as changed at every commit, and its entry holds the watch.
+ * only an AFTER trigger knows the rowid, and that one must be the first to run. Every other value,
+ * and an UPDATE's rowid, is evaluated once.
  *
  * An index is trusted only while its triggers read exactly as written here, so this text is part of
  * the stored format. */
@@ -159,9 +154,8 @@ static const char *while_key_exists(const struct key *key, const char *row) {
   return arena_text(key->table->arena, sql);
 }
 
-/* A query for the row that shares the key with `new`. A partial index's condition is repeated so
- * that SQLite can use that index. */
-static const char *find_key(struct key key) {
+/* A partial index's condition is repeated so that SQLite can use that index. */
+static const char *log_key(struct key key) {
   enum {
     COLUMN = 1,
     NAME,
@@ -196,16 +190,11 @@ static const char *find_key(struct key key) {
     sqlite3_str_appendf(sql, " AND (%s )", read_excerpt(&key).text);
   table->has_compound_key |= key.column_count > 1;
   const char *rows = rows_where(table, arena_text(arena, sql));
-  return may_go ? while_key_exists(&key, rows) : rows;
+  return log_rows(table, may_go ? while_key_exists(&key, rows) : rows);
 }
 
-/* The rows that `new` may replace through a unique key. Both are empty if there is no such key. */
-struct conflicts {
-  const char *log;    /* statements that log them */
-  const char *absent; /* terms, each after an AND, that hold if there are none */
-};
-
-static struct conflicts find_conflicts(struct indexed_table *table) {
+/* Statements that log the rows which `new` may replace. */
+static const char *log_conflicts(struct indexed_table *table) {
   struct arena *arena = table->arena;
   const char *schema = table->index->schema;
   sqlite3_stmt *row = prepare_in_arena(
@@ -215,12 +204,10 @@ static struct conflicts find_conflicts(struct indexed_table *table) {
                    "AND name = list.name) FROM pragma_index_list(%Q, %Q) AS list "
                    "WHERE list.\"unique\" ORDER BY 1",
                    schema, table->name, schema));
-  sqlite3_str *sql = arena_builder(arena), *absent = arena_builder(arena);
+  sqlite3_str *sql = arena_builder(arena);
   while (step_in_arena(table->connection, arena, row)) {
     struct key key = {table, copy_column(arena, row, 0), .rest = copy_column(arena, row, 1)};
-    const char *rows = find_key(key);
-    sqlite3_str_appendall(sql, log_rows(table, rows));
-    sqlite3_str_appendf(absent, "\n    AND NOT EXISTS (%s)", rows);
+    sqlite3_str_appendall(sql, log_key(key));
   }
   for (int i = 0; i < table->column_count; i++) {
     if (!table->columns[i].null_is_unknown)
@@ -228,7 +215,7 @@ static struct conflicts find_conflicts(struct indexed_table *table) {
     const char *is_null = arena_printf(arena, "new.\"%w\" IS NULL", table->columns[i].type.name);
     sqlite3_str_appendall(sql, log_rows(table, rows_where(table, is_null)));
   }
-  return (struct conflicts){arena_text(arena, sql), arena_text(arena, absent)};
+  return arena_text(arena, sql);
 }
 
 /* UPDATE OF goes by the names in SET, so the rowid needs all of its own. */
@@ -262,68 +249,22 @@ static const char *trigger(const struct indexed_table *table, const char *event,
                       first, second, third);
 }
 
-static const char *watch_is(const struct indexed_table *table, const char *test) {
+/* Appends leave the log alone: rows above the highest that a reader has are read from the table. */
+static const char *insert_trigger(const struct indexed_table *table) {
   return arena_printf(table->arena,
-                      "EXISTS (SELECT 1 FROM \"%w_" INDEX_LOG "\" WHERE id = %d AND watch %s)",
-                      table->index->name, INDEX_WATCH_ROWID, test);
-}
-
-static const char *highest_rowid(const struct indexed_table *table) {
-  return arena_printf(table->arena, "(SELECT max(\"%w\") FROM \"%w\")", table->rowid, table->name);
-}
-
-/* An automatic rowid is an append, unless the largest is taken: then it is random. */
-static const char *guess_is_no_append(const struct indexed_table *table) {
-  return arena_printf(table->arena, "CASE new.\"%w\" WHEN %d THEN %lld ELSE new.\"%w\" END <= %s",
-                      table->rowid, INDEX_WATCH_ROWID, (long long)INT64_MAX, table->rowid,
-                      highest_rowid(table));
-}
-
-/* An insert that meets a conflict may end as an upsert or be ignored, and then nothing would lower
- * the watch. So its guess is believed. */
-static const char *raise_watch(const struct indexed_table *table, struct conflicts conflicts) {
-  const char *rowid = table->rowid;
-  const char *taken =
-      rows_where(table, arena_printf(table->arena, "\"%w\" = new.\"%w\"", rowid, rowid));
-  return arena_printf(table->arena,
-                      "  INSERT INTO \"%w_" INDEX_LOG "\"(id, watch) VALUES (%d, CASE WHEN\n"
-                      "    %s\n    AND (new.\"%w\" = %d OR NOT EXISTS (%s))%s THEN 1 ELSE 0 END)\n"
-                      "    ON CONFLICT(id) DO UPDATE SET watch = watch + 1\n"
-                      "    WHERE watch = 1 OR watch < excluded.watch;\n",
-                      table->index->name, INDEX_WATCH_ROWID, guess_is_no_append(table), rowid,
-                      INDEX_WATCH_ROWID, taken, conflicts.absent);
-}
-
-/* Without a unique key, an append need not enter the trigger's body. */
-static const char *before_insert(const struct indexed_table *table, struct conflicts conflicts) {
-  struct arena *arena = table->arena;
-  const char *no_append = guess_is_no_append(table), *raise = raise_watch(table, conflicts);
-  if (!*conflicts.log)
-    return arena_printf(arena, "BEFORE INSERT ON \"%w\"\n  WHEN %s\n  OR NOT %s BEGIN\n%s%sEND",
-                        table->name, no_append, watch_is(table, "<> 1"), log_row(table, "new"),
-                        raise);
-  const char *guess = arena_printf(arena, "SELECT new.\"%w\" WHERE %s", table->rowid, no_append);
-  return trigger(table, "INSERT", log_rows(table, guess), conflicts.log, raise);
-}
-
-/* Appends are not logged: rows above the highest that a reader has are read from the table. */
-static const char *after_insert(const struct indexed_table *table) {
-  return arena_printf(
-      table->arena,
-      "AFTER INSERT ON \"%w\"\n  WHEN NOT EXISTS (SELECT 1 FROM \"%w_" INDEX_STAMP
-      "\" WHERE " INDEX_TOP " < new.\"%w\")\n"
-      "  OR new.\"%w\" < %s\n  OR %s BEGIN\n%s"
-      "  UPDATE \"%w_" INDEX_LOG "\" SET watch = 0 WHERE id = %d AND watch = 1;\nEND",
-      table->name, table->index->name, table->rowid, table->rowid, highest_rowid(table),
-      watch_is(table, "= 1"), log_row(table, "new"), table->index->name, INDEX_WATCH_ROWID);
+                      "AFTER INSERT ON \"%w\"\n  WHEN NOT EXISTS (SELECT 1 FROM \"%w_" INDEX_STAMP
+                      "\" WHERE " INDEX_TOP " < new.\"%w\")\n"
+                      "  OR new.\"%w\" < (SELECT max(\"%w\") FROM \"%w\") BEGIN\n%sEND",
+                      table->name, table->index->name, table->rowid, table->rowid, table->rowid,
+                      table->name, log_row(table, "new"));
 }
 
 void index_triggers(struct indexed_table *table, const char *definitions[TRIGGER_COUNT]) {
-  struct conflicts conflicts = find_conflicts(table);
+  const char *conflicts = log_conflicts(table);
   const char *old = log_row(table, "old"), *new = log_row(table, "new");
-  definitions[TRIGGER_INSERT] = after_insert(table);
-  definitions[TRIGGER_REPLACE] = before_insert(table, conflicts);
+  definitions[TRIGGER_INSERT] = insert_trigger(table);
+  definitions[TRIGGER_REPLACE] = *conflicts ? trigger(table, "INSERT", "", new, conflicts) : NULL;
   definitions[TRIGGER_UPDATE] = trigger(table, value_update(table), old, "", "");
-  definitions[TRIGGER_KEY] = trigger(table, key_update(table), old, new, conflicts.log);
+  definitions[TRIGGER_KEY] = trigger(table, key_update(table), old, new, conflicts);
   definitions[TRIGGER_DELETE] = trigger(table, "DELETE", old, "", "");
 }

@@ -90,14 +90,6 @@ bool index_is_condemned(const struct index_work *work) {
   return was_condemned(work) && work->index->verdict.epoch == work->stamp.epoch;
 }
 
-void index_read_watch(struct index_work *work) {
-  if (work->index->fit != FIT_TIGHT)
-    return;
-  const char *sql = arena_printf(&work->arena, "SELECT watch IS NOT 0 FROM %s WHERE id = %d",
-                                 index_table_name(work, INDEX_LOG), INDEX_WATCH_ROWID);
-  work->stamp.doubted |= index_ask(work, sql) != 0;
-}
-
 bool index_is_in_doubt(const struct index_work *work) {
   return work->index->fit == FIT_LOOSE || work->stamp.doubted || work->index->met_temp_trigger;
 }

@@ -168,11 +168,7 @@ static void tighten(struct index_work *work) {
 
 static enum index_fit read_state(struct index_work *work) {
   index_read_stamp(work);
-  if (index_read_table(work))
-    return FIT_NONE;
-  enum index_fit fit = index_schema_fit(work);
-  index_read_watch(work);
-  return fit;
+  return index_read_table(work) ? FIT_NONE : index_schema_fit(work);
 }
 
 /* Its caller knows that no connection has a TEMP trigger now, unless this one has. */

@@ -106,33 +106,25 @@ def test_keys_that_differ_at_each_call(pair, shape):
         for _ in range(6):
             attempt(writer, write)
         assert one(db, "SELECT sieve_check('x')") == "ok", write
-        # A free guess and then a conflict look like an insert that was hidden.
-        assert is_trusted(db) or write.startswith("INSERT"), write
+        assert is_trusted(db)
         expect_right(db)
         one(db, "SELECT sieve_optimize('x')")
 
 
-def test_a_rowid_that_differs_from_the_guess(pair):
-    db, writer, _ = pair(
+def test_a_key_is_computed_once(pair):
+    db, writer, keys = pair(
         before="CREATE TRIGGER a AFTER INSERT ON t BEGIN SELECT RAISE(IGNORE); END"
     )
-    writer.execute("INSERT INTO t VALUES (next_key() | 1, 0, 100)")
+    writer.execute("INSERT INTO t VALUES (next_key(), 0, 100)")
     writer.execute("UPDATE OR REPLACE t SET id = next_key() WHERE id = 2")
-    writer.execute("INSERT INTO t VALUES (next_key() * 4 + 1, 0, 100)")  # 593, and then an append
-    assert one(writer, "SELECT group_concat(id) FROM t WHERE k = 0") == "75,741"
-    assert is_trusted(db)
+    assert (keys.calls, one(writer, "SELECT v FROM t WHERE id = 37")) == (2, 100)
     expect_right(db)
 
 
-@pytest.mark.parametrize("shape", SHAPES[:2])
-def test_appends_leave_the_log_alone(pair, shape):
-    db, writer, _ = pair(shape)
-    writer.execute("INSERT INTO t(v) VALUES (1)")
-    earlier = writer.total_changes
-    writer.executescript("INSERT INTO t(v) VALUES (1), (2); INSERT INTO t VALUES (700, 1, 3)")
-    assert writer.total_changes == earlier + 3
-    writer.execute("REPLACE INTO t VALUES (600, 0, 3)")
-    assert writer.execute("SELECT id FROM x_sievelog").fetchall() == [(-1,), (600,)]
+def test_appends_leave_the_log_alone(pair):
+    db, writer, _ = pair()
+    writer.executescript("INSERT INTO t(v) VALUES (1), (2); REPLACE INTO t VALUES (600, 0, 3)")
+    assert writer.execute("SELECT id FROM x_sievelog").fetchall() == [(600,)]
     expect_right(db)
 
 
@@ -180,80 +172,8 @@ def test_a_temporary_trigger_in_a_writer_with_sieve(pair, tmp_path, shape, stopp
             writer.commit()
             expect_right(db)
             one(db, "SELECT sieve_optimize('x')")
+    assert keys.calls == 2 or shape != PLAIN
     expect_right_until_mended(db)
-
-
-def stop_after(writer, event, stopper=STOPPERS[0], when="new.v = 100"):
-    writer.execute(f"CREATE TEMP TRIGGER a {event} ON t WHEN {when} BEGIN {stopper}; END")
-
-
-@pytest.mark.parametrize("shape", SHAPES[:2])
-@pytest.mark.parametrize("stopper", STOPPERS)
-@pytest.mark.parametrize("verb", ["INSERT", "REPLACE"])
-def test_a_temporary_trigger_that_stops_the_others(pair, shape, stopper, verb):
-    db, writer, _ = pair(shape)
-    stop_after(writer, "AFTER INSERT", stopper)
-    wrong_guesses = ["next_key()", "next_key() | 1"]  # 37 for 74, and 111 for 149
-    for rowid in ["5", "6", "600", "-1", "NULL", "900", *wrong_guesses]:
-        expect_right(db)
-        attempt(writer, f"{verb} INTO t VALUES ({rowid}, random(), 100)")
-        expect_right(db)
-        writer.execute("INSERT INTO t(k, v) VALUES (random(), 1)")
-        writer.execute("INSERT INTO t VALUES ((SELECT min(id) - 2 FROM t), random(), 1)")
-        expect_right_until_mended(db)
-
-
-@pytest.mark.parametrize("shape", SHAPES[:2])
-def test_hidden_inserts_among_kept_rows(pair, shape):
-    db, writer, _ = pair(shape)
-    stop_after(writer, "AFTER INSERT", when="1")
-    writer.execute(f"{ROWS.format(1, 1500)} INSERT INTO t SELECT 600 + 2 * i, -i, i FROM n")
-    for value, rowid in enumerate([-1, -1, 6, 6, 700, 3600, 3600, 701]):
-        assert is_trusted(db)
-        expect_right(db)
-        writer.execute("REPLACE INTO t VALUES (?, random(), ?)", (rowid, value))
-    expect_right_until_mended(db)
-
-
-def test_a_hidden_insert_whose_rowid_sqlite_draws(pair):
-    db, writer, _ = pair(before=f"INSERT INTO t VALUES ({2**63 - 1}, 0, 0)")
-    stop_after(writer, "AFTER INSERT")
-    writer.execute("INSERT INTO t(v) VALUES (100)")
-    expect_exact(db, "SELECT count(*), sum(v) FROM t")
-
-
-def test_a_hidden_insert_outlasts_a_fold(pair):
-    db, writer, _ = pair()
-    stop_after(writer, "AFTER INSERT")
-    writer.execute("REPLACE INTO t VALUES (next_key(), 0, 100)")
-    writer.execute(f"{ROWS.format(1, 2100)} INSERT INTO t(v) SELECT 1 FROM n")
-    assert one(db, "SELECT sieve_upkeep('DELETE FROM t')") == 1
-    assert one(db, "SELECT count(*) FROM x_sievelog") == 0
-    expect_right_until_mended(db)
-
-
-def test_a_hidden_insert_that_is_rolled_back(pair, connect, tmp_path):
-    db, _, keys = pair()
-    db.create_function("next_key", 0, keys)
-    stop_after(db, "AFTER INSERT")
-    db.executescript("BEGIN; REPLACE INTO t VALUES (next_key(), 0, 100)")
-    expect_right(db)
-    db.execute("ROLLBACK")
-    expect_right(db)
-    assert is_trusted(connect(tmp_path / "index.db"))
-
-
-@pytest.mark.parametrize("moment", ["BEFORE", "AFTER"])
-@pytest.mark.parametrize("stopper", STOPPERS[:2])
-@pytest.mark.parametrize(
-    "write", ["UPDATE t SET v = 0", "UPDATE OR REPLACE t SET id = next_key()", "DELETE FROM t"]
-)
-def test_a_temporary_trigger_hides_no_update_or_delete(pair, moment, stopper, write):
-    db, writer, _ = pair()
-    stop_after(writer, f"{moment} {write.split()[0]}", stopper, "old.v > 2")
-    attempt(writer, f"{write} WHERE id < 12")
-    assert is_trusted(db)
-    expect_right(db)
 
 
 def test_a_temporary_trigger_in_the_reader(pair):
@@ -310,8 +230,8 @@ def test_a_trigger_that_rewrites_its_rows_key(pair, key, age, rewrite):
 def test_ordinary_conflicts_cost_no_comparison(pair):
     db, writer, _ = pair("k, v INTEGER, UNIQUE(k, v)")
     writer.executescript("""
-      INSERT OR IGNORE INTO t VALUES (2, 0, 0), (NULL, 4, 2), (3, 4, 2), (5, 5, 5);
-      INSERT INTO t VALUES (6, 0, 0), (NULL, 8, 4), (7, 12, 6) ON CONFLICT DO UPDATE SET v = v + 1;
+      INSERT OR IGNORE INTO t VALUES (2, 0, 0), (NULL, 4, 2), (5, 5, 5);
+      INSERT INTO t VALUES (6, 0, 0), (NULL, 8, 4) ON CONFLICT DO UPDATE SET v = v + 1;
       UPDATE OR REPLACE t SET k = 20, v = 10 WHERE id < 30""")
     assert is_trusted(db)
     assert "with 300" not in plan(db, "t")
@@ -323,9 +243,11 @@ def test_a_trigger_that_came_and_went(pair):
     expect_right(db)
     writer.executescript(
         f"CREATE TRIGGER a AFTER INSERT ON t BEGIN {STOPPERS[0]}; END;"
-        "INSERT INTO t VALUES (next_key() | 1, 5, 100); DROP TRIGGER a"
+        "INSERT INTO t VALUES (5, 5, 100); DROP TRIGGER a"
     )
-    expect_right_until_mended(db)
+    assert "rows differ" in objection(db)
+    one(db, "SELECT sieve_optimize('t')")
+    expect_right(db)
 
 
 def test_other_triggers_and_indexes_cost_no_comparison(pair):

@@ -233,7 +233,7 @@ def test_an_index_is_dropped_after_its_table(db, writer):
 
 def backlog(db):
     above = "SELECT count(*) FROM t WHERE id > (SELECT unused FROM _t_sievestamp)"
-    return one(db, "SELECT count(*) FROM _t_sievelog WHERE id <> -1") + one(db, above)
+    return one(db, "SELECT count(*) FROM _t_sievelog") + one(db, above)
 
 
 def test_writes_fold_the_log_in_steps(db, writer):

@@ -46,21 +46,41 @@ static bool passes_collation(const struct expr *expr) {
   return expr->kind == EXPR_COLLATE || expr->kind == EXPR_CAST || expr->kind == EXPR_PLUS;
 }
 
-static struct column_type column_type_of(const struct expr *column) {
+static bool is_cast(struct binder *binder, const struct item *item, int column) {
+  const struct select *select = item ? item->select : NULL;
+  bool casts = select && !select->recursive;
+  binder_descend(binder);
+  for (int i = 0; casts && i < select->core_count; i++) {
+    const struct ast *ast = ast_uncollated(select->cores[i]->outputs[column].expression);
+    casts =
+        ast->kind == AST_COLUMN ? is_cast(binder, ast->item, ast->index) : ast_is(ast, EXPR_CAST);
+  }
+  binder->depth--;
+  return casts;
+}
+
+/* A subquery's column may have an affinity and no declared type. It stays so only if it is a CAST,
+ * since only then can another CAST give that affinity back and leave the values alone. */
+static struct column_type column_type_of(const struct tail *tail, const struct expr *column) {
   if (column->index == COLUMN_ROWID)
     return (struct column_type){"rowid", "INTEGER", NULL, AFFINITY_INTEGER};
-  return column->relation->columns[column->index];
+  struct column_type type = column->relation->columns[column->index];
+  const struct item *item = ((const struct bound_relation *)column->relation)->item;
+  if (!*type.declared && type.affinity != AFFINITY_NONE && type.affinity != AFFINITY_BLOB &&
+      !is_cast(tail->binder, item, column->index))
+    type.declared = affinity_type(type.affinity);
+  return type;
 }
 
 /* An output takes from the column inside it what print_output() cannot add. */
-static struct column_type output_type(const struct expr *expr) {
+static struct column_type output_type(const struct tail *tail, const struct expr *expr) {
   struct column_type type = {.declared = "", .affinity = AFFINITY_BLOB};
   bool keeps_affinity = true;
   for (; passes_collation(expr); expr = expr->arguments[0])
     keeps_affinity &= expr->kind == EXPR_COLLATE;
   if (expr->kind != EXPR_COLUMN)
     return type;
-  struct column_type column = column_type_of(expr);
+  struct column_type column = column_type_of(tail, expr);
   type.collation = column.collation;
   return keeps_affinity && column.affinity != AFFINITY_NONE ? column : type;
 }
@@ -83,7 +103,8 @@ static void print_output(struct tail *tail, const struct expr *expr, int number,
   } else if (expr->kind != EXPR_COLUMN) {
     before = "CASE WHEN 1 THEN ";
     after = " END";
-  } else if (!converted && expr->affinity != AFFINITY_BLOB && !*column_type_of(expr).declared) {
+  } else if (!converted && expr->affinity != AFFINITY_BLOB &&
+             !*column_type_of(tail, expr).declared) {
     before = "CAST(";
     after = arena_printf(arena, " AS %s)", affinity_type(expr->affinity));
   }
@@ -433,7 +454,7 @@ void bind_tail(struct binder *binder, const struct instance *instance, struct bi
 
   binding->types = arena_array(arena, block->output_count, sizeof *binding->types);
   for (int i = 0; i < block->output_count; i++)
-    binding->types[i] = output_type(block->outputs[i]);
+    binding->types[i] = output_type(&tail, block->outputs[i]);
   binding->results = find_results(&tail);
   binding->column_count = block->output_count;
   binding->tail = arena_text(arena, tail.record);

@@ -26,3 +26,8 @@ SELECT quote(k), count(n), sum(n), sum(n + 0), avg(n), quote(max(n)) FROM import
 SELECT count(*) FROM imported WHERE n > 1000;
 SELECT count(*) FROM imported WHERE n > 5;
 SELECT count(*) FROM imported WHERE n = '';
+
+CREATE VIRTUAL TABLE days USING sieve(day DATE);
+INSERT INTO days VALUES ('2024-08-04'), ('2024-08-04'), (7);
+.print -- a subquery's column keeps the affinity of a collated column, and its values too
+SELECT quote(day), day = '7', count(*) FROM (SELECT day COLLATE NOCASE AS day FROM days) GROUP BY day;

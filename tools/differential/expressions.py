@@ -72,6 +72,7 @@ class Field:
 def node(form: str, *arguments: Expr, kind: Kind = Kind.INTEGER, magnitude: float = 1) -> Expr:
     # COLLATE anywhere inside an expression gives it that collation.
     collated = "COLLATE" in form or any("COLLATE" in str(argument) for argument in arguments)
+    collated |= form.startswith("CAST") and arguments[0].collated
     return Expr(form, arguments, kind, magnitude, collated)
 
 

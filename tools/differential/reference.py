@@ -2,8 +2,8 @@
 
 import math
 import sqlite3
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from fractions import Fraction
 from functools import partial
 from itertools import count
@@ -23,6 +23,8 @@ from .syntax import SUMS, Query
 
 MOST_STEPS = 20_000_000
 """SQLite's virtual machine may take this many on a query; a join that explodes is skipped."""
+OWN_FAULT = "database disk image is malformed"
+"""What SQLite 3.40 says of some sound joins under RTRIM."""
 
 
 def exact_sum(terms: list[int | float], divisor: int = 1) -> float | None:
@@ -82,6 +84,15 @@ class Reference:
             self.connection, "in the reference", lambda: next(ticks) * STEPS_A_TICK > MOST_STEPS
         )
 
+    @contextmanager
+    def without_automatic_indexes(self) -> Iterator[None]:
+        """Their Bloom filters lose rows under RTRIM in some versions."""
+        self.connection.execute("PRAGMA automatic_index = OFF")
+        try:
+            yield
+        finally:
+            self.connection.execute("PRAGMA automatic_index = ON")
+
     def rows(self, query: Query, text: str) -> list[Row]:
         """Of another text with the same holes."""
         with self._limited():
@@ -95,6 +106,8 @@ class Reference:
             if select.limit and len(select.sources) > 1:  # The LIMIT may hide an explosion.
                 uncut = query.fill(f"SELECT count(*) FROM ({select.uncut().text()})")
                 answer(self.connection, uncut, query.bindings)
+        if result.error == OWN_FAULT:
+            raise TooMuchWorkError
         if result.error not in (None, OVERFLOW):
             raise sqlite3.ProgrammingError(f"{result.error}: {query.sql}")
         if len(result.rows) == MOST_ROWS:

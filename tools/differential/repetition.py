@@ -72,6 +72,7 @@ def has_inner_order(query: Query, *, by_rowid: bool) -> bool:
     that is no block, so SQLite may choose another plan for it."""
     selects = query.template.selects
     is_planned = not by_rowid or any(len(select.sources) > 1 for select in selects)
+    is_planned |= " OR " in query.sql
     return not query.template.simple and is_planned
 
 

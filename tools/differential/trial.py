@@ -27,6 +27,7 @@ SHARES = (
     "partly on the device",
     "forced in an order of the device's own",
     "in pages that SQLite alone plans differently",
+    "that SQLite answers in two ways",
     "rewritten by default",
     "on the device by default",
     "on both SQLite and the device by default",
@@ -109,9 +110,17 @@ class Trial:
         seconds = PATIENCE_SECONDS + PATIENCE_FACTOR * (time.thread_time() - start)
         return expected, Terms(expected.names, seconds)
 
+    def _is_right_by_another_plan(self, query: Query, run: Run) -> bool:
+        with self._reference.without_automatic_indexes():
+            expected = self._reference.answer(query)
+            return not self._judge.difference(query, expected, run.answer, run.promises)
+
     def _wrong(self, query: Query, expected: Answer, run: Run) -> str | None:
         try:
             difference = self._judge.difference(query, expected, run.answer, run.promises)
+            if difference and self._is_right_by_another_plan(query, run):
+                self.tally.counts["that SQLite answers in two ways"] += 1
+                return None
         except TooMuchWorkError:
             self.tally.counts["unjudged"] += 1
             return None

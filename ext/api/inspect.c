@@ -1,6 +1,6 @@
 /* Looking inside: sieve_devices, sieve_stats, sieve_profile and sieve_version(). */
 #include "base/counters.h"
-#include "base/quota.h"
+#include "base/system.h"
 #include "device/builtin.h"
 #include "device/choice.h"
 #include "host/system_table.h"
@@ -67,7 +67,7 @@ static void list_devices(struct system_table_scan *scan) {
     list_device(scan, &survey->devices[i], i == chosen);
   struct device_facts builtin = builtin_device()->facts;
   builtin.traits = builtin_traits();
-  builtin.memory_bytes = host_memory_bytes();
+  builtin.memory_bytes = system_memory_bytes();
   list_device(scan, &builtin, chosen < 0 && builtin_use() == BUILTIN_FREELY);
   if (!*survey->missing.message)
     return;

@@ -1,8 +1,11 @@
 #include "base/pages.h"
 
+#include "base/system.h"
+
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
   PAGE_BYTES = 4096,
@@ -16,7 +19,8 @@ void *pages_allocate(size_t bytes) {
     return posix_memalign(&memory, bytes < 16 * PAGE_BYTES ? SMALL_ALIGNMENT : PAGE_BYTES, bytes)
                ? NULL
                : memory;
-  bytes = (bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+  size_t page = (size_t)sysconf(_SC_PAGESIZE); /* Arm has larger ones */
+  bytes = (bytes + page - 1) / page * page;
   char *wide = mmap(NULL, bytes + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (wide == MAP_FAILED)
@@ -25,7 +29,7 @@ void *pages_allocate(size_t bytes) {
   if (lead > 0)
     munmap(wide, lead);
   munmap(wide + lead + bytes, HUGE_PAGE_BYTES - lead);
-  madvise(wide + lead, bytes, MADV_HUGEPAGE);
+  system_prefer_huge_pages(wide + lead, bytes);
   return wide + lead;
 }
 

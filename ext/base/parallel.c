@@ -1,10 +1,8 @@
 #include "base/parallel.h"
 
-#include "base/quota.h"
+#include "base/system.h"
 
-#include <sched.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static _Atomic int64_t thread_limit;
 
@@ -15,12 +13,9 @@ int64_t parallel_limit(int64_t threads) {
 }
 
 int parallel_width(void) {
-  cpu_set_t cores;
-  long count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores)
-                                                               : sysconf(_SC_NPROCESSORS_ONLN);
+  long count = system_cores();
   int64_t limit = thread_limit;
-  long most = quota_cores() < PARALLEL_LIMIT ? quota_cores() : PARALLEL_LIMIT;
-  limit = limit > 0 && limit < most ? limit : most;
+  limit = limit > 0 && limit < PARALLEL_LIMIT ? limit : PARALLEL_LIMIT;
   return count < 1 ? 1 : (int)(count < limit ? count : limit);
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/counters.h"
 #include "base/parallel.h"
-#include "base/quota.h"
+#include "base/system.h"
 #include "device/process.h"
 #include "device/queue.h"
 #include "device/settings.h"
@@ -28,7 +28,7 @@ struct device *builtin_device(void) {
 struct device_traits builtin_traits_locked(void) {
   struct device_traits traits = builtin_device()->facts.traits;
   int64_t limit = device_settings()->memory;
-  traits.memory_limit = limit > 0 ? (size_t)limit : host_memory_bytes() / 4;
+  traits.memory_limit = limit > 0 ? (size_t)limit : system_memory_bytes() / 4;
   return traits;
 }
 

@@ -1,7 +1,7 @@
 #include "device/choice.h"
 
 #include "base/counters.h"
-#include "base/quota.h"
+#include "base/system.h"
 #include "device/builtin.h"
 #include "device/conditions.h"
 #include "device/exit.h"
@@ -306,7 +306,7 @@ struct device_traits device_traits_now(const struct device *device) {
                               ? (size_t)settings->memory
                               : facts->memory_bytes;
   traits.pinned_limit =
-      settings->pinned_memory ? (size_t)settings->pinned_memory : host_memory_bytes() / 4;
+      settings->pinned_memory ? (size_t)settings->pinned_memory : system_memory_bytes() / 4;
   return traits;
 }
 

@@ -1,6 +1,7 @@
 /* Descriptors and memory are counted and never taken on trial, which would fail other threads. */
 #include "device/conditions.h"
 
+#include "base/system.h"
 #include "device/disk_cache.h"
 
 #include <errno.h>
@@ -13,7 +14,6 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* Round figures, with room to spare for PoCL and Intel's CPU driver. Most of the address space goes
@@ -50,31 +50,17 @@ static int check_descriptors(struct error *error) {
                    DESCRIPTORS, unused);
 }
 
-/* A field of /proc/self/statm, in bytes; 0 if it cannot be read. */
-static uint64_t mapped_bytes(int field) {
-  char text[256] = "", *next = text;
-  int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-  if (file < 0)
-    return 0;
-  bool has_text = read(file, text, sizeof text - 1) > 0;
-  close(file);
-  uint64_t pages = 0;
-  for (int i = 0; has_text && i <= field; i++)
-    pages = strtoull(next, &next, 10);
-  return pages * (uint64_t)sysconf(_SC_PAGESIZE);
-}
-
 int conditions_check_memory(size_t bytes, struct error *error) {
   static const struct {
-    int resource, field;
+    int resource;
     const char *name, *option;
-  } limits[] = {{RLIMIT_AS, 0, "address space", "-v"}, {RLIMIT_DATA, 5, "data memory", "-d"}};
+  } limits[] = {{RLIMIT_AS, "address space", "-v"}, {RLIMIT_DATA, "data memory", "-d"}};
   uint64_t needed = (uint64_t)bytes + COMPILING_BYTES;
   for (int i = 0; i < COUNT_OF(limits); i++) {
     rlim_t limit = limit_of(limits[i].resource);
     if (limit == RLIM_INFINITY)
       continue;
-    uint64_t used = mapped_bytes(limits[i].field), left = limit > used ? limit - used : 0;
+    uint64_t used = system_used_bytes(limits[i].resource), left = limit > used ? limit - used : 0;
     if (left < needed)
       return error_set(
           error, SIEVE_DECLINED,
@@ -124,7 +110,7 @@ static const char *run_linker(char *path) {
   posix_spawn_file_actions_destroy(&actions);
   if (code != 0)
     return strerror(code);
-  if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+  if (!system_wait_for(child, &status))
     return "another thread of the program reaps it";
   return status == 0 ? NULL : "it fails";
 }
@@ -152,7 +138,7 @@ static const char *try_folder(void) {
     make_folders(path); /* caches get deleted */
   if (statvfs(path, &disk) != 0)
     return strerror(errno);
-  if (disk.f_flag & ST_NOEXEC)
+  if (system_forbids_code(path))
     return "it is mounted noexec";
   if ((disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < FILE_BYTES) ||
       (disk.f_files > 0 && disk.f_favail < FILE_COUNT))

@@ -7,20 +7,19 @@
 
 #include "base/counters.h"
 #include "base/parallel.h"
+#include "base/system.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum {
   RENEWAL_MICROSECONDS = 1000,
   TIMED_RENEWAL_LIMIT = 1 << 14,
-  RENEWAL_LIMIT = 1 << 15,
-  THREAD_NAME_SIZE = 16
+  RENEWAL_LIMIT = 1 << 15
 };
 
 /* A thread inherits its name, so the driver's own have this one too. */
-static const char thread_name[THREAD_NAME_SIZE] = "sieve-driver";
+static const char thread_name[] = "sieve-driver";
 static _Thread_local bool is_borrowed;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -54,7 +53,7 @@ static void lock_across_forks(void) {
 }
 
 void exit_mark_own_thread(void) {
-  pthread_setname_np(pthread_self(), thread_name);
+  system_name_thread(thread_name);
 }
 
 void exit_mark_borrowed_thread(bool borrowed) {
@@ -62,9 +61,7 @@ void exit_mark_borrowed_thread(bool borrowed) {
 }
 
 static bool is_marked(void) {
-  char name[THREAD_NAME_SIZE];
-  return is_borrowed || (pthread_getname_np(pthread_self(), name, sizeof name) == 0 &&
-                         strcmp(name, thread_name) == 0);
+  return is_borrowed || system_thread_is_named(thread_name);
 }
 
 static void await_holds(void) {
@@ -134,14 +131,11 @@ static void await_holds_for_thread(void *unused) {
   await_holds();
 }
 
-extern int __cxa_thread_atexit_impl(void (*)(void *), void *, void *);
-extern void *__dso_handle;
-
 /* The exiting thread's own destructors come before every handler, which leaves no millisecond open.
  * Only the main thread's are sure to mean that the process ends. */
 void device_guard_exit(void) {
   static _Thread_local bool guarded;
-  if (!guarded && gettid() == getpid())
-    __cxa_thread_atexit_impl(await_holds_for_thread, NULL, (void *)&__dso_handle);
+  if (!guarded)
+    system_at_main_thread_exit(await_holds_for_thread);
   guarded = true;
 }

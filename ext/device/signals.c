@@ -1,10 +1,10 @@
 #include "device/signals.h"
 
 #include "base/buffer.h"
+#include "base/system.h"
 #include "device/process.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <signal.h>
 #include <string.h>
 
@@ -29,18 +29,15 @@ static const struct library *find_library(const char *path) {
 }
 
 /* A list that lacked memory may miss some of the host's, so it blames no more. */
-static int add_library(struct dl_phdr_info *loaded, size_t size, void *unused) {
-  (void)size, (void)unused;
-  const char *path = loaded->dlpi_name;
+static void add_library(const char *path) {
   struct library library = {hash_short(path, strlen(path)), loaders > 0};
   if (!libraries.failed && !find_library(path))
     buffer_append(&libraries, &library, sizeof library);
-  return 0;
 }
 
 void signals_loading_begin(void) {
   device_lock();
-  dl_iterate_phdr(add_library, NULL);
+  system_each_library(add_library);
   loaders++;
   has_loaded = true;
   device_unlock();
@@ -48,7 +45,7 @@ void signals_loading_begin(void) {
 
 void signals_loading_end(void) {
   device_lock();
-  dl_iterate_phdr(add_library, NULL);
+  system_each_library(add_library);
   loaders--;
   device_unlock();
 }
@@ -66,10 +63,10 @@ static bool is_drivers(const char *path) {
   if (!path || !has_loaded)
     return false;
   if (loaders > 0)
-    dl_iterate_phdr(add_library, NULL);
+    system_each_library(add_library);
   const struct library *library = find_library(path);
-  return (library && library->is_drivers) || strstr(basename(path), "libpocl") ||
-         strstr(basename(path), "libLLVM");
+  const char *slash = strrchr(path, '/'), *name = slash ? slash : path;
+  return (library && library->is_drivers) || strstr(name, "libpocl") || strstr(name, "libLLVM");
 }
 
 void signals_review(void) {

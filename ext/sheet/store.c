@@ -2,7 +2,7 @@
 
 #include "base/pages.h"
 #include "base/parallel.h"
-#include "base/quota.h"
+#include "base/system.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -52,7 +52,8 @@ void store_check_memory(struct store *store, int status) {
 
 void *store_array(struct store *store, int64_t count, size_t size) {
   size_t bytes = sizeof(struct allocation) + (size_t)count * size;
-  bool fits = atomic_fetch_add(&bytes_in_use, bytes) + bytes <= host_memory_bytes() / MEMORY_SHARE;
+  bool fits =
+      atomic_fetch_add(&bytes_in_use, bytes) + bytes <= system_memory_bytes() / MEMORY_SHARE;
   struct allocation *allocation = fits ? pages_allocate(bytes) : NULL;
   if (!allocation) {
     bytes_in_use -= bytes;

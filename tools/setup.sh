@@ -9,6 +9,7 @@ readonly BUILD_PACKAGES=(
 )
 # shellcheck disable=SC2034 # the other tools read these
 readonly TEST_PACKAGES=(ccache check git locales python3-venv) \
+  HOST_PACKAGES=(default-jdk-headless libxerial-sqlite-jdbc-java php-cli php-sqlite3 ruby ruby-sqlite3) \
   LINT_PACKAGES=(check clang-format clang-tidy shellcheck)
 
 # Installs the packages for building and the Debian packages named, or names them on other systems.
@@ -46,6 +47,20 @@ need_python() {
     echo "$wanted" >".venv/$1.installed"
   fi
   PATH=$PWD/.venv/bin:$PATH
+}
+
+# Usage: need_conda NAME PACKAGE...   Installs conda-forge's packages into build/conda/NAME.
+need_conda() {
+  local prefix=$PWD/build/conda/$1
+  shift
+  [ -z "${SIEVE_NO_SETUP:-}" ] && ! cmp -s <(echo "$*") "$prefix/installed" || return 0
+  if ! command -v micromamba >/dev/null; then
+    echo "This needs micromamba, to install these packages of conda-forge: $*" >&2
+    return 0
+  fi
+  echo "Installing $* into $prefix" >&2
+  micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$prefix" "$@" >&2
+  echo "$*" >"$prefix/installed"
 }
 
 need_build() {

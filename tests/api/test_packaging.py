@@ -1,66 +1,42 @@
 """Builds the tarball, the sdist and the wheel, and uses each away from the checkout.
 
-The examples of the README, the shell's guides and the page for C run against what was installed.
+The examples of the README, the guides and the page for C run against what was installed.
 """
 
 import os
+import re
 import shutil
-import subprocess
 import sys
-from pathlib import Path
+import zipfile
 
 import pytest
 
+from installed import LAUNCHED, PRINTED, PROGRAM, QUERY, ROOT, SCRIPT, SCRIPT_PRINTS, STAR, run
 from manual import code_blocks
 
-ROOT = Path(__file__).resolve().parents[2]
 MAKE = ["make", "--silent", f"-j{os.cpu_count()}"]
 
-STAR = """
-CREATE VIRTUAL TABLE sales USING sieve(store INTEGER, amount INTEGER);
-CREATE TABLE stores(id INTEGER PRIMARY KEY, city TEXT);
-INSERT INTO sales VALUES (1, 10), (2, 20), (3, 30), (1, 40), (4, 50);
-INSERT INTO stores VALUES (1, 'Lima'), (2, 'Oslo'), (3, 'Lima');
-SELECT 1 WHERE sieve_config('offload', 'always') IS NULL;
-"""
-QUERY = "SELECT city, sum(amount) FROM sales JOIN stores ON store = id GROUP BY city"
-LAUNCHED = "SELECT value > 0 FROM sieve_stats WHERE name = 'kernel_launches'"
-PRINTED = "Lima|80\nOslo|20\n1\n"
-PROGRAM = f"""
-import sys, sqlite_sieve
-assert sqlite_sieve.loadable_path().startswith(sys.prefix)
-db = sqlite_sieve.connect(":memory:")
-db.executescript({STAR!r})
-for sql in {QUERY!r}, {LAUNCHED!r}:
-    for row in db.execute(sql):
-        print(*row, sep="|")
-"""
-
-
-def run(*command, cwd, **variables):
-    """Runs a command without the checkout's settings. Builds are quick and share their objects."""
-    ours = ("SIEVE_LIBRARY", "PYTHONPATH", "LD_LIBRARY_PATH")
-    environment = {name: value for name, value in os.environ.items() if name not in ours}
-    environment |= {"CC": "ccache gcc", "CFLAGS": "-O0", "LDCONFIG": "/bin/true", **variables}
-    done = subprocess.run(
-        command, cwd=cwd, env=environment, capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
-    return done.stdout
+EXAMPLE_FILES = {
+    "c": "example.c",
+    "java": "Example.java",
+    "js": "example.mjs",
+    "php": "example.php",
+    "ruby": "example.rb",
+}
 
 
 def run_examples(page, folder, **variables):
     """Runs a page's blocks in order. A block of text is what the block before it prints.
 
-    A block of C is saved as example.c, and one of SQL is fed to the shell, on shop.db.
+    A program is saved in its language's file, and SQL is fed to the shell, on shop.db.
     """
     printed, compared = "", 0
     for language, code in code_blocks(page):
         if language == "text":
             assert printed == code
             compared += 1
-        elif language == "c":
-            (folder / "example.c").write_text(code)
+        elif language in EXAMPLE_FILES:
+            (folder / EXAMPLE_FILES[language]).write_text(code)
         elif language == "sql":
             (folder / "example.sql").write_text(code)
             printed = run("sh", "-c", "sqlite3 -bail shop.db <example.sql", cwd=folder, **variables)
@@ -100,9 +76,9 @@ def installed(prefix):
 
 @pytest.fixture(scope="module")
 def distributions(tmp_path_factory):
-    """A folder with the sdist, and the wheel built from it."""
+    """A folder with the sdist, and the wheel built from it. twine has checked both."""
     folder = tmp_path_factory.mktemp("dist")
-    run(sys.executable, "-m", "build", "--outdir", folder, ROOT / "tools/python", cwd=folder)
+    run(ROOT / "tools/package", folder, "wheel", cwd=folder)
     return folder
 
 
@@ -118,6 +94,24 @@ def test_sieve_run_needs_no_library_path(prefix, tmp_path):
     assert (prefix / "share/man/man1/sieve-run.1").is_file()
 
 
+def test_sieve_run_keeps_a_programs_own_library_path(prefix, tmp_path):
+    (tmp_path / "plugins").mkdir()
+    (tmp_path / "host.c").write_text(
+        '#include <dlfcn.h>\nint main(void) { return !dlopen("plugin.so", RTLD_NOW); }'
+    )
+    run("cc", "-shared", "-xc", os.devnull, "-o", "plugins/plugin.so", cwd=tmp_path)
+    run("cc", "host.c", "-Wl,--enable-new-dtags,-rpath,$ORIGIN/plugins", cwd=tmp_path)
+    assert run(prefix / "bin/sieve-run", "./a.out", cwd=tmp_path) == ""
+
+
+def test_sieve_run_reaches_phps_other_driver(prefix, tmp_path):
+    program = f"""$db = new SQLite3(":memory:"); $db->exec("{STAR}");
+        foreach (["{QUERY}", "{LAUNCHED}"] as $sql)
+          for ($rows = $db->query($sql); $row = $rows->fetchArray(SQLITE3_NUM);)
+            echo implode("|", $row), "\\n";"""
+    assert run(prefix / "bin/sieve-run", "php", "-r", program, cwd=tmp_path) == PRINTED
+
+
 def test_the_loaders_cache_lists_the_library_by_that_name(prefix, tmp_path):
     shutil.copytree(prefix / "lib", tmp_path / "lib", symlinks=True)
     listing = run("/sbin/ldconfig", "-n", "-v", "lib", cwd=tmp_path)
@@ -129,6 +123,15 @@ def test_the_loaders_cache_lists_the_library_by_that_name(prefix, tmp_path):
 )
 def test_the_manuals_examples(installed, tmp_path, page):
     run_examples(page, tmp_path, **installed)
+
+
+def test_the_examples_in_other_languages(installed, tmp_path):
+    node = ROOT / "build/conda/node/bin"
+    if not node.is_dir():
+        pytest.skip("Node is not installed; tools/test needs micromamba for that")
+    run_examples(
+        "guide/languages.md", tmp_path, **installed | {"PATH": f"{node}:{installed['PATH']}"}
+    )
 
 
 def test_the_readmes_first_screen(installed, prefix, tmp_path):
@@ -146,16 +149,54 @@ def test_the_readmes_first_screen(installed, prefix, tmp_path):
     assert run(sys.executable, "-c", program, cwd=tmp_path, **package) == f"{rows}\n[(1,)]\n"
 
 
-@pytest.mark.parametrize("kind", ["whl", "tar.gz", "git"])
-def test_the_python_package_installs(distributions, tmp_path, kind):
+def install(source, folder):
+    """Makes a virtual environment with only that, and gives its folder of programs."""
+    python = folder / "venv/bin/python"
+    run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=folder)
+    run(sys.executable, "-m", "pip", "--python", python, "install", source, cwd=folder)
+    assert list(folder.glob("venv/lib/*/site-packages/sqlite_sieve/py.typed"))
+    return python.parent
+
+
+@pytest.mark.parametrize("kind", ["tar.gz", "git"])
+def test_the_python_package_builds(distributions, tmp_path, kind):
     if kind != "git":
         source = next(distributions.glob(f"*.{kind}"))
     elif (ROOT / ".git").exists():
         source = f"git+{ROOT.as_uri()}#subdirectory=tools/python"
     else:
         pytest.skip("this is not a git checkout")
-    python = tmp_path / "venv/bin/python"
-    run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)
-    run(sys.executable, "-m", "pip", "--python", python, "install", source, cwd=tmp_path)
-    assert run(python, "-c", PROGRAM, cwd=tmp_path) == PRINTED
-    assert list(tmp_path.glob("venv/lib/*/site-packages/sqlite_sieve/py.typed"))
+    assert run(install(source, tmp_path) / "python", "-c", PROGRAM, cwd=tmp_path) == PRINTED
+
+
+def test_the_wheel_has_the_licence_of_each_library(distributions):
+    (wheel,) = distributions.glob("*-py3-none-manylinux_*.whl")
+    names = "\n".join(zipfile.ZipFile(wheel).namelist())
+    libraries = set(re.findall(r"\.libs/lib(\w+?)(?:common|enc|dec)?-", names))
+    assert libraries == {"brotli", "lz4", "snappy", "zstd"}
+    assert set(re.findall(r"/licenses/(\w+)", names)) == libraries | {"xxhash", "LICENSE"}
+
+
+def test_the_wheel_needs_no_compiler_codec_or_driver(distributions, tmp_path):
+    programs = install(next(distributions.glob("*.whl")), tmp_path)
+    hide = """
+        libraries=$(/sbin/ldconfig -p | sed -nE '/lib(brotli|lz4|snappy|zstd|OpenCL)/s/.*=> //p')
+        for file in $libraries /usr/bin/cc /usr/bin/ld; do
+            mount --bind /dev/null "$(realpath "$file")"
+        done
+        exec "$@"
+    """
+
+    def bare(*command):
+        return run("unshare", "-rm", "sh", "-ec", hide, "sh", *command, cwd=tmp_path)
+
+    assert bare(programs / "python", "-c", PROGRAM) == PRINTED
+    assert bare(programs / "sieve-run", "sqlite3", ":memory:", SCRIPT) == SCRIPT_PRINTS
+    assert "no OpenCL loader" in bare(programs / "sieve", "-c", "SELECT note FROM sieve_devices")
+
+
+def test_the_wheels_library_can_start_as_a_compiler(distributions, tmp_path):
+    """auditwheel rewrites its headers. With no request to serve, it ends with status 1."""
+    zipfile.ZipFile(next(distributions.glob("*.whl"))).extractall(tmp_path)
+    command = "ld.so sqlite_sieve/sieve.so </dev/null 2>&1; echo $?"
+    assert run("sh", "-c", command, cwd=tmp_path) == "1\n"

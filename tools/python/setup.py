@@ -1,4 +1,4 @@
-"""Builds the library into the package.
+"""Builds the library and sieve-run into the package.
 
 In a checkout the C sources are two folders up. The sdist carries them as the tarball of
 `make dist`, so building from it needs no Autotools.
@@ -61,7 +61,8 @@ class BuildWithLibrary(build_py):
         super().run()
         package = HERE / "src" if self.editable_mode else Path(self.build_lib)
         with made("all") as folder:
-            shutil.copy(folder / "sieve.so", package / "sqlite_sieve")
+            for name in "sieve.so", "sieve-run", "sieve-run.so":
+                shutil.copy(folder / name, package / "sqlite_sieve")
 
 
 class SdistWithSources(sdist):

@@ -1,4 +1,4 @@
-"""Tells Sieve's own objects in a schema from the application's."""
+"""Names in a schema: quoting them, and telling Sieve's own from the application's."""
 
 import re
 
@@ -6,6 +6,10 @@ _SUFFIX = re.compile(r"_sieve(state|segments|chunks|tail|log|stamp|guard)\Z")
 _HANDLE = re.compile(
     r"\s*create\s+virtual\s.*\busing\s+\W?sieve_index\b", re.IGNORECASE | re.DOTALL
 )
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def is_internal(name: str, sql: str | None = None) -> bool:

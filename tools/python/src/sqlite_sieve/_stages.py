@@ -15,6 +15,7 @@ from typing import Any
 
 import pyarrow
 
+from ._names import quoted
 from .connection import Connection, connect
 from .frames import import_frame, query_arrow
 
@@ -26,10 +27,6 @@ CREATE = {
     PARTIALS: "CREATE VIRTUAL TABLE IF NOT EXISTS sieve_partials USING sieve({})",
     MERGED: "CREATE TABLE IF NOT EXISTS sieve_merged({})",
 }
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""A Django database backend: "ENGINE": "sqlite_sieve.django"."""

@@ -144,6 +144,24 @@ static bool is_program(const struct caller *caller) {
   return is_served(caller) && !caller->is_sqlite && caller->object != sieve.object;
 }
 
+/* PHP loads its drivers with RTLD_DEEPBIND, which would bind them to SQLite past this library. */
+static int loading_mode(const char *file, int mode) {
+  const char *name = file ? basename(file) : "";
+  bool is_php_driver = strcmp(name, "pdo_sqlite.so") == 0 || strcmp(name, "sqlite3.so") == 0;
+  return is_php_driver ? mode & ~RTLD_DEEPBIND : mode;
+}
+
+/* The real one finds its caller's library path by the return address, so this must end in a jump,
+ * in an unoptimised build too. */
+#ifndef __clang__
+__attribute__((optimize("O2", "optimize-sibling-calls")))
+#endif
+EXPORTED void *
+dlopen(const char *file, int mode) {
+  __typeof__(dlopen) *real = (__typeof__(dlopen) *)dlsym(RTLD_NEXT, "dlopen");
+  return real(file, loading_mode(file, mode));
+}
+
 EXPORTED int sqlite3_open(const char *filename, sqlite3 **ppDb) {
   struct caller caller = CALLER;
   before_open(&caller);

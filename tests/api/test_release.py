@@ -7,12 +7,12 @@ def test_the_debian_package(tmp_path):
     run(ROOT / "tools/package", tmp_path, "deb", cwd=tmp_path)
     (package,) = tmp_path.glob("*.deb")
     root = tmp_path / "root"
-    include = f"--include={package},sqlite3"
+    included = f"--include={package}", "--include=sqlite3"
     run(
         "mmdebstrap",
         "--variant=apt",
         "--hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount",
-        include,
+        *included,
         "bookworm",
         root,
         cwd=tmp_path,

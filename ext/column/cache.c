@@ -1,6 +1,7 @@
 #include "column/cache.h"
 
 #include "base/counters.h"
+#include "base/system.h"
 
 #include <assert.h>
 #include <pthread.h>
@@ -9,7 +10,8 @@
 
 enum {
   BUCKET_COUNT = 1 << 14,
-  DEFAULT_LIMIT = 256 << 20
+  MEMORY_SHARE = 16, /* the default limit is one in so many bytes of the host's */
+  LEAST_DEFAULT_LIMIT = 256 << 20
 };
 
 static struct {
@@ -29,7 +31,8 @@ static void unlock(void) {
 
 __attribute__((constructor)) static void start(void) {
   pthread_mutex_init(&cache.mutex, NULL);
-  cache.limit = DEFAULT_LIMIT;
+  int64_t share = (int64_t)(system_memory_bytes() / MEMORY_SHARE);
+  cache.limit = share > LEAST_DEFAULT_LIMIT ? share : LEAST_DEFAULT_LIMIT;
   pthread_atfork(lock, unlock, unlock);
 }
 

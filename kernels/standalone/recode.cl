@@ -42,6 +42,14 @@ kernel void recode(global uchar *to, ulong to_row, ulong to_width, ulong to_base
                    global const uchar *from, ulong from_row, ulong from_width, ulong from_base,
                    ulong from_power, global const uchar *table, ulong multiplier, long divisor,
                    ulong low, ulong high, ulong count, ulong share) {
+  if (table && from_width == 4 && to_width == 4) { /* a large dictionary has gained a value */
+    FOR_EACH(count, share) {
+      ulong old = read_code(from, 4, from_row + i);
+      write_code(to, 4, to_row + i,
+                 old ? clamp(read_code(table, 4, old + from_base), low, high) : 0);
+    }
+    return;
+  }
   FOR_EACH(count, share) {
     ulong old = read_code(from, from_width, from_row + i), word = (old + from_base) * multiplier;
     if (divisor > 1)

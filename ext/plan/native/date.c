@@ -39,15 +39,15 @@ static int64_t time_of(struct civil date) {
   return (days - DAYS_BEFORE_1970) * DAY;
 }
 
-static struct civil civil_of(int64_t time) {
-  int days = (int)(floor_to(time, DAY) / DAY) + DAYS_BEFORE_1970;
-  int century = (4 * days + 3) / ERA_DAYS;
+static inline struct civil civil_of(int64_t time) {
+  unsigned days = (unsigned)((uint64_t)(time + DAYS_BEFORE_1970 * DAY) / DAY);
+  unsigned century = (4 * days + 3) / ERA_DAYS;
   days -= century * ERA_DAYS / 4;
-  int year = (4 * days + 3) / 1461;
+  unsigned year = (4 * days + 3) / 1461;
   days -= year * 1461 / 4;
-  int month = (5 * days + 2) / 153;
-  return (struct civil){100 * century + year + (month >= 10), (month + 2) % 12 + 1,
-                        days - (153 * month + 2) / 5 + 1};
+  unsigned month = (5 * days + 2) / 153;
+  return (struct civil){(int)(100 * century + year + (month >= 10)), (int)((month + 2) % 12 + 1),
+                        (int)(days - (153 * month + 2) / 5 + 1)};
 }
 
 /* From 0 for Sunday. */
@@ -73,9 +73,10 @@ struct reader {
 };
 
 static bool take(struct reader *reader, unsigned char byte) {
-  bool found = reader->at < reader->end && *reader->at == byte;
-  reader->at += found;
-  return found;
+  if (reader->at == reader->end || *reader->at != byte)
+    return false;
+  reader->at++;
+  return true;
 }
 
 static bool sees_digit(const struct reader *reader) {
@@ -83,12 +84,15 @@ static bool sees_digit(const struct reader *reader) {
 }
 
 /* Two digits, after `separator` unless that is 0. */
-static int read_pair(struct reader *reader, unsigned char separator, int least, int most) {
-  int number = 0;
-  reader->failed |= separator && !take(reader, separator);
-  for (int i = 0; i < 2 && !(reader->failed |= !sees_digit(reader)); i++)
-    number = number * 10 + (*reader->at++ - '0');
-  reader->failed |= number < least || number > most;
+static inline int read_pair(struct reader *reader, unsigned char separator, int least, int most) {
+  if ((separator && !take(reader, separator)) || reader->end - reader->at < 2) {
+    reader->failed = true;
+    return 0;
+  }
+  unsigned tens = reader->at[0] - '0', units = reader->at[1] - '0';
+  int number = (int)(tens * 10 + units);
+  reader->at += 2;
+  reader->failed |= tens > 9 || units > 9 || number < least || number > most;
   return number;
 }
 
@@ -300,9 +304,9 @@ static struct value unix_time(const struct native_call *call) {
   return found.type == SQLITE_INTEGER ? value_integer(unix_seconds(moment)) : found;
 }
 
-static void append_number(struct buffer *out, int64_t number, int least_digits) {
+static inline void append_number(struct buffer *out, int64_t number, int least_digits) {
   char room[MOST_FIELD_BYTES], *end = room + sizeof room, *at = end;
-  for (int64_t left = llabs(number); left > 0 || end - at < least_digits; left /= 10)
+  for (uint64_t left = (uint64_t)llabs(number); left > 0 || end - at < least_digits; left /= 10)
     *--at = (char)('0' + left % 10);
   if (number < 0)
     *--at = '-';

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#define INLINE static inline __attribute__((always_inline))
+
 enum {
   MOST_DEPTH = 100,
   MOST_INDEX_DIGITS = 9
@@ -92,10 +94,11 @@ static inline void pass_space(struct scanner *scanner) {
     scanner->at++;
 }
 
-static bool pass(struct scanner *scanner, unsigned char byte) {
-  bool found = scanner->at < scanner->end && *scanner->at == byte;
-  scanner->at += found;
-  return found;
+INLINE bool pass(struct scanner *scanner, unsigned char byte) {
+  if (scanner->at == scanner->end || *scanner->at != byte)
+    return false;
+  scanner->at++;
+  return true;
 }
 
 static inline bool pass_token(struct scanner *scanner, unsigned char byte) {
@@ -144,14 +147,26 @@ static int32_t pass_escape(struct scanner *scanner) {
   return strspn(digits, "0123456789abcdefABCDEF") == 4 ? (int32_t)strtol(digits, NULL, 16) : -1;
 }
 
+/* Up to the next quote, backslash or control character, a word at a time. */
+INLINE const unsigned char *pass_plain(const unsigned char *at, const unsigned char *end) {
+  static const uint64_t ones = 0x0101010101010101U;
+  for (uint64_t word; end - at >= 8; at += 8) {
+    memcpy(&word, at, sizeof word);
+    uint64_t quotes = (word ^ ones * '"') - ones, backslashes = (word ^ ones * '\\') - ones;
+    uint64_t stops = (quotes | backslashes | (word - ones * ' ')) & ~word & ones << 7;
+    if (stops)
+      return at + __builtin_ctzll(stops) / 8;
+  }
+  while (at < end && *at != '"' && *at != '\\' && *at >= ' ')
+    at++;
+  return at;
+}
+
 /* After its opening quote. */
-static inline bool pass_string(struct scanner *scanner) {
+INLINE bool pass_string(struct scanner *scanner) {
   scanner->escaped = false;
   for (;;) {
-    const unsigned char *at = scanner->at;
-    while (at < scanner->end && *at != '"' && *at != '\\' && *at >= ' ')
-      at++;
-    scanner->at = at;
+    scanner->at = pass_plain(scanner->at, scanner->end);
     if (!pass(scanner, '\\'))
       return pass(scanner, '"');
     scanner->escaped = true;
@@ -160,7 +175,7 @@ static inline bool pass_string(struct scanner *scanner) {
   }
 }
 
-static bool pass_element(struct scanner *scanner, int depth, bool on_path);
+INLINE bool pass_element(struct scanner *scanner, int depth, bool on_path);
 
 /* The first member with a key counts. Versions differ on whether an escaped key can match. */
 static bool pass_members(struct scanner *scanner, int depth, const struct path_step *step) {
@@ -194,7 +209,7 @@ static bool pass_items(struct scanner *scanner, int depth, const struct path_ste
 }
 
 /* `on_path` if the path's first `depth` steps lead here. */
-static bool pass_element(struct scanner *scanner, int depth, bool on_path) {
+INLINE bool pass_element(struct scanner *scanner, int depth, bool on_path) {
   pass_space(scanner);
   if (scanner->at == scanner->end || depth > MOST_DEPTH)
     return false;

@@ -233,8 +233,13 @@ static int extend(const struct request *request, int first, int end, struct dict
   return status;
 }
 
-static void list_pieces(struct request *request) {
+/* False if memory runs out. Both lists are to be freed either way. */
+static bool list_pieces(struct request *request) {
   const struct source *source = request->source;
+  request->pieces = calloc((size_t)source->part_count + 1, sizeof *request->pieces);
+  request->keys = calloc((size_t)source->part_count + 1, sizeof *request->keys);
+  if (!request->pieces || !request->keys)
+    return false;
   int count = 0;
   request->keys[0] = form_key(hash_bytes("dictionary", 10), request->column, request->form);
   for (int fresh = 0; fresh < 2; fresh++) {
@@ -248,6 +253,7 @@ static void list_pieces(struct request *request) {
       count++;
     }
   }
+  return true;
 }
 
 static struct dictionary *find_noted(const struct request *request, int pieces) {
@@ -255,6 +261,26 @@ static struct dictionary *find_noted(const struct request *request, int pieces) 
   bool is_noted =
       !request->source->transient && cache_read_note(request->keys[pieces], &key, sizeof key);
   return is_noted ? dictionary_find(key) : NULL;
+}
+
+/* Returns how many pieces the longest known beginning has. */
+static int find_longest(const struct request *request, struct dictionary **dictionary) {
+  int done = request->source->transient ? 0 : request->source->part_count;
+  while (done > 0 && !(*dictionary = find_noted(request, done)))
+    done--;
+  return done;
+}
+
+int64_t dictionary_unread_rows(struct source *source, int column) {
+  struct request request = {source, column, .form = FORM_DICTIONARY};
+  struct dictionary *known = NULL;
+  int64_t rows = source->rows;
+  for (int done = list_pieces(&request) ? find_longest(&request, &known) : 0; done > 0; done--)
+    rows -= request.pieces[done - 1].rows;
+  cache_release(known);
+  free(request.pieces);
+  free(request.keys);
+  return rows;
 }
 
 static struct hash settled_key(const struct request *request, const struct dictionary *dictionary) {
@@ -268,9 +294,7 @@ static struct hash settled_key(const struct request *request, const struct dicti
 
 static int find_or_build(const struct request *request, struct dictionary **dictionary,
                          struct error *error) {
-  int count = request->source->part_count, done = request->source->transient ? 0 : count;
-  while (done > 0 && !(*dictionary = find_noted(request, done)))
-    done--;
+  int count = request->source->part_count, done = find_longest(request, dictionary);
   int status = SQLITE_OK;
   if (done < request->settled_count) {
     status = extend(request, done, request->settled_count, dictionary, error);
@@ -292,17 +316,11 @@ int dictionary_open(struct source *source, int column, enum form form, int64_t m
     *settled = (*dictionary)->item.key;
     return SQLITE_OK;
   }
-  size_t size = (size_t)source->part_count + 1;
-  struct request request = {source,
-                            column,
-                            form,
-                            most_values < MOST_VALUES ? most_values : MOST_VALUES,
-                            .pieces = calloc(size, sizeof *request.pieces),
-                            .keys = calloc(size, sizeof *request.keys)};
+  struct request request = {source, column, form,
+                            .most_values = most_values < MOST_VALUES ? most_values : MOST_VALUES};
   *dictionary = NULL;
   int status;
-  if (request.pieces && request.keys) {
-    list_pieces(&request);
+  if (list_pieces(&request)) {
     status = find_or_build(&request, dictionary, error);
     if (status == SQLITE_OK && *dictionary)
       *settled = settled_key(&request, *dictionary);

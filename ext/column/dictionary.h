@@ -26,6 +26,9 @@ MUST_USE int dictionary_open(struct source *source, int column, enum form form, 
                              struct dictionary **dictionary, struct hash *settled,
                              struct error *error);
 
+/* How many rows dictionary_open() would have to read for FORM_DICTIONARY. */
+int64_t dictionary_unread_rows(struct source *source, int column);
+
 /* The one with this key, for cache_release(); or NULL. Its values may not be listed. */
 struct dictionary *dictionary_find(struct hash key);
 
@@ -36,6 +39,15 @@ struct value dictionary_value(const struct dictionary *dictionary, uint64_t code
 static inline const struct dictionary *dictionary_root(const struct dictionary *dictionary) {
   return dictionary->root ? dictionary->root : dictionary;
 }
+
+/* The values that it has beyond its root's, in order. */
+const struct value *dictionary_additions(const struct dictionary *dictionary);
+
+/* Whether those all follow the root's values. */
+bool dictionary_only_appends(const struct dictionary *dictionary);
+
+/* Writes, for each code, the number of its value among the root's followed by the additions. */
+void dictionary_list_origins(const struct dictionary *dictionary, uint32_t *numbers);
 
 /* Whether they have one root, and whether the first only appends values to the second. Either may
  * be NULL. */

@@ -56,6 +56,25 @@ static uint32_t added_count(const struct dictionary *dictionary) {
   return dictionary->additions ? dictionary->additions->set.count : 0;
 }
 
+const struct value *dictionary_additions(const struct dictionary *dictionary) {
+  return dictionary->additions ? dictionary->additions->set.values : NULL;
+}
+
+bool dictionary_only_appends(const struct dictionary *dictionary) {
+  return !dictionary->additions || dictionary->additions->places[0] == dictionary->root->count;
+}
+
+void dictionary_list_origins(const struct dictionary *dictionary, uint32_t *numbers) {
+  uint32_t in_root = 0, root_count = dictionary_root(dictionary)->count;
+  for (uint32_t i = 0; i < added_count(dictionary); i++) {
+    while (in_root < dictionary->additions->places[i])
+      *numbers++ = in_root++;
+    *numbers++ = root_count + i;
+  }
+  while (in_root < root_count)
+    *numbers++ = in_root++;
+}
+
 /* Takes over the reference to the additions. NULL if the root is gone, or memory runs out. */
 static struct dictionary *join(struct additions *additions) {
   struct dictionary *root = cache_find(additions->root_key);
@@ -179,7 +198,7 @@ int dictionary_list(struct dictionary *dictionary) {
     return SQLITE_OK;
   const struct dictionary *root = dictionary->root;
   const struct additions *additions = dictionary->additions;
-  bool appends = additions->places[0] == root->count;
+  bool appends = dictionary_only_appends(dictionary);
   struct value_line *line = appends ? share_line(dictionary) : line_create(dictionary->count);
   if (!line)
     return SQLITE_NOMEM;

@@ -1,5 +1,6 @@
 #include "column/opened_layout.h"
 
+#include "base/parallel.h"
 #include "column/decimal.h"
 #include "column/visit.h"
 
@@ -14,6 +15,9 @@ enum {
   GUESSED_TEXT_BYTES = 32,
   LEAST_UNIQUE_ROWS = 4096 /* for fewer, a dictionary costs next to nothing */
 };
+
+/* One core's seconds to bring a row into a dictionary. */
+static const double REPEATED_ROW = 20e-9, UNIQUE_ROW = 500e-9;
 
 static const struct code_range no_codes = {.low = UINT64_MAX};
 
@@ -318,14 +322,32 @@ static int add_layout(struct source *source, int column, enum form form, int64_t
   return status;
 }
 
+static struct opened_layout *find_opened(const struct source *source, int column, enum form form) {
+  struct opened_layout *opened = source->state ? source->state->columns[column].layouts : NULL;
+  while (opened && opened->form != form)
+    opened = opened->next;
+  return opened;
+}
+
+/* The first part speaks for all. */
+double layout_seconds_to_open(struct source *source, int column, bool coded) {
+  struct chunk_summary first;
+  struct error ignored; /* opening it will tell */
+  if (source->part_count == 0 || source->parts[0].rows == 0 ||
+      find_opened(source, column, coded ? FORM_DICTIONARY : FORM_NATURAL) ||
+      source->methods->summarize(source, 0, column, &first, &ignored) != SQLITE_OK ||
+      only_numbers(first.types) || (!first.repetitive && !coded))
+    return 0;
+  return (double)dictionary_unread_rows(source, column) *
+         (first.repetitive ? REPEATED_ROW : UNIQUE_ROW) / parallel_width();
+}
+
 int layout_open(struct source *source, int column, enum form form, int64_t most_values,
                 const struct layout **layout, struct error *error) {
   int status = source_prepare(source, error);
   if (status != SQLITE_OK)
     return status;
-  struct opened_layout *opened = source->state->columns[column].layouts;
-  while (opened && opened->form != form)
-    opened = opened->next;
+  struct opened_layout *opened = find_opened(source, column, form);
   if (!opened || (opened->declined_at >= 0 && opened->declined_at < most_values)) {
     if ((status = add_layout(source, column, form, most_values, error)) != SQLITE_OK)
       return status;

@@ -62,6 +62,10 @@ enum form {
 MUST_USE int layout_open(struct source *source, int column, enum form form, int64_t most_values,
                          const struct layout **layout, struct error *error);
 
+/* About how long it would take now to make the column's dictionary; 0 if it needs none. Nearly
+ * unique text needs one only if it is to be `coded`. */
+double layout_seconds_to_open(struct source *source, int column, bool coded);
+
 /* The value of a code, in any layout but LAYOUT_TEXT. */
 struct value layout_value(const struct layout *layout, uint64_t code);
 

@@ -20,9 +20,10 @@ static const double GPU_BLOCK = 50e-6; /* on top of the next */
 static const double BLOCK = 150e-6;    /* to plan, launch and read back */
 static const double CPU_VALUE = 1e-9;  /* on one core */
 static const double GPU_VALUE = 0.005e-9;
-static const double CROSSING_ROW = 200e-9; /* from SQLite or to it */
-static const double SHEET_ROW = 20e-9;     /* from a block to the next step */
-static const double PAIR_VALUES = 2;       /* what a pair of rows in a join without keys is worth */
+static const double CROSSING_ROW = 200e-9;  /* from SQLite or to it */
+static const double RETURNING_ROW = 600e-9; /* from SQLite into a sheet */
+static const double SHEET_ROW = 20e-9;      /* from a block to the next step */
+static const double PAIR_VALUES = 2; /* what a pair of rows in a join without keys is worth */
 
 /* A block over few rows is SQLite's unless it would take this long. */
 static const double LONG_FOR_FEW_ROWS = 0.25;
@@ -92,6 +93,32 @@ static struct loading loading_of(const struct effort *effort) {
   return loading;
 }
 
+static bool is_column(const struct expr *expr, const struct relation *relation, int column) {
+  return expr->kind == EXPR_COLUMN && expr->relation == relation && expr->index == column;
+}
+
+/* Whether the block plainly needs the column's values in order. */
+static bool is_ranked(const struct block *block, const struct relation *relation, int column) {
+  bool ranked =
+      block->limit && block->order_count > 0 && is_column(block->order->expr, relation, column);
+  for (int i = 0; i < block->output_count; i++)
+    ranked |= expr_is_extreme(block->outputs[i]) &&
+              is_column(block->outputs[i]->arguments[0], relation, column);
+  return ranked;
+}
+
+/* What the planner will find that it needs, as far as that shows now. */
+static double seconds_for_dictionaries(const struct block *block, const struct effort *effort) {
+  double seconds = 0;
+  for (const struct effort_input *input = effort->inputs;
+       input < effort->inputs + effort->input_count; input++)
+    for (int column = 0; column < input->relation->column_count; column++)
+      if (uses(input, column))
+        seconds += layout_seconds_to_open(input->source, input->relation->table_columns[column],
+                                          is_ranked(block, input->relation, column));
+  return seconds;
+}
+
 static double seconds_to_catch_up(const struct effort *effort) {
   double seconds = 0;
   for (int i = 0; i < effort->input_count && !effort->is_lookup; i++) {
@@ -136,16 +163,30 @@ static void decline_slight(struct arena *arena, const struct effort *effort) {
                effort->served_rows);
 }
 
+static uint64_t table_key(const struct effort *effort, bool builtin) {
+  const char *table = effort->largest->relation->sql;
+  return hash_short(table, strlen(table)) + builtin;
+}
+
+static void forecast_sqlite(const struct effort *effort, struct forecast *forecast) {
+  const struct plan_request *request = forecast->request;
+  uint64_t shape = request->block->shape;
+  forecast->estimate = effort->seconds;
+  forecast->sqlite = effort->seconds * history_of(request->connection, shape)->correction;
+  forecast->returning = effort->is_whole ? effort->rows_out * RETURNING_ROW : 0;
+  forecast->account =
+      forecast->sqlite - forecast->device < SLIGHT_SAVING ? shape : table_key(effort, true);
+  forecast->budget.credit = account_of(forecast->account)->seconds;
+}
+
 /* Declines a block that SQLite would run sooner than a warm device. */
 static void weigh(const struct plan_request *request, const struct effort *effort,
                   const struct device_traits *device, struct forecast *forecast) {
   struct arena *arena = request->arena;
   decline_slight(arena, effort);
-  const struct history *history = history_of(request->connection, request->block->shape);
-  forecast->estimate = effort->seconds;
-  forecast->sqlite = effort->seconds * history->correction;
   forecast->device = seconds_warm(effort, device);
-  if (history->debt > 0)
+  forecast_sqlite(effort, forecast);
+  if (history_of(request->connection, request->block->shape)->debt > 0)
     arena_fail(arena, SIEVE_DECLINED,
                "the device was slower, or had to give up, when it last tried this" OVERRIDE);
   if (forecast->device >= forecast->sqlite)
@@ -234,11 +275,6 @@ bool cost_is_lookup(struct connection *connection, const struct derivation *deri
          inquire(&test, test_lookup, &ignored) == SQLITE_OK && test.is_lookup;
 }
 
-static uint64_t table_key(const struct effort *effort, bool builtin) {
-  const char *table = effort->largest->relation->sql;
-  return hash_short(table, strlen(table)) + builtin;
-}
-
 /* What the GPU would have saved on a table goes towards uploading it. */
 static void choose_venue(const struct plan_request *request, const struct effort *effort,
                          struct loading loading, struct way *way, bool runs) {
@@ -260,25 +296,44 @@ static void choose_venue(const struct plan_request *request, const struct effort
     account_charge(account, saving);
 }
 
+/* A high price is worth a closer look at SQLite's way. */
+static struct effort estimate_closely(struct forecast *forecast, double price) {
+  struct effort effort = effort_estimate_against(forecast->request, price);
+  forecast->weighed = effort.stopped_counting ? price : INFINITY;
+  return effort;
+}
+
+static double saving_of(const struct forecast *forecast) {
+  return forecast->sqlite + forecast->returning - forecast->device;
+}
+
+static double weigh_saving(struct budget *budget, double price) {
+  struct forecast *forecast = (struct forecast *)budget;
+  if (price > 2 * forecast->weighed) {
+    struct effort effort = estimate_closely(forecast, price);
+    forecast_sqlite(&effort, forecast);
+  }
+  return saving_of(forecast);
+}
+
 /* Declines unless this run's saving, with what earlier ones have lost, repays the price. */
-static void pay(const struct plan_request *request, const struct effort *effort, double price,
-                const char *work, struct forecast *forecast) {
-  double saving = forecast->sqlite - forecast->device;
-  uint64_t key = saving < SLIGHT_SAVING ? request->block->shape : table_key(effort, true);
-  if (saving + account_of(key)->seconds < price) {
-    forecast->lacks = key;
-    arena_fail(request->arena, SIEVE_DECLINED,
+static void pay(double price, const char *work, struct forecast *forecast) {
+  if (saving_of(forecast) + forecast->budget.credit < price) {
+    forecast->budget.is_exceeded = true;
+    arena_fail(forecast->request->arena, SIEVE_DECLINED,
                "SQLite needs about %.0f ms, and %s about %.0f ms; the device takes over if such "
                "queries repeat" OVERRIDE,
                ceil(forecast->sqlite * 1e3), work, ceil(price * 1e3));
   }
-  forecast->spends = price >= BLOCK ? key : 0;
+  forecast->budget.spent = price;
 }
 
 /* Kernels skip chunks by their bounds as SQLite's scans do, so with everything in place a quick
  * estimate will do. A device that is not open yet is taken for a CPU. */
-void cost_decide(const struct plan_request *request, struct way *way, struct forecast *forecast) {
-  *forecast = (struct forecast){.runs = forecast->runs};
+void cost_decide(struct plan_request *request, struct way *way, struct forecast *forecast) {
+  request->budget = NULL;
+  *forecast =
+      (struct forecast){.budget.saving = weigh_saving, .request = request, .runs = forecast->runs};
   if (request->given && way->venue == VENUE_EITHER)
     way->venue = VENUE_BUILTIN;
   if (request->connection->offload != OFFLOAD_AUTO || request->given ||
@@ -300,22 +355,23 @@ void cost_decide(const struct plan_request *request, struct way *way, struct for
                     (starts || compiles) * STARTING;
   /* What a GPU costs beyond the built-in device, choose_venue() has paid. */
   double unpaid = (forecast->waits ? forecast->price : fmin(forecast->price, loading.builtin)) +
-                  seconds_to_catch_up(&effort);
+                  seconds_to_catch_up(&effort) + seconds_for_dictionaries(request->block, &effort);
   bool in_place = unpaid < BLOCK && request->block->grouped && !reads_ordinary(&effort);
   if (!in_place && effort.served_rows >= FEW_ROWS)
-    effort = effort_estimate(request, EFFORT_FULL);
+    effort = estimate_closely(forecast, unpaid);
   weigh(request, &effort, &device, forecast);
   if (effort.is_lookup && starts)
     arena_fail(request->arena, SIEVE_DECLINED,
                "so few rows match that the device is not started" OVERRIDE);
   if (!in_place)
-    pay(request, &effort, unpaid,
+    pay(unpaid,
         starts     ? "starting the device and uploading take"
         : compiles ? "compiling its kernels takes"
                    : "loading the columns takes",
         forecast);
   catch_up(request->arena, &effort);
   forecast->accepted = clock_seconds();
+  request->budget = &forecast->budget;
 }
 
 double cost_deadline(const struct forecast *forecast) {
@@ -327,7 +383,7 @@ double cost_deadline(const struct forecast *forecast) {
 
 void cost_note_declined(struct connection *connection, uint64_t shape,
                         const struct forecast *forecast) {
-  if (forecast->accepted && !forecast->lacks)
+  if (forecast->accepted && !forecast->budget.is_exceeded)
     history_of(connection, shape)->debt =
         DEBT_A_SECOND_WASTED * (clock_seconds() - forecast->accepted);
 }
@@ -337,8 +393,8 @@ void cost_note_answered(struct connection *connection, uint64_t shape,
                         const struct forecast *forecast) {
   struct history *history = history_of(connection, shape);
   history->has_run = true;
-  if (forecast->spends)
-    account_of(forecast->spends)->seconds = 0;
+  if (forecast->budget.spent > fmax(saving_of(forecast), 0))
+    account_of(forecast->account)->seconds = 0;
   if (!forecast->accepted || forecast->price >= BLOCK)
     return;
   double seconds = clock_seconds() - forecast->accepted;
@@ -357,6 +413,6 @@ void cost_note_sqlite(struct connection *connection, uint64_t shape,
   history->correction = seconds / forecast->estimate;
   bool was_slower = history->slow_seconds > 0 && seconds > history->slow_seconds;
   history->debt = was_slower ? 0 : fmax(history->debt - seconds, 0);
-  if (forecast->lacks && seconds > forecast->device)
-    account_charge(account_of(forecast->lacks), seconds - forecast->device);
+  if (forecast->budget.is_exceeded && seconds > forecast->device)
+    account_charge(account_of(forecast->account), seconds - forecast->device);
 }

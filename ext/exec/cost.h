@@ -1,7 +1,8 @@
 /* Under offload=auto: whether the engine would beat SQLite, and on which device.
  *
  * Columns are loaded once and serve later queries too. A block that would not repay that alone is
- * left where it is, and the time that this loses is charged to the table; see exec/account.h.
+ * left where it is, and the time that this loses is charged to the table; see exec/account.h. Only
+ * the planner knows which dictionaries and derived columns a block lacks, so it gets a budget.
  *
  * Runs on both sides are timed to check the estimates. A block that runs far longer on the
  * device than SQLite should need is handed back, and one that is twice slower there goes to SQLite
@@ -14,15 +15,18 @@
 
 /* What was expected of one run of a block, in seconds. The figures are 0 if nothing was weighed. */
 struct forecast {
-  bool runs;       /* the caller's to set; false for an explanation */
-  bool waits;      /* for a compiler */
-  double estimate; /* of SQLite's time, */
-  double sqlite;   /* and that as the block's history corrects it */
-  double device;   /* once all is in place */
-  double price;    /* of putting it in place */
-  uint64_t lacks;  /* the account for whose price it was declined, or 0 */
-  uint64_t spends; /* the one that pays the price if it runs, or 0 */
-  double accepted; /* the clock's time when the engine took it on, or 0 */
+  struct budget budget;               /* first, so that it leads here */
+  const struct plan_request *request; /* while the block is planned */
+  double weighed;                     /* the highest price for which the estimate is close enough */
+  bool runs;                          /* the caller's to set; false for an explanation */
+  bool waits;                         /* for a compiler */
+  double estimate;                    /* of SQLite's time, */
+  double sqlite;                      /* and that as the block's history corrects it */
+  double returning; /* to bring SQLite's rows into a sheet, where they go to one */
+  double device;    /* once all is in place */
+  double price;     /* of putting it in place */
+  uint64_t account; /* that gets the time lost if it is declined for a price, and else pays it */
+  double accepted;  /* the clock's time when the engine took it on, or 0 */
 };
 
 /* Declines, before a statement is rewritten, a block that is plainly SQLite's to run. Which blocks
@@ -38,8 +42,8 @@ MUST_USE int cost_consider_sort(struct connection *connection, const struct bloc
 bool cost_is_lookup(struct connection *connection, const struct derivation *derivation);
 
 /* Runs inside arena_run(). Declines a block that SQLite would finish sooner now, and settles
- * VENUE_EITHER. */
-void cost_decide(const struct plan_request *request, struct way *way, struct forecast *forecast);
+ * VENUE_EITHER. Sets the request's budget. */
+void cost_decide(struct plan_request *request, struct way *way, struct forecast *forecast);
 
 /* The clock's time at which a block that has given no row is handed back. INFINITY for never. */
 double cost_deadline(const struct forecast *forecast);

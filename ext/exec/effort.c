@@ -12,8 +12,10 @@ static const double TABLE_ROW = 120e-9;  /* of an ordinary table, scanned */
 static const double COLUMN_ROW = 120e-9; /* of a column table, handed to SQLite */
 static const double SKIPPED_ROW = 50e-9; /* of a column table, dropped by a simple test */
 static const double SOUGHT_ROW = 600e-9; /* found through a b-tree */
+static const double COVERED_ROW = 20e-9; /* in a range of a b-tree that has all its columns */
 static const double JOINED_ROW = 600e-9;
 static const double AGGREGATED_ROW = 30e-9;
+static const double CALL = 100e-9;
 static const double SORTED_ROW = 600e-9;
 static const double COUNTED_ROW = 3e-9; /* by count(*) alone, which reads no row */
 
@@ -30,6 +32,7 @@ enum {
 struct estimator {
   const struct plan_request *request;
   enum effort_depth depth;
+  double stake;              /* see effort_estimate_against() */
   const struct block *block; /* the one that reads the tables */
   struct effort effort;
   struct sqlite_plan plan; /* once it has loops */
@@ -175,11 +178,11 @@ static double ask_number(const struct plan_request *request, const char *sql) {
 }
 
 /* Asks a b-tree that begins with these columns how many rows their tests leave. INFINITY if they
- * are many, or if there is no test. */
+ * are many and more than `wanted`, or if there is no test. */
 static double count_through(const struct estimator *estimator, struct effort_input *input,
-                            const struct btree_column *columns, int column_count) {
+                            const struct btree_column *columns, int column_count, double wanted) {
   const struct plan_request *request = estimator->request;
-  int64_t limit = (int64_t)fmax(LOOKUP_ROWS, input->rows / COUNTED_SHARE);
+  int64_t limit = (int64_t)fmax(fmax(LOOKUP_ROWS, input->rows / COUNTED_SHARE), wanted);
   sqlite3_str *sql = arena_builder(request->arena);
   sqlite3_str_appendf(sql, "SELECT count(*) FROM (SELECT 1 FROM %s AS sieve_t WHERE 1",
                       input->relation->sql);
@@ -216,7 +219,7 @@ static void seek_by_tests(struct estimator *estimator, struct effort_input *inpu
       rows = test.equals;
     else if (counting && !input->sought && !expr_equal(counted, test.column))
       rows = count_through(estimator, input,
-                           &(struct btree_column){.index = (counted = test.column)->index}, 1);
+                           &(struct btree_column){.index = (counted = test.column)->index}, 1, 0);
     seek(input, rows, (rows + 1) * SOUGHT_ROW);
   }
 }
@@ -237,6 +240,9 @@ static double share_passing(const struct estimator *estimator, const struct test
   if ((comparable(&low, &chunk->high) && value_compare(&low, &chunk->high) > 0) ||
       (comparable(&high, &chunk->low) && value_compare(&high, &chunk->low) < 0))
     return 0;
+  if ((!test->low || (comparable(&low, &chunk->low) && value_compare(&low, &chunk->low) <= 0)) &&
+      (!test->high || (comparable(&high, &chunk->high) && value_compare(&high, &chunk->high) >= 0)))
+    return 1;
   if (!value_is_number(&chunk->low) || !value_is_number(&chunk->high))
     return !test->equals ? GUESSED_OTHER
                          : fmin(1, test->equals * (chunk->repetitive ? GUESSED_EQUAL : 1 / rows));
@@ -516,14 +522,19 @@ static void seek_by_plan(struct estimator *estimator, struct effort_input *input
       (loop != plan->loops && is_keyed(effort, input)))
     return;
   double rows = INFINITY;
+  bool covers = strstr(loop->detail, " USING COVERING INDEX ") == loop->detail;
   input->counted = false;
   if (btree && !btree->partial && !loop->nested)
-    rows = count_through(estimator, input, btree->columns, btree->column_count);
+    rows = count_through(estimator, input, btree->columns, btree->column_count,
+                         covers ? 0 : estimator->stake / SOUGHT_ROW);
   else if (!btree && !loop->nested)
     input->counted = tests_rowid(effort, input->relation);
   effort->guesses |= !input->counted;
+  effort->stopped_counting |= btree && input->counted && isinf(rows) && !covers;
   rows = input->counted ? rows : GUESSED_ROWS;
   seek(input, rows, (rows + 1) * SOUGHT_ROW);
+  if (covers)
+    input->seconds = fmin(input->seconds, SOUGHT_ROW + input->passing * COVERED_ROW);
 }
 
 /* The rows of the largest input meet each of the others, which filter them or multiply them. */
@@ -585,7 +596,8 @@ static void apply_limit(struct estimator *estimator, double flow) {
   struct value limit = value_of(estimator, block->limit),
                offset = value_of(estimator, block->offset);
   double wanted = flow;
-  if (limit.type == SQLITE_INTEGER && limit.integer >= 0)
+  bool skips_unknown = block->offset && block->offset->subquery;
+  if (limit.type == SQLITE_INTEGER && limit.integer >= 0 && !skips_unknown)
     wanted = fmin(flow, number_of(&limit) + 1 +
                             (value_is_number(&offset) ? fmax(number_of(&offset), 0) : 0));
   effort->rows_out = block->grouped ? 0 : wanted;
@@ -609,10 +621,17 @@ static bool reads_many_derived(const struct effort *effort) {
   return false;
 }
 
+static void count_call(void *count, const struct expr *expr) {
+  *(int *)count += expr->kind == EXPR_FUNCTION && !expr_is_constant(expr);
+}
+
 static void add_up(struct estimator *estimator) {
   struct effort *effort = &estimator->effort;
   const struct block *block = estimator->request->block;
   double flow = effort->flow = join_all(estimator);
+  int calls = 0;
+  block_visit(estimator->block, count_call, &calls);
+  effort->seconds += flow * calls * CALL;
   if (effort->largest->sought && !effort->shortcut)
     effort->shortcut = "it finds the rows by rowid or through an index";
   effort->is_lookup = effort->largest->passing < LOOKUP_ROWS && flow < LOOKUP_ROWS &&
@@ -643,9 +662,11 @@ static bool has_btrees(const struct effort_input *input) {
   return input->source && input->relation->access;
 }
 
-struct effort effort_estimate(const struct plan_request *request, enum effort_depth depth) {
-  struct estimator estimator = {
-      request, depth, .block = request->block->inner ? request->block->inner : request->block};
+static struct effort estimate(const struct plan_request *request, enum effort_depth depth,
+                              double stake) {
+  struct estimator estimator = {request, depth, stake,
+                                .block =
+                                    request->block->inner ? request->block->inner : request->block};
   struct effort *effort = &estimator.effort;
   add_block(&estimator, estimator.block);
   if (has_only_unique_lookups(&estimator))
@@ -677,4 +698,12 @@ struct effort effort_estimate(const struct plan_request *request, enum effort_de
   seek_by_joins(effort);
   add_up(&estimator);
   return *effort;
+}
+
+struct effort effort_estimate(const struct plan_request *request, enum effort_depth depth) {
+  return estimate(request, depth, 0);
+}
+
+struct effort effort_estimate_against(const struct plan_request *request, double seconds) {
+  return estimate(request, EFFORT_FULL, seconds);
 }

@@ -32,10 +32,11 @@ struct effort {
   double seconds, seconds_for_all; /* with and without the LIMIT */
   double flow, rows_out;           /* after the joins, and returned */
   double derived_seconds;          /* of SQLite's, what derived relations take whatever the LIMIT */
-  double device_pairs;  /* of rows, that kernels would try in joins that have no equality */
-  bool stops_early;     /* at the LIMIT, since the rows need no sorting */
-  bool guesses;         /* SQLite has a way whose cost cannot be told, and it is taken for cheap */
-  const char *shortcut; /* how SQLite avoids reading most rows, or NULL */
+  double device_pairs;   /* of rows, that kernels would try in joins that have no equality */
+  bool stops_early;      /* at the LIMIT, since the rows need no sorting */
+  bool guesses;          /* SQLite has a way whose cost cannot be told, and it is taken for cheap */
+  bool stopped_counting; /* the rows that SQLite finds through a b-tree, since they were many */
+  const char *shortcut;  /* how SQLite avoids reading most rows, or NULL */
   bool is_lookup;
   bool is_whole; /* its rows go to a further step, and not to SQLite */
 };
@@ -48,6 +49,10 @@ enum effort_depth {
 
 /* Runs inside arena_run(). A look-up by unique keys alone is told without opening a source. */
 struct effort effort_estimate(const struct plan_request *request, enum effort_depth depth);
+
+/* The same in full, where so many seconds are at stake: a few in a hundred of them may go to
+ * counting the rows that SQLite would find through a b-tree. */
+struct effort effort_estimate_against(const struct plan_request *request, double seconds);
 
 struct derived_effort {
   double rows, seconds, served_rows;

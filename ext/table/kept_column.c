@@ -91,7 +91,7 @@ static void leave_to_arena(struct source *source) {
 }
 
 struct source *kept_column_source(struct arena *arena, struct connection *connection,
-                                  struct kept_part *const *parts, int count) {
+                                  struct kept_part *const *parts, const bool *fresh, int count) {
   static const struct source_methods methods = {
       .summarize = summarize, .fetch = fetch, .destroy = leave_to_arena};
   struct part *listed = arena_array(arena, (size_t)count, sizeof *listed);
@@ -104,7 +104,8 @@ struct source *kept_column_source(struct arena *arena, struct connection *connec
                                   .parts = listed},
                                  parts};
   for (int i = 0; i < count; i++) {
-    listed[i] = (struct part){.rows = parts[i]->rows, .identity = parts[i]->item.key};
+    listed[i] =
+        (struct part){.rows = parts[i]->rows, .identity = parts[i]->item.key, .fresh = fresh[i]};
     column->source.rows += parts[i]->rows;
     column->source.transient |= parts[i]->is_private;
   }

@@ -20,8 +20,9 @@ struct kept_part {
  * if memory runs out. Any thread may call it. */
 struct kept_part *kept_part_create(struct hash key, bool is_private, struct chunk_builder *builder);
 
-/* A source with one column, which lasts as long as the arena. The parts must too. */
+/* A source with one column, which lasts as long as the arena. The parts must too. `fresh` tells
+ * of each whether the next write is likely to change it. */
 struct source *kept_column_source(struct arena *arena, struct connection *connection,
-                                  struct kept_part *const *parts, int count);
+                                  struct kept_part *const *parts, const bool *fresh, int count);
 
 #endif

@@ -18,6 +18,12 @@ CREATE TABLE customers(id INTEGER PRIMARY KEY, email TEXT UNIQUE);
 INSERT INTO customers SELECT id, 'c' || id FROM orders WHERE id < 5000;
 CREATE VIRTUAL TABLE events USING sieve(id INTEGER, token INTEGER, kind INTEGER);
 INSERT INTO events SELECT id, id * 7919 % 1000003, id % 7 FROM orders;
+CREATE TABLE visits(id INTEGER PRIMARY KEY, page INTEGER, at TEXT, detail TEXT);
+INSERT INTO visits SELECT id, id % 40, datetime(1700000000 + id, 'unixepoch'),
+  json_object('n', id % 9, 'id', id) FROM orders;
+CREATE INDEX by_page ON visits(page);
+CREATE INDEX by_time ON visits(at);
+SELECT sieve_create_index('visits');
 """
 
 RUNNER = """
@@ -26,7 +32,7 @@ library, path, sql, parameters, times, compiling = json.loads(sys.argv[1])
 db = sqlite3.connect(path)
 db.enable_load_extension(True)
 db.load_extension(library)
-db.execute("SELECT sieve_config('compile', ?)", [compiling]).fetchall()
+db.execute("SELECT sieve_config('compile', ?), sieve_config('threads', 1)", [compiling]).fetchall()
 expected = db.execute(sql, parameters).fetchall()
 (rewritten,) = db.execute("SELECT sieve_rewrite(?)", [sql]).fetchone()
 runs = []
@@ -109,6 +115,27 @@ def test_repeated_queries_pay_for_the_device(run, sql, parameters):
     assert "starting the device and uploading take about" in runs[0][1]
     assert runs[-1][0]["device_blocks"] == 2
     assert runs[-1][0]["fallbacks"] == len(runs) - 2 == runs[-2][0]["fallbacks"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "work"),
+    [
+        ("SELECT sum(detail ->> 'n') FROM visits WHERE page = 7", "computing a function"),
+        ("SELECT max(at), count(*) FROM visits WHERE page = 7", "loading the columns"),
+        ("SELECT count(DISTINCT at) FROM visits WHERE page = 7", "making a dictionary"),
+    ],
+)
+def test_work_on_all_rows_waits_while_sqlite_reads_few(run, sql, work):
+    _, runs = run(sql, times=3000)
+    assert runs[0][0]["device_blocks"] == 0
+    assert work in runs[0][1]
+    assert runs[-1][0]["device_blocks"] == 2
+
+
+def test_counting_a_range_of_a_btree_makes_no_dictionary(run):
+    _, [(stats, _)] = run("SELECT count(*) FROM visits WHERE at >= '2023-11-16 14'")
+    assert stats["device_blocks"] == 0
+    assert stats["host_cache_bytes"] < 100000
 
 
 @pytest.mark.parametrize(

@@ -424,3 +424,33 @@ def test_a_new_greatest_text_moves_no_codes(db, writer):
         writer.execute("INSERT INTO t(k, v) VALUES (?, 1)", [f"z{step}"])
         expect_right(db, sql)
     assert counter(db, "bytes_uploaded") - before < 20000
+
+
+@pytest.mark.parametrize("new", ["'z' || {}", "'k5' || {} || 'x'"])
+def test_functions_of_a_dictionary_follow_the_writes(db, writer, new):
+    writer.execute(
+        ROWS.format(1, 120000)
+        + "INSERT INTO t(k, v) SELECT 'k' || (i / 3) || hex(i / 3), i % 9 FROM n"
+    )
+    create(db)
+    sql = "SELECT length(upper(k)), count(*), sum(unicode(substr(k, -2)) * v) FROM t GROUP BY 1"
+    for step in range(6):
+        before = counter(db, "host_cache_bytes")
+        count = 5000 if step == 2 else 1
+        keys = new.format(f"(i + {step * 10000})")
+        writer.execute(ROWS.format(1, count) + f"INSERT INTO t(k, v) SELECT {keys}, i FROM n")
+        expect_right(db, sql)
+    assert counter(db, "host_cache_bytes") - before < 400000
+
+
+@pytest.mark.parametrize("test", ["k >= 'k5'", "k = 'k77'", "k <> 'z1'", "'k2' > k", "k > 5"])
+def test_unique_text_is_compared_by_its_bytes_or_its_codes(db, writer, test):
+    fill(writer, 101, 30000)
+    writer.execute("UPDATE t SET k = NULL WHERE id % 1000 = 0")
+    create(db)
+    sql = f"SELECT count(*), sum(v), sum(({test}) IS NULL) FROM t WHERE {test} OR v % 1000 = 0"
+    expect_right(db, sql)
+    expect_right(db, "SELECT v % 2, max(k) FROM t GROUP BY 1")
+    for key in ("z1", "k77", "k50x"):
+        writer.execute("INSERT INTO t(k, v) VALUES (?, 1)", [key])
+        expect_right(db, sql)

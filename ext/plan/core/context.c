@@ -1,5 +1,9 @@
 #include "plan/core/context.h"
 
+#include <math.h>
+
+static const double TRIFLE = 2e-3; /* seconds that are not worth weighing */
+
 enum {
   JOINED_ROW_COST = 30
 };
@@ -9,13 +13,36 @@ const char *planner_attempt(struct planner *planner, void (*work)(void *), void 
   int scope_count = planner->scope_count;
   int substitution_count = planner->substitution_count;
   int status = arena_run(arena, work, context, arena->error);
-  if (status != SIEVE_DECLINED) {
+  const struct budget *budget = planner->request.budget;
+  if (status != SIEVE_DECLINED || (budget && budget->is_exceeded)) {
     arena_check(arena, status);
     return NULL;
   }
   planner->scope_count = scope_count;
   planner->substitution_count = substitution_count;
   return arena_printf(arena, "%s", arena->error->message);
+}
+
+double planner_spare_seconds(struct planner *planner, double price) {
+  struct budget *budget = planner->request.budget;
+  return budget && price > TRIFLE ? budget->saving(budget, price) + TRIFLE : INFINITY;
+}
+
+void planner_give_up(struct planner *planner, double price, const char *work) {
+  planner->request.budget->is_exceeded = true;
+  DECLINE(planner,
+          "SQLite is quicker this time, since %s takes about %.0f ms; the device takes over if "
+          "such queries repeat",
+          work, ceil(price * 1e3));
+}
+
+void planner_pay(struct planner *planner, double price, const char *work) {
+  struct budget *budget = planner->request.budget;
+  if (!budget)
+    return;
+  if (price > planner_spare_seconds(planner, price) + budget->credit)
+    planner_give_up(planner, price, work);
+  budget->spent += price;
 }
 
 struct array *planner_array(struct planner *planner, struct array model) {

@@ -42,6 +42,14 @@ struct planner {
 /* Calls `work`. Returns NULL, or the reason if it declined. Other failures go on up. */
 const char *planner_attempt(struct planner *planner, void (*work)(void *), void *context);
 
+/* The seconds that this run can spare for work of about this price; and a decline for want of them.
+ */
+double planner_spare_seconds(struct planner *planner, double price);
+_Noreturn void planner_give_up(struct planner *planner, double price, const char *work);
+
+/* Declines unless those seconds, with what earlier queries have lost, cover the price. */
+void planner_pay(struct planner *planner, double price, const char *work);
+
 struct array *planner_array(struct planner *planner, struct array model);
 
 /* A table of `count` items, for the caller to fill through `*content`. */

@@ -219,6 +219,16 @@ enum nested {
   NESTED_INNER_BLOCKS /* nor is its outermost core a block */
 };
 
+/* What the planner may spend on work that later queries find done; see exec/cost.h. Each piece of
+ * such work is weighed alone, since what has been spent is lost either way. */
+struct budget {
+  /* The seconds that the engine would save, as well as it pays to know before spending `price`. */
+  double (*saving)(struct budget *budget, double price);
+  double credit; /* what earlier queries have lost */
+  double spent;
+  bool is_exceeded; /* so the block is declined, and no other plan is tried */
+};
+
 /* What the planner needs from the layers above it. */
 struct plan_request {
   struct connection *connection;
@@ -232,8 +242,9 @@ struct plan_request {
    * NULL if that declines. The engine sets it; see exec/derived.h. */
   struct source *(*derive)(const struct plan_request *request, const struct relation *relation,
                            bool ordered, int *columns);
-  bool has_inner_rows;  /* so the block's `inner` need not run */
-  struct source *given; /* the same for a relation that has no SQL */
+  struct budget *budget; /* NULL for no limit */
+  bool has_inner_rows;   /* so the block's `inner` need not run */
+  struct source *given;  /* the same for a relation that has no SQL */
   const int *given_columns;
   /* Only for a block that calls a user's code. Any other is planned while the device opens. */
   const struct device_traits *device;

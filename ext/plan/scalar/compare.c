@@ -1,5 +1,6 @@
 #include "plan/scalar/compare.h"
 
+#include "base/parallel.h"
 #include "column/decimal.h"
 #include "plan/scalar/domain.h"
 #include "plan/scalar/evaluate.h"
@@ -8,6 +9,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+
+static const double COMPARED_TEXT = 15e-9; /* one core's seconds */
 
 enum {
   MASK_CODES = 64,        /* a set of fewer codes is a bit mask in an argument */
@@ -204,6 +207,9 @@ static struct node *holds(struct planner *planner, enum expr_kind kind, const st
   if (a->constant && !b->constant)
     return holds(planner, mirrored(kind), b, a, collation);
   bool binary = collation_is_binary(collation);
+  if (binary && b->constant && a->input)
+    a = text_or_codes(planner, a,
+                      (double)a->input->source->rows * COMPARED_TEXT / parallel_width());
   struct node *sign = text_sign(planner, a, b, collation);
   if (!sign && !binary && a->kind != TERM_NUMBER && b->constant)
     sign = domain_sign(planner, a, b->constant, collation)->integer;

@@ -1,8 +1,10 @@
-/* The derived column begins with a part of one row, for NULL. So a row's place in it is its code,
- * or else its input_position(). */
+/* The derived column begins with a part of one row, for NULL. So a row's place in it is its
+ * input_position(), or else its code. A dictionary that has grown has its additions last, so that
+ * the parts of its root still serve. */
 #include "plan/scalar/derive.h"
 
 #include "base/parallel.h"
+#include "column/dictionary.h"
 #include "column/source_state.h"
 #include "column/visit.h"
 #include "plan/core/input.h"
@@ -10,15 +12,28 @@
 #include "plan/scalar/evaluate.h"
 #include "table/kept_column.h"
 
+/* One core's seconds. */
+static const double VALUE_SECONDS = 80e-9, BYTE_SECONDS = 0.5e-9;
+
+/* A run that cannot afford the column gives this share of its time to some of the parts. */
+static const double INSTALMENT = 0.12;
+
 enum {
   SLICE_VALUES = 1 << 16, /* of a dictionary */
-  PARTS_A_THREAD = 4      /* in a round, after which SQLite is asked */
+  ADDED_SLICE_VALUES = 1 << 12,
+  PARTS_A_THREAD = 4 /* in a round, after which SQLite is asked */
+};
+
+/* What one part is made from: listed values, or else a part of the source. */
+struct slice {
+  struct hash key;
+  const struct value *values;
+  struct piece piece;
 };
 
 /* A part that is not kept yet. */
 struct draft {
   int number;
-  struct hash key;
   struct chunk_builder *results;   /* with NULL for those that are undecided, */
   struct chunk_builder *questions; /* whose arguments are here, */
   struct buffer question_rows;     /* and their rows here */
@@ -32,7 +47,9 @@ struct job {
   struct recipe recipe;
   const struct term *subject;
   struct source *source; /* NULL for a dictionary */
-  struct hash identity, dictionary;
+  struct hash identity;
+  struct slice *slices; /* these three have an item for each part */
+  bool *fresh;
   struct kept_part **parts;
   int part_count;
   struct draft *drafts; /* of this round */
@@ -63,22 +80,12 @@ static int compute_chunk(void *context, int index, struct chunk *chunk, struct e
   return failed || draft->question_rows.failed ? error_no_memory(error) : SQLITE_OK;
 }
 
-/* The part for NULL, or a slice of the dictionary. */
 static int compute_listed(void *context, int64_t index, int worker, struct error *error) {
   (void)worker;
   struct job *job = context;
-  int number = job->drafts[index].number;
-  struct value null = value_null();
-  struct chunk chunk = {CHUNK_VALUES, 1, .values = &null};
-  if (number > 0 && job->source)
-    return SQLITE_OK;
-  if (number > 0) {
-    const struct layout *layout = job->subject->layout;
-    uint64_t before = (uint64_t)(number - 1) * SLICE_VALUES, left = layout->high - before;
-    chunk.rows = left < SLICE_VALUES ? (uint32_t)left : SLICE_VALUES;
-    chunk.values = (struct value *)layout->values + 1 + before;
-  }
-  return compute_chunk(job, (int)index, &chunk, error);
+  const struct slice *slice = &job->slices[job->drafts[index].number];
+  struct chunk chunk = {CHUNK_VALUES, slice->piece.rows, .values = (struct value *)slice->values};
+  return slice->values ? compute_chunk(job, (int)index, &chunk, error) : SQLITE_OK;
 }
 
 static void compute_drafts(struct job *job) {
@@ -88,8 +95,8 @@ static void compute_drafts(struct job *job) {
     return;
   struct piece *pieces = arena_array(arena, (size_t)job->draft_count, sizeof *pieces);
   for (int i = 0; i < job->draft_count; i++)
-    if (job->drafts[i].number > 0)
-      pieces[i] = source_whole_part(job->source, job->drafts[i].number - 1);
+    if (!job->slices[job->drafts[i].number].values)
+      pieces[i] = job->slices[job->drafts[i].number].piece;
   arena_check(arena, source_visit(job->source, job->subject->column, pieces, job->draft_count,
                                   (struct visitor){NEED_ROWS, compute_chunk, job}, arena->error));
 }
@@ -133,7 +140,8 @@ static int keep_draft(void *context, int64_t index, int worker, struct error *er
   struct draft *draft = &job->drafts[index];
   bool is_private = draft->read_clock || (job->source && job->source->transient);
   if (draft->question_count == 0 || insert_answers(draft))
-    job->parts[draft->number] = kept_part_create(draft->key, is_private, draft->results);
+    job->parts[draft->number] =
+        kept_part_create(job->slices[draft->number].key, is_private, draft->results);
   return job->parts[draft->number] ? SQLITE_OK : error_no_memory(error);
 }
 
@@ -163,28 +171,99 @@ static void finish_round(struct job *job) {
   free_drafts(job);
 }
 
-static struct hash key_of(const struct job *job, int number) {
-  struct hash content = number == 0   ? (struct hash){0}
-                        : job->source ? cache_key(job->source->parts[number - 1].identity, "column",
-                                                  job->subject->column)
-                                      : cache_key(job->dictionary, "slice", number);
-  return hash_extend(job->identity, &content, sizeof content);
+static double seconds_for(const struct job *job, const struct slice *slice) {
+  struct arena *arena = job->planner->arena;
+  struct chunk_summary summary = {0};
+  if (job->source && !slice->values)
+    arena_check(arena,
+                job->source->methods->summarize(job->source, slice->piece.part,
+                                                job->subject->column, &summary, arena->error));
+  else if (slice->values && value_has_bytes(slice->values))
+    summary.byte_count = (int64_t)slice->values->length * slice->piece.rows;
+  return (slice->piece.rows * VALUE_SECONDS + fmax((double)summary.byte_count, 0) * BYTE_SECONDS) /
+         parallel_width();
 }
 
-/* Those that are kept are held first, so that no new one pushes them out. */
-static void find_or_make_parts(struct job *job) {
-  for (int number = 0; number < job->part_count; number++)
-    if (!job->source || !job->source->transient)
-      job->parts[number] = cache_find(key_of(job, number));
-  int round = PARTS_A_THREAD * parallel_width();
+/* Makes those that are missing, as far as the seconds last. Returns how many. */
+static int make_parts(struct job *job, double seconds) {
+  int round = PARTS_A_THREAD * parallel_width(), made = 0;
   job->drafts = arena_array(job->planner->arena, (size_t)round, sizeof *job->drafts);
   for (int number = 0; number < job->part_count; number++) {
-    bool has_rows = number == 0 || !job->source || job->source->parts[number - 1].rows > 0;
-    if (!job->parts[number] && has_rows)
-      job->drafts[job->draft_count++] = (struct draft){number, .key = key_of(job, number)};
-    if (job->draft_count == round || (job->draft_count > 0 && number + 1 == job->part_count))
+    if (job->parts[number] || (seconds -= seconds_for(job, &job->slices[number])) < 0)
+      continue;
+    job->drafts[job->draft_count++] = (struct draft){.number = number};
+    made += number > 0;
+    if (job->draft_count == round)
       finish_round(job);
   }
+  if (job->draft_count > 0)
+    finish_round(job);
+  return made;
+}
+
+/* Those that are kept are held first, so that no new one pushes them out. A derived relation has
+ * been paid for already. */
+static void find_or_make_parts(struct job *job) {
+  static const char work[] = "computing a function for every row";
+  struct planner *planner = job->planner;
+  double price = 0;
+  for (int i = 0; i < job->part_count && !(job->source && job->source->transient); i++)
+    if (!(job->parts[i] = cache_find(job->slices[i].key)))
+      price += seconds_for(job, &job->slices[i]);
+  double spare = planner_spare_seconds(planner, price);
+  if (price > spare * (1 + INSTALMENT) && make_parts(job, spare * INSTALMENT) > 0)
+    planner_give_up(planner, price, work);
+  planner_pay(planner, price / (1 + INSTALMENT), work);
+  make_parts(job, INFINITY);
+}
+
+static void add_slice(struct job *job, struct hash content, struct slice slice, bool fresh) {
+  int count = job->part_count;
+  slice.key = hash_extend(job->identity, &content, sizeof content);
+  ARENA_PUSH(job->planner->arena, job->fresh, count, fresh);
+  ARENA_PUSH(job->planner->arena, job->slices, job->part_count, slice);
+}
+
+static void slice_source(struct job *job) {
+  for (int i = 0; i < job->source->part_count; i++) {
+    const struct part *part = &job->source->parts[i];
+    if (part->rows > 0)
+      add_slice(job, cache_key(part->identity, "column", job->subject->column),
+                (struct slice){.piece = source_whole_part(job->source, i)}, part->fresh);
+  }
+}
+
+/* A list that has no identity is known by its values. */
+static void slice_list(struct job *job, const struct value *values, uint64_t count,
+                       struct hash identity, bool are_additions) {
+  uint32_t most = are_additions ? ADDED_SLICE_VALUES : SLICE_VALUES;
+  for (uint64_t first = 0; first < count; first += most) {
+    uint32_t rows = count - first < most ? (uint32_t)(count - first) : most;
+    struct hash content = cache_key(identity, "slice", (int64_t)first);
+    for (uint32_t i = 0; i < rows && hash_equal(identity, (struct hash){0}); i++)
+      content = hash_with_value(content, &values[first + i]);
+    add_slice(job, content, (struct slice){.values = values + first, .piece.rows = rows},
+              are_additions);
+  }
+}
+
+/* Returns a row's place. */
+static struct node *slice_dictionary(struct job *job) {
+  const struct layout *layout = job->subject->layout;
+  const struct dictionary *whole = layout->dictionary;
+  if (!whole || whole->values != layout->values) {
+    slice_list(job, layout->values + 1, layout->high, layout->identity, false);
+    return job->subject->code;
+  }
+  const struct dictionary *root = dictionary_root(whole);
+  slice_list(job, root->values + 1, root->count - 1, root->item.key, false);
+  slice_list(job, dictionary_additions(whole), whole->count - root->count, (struct hash){0}, true);
+  if (dictionary_only_appends(whole))
+    return job->subject->code;
+  void *places;
+  struct array *table = planner_table(job->planner, sizeof(uint32_t), whole->count, &places);
+  dictionary_list_origins(whole, places);
+  return node_load(job->planner->nodes, table, job->subject->code, layout->high);
 }
 
 static struct hash identity_of(struct recipe recipe) {
@@ -192,40 +271,26 @@ static struct hash identity_of(struct recipe recipe) {
   return hash_extend(hash, recipe.sql, strlen(recipe.sql));
 }
 
-/* One that was made for this query has none of its own. */
-static struct hash dictionary_identity(const struct layout *layout) {
-  struct hash hash = layout->identity;
-  if (hash_equal(hash, (struct hash){0}))
-    for (uint64_t code = 1; code <= layout->high; code++)
-      hash = hash_with_value(hash, &layout->values[code]);
-  return hash;
-}
-
 const struct term *derive(struct planner *planner, struct recipe recipe,
                           const struct term *subject) {
+  static const struct value null = {.type = SQLITE_NULL};
   assert(recipe.formula->is_lasting);
   struct arena *arena = planner->arena;
-  struct source *source = subject->kind == TERM_CODE ? NULL : subject->input->source;
-  struct node *row = source ? input_position(planner, subject->input) : subject->code;
   struct job *job = ARENA_NEW(arena, struct job);
-  int count = 1 + (source ? source->part_count
-                          : (int)((subject->layout->high + SLICE_VALUES - 1) / SLICE_VALUES));
   *job = (struct job){planner,
                       recipe,
                       subject,
-                      source,
+                      subject->kind == TERM_CODE ? NULL : subject->input->source,
                       identity_of(recipe),
-                      source ? (struct hash){0} : dictionary_identity(subject->layout),
-                      (struct kept_part **)arena_array(arena, (size_t)count, sizeof(void *)),
-                      count,
                       .questions_left = domain_limit(planner)};
+  slice_list(job, &null, 1, (struct hash){0}, false);
+  if (job->source)
+    slice_source(job);
+  struct node *row = job->source ? input_position(planner, subject->input) : slice_dictionary(job);
+  job->parts = (struct kept_part **)arena_array(arena, (size_t)job->part_count, sizeof(void *));
   arena_defer(arena, release_job, job);
   find_or_make_parts(job);
-  job->part_count = 0;
-  for (int i = 0; i < count; i++)
-    if (job->parts[i])
-      job->parts[job->part_count++] = job->parts[i];
-  struct source *results =
-      kept_column_source(arena, planner->request.connection, job->parts, job->part_count);
+  struct source *results = kept_column_source(arena, planner->request.connection, job->parts,
+                                              job->fresh, job->part_count);
   return input_column(planner, input_at(planner, results, row), 0, FORM_NATURAL);
 }

@@ -94,8 +94,12 @@ const struct term *domain_code(struct planner *planner, const struct term *term)
     DECLINE(planner, "a computed number has too many possible values to list");
   term = term_with_code(planner, term);
   uint64_t count = term->code ? layout_code_count(term->layout) : UINT64_MAX;
-  if (term->input && (count > NARROW_RANGE || term->layout->kind == LAYOUT_DOUBLE))
+  if (term->input && (count > NARROW_RANGE || term->layout->kind == LAYOUT_DOUBLE)) {
+    if (term->input->relation->table)
+      planner_pay(planner, layout_seconds_to_open(term->input->source, term->column, true),
+                  "making a dictionary");
     return input_column(planner, term->input, term->column, FORM_DICTIONARY);
+  }
   return list_range(planner, term);
 }
 

@@ -9,7 +9,8 @@
 enum {
   MOST_TABLE_VALUES = 1 << 14, /* of a dictionary that is uploaded for one query */
   USUAL_MOST_BYTES = 1000000000,
-  READING_COST = 100
+  READING_COST = 100,
+  REPAYING_RUNS = 4
 };
 
 bool text_is_at_hand(const struct term *term) {
@@ -17,6 +18,16 @@ bool text_is_at_hand(const struct term *term) {
     return term->kind == TERM_TEXT || term_is_null(term);
   return !(term->layout->types & ~(1U << SQLITE_TEXT | 1U << SQLITE_NULL)) &&
          term->layout->high <= MOST_TABLE_VALUES;
+}
+
+/* If this run can afford neither, it is the dictionary that is worth saving up for. */
+const struct term *text_or_codes(struct planner *planner, const struct term *term, double seconds) {
+  if (term->kind != TERM_TEXT || term->span.at || !term->input->relation->table)
+    return term;
+  double price = layout_seconds_to_open(term->input->source, term->column, true);
+  bool pays = price <= REPAYING_RUNS * seconds && price <= planner_spare_seconds(planner, price);
+  return pays || seconds > planner_spare_seconds(planner, seconds) ? domain_code(planner, term)
+                                                                   : term;
 }
 
 struct array *text_table(struct planner *planner, const struct layout *dictionary) {

@@ -9,6 +9,10 @@
 bool text_is_at_hand(const struct term *term);
 struct span_nodes text_span(struct planner *planner, const struct term *term);
 
+/* A stored column of text as codes, where those are at hand or soon repay the seconds that its
+ * bytes cost in each run. Any other term as it is. */
+const struct term *text_or_codes(struct planner *planner, const struct term *term, double seconds);
+
 /* A dictionary of text and blobs in the form of LAYOUT_TEXT, with a row for each code. */
 struct array *text_table(struct planner *planner, const struct layout *dictionary);
 

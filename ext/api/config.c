@@ -32,11 +32,13 @@ struct setting {
 static const char *const when_words[] = {"auto", "always", "never", NULL};
 static const char *const compile_words[] = {"auto", "always", "never", "midway", NULL};
 static const char *const decompose_words[] = {"auto", "never", NULL};
+static const char *const stream_words[] = {"auto", "always", NULL};
 
 static const struct setting settings[] = {
     {"offload", KIND_WORD, CONNECTION(offload), .words = when_words},
     {"compile", KIND_WORD, CONNECTION(compile), .words = compile_words},
     {"decompose", KIND_WORD, CONNECTION(decompose), .words = decompose_words},
+    {"stream", KIND_WORD, CONNECTION(stream), .words = stream_words},
     {"batch_rows", KIND_INTEGER, CONNECTION(batch_rows), .least = 1, .most = BATCH_ROWS_LIMIT},
     {"chunk_bytes", KIND_INTEGER, CONNECTION(chunk_bytes), .least = 1, .most = INT64_MAX},
     {"pass_bytes", KIND_INTEGER, CONNECTION(pass_bytes), .least = 1, .most = INT64_MAX},

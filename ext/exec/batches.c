@@ -126,10 +126,12 @@ const struct batch *batches_to_scan(struct run *run, const struct stage *stage, 
   struct hash key = cache_key(source->parts[0].identity, "rows read", 0);
   int64_t rows_read = 0;
   cache_read_note(key, &rows_read, sizeof rows_read);
-  if (rows_read >= source->rows && !source->slow_to_read)
+  bool streams =
+      run->device->builtin &&
+      (source->connection->stream == STREAM_ALWAYS ||
+       (rows_read == 0 && !source->slow_to_read && source->rows > 2 * streamed_rows(run)));
+  if (rows_read >= source->rows && !source->slow_to_read && !streams)
     return batches;
-  bool streams = run->device->builtin && rows_read == 0 && !source->slow_to_read &&
-                 source->rows > 2 * streamed_rows(run);
   struct selection selection = {
       .ruled_out = source->slow_to_read ? rule_out_parts(run, stage, batches, *count) : NULL};
   for (const struct batch *batch = batches; batch < batches + *count; batch++)

@@ -12,6 +12,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum streaming {
+  STREAM_AUTO,
+  STREAM_ALWAYS
+};
+
 enum compile {
   COMPILE_AUTO,
   COMPILE_ALWAYS,
@@ -34,6 +39,7 @@ struct connection {
   int references; /* one for each function and module registered */
   enum offload offload;
   enum compile compile;
+  enum streaming stream;
   bool known_utf8;
   bool names_files;                /* some statement has; see rewrite/named_files.h */
   int64_t batch_rows;              /* the most rows in one batch */

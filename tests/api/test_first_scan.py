@@ -17,11 +17,12 @@ FROM n"""
 
 RUNNER = """
 import json, sqlite3, sys
-library, path, offload, statements = json.loads(sys.argv[1])
+library, path, settings, statements = json.loads(sys.argv[1])
 db = sqlite3.connect(path, isolation_level=None)
 db.enable_load_extension(True)
 db.load_extension(library)
-db.execute("SELECT sieve_config('threads', 2), sieve_config('offload', ?)", [offload]).fetchall()
+for setting in settings.items():
+    db.execute("SELECT sieve_config(?, ?)", setting).fetchall()
 runs = []
 for sql in statements:
     if sql.startswith("SELECT"):
@@ -43,10 +44,11 @@ def path(library, shell, tmp_path_factory):
 
 @pytest.fixture(params=["auto", "always"])
 def run(library, path, request):
-    def run_statements(*statements, path=path):
+    def run_statements(*statements, path=path, **settings):
         """The counters after each, once its rows have proved to be those of the plain table."""
         texts = [sql.format("t") for sql in statements]
-        arguments = json.dumps([str(library), str(path), request.param, texts])
+        settings |= {"threads": 2, "offload": request.param}
+        arguments = json.dumps([str(library), str(path), settings, texts])
         printed = subprocess.check_output(
             [sys.executable, "-c", RUNNER, arguments], env=os.environ | {"SIEVE_DEVICE": "builtin"}
         )
@@ -66,6 +68,13 @@ def test_the_first_scan_streams_and_the_second_keeps(run):
     assert first["builtin_bytes"] < first["bytes_uploaded"] / 2
     assert second["builtin_bytes"] > first["bytes_uploaded"] * 0.9
     assert third["bytes_uploaded"] - second["bytes_uploaded"] < 1000
+
+
+def test_every_scan_streams_on_request(run):
+    sql = "SELECT word, count(k), sum(id), max(x) FROM {} WHERE k IS NOT 3 GROUP BY word"
+    first, _, last = run(sql, sql, sql, stream="always")
+    assert last["device_blocks"] == 3
+    assert last["builtin_bytes"] < first["bytes_uploaded"] / 2
 
 
 def test_parts_that_a_filter_rules_out_are_not_read(run):

@@ -17,6 +17,7 @@ from manual import run_python_examples
 
 pyspark = pytest.importorskip("pyspark")
 
+from sqlite_sieve import _shards  # noqa: E402
 from sqlite_sieve.spark import query, query_partitions  # noqa: E402
 
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
@@ -105,6 +106,96 @@ def test_averages_and_distinct_counts_with_a_task_that_fails_once(lineorder, ref
         FROM lineorder GROUP BY lo_discount HAVING count(*) > 10 ORDER BY buyers, lo_discount"""
     assert_same(run(lineorder.mapInArrow(fail_once, lineorder.schema), sql), reference, sql)
     assert (tmp_path / "failed").exists()
+
+
+@pytest.fixture(scope="module")
+def files(tables, tmp_path_factory):
+    """Two shares part within the large file."""
+    folder = tmp_path_factory.mktemp("files")
+    rows = tables["lineorder"]
+    for number, part in enumerate([rows[:5000], rows[:0], rows[5000:100000], rows[100000:]]):
+        pyarrow.parquet.write_table(part, folder / f"{number}.parquet", row_group_size=9000)
+    (folder / "_SUCCESS").touch()
+    (folder / ".0.parquet.crc").touch()
+    return folder
+
+
+@pytest.mark.parametrize("offload", ["auto", "always"])
+def test_files_with_a_task_that_fails_once(spark, files, tables, reference, tmp_path, offload):
+    def fail_once(db):
+        db.execute("SELECT sieve_config('offload', ?)", [offload]).fetchall()
+        task = pyspark.TaskContext.get()
+        if task and task.partitionId() == 1 and not (tmp_path / "failed").exists():
+            (tmp_path / "failed").touch()
+            raise OSError("this task fails")
+
+    sql = {
+        "auto": SSB.queries["q2.1"],
+        "always": """SELECT lo_discount, sum(lo_revenue) AS total, count(*) AS n FROM lineorder
+                     WHERE lo_quantity < 25 GROUP BY lo_discount""",
+    }[offload]
+    dimensions = {t: rows for t, rows in tables.items() if t != "lineorder" and f" {t}" in sql}
+    result = query(files, "lineorder", sql, dimensions=dimensions, setup=fail_once)
+    assert_same(result, reference, sql)
+    assert (tmp_path / "failed").exists()
+
+
+@only_local
+def test_every_task_has_the_columns_and_types_of_all_files(spark, tmp_path):
+    parts = {"m=1": {"x": [1, 3]}, "m=01b": {"x": [0.5, 2.0], "y": ["a", "b"]}}
+    for name, columns in parts.items():
+        (tmp_path / name).mkdir()
+        pyarrow.parquet.write_table(pyarrow.table(columns), tmp_path / name / "rows.parquet")
+    sql = "SELECT m || typeof(m), x / 2, y, count(*) OVER () FROM t"
+    result = query_partitions([tmp_path / "m=1", f"{tmp_path}/*b/*"], "t", sql)
+    assert sorted(map(tuple, result.collect())) == [
+        ("01btext", 0.25, "a", 2),
+        ("01btext", 1.0, "b", 2),
+        ("1text", 0.5, None, 2),
+        ("1text", 1.5, None, 2),
+    ]
+
+
+@only_local
+def test_files_without_rows(spark, files):
+    sql = "SELECT count(*), sum(lo_revenue) FROM t"
+    assert query(files / "1.parquet", "t", sql, schema="n long, s long").collect() == [(0, None)]
+
+
+@only_local
+def test_files_that_are_refused(spark, tmp_path):
+    for missing in tmp_path, "s3://bucket/rows":
+        with pytest.raises(FileNotFoundError, match="names no file"):
+            query(missing, "t", "SELECT 1 FROM t")
+    path = tmp_path / "rows.parquet"
+    path.write_text("These are not rows.")
+    with pytest.raises(ValueError, match=r"cannot read .*rows\.parquet"):
+        query(path, "t", "SELECT 1 FROM t")
+
+    zone = spark.conf.get("spark.sql.session.timeZone")
+    spark.conf.set("spark.sql.session.timeZone", "America/Lima")
+    rows = pyarrow.table({"x": [1], "at": pyarrow.array([0], pyarrow.timestamp("ms", "UTC"))})
+    for old_form in False, True:
+        pyarrow.parquet.write_table(rows, path, use_deprecated_int96_timestamps=old_form)
+        with pytest.raises(ValueError, match="the column at would be read in UTC"):
+            query(path, "t", "SELECT max(at) FROM t")
+    lazy = query(path, "t", "SELECT x FROM t", schema="x long")
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    pyarrow.parquet.write_table(pyarrow.table({"x": [2, 3]}), path)
+    with pytest.raises(Exception, match="has changed since the query began"):
+        lazy.collect()
+
+
+@only_local
+def test_a_partition_passes_in_many_windows(spark, monkeypatch):
+    monkeypatch.setattr(_shards, "WINDOW_BYTES", 200_000)
+    frame = spark.range(100_000, numPartitions=1)
+    sql = "SELECT id % 2 AS odd, sum(id), count(DISTINCT id % 10) FROM lineorder GROUP BY odd"
+    assert sorted(run(frame, sql).collect()) == [(0, 2499950000, 5), (1, 2500000000, 5)]
+    sql = "SELECT id FROM t WHERE id % 1000 = 7"
+    rows = query(frame, "t", sql, schema="id long").collect()
+    assert [row.id for row in rows] == list(range(7, 100_000, 1000))
+    assert query_partitions(frame, "t", "SELECT count(*) FROM t").collect() == [(100_000,)]
 
 
 def test_users_functions_aggregates_and_globals_go_along(lineorder, reference):

@@ -7,7 +7,7 @@ column cannot: a sum may be an integer in one group and a real in the next.
 import re
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +16,9 @@ from typing import Any
 import pyarrow
 
 from ._names import quoted
+from ._shards import Batches, FrameShards, ParquetShards
 from .connection import Connection, connect
-from .frames import import_frame, query_arrow
+from .frames import query_arrow
 
 PARCELS = pyarrow.schema([("bucket", pyarrow.int32()), ("rows", pyarrow.binary())])
 
@@ -34,37 +35,47 @@ class Job:
     """What every task of a query is sent."""
 
     table: str
-    schema: pyarrow.Schema  # of that table
+    shards: FrameShards | ParquetShards  # of that table
     image: Any  # the broadcast bytes of a database that holds the dimensions
     parameters: tuple[Any, ...]
     setup: Callable[[Connection], object] | None
     kernels: bool
 
     @contextmanager
-    def workspace(self, device: str | None) -> Iterator["Workspace"]:
+    def workspace(
+        self, settings: Mapping[str, object], in_memory: bool = False
+    ) -> Iterator["Workspace"]:
         with tempfile.TemporaryDirectory(prefix="sieve-") as name:
             path = Path(name) / "task.db"
             path.write_bytes(self.image.value)
-            with closing(connect(path, isolation_level=None, kernels=self.kernels)) as db:
+            place = ":memory:" if in_memory else path
+            with closing(connect(place, isolation_level=None, kernels=self.kernels)) as db:
+                if in_memory:
+                    with closing(sqlite3.connect(path)) as image:
+                        image.backup(db)
                 db.execute("PRAGMA synchronous = off")
-                import_frame(db, self.table, self.schema.empty_table())
-                if device:
-                    db.execute("SELECT sieve_config('device', ?)", [device]).fetchall()
+                self.shards.declare(db, self.table)
+                for setting in settings.items():
+                    db.execute("SELECT sieve_config(?, ?)", setting).fetchall()
                 if self.setup:
                     self.setup(db)
                     db.commit()
-                yield Workspace(self, db, Path(name) / "parcel.db")
+                yield Workspace(self, db, Path(name))
 
 
 @dataclass
 class Workspace:
     job: Job
     db: Connection
-    parcel: Path
+    folder: Path
+
+    @property
+    def parcel(self) -> Path:
+        return self.folder / "parcel.db"
 
     def inspect(self, sql: str) -> tuple[list[str], list[str]]:
         """The names of a query's columns, and those of the job's table that it may read."""
-        read = set()
+        columns, read = self.columns(quoted(self.job.table)), set()
 
         def note(action: int, table: str | None, column: str | None, *_: object) -> int:
             if action == sqlite3.SQLITE_READ and table == self.job.table:
@@ -74,7 +85,6 @@ class Workspace:
         self.db.set_authorizer(note)
         with closing(sqlite3.Cursor(self.db)) as plain:
             names = [column[0] for column in plain.execute(sql, self.job.parameters).description]
-        columns = self.job.schema.names
         # SQLite does not tell the authorizer of the columns that these joins compare.
         if re.search(r"\b(NATURAL|USING)\b", sql, re.I):
             return names, columns
@@ -108,29 +118,27 @@ class Workspace:
         yield
         self.db.execute("DETACH sieve_parcel")
 
-    def read_shard(self, batches: Iterable[pyarrow.RecordBatch]) -> int:
-        schema = self.job.schema
-        same = (b if b.schema == schema else b.cast(schema) for b in batches)
-        reader = pyarrow.RecordBatchReader.from_batches(schema, same)
-        return import_frame(self.db, self.job.table, reader, if_exists="append")
+    def shards(self, batches: Batches) -> Iterator[int]:
+        """Gives the job's table the rows of one shard after another, and yields their count."""
+        return self.job.shards.fill(self.db, self.job.table, batches, self.folder)
 
-    def read_parcels(self, table: str, batches: Iterable[pyarrow.RecordBatch]) -> None:
+    def read_parcels(self, table: str, batches: Batches) -> None:
         for parcel in (value for batch in batches for value in batch["rows"]):
             with self.attached(parcel.as_py()):
-                columns = self.numbered_columns("sieve_parcel.rows")
+                columns = ", ".join(f"c{i}" for i in range(len(self.columns("sieve_parcel.rows"))))
                 self.db.execute(CREATE[table].format(columns))
                 plain = sqlite3.Cursor(self.db)
                 plain.execute(f"INSERT INTO {table} SELECT * FROM sieve_parcel.rows")
 
-    def numbered_columns(self, table: str) -> str:
-        names = sqlite3.Cursor(self.db).execute(f"SELECT * FROM {table} LIMIT 0").description
-        return ", ".join(f"c{i}" for i in range(len(names)))
+    def columns(self, table: str) -> list[str]:
+        cursor = sqlite3.Cursor(self.db).execute(f"SELECT * FROM {table} LIMIT 0")
+        return [column[0] for column in cursor.description]
 
     def parcels(self, sql: str, buckets: int) -> Iterator[pyarrow.RecordBatch]:
         """The statement's rows, dealt by their first column. There is always a bucket 0."""
         db = self.db
         db.execute(f"CREATE TABLE sieve_rows AS {sql}", self.parameters(sql))
-        first = quoted(db.execute("SELECT * FROM sieve_rows LIMIT 0").description[0][0])
+        first = quoted(self.columns("sieve_rows")[0])
         bucket = f"abs({first} % {buckets})" if buckets > 1 else "(rowid & 0)"
         if buckets > 1:
             db.execute(f"CREATE INDEX sieve_buckets ON sieve_rows({bucket})")
@@ -140,6 +148,7 @@ class Workspace:
                 rows = f"SELECT * FROM sieve_rows WHERE {bucket} = {number}"
                 db.execute(f"CREATE TABLE sieve_parcel.rows AS {rows}")
             yield pyarrow.record_batch([[number], [self.parcel.read_bytes()]], schema=PARCELS)
+        db.execute("DROP TABLE sieve_rows")
 
     def answer(self, sql: str) -> pyarrow.Table:
         return query_arrow(self.db, sql, self.parameters(sql))

@@ -1,4 +1,4 @@
-"""Runs a Sieve query over a Spark DataFrame.
+"""Runs a Sieve query over a Spark DataFrame, or over Parquet files that Spark's tasks read.
 
 sieve_split() cuts the query into up to three statements: `partial` runs on each partition, `merge`
 on each share of the groups after a shuffle, and `final` on one task. Each is a mapInArrow().
@@ -7,7 +7,7 @@ on each share of the groups after a shuffle, and `final` on one task. Each is a 
 import dataclasses
 import itertools
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,12 @@ from typing import Any
 import pyarrow
 from pyspark import StorageLevel, TaskContext
 from pyspark.sql import DataFrame, SparkSession, functions
+from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructField, StructType
 
+from . import _shards
+from ._names import quoted
+from ._shards import Batches, File, FrameShards, ParquetShards, Paths
 from ._spark_types import carrier, for_sqlite, from_carrier, is_calendar, named, readable
 from ._stages import MERGED, PARCELS, PARTIALS, Job, Workspace
 from .connection import Connection, connect
@@ -24,7 +28,6 @@ from .frames import Frame, import_frame
 
 __all__ = ["query", "query_partitions"]
 
-Batches = Iterable[pyarrow.RecordBatch]
 Output = Callable[[Workspace], Batches]
 
 _ANSWER_ROWS = 1 << 16  # in each piece of a result
@@ -40,7 +43,7 @@ _SPARK_NAMES = {  # of the types that pass between the steps, and those of SQLit
 
 
 def query(
-    frame: DataFrame,
+    frame: DataFrame | Paths,
     table: str,
     sql: str,
     parameters: Sequence[Any] = (),
@@ -52,6 +55,9 @@ def query(
 ) -> DataFrame:
     """Runs `sql`, in which `table` names the frame, on the executors' devices.
 
+    In place of a frame, it takes Parquet files, folders or globs. Each task then reads its own
+    row groups, and only its results reach Spark.
+
     `dimensions` are small tables by name, and are broadcast. `setup` is called with each
     connection, on the driver and in each task, to choose settings and to define functions,
     aggregates and globals; `kernels` lets it define them in OpenCL C.
@@ -59,31 +65,29 @@ def query(
     With a `schema` the result is lazy. Without one the query runs at once, because SQLite's types
     are known only from the values.
     """
-    job = _job(frame, table, parameters, dimensions, setup, kernels)
-    with job.workspace(None) as work:
+    job, rows = _job(frame, table, parameters, dimensions, setup, kernels)
+    with job.workspace({}) as work:
         statement, merge, final = work.split(sql)
         names, columns = work.inspect(sql)
-    if columns:
-        frame = for_sqlite(frame.select(*map(named, columns)))
-        read = pyarrow.schema(job.schema.field(name) for name in columns)
+    if isinstance(job.shards, ParquetShards):
+        _check_clock(rows.sparkSession, job.shards, columns)
     else:
-        frame = frame.select(functions.lit(True).alias("sieve_row"))
-        read = pyarrow.schema([("sieve_row", pyarrow.bool_())])
-    job = dataclasses.replace(job, schema=read)
+        rows, read = _only(rows, job.shards.schema, columns)
+        job = dataclasses.replace(job, shards=FrameShards(read, _shards.WINDOW_BYTES))
 
     source = None
     if merge:
-        buckets = frame.sparkSession.sparkContext.defaultParallelism
-        frame = _shuffle(job, frame, source, statement, buckets)
+        buckets = rows.sparkSession.sparkContext.defaultParallelism
+        rows = _shuffle(job, rows, source, statement, buckets)
         source, statement = PARTIALS, merge
     if final:
-        frame = _shuffle(job, frame, source, statement, 1)
+        rows = _shuffle(job, rows, source, statement, 1)
         source, statement = MERGED, final
-    return _result(job, frame, source, statement, names, schema)
+    return _result(job, rows, source, statement, names, schema)
 
 
 def query_partitions(
-    frame: DataFrame,
+    frame: DataFrame | Paths,
     table: str,
     sql: str,
     parameters: Sequence[Any] = (),
@@ -98,26 +102,66 @@ def query_partitions(
     Nothing is split or merged, so any SELECT will do, such as one over sieve_kernels() or
     sieve_map_reduce(). The arguments are those of query().
     """
-    job = _job(frame, table, parameters, dimensions, setup, kernels)
-    with job.workspace(None) as work:
+    job, rows = _job(frame, table, parameters, dimensions, setup, kernels)
+    with job.workspace({}) as work:
         names, _ = work.inspect(sql)
-    return _result(job, for_sqlite(frame), None, sql, names, schema)
+        columns = work.columns(quoted(table))
+    if isinstance(job.shards, ParquetShards):
+        _check_clock(rows.sparkSession, job.shards, columns)
+    else:
+        rows = for_sqlite(rows)
+    return _result(job, rows, None, sql, names, schema)
 
 
 def _job(
-    frame: DataFrame,
+    frame: DataFrame | Paths,
     table: str,
     parameters: Sequence[Any],
     dimensions: Mapping[str, DataFrame | Frame] | None,
     setup: Callable[[Connection], object] | None,
     kernels: bool,
-) -> Job:
+) -> tuple[Job, DataFrame]:
+    """The job, and the input of its first tasks."""
     if not isinstance(parameters, Sequence) or isinstance(parameters, str | bytes):
         raise TypeError("parameters must be a tuple or a list, in the order of the query's")
-    spark = frame.sparkSession
-    image = spark.sparkContext.broadcast(_image(spark, dimensions or {}))
-    schema = _arrow_schema(for_sqlite(spark.createDataFrame([], readable(frame.schema))))
-    return Job(table, schema, image, tuple(parameters), setup, kernels)
+    shards: FrameShards | ParquetShards
+    if isinstance(frame, DataFrame):
+        spark, rows, files = frame.sparkSession, frame, []
+        empty = spark.createDataFrame([], readable(frame.schema))
+        shards = FrameShards(_arrow_schema(for_sqlite(empty)))
+    else:
+        spark = SparkSession.active()
+        files = _shards.list_files(frame)
+        shares = _shards.deal(files, spark.sparkContext.defaultParallelism)
+        instants = frozenset().union(*(file.instants for file in files))
+        rows = spark.range(len(shares), numPartitions=len(shares))
+        shards = ParquetShards(spark.sparkContext.broadcast(shares), instants)
+    image = spark.sparkContext.broadcast(_image(spark, dimensions or {}, files))
+    return Job(table, shards, image, tuple(parameters), setup, kernels), rows
+
+
+def _check_clock(spark: SparkSession, shards: ParquetShards, columns: list[str]) -> None:
+    """Sieve's reader gives instants in UTC, while dimensions and results use the session's zone."""
+    zone = spark.conf.get("spark.sql.session.timeZone")
+    if zone in ("UTC", "Etc/UTC", "GMT", "Z", "+00:00"):
+        return
+    for name in columns:
+        if name.lower() in shards.instants:
+            raise ValueError(
+                f"the column {name} would be read in UTC, and the session's zone is {zone}; "
+                "set spark.sql.session.timeZone to UTC, or pass a DataFrame"
+            )
+
+
+def _only(
+    frame: DataFrame, schema: pyarrow.Schema, columns: list[str]
+) -> tuple[DataFrame, pyarrow.Schema]:
+    """The frame and its schema, with those columns alone."""
+    if not columns:
+        row = functions.lit(True).alias("sieve_row")
+        return frame.select(row), pyarrow.schema([("sieve_row", pyarrow.bool_())])
+    read = pyarrow.schema(schema.field(name) for name in columns)
+    return for_sqlite(frame.select(*map(named, columns))), read
 
 
 def _arrow_schema(frame: DataFrame) -> pyarrow.Schema:
@@ -145,10 +189,12 @@ def _result(
     carriers = StructType(
         [StructField(f"c{i}", carrier(field), field.nullable) for i, field in enumerate(wanted)]
     )
-    columns = [from_carrier(named(f"c{i}"), field) for i, field in enumerate(wanted)]
-    types = _arrow_schema(frame.sparkSession.createDataFrame([], carriers))
+    types = to_arrow_schema(carriers)
     run = _task(job, source, lambda work: _carried(work.answer(statement), wanted, types))
-    return frame.mapInArrow(run, carriers).select(*columns)
+    carried = frame.mapInArrow(run, carriers)
+    if all(carrier(field) == field.dataType and not field.metadata for field in wanted):
+        return carried.toDF(*wanted.names)  # each Column costs several calls into the JVM
+    return carried.select(*(from_carrier(named(f"c{i}"), field) for i, field in enumerate(wanted)))
 
 
 def _has_zone(kind: pyarrow.DataType) -> bool:
@@ -169,10 +215,15 @@ def _dimension(spark: SparkSession, rows: DataFrame | Frame) -> pyarrow.Table:
     return table
 
 
-def _image(spark: SparkSession, tables: Mapping[str, DataFrame | Frame]) -> bytes:
+def _image(
+    spark: SparkSession, tables: Mapping[str, DataFrame | Frame], files: list[File]
+) -> bytes:
     with tempfile.TemporaryDirectory(prefix="sieve-") as folder:
         path = Path(folder) / "image.db"
         with closing(connect(path, isolation_level=None)) as db:
+            db.execute("PRAGMA synchronous = off")
+            if files:
+                _shards.create_files_table(db, files, path.parent)
             for name, rows in tables.items():
                 import_frame(db, name, _dimension(spark, rows))
         return path.read_bytes()
@@ -185,21 +236,26 @@ def _task(job: Job, source: str | None, output: Output) -> Callable[[Batches], B
         first = next(batches := iter(batches), None)
         if first is None:
             return
-        with job.workspace(_assigned_device()) as work:
+        batches = itertools.chain([first], batches)
+        streams = not source and isinstance(job.shards, FrameShards) and job.shards.window_bytes
+        with job.workspace(_task_settings(), in_memory=bool(streams)) as work:
             if source:
-                work.read_parcels(source, itertools.chain([first], batches))
-                work.allow_sqlite()
-            elif work.read_shard(itertools.chain([first], batches)) == 0:
-                work.allow_sqlite()
-            yield from output(work)
+                work.read_parcels(source, batches)
+            for rows in [0] if source else work.shards(batches):
+                if rows == 0:
+                    work.allow_sqlite()
+                yield from output(work)
 
     return run
 
 
-def _assigned_device() -> str | None:
+def _task_settings() -> dict[str, object]:
+    """An executor runs many workers, and each would take all its cores and cache what it reads."""
     task = TaskContext.get()
-    gpus = task.resources().get("gpu") if task else None
-    return f"gpu:{gpus.addresses[0]}" if gpus and gpus.addresses else None
+    settings: dict[str, object] = {"threads": task.cpus(), "stream": "always"}
+    if (gpus := task.resources().get("gpu")) and gpus.addresses:
+        settings["device"] = f"gpu:{gpus.addresses[0]}"
+    return settings
 
 
 def _shuffle(
@@ -208,10 +264,10 @@ def _shuffle(
     schema = _spark_schema(PARCELS)
     run = _task(job, source, lambda work: work.parcels(statement, buckets))
     parcels = frame.mapInArrow(run, schema)
-    if source is None:
+    if source is None and isinstance(job.shards, FrameShards):
         # One shard without rows, so that count(*) of an empty frame has its row. It reads its
         # input all the same: Spark ends a worker that does not, and its programs with it.
-        no_rows = pyarrow.RecordBatch.from_pylist([], job.schema)
+        no_rows = pyarrow.RecordBatch.from_pylist([], job.shards.schema)
         one_task = frame.sparkSession.range(1, numPartitions=1)
         parcels = parcels.union(one_task.mapInArrow(lambda ids: run(no_rows for _ in ids), schema))
     return parcels.repartition(buckets, "bucket")

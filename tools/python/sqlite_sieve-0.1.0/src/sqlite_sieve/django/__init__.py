@@ -1,1 +1,0 @@
-"""A Django database backend: "ENGINE": "sqlite_sieve.django"."""

@@ -53,10 +53,10 @@ static void run_paired(void *context) {
 
 int arena_run_both(struct arena *arena, struct arena *second, void (*work)(void *), void *context,
                    struct error *error) {
-  assert(!second->escape);
+  struct arena before = *second;
   int status = arena_run(arena, run_paired, &(struct pairing){arena, second, work, context}, error);
-  second->escape = NULL;
-  second->error = NULL;
+  second->escape = before.escape;
+  second->error = before.error;
   return status;
 }
 

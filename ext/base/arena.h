@@ -25,7 +25,7 @@ struct arena {
 MUST_USE int arena_run(struct arena *arena, void (*work)(void *), void *context,
                        struct error *error);
 
-/* The same for two arenas, either of which `work` may fail through. The second is not running. */
+/* The same for two arenas, either of which `work` may fail through. */
 MUST_USE int arena_run_both(struct arena *arena, struct arena *second, void (*work)(void *),
                             void *context, struct error *error);
 

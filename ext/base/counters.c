@@ -7,6 +7,7 @@ static _Atomic int64_t values[COUNTER_COUNT];
 static const char *const names[COUNTER_COUNT] = {
     [COUNTER_HOST_CACHE_BYTES] = "host_cache_bytes",
     [COUNTER_BUILTIN_BYTES] = "builtin_bytes",
+    [COUNTER_BYTES_SPILLED] = "bytes_spilled",
     [COUNTER_DEVICE_BLOCKS] = "device_blocks",
     [COUNTER_FALLBACKS] = "fallbacks",
     [COUNTER_PLAIN_SCANS] = "plain_scans",

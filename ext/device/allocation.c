@@ -1,8 +1,12 @@
 #include "device/allocation.h"
 
+#include "base/counters.h"
 #include "base/pages.h"
+#include "base/temporary.h"
 #include "device/conditions.h"
 #include "device/process.h"
+
+#include <sys/mman.h>
 
 enum {
   MEMORY_LOCATION_HOST_NV = 1
@@ -27,6 +31,14 @@ static cl_mem create_handle(const struct device_buffer *buffer, cl_int *code) {
 }
 
 int allocation_make(struct device_buffer *buffer, struct error *error) {
+  if (buffer->place == PLACE_SPILLED) {
+    if ((buffer->memory = temporary_map(buffer->capacity))) {
+      counter_add(COUNTER_BYTES_SPILLED, (int64_t)buffer->capacity);
+      return SQLITE_OK;
+    }
+    temporary_error(error);
+    return error->code = DEVICE_FULL;
+  }
   if (buffer->place == PLACE_BUILTIN)
     return (buffer->memory = pages_allocate(buffer->capacity))
                ? SQLITE_OK
@@ -66,7 +78,9 @@ void allocation_free(struct device_buffer *buffer) {
     buffer->memory = NULL; /* releasing the handle is all that is left to try */
   if (buffer->handle && !process_is_forked())
     cl.ReleaseMemObject(buffer->handle);
-  if (is_shared(buffer))
+  if (buffer->place == PLACE_SPILLED)
+    munmap(buffer->memory, buffer->capacity);
+  else if (is_shared(buffer))
     pages_free(buffer->memory, buffer->capacity);
 }
 

@@ -24,7 +24,7 @@ struct device *builtin_device(void) {
   return &device;
 }
 
-/* It has no second kind of memory, so columns that do not fit are decoded again at each use. */
+/* It has no pinned memory, so columns that do not fit are decoded again at each use. */
 struct device_traits builtin_traits_locked(void) {
   struct device_traits traits = builtin_device()->facts.traits;
   int64_t limit = device_settings()->memory;

@@ -96,9 +96,10 @@ bool program_is_built(struct hash key);
 
 /* Uninitialised memory. Released buffers are pooled, and cached ones that nobody holds are evicted
  * as needed, coldest first: device_memory is never exceeded. A buffer may be released while work
- * that uses it is queued. */
+ * that uses it is queued. What does not fit the built-in device goes to a temporary file. */
 MUST_USE int device_buffer_create(struct queue *queue, size_t bytes, struct device_buffer **buffer,
                                   struct error *error);
+struct device_buffer *device_buffer_retain(struct device_buffer *buffer);
 void device_buffer_release(void *buffer);
 
 /* A new buffer that `fill` writes, in place if the device shares the host's memory and else through
@@ -129,6 +130,7 @@ MUST_USE int device_buffer_load_host(struct queue *queue, size_t bytes,
                                      void *context, struct device_buffer **buffer,
                                      struct error *error);
 
+/* For the built-in device, that is always such a file. */
 MUST_USE int device_buffer_create_host(struct queue *queue, size_t bytes,
                                        struct device_buffer **buffer, struct error *error);
 

@@ -11,7 +11,8 @@
 enum {
   GRAIN = 256, /* every capacity is a multiple */
   POOL_COUNT_LIMIT = 256,
-  POOL_BYTES_LIMIT = 1 << 30,
+  LEAST_POOL_BYTES = 1 << 30, /* that a pool may have; on a large device, a share of its limit */
+  POOL_SHARE = 4,
   BUCKET_COUNT = 1 << 14
 };
 
@@ -26,7 +27,8 @@ static struct account {
 #define ACCOUNT(place)                                                                             \
   [place] = {.pooled = TAILQ_HEAD_INITIALIZER(accounts[place].pooled),                             \
              .cached = TAILQ_HEAD_INITIALIZER(accounts[place].cached)}
-    ACCOUNT(PLACE_DEVICE), ACCOUNT(PLACE_HOST), ACCOUNT(PLACE_STAGING), ACCOUNT(PLACE_BUILTIN)};
+    ACCOUNT(PLACE_DEVICE), ACCOUNT(PLACE_HOST), ACCOUNT(PLACE_STAGING), ACCOUNT(PLACE_BUILTIN),
+    ACCOUNT(PLACE_SPILLED)};
 
 static LIST_HEAD(, device_buffer) buckets[BUCKET_COUNT];
 
@@ -43,7 +45,16 @@ static size_t limit_of(const struct device *device, enum place place) {
   struct device_traits traits = device_traits_now(device);
   if (place == PLACE_STAGING)
     return SIZE_MAX;
+  if (place == PLACE_SPILLED)
+    return accounts[place].bytes - accounts[place].idle_bytes + LEAST_POOL_BYTES;
   return place == PLACE_HOST ? traits.pinned_limit : traits.memory_limit;
+}
+
+static size_t pool_limit(enum place place, size_t limit) {
+  if (place == PLACE_SPILLED)
+    return 0;
+  bool is_large = place != PLACE_STAGING && limit / POOL_SHARE > LEAST_POOL_BYTES;
+  return is_large ? limit / POOL_SHARE : LEAST_POOL_BYTES;
 }
 
 void memory_retain(struct device_buffer *buffer) {
@@ -71,7 +82,7 @@ static void destroy_idle(struct device_buffer *buffer) {
 
 static void shrink_to(enum place place, size_t bytes) {
   struct account *account = &accounts[place];
-  if (process_is_forked() && place != PLACE_BUILTIN)
+  if (process_is_forked() && place < PLACE_BUILTIN)
     return;
   while (account->bytes > bytes && account->idle_bytes > 0)
     destroy_idle(
@@ -80,20 +91,28 @@ static void shrink_to(enum place place, size_t bytes) {
 
 void memory_release(struct device_buffer *buffer) {
   struct account *account = &accounts[buffer->place];
-  if ((process_is_forked() && buffer->place != PLACE_BUILTIN) || --buffer->references > 0)
+  if ((process_is_forked() && buffer->place < PLACE_BUILTIN) || --buffer->references > 0)
     return;
   assert(buffer->references == 0 && buffer->queued == 0);
   enum place place = buffer->place;
-  size_t limit = limit_of(buffer->device, place);
   account->idle_bytes += buffer->capacity;
+  size_t limit = limit_of(buffer->device, place);
   TAILQ_INSERT_HEAD(buffer->cached ? &account->cached : &account->pooled, buffer, in_idle);
   if (!buffer->cached) {
     account->pooled_bytes += buffer->capacity;
     account->pooled_count++;
   }
-  while (account->pooled_count > POOL_COUNT_LIMIT || account->pooled_bytes > POOL_BYTES_LIMIT)
+  while (account->pooled_count > POOL_COUNT_LIMIT ||
+         account->pooled_bytes > pool_limit(place, limit))
     destroy_idle(TAILQ_LAST(&account->pooled, idle_list));
   shrink_to(place, limit); /* the limit may have been lowered while it was held */
+}
+
+struct device_buffer *device_buffer_retain(struct device_buffer *buffer) {
+  device_lock();
+  memory_retain(buffer);
+  device_unlock();
+  return buffer;
 }
 
 void device_buffer_release(void *buffer) {
@@ -122,7 +141,7 @@ static struct device_buffer *take_pooled(const struct device *device, enum place
 
 static int reserve(const struct device *device, enum place place, size_t bytes,
                    struct error *error) {
-  size_t limit = limit_of(device, place);
+  size_t limit = limit_of(device, place) + (place == PLACE_SPILLED ? bytes : 0);
   size_t held = accounts[place].bytes - accounts[place].idle_bytes;
   if (bytes > limit || held > limit - bytes)
     return error_set(error, DEVICE_FULL,
@@ -234,6 +253,7 @@ void memory_apply_settings(const struct device *chosen, bool keeps_builtin) {
   static int64_t applied_limit;
   for (enum place place = 0; place < PLACE_BUILTIN; place++)
     shrink_to(place, chosen ? limit_of(chosen, place) : 0);
+  shrink_to(PLACE_SPILLED, 0);
   shrink_to(PLACE_BUILTIN, keeps_builtin ? limit_of(builtin_device(), PLACE_BUILTIN) : 0);
   if (applied_limit != device_settings()->memory)
     counter_set(COUNTER_DEVICE_BYTES_PEAK, (int64_t)accounts[PLACE_DEVICE].bytes);

@@ -15,6 +15,7 @@ enum place {
   PLACE_HOST,    /* read by kernels; limited by pinned_memory */
   PLACE_STAGING, /* pinned and mapped, for bytes on their way; only its pool is limited */
   PLACE_BUILTIN, /* the built-in device's; limited by device_memory too, apart from the first */
+  PLACE_SPILLED, /* its others, in temporary files; only those that are idle are limited */
   PLACE_COUNT
 };
 

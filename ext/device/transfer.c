@@ -26,7 +26,9 @@ static int take(struct queue *queue, enum place place, size_t bytes, bool exact,
   int status = queue_check(queue, error);
   for (double give_up_at = 0; status == SQLITE_OK;) {
     status = memory_take(queue->device, place, bytes, exact, buffer, error);
-    if (status != DEVICE_FULL)
+    if (status == DEVICE_FULL && place == PLACE_BUILTIN)
+      status = memory_take(queue->device, PLACE_SPILLED, bytes, exact, buffer, error);
+    if (status != DEVICE_FULL || queue->traits.builtin)
       break;
     if (queue->busy) {
       status = queue_finish(queue, error);
@@ -47,7 +49,8 @@ int device_buffer_create(struct queue *queue, size_t bytes, struct device_buffer
 
 int device_buffer_create_host(struct queue *queue, size_t bytes, struct device_buffer **buffer,
                               struct error *error) {
-  return take(queue, PLACE_HOST, bytes, false, buffer, error);
+  return take(queue, queue->traits.builtin ? PLACE_SPILLED : PLACE_HOST, bytes, false, buffer,
+              error);
 }
 
 struct device_buffer *device_buffer_find(struct queue *queue, struct hash key) {

@@ -1,6 +1,6 @@
 #include "io/expand.h"
 
-#include "io/temporary.h"
+#include "base/temporary.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "io/spool.h"
 
 #include "base/parallel.h"
+#include "base/temporary.h"
 #include "host/values.h"
-#include "io/temporary.h"
 #include "io/text.h"
 
 #include <stdlib.h>

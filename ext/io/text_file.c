@@ -1,7 +1,7 @@
 #include "io/text_file.h"
 
+#include "base/temporary.h"
 #include "io/expand.h"
-#include "io/temporary.h"
 #include "io/text.h"
 
 #include <errno.h>

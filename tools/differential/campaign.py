@@ -67,7 +67,9 @@ class Campaign:
     def _job(self) -> None:
         with closing(Worker(self.options.library)) as worker:
             while (seed := self._next_seed()) is not None:
-                recipe = Recipe(seed, self.options.repeats, self.options.scale)
+                recipe = Recipe(
+                    seed, self.options.repeats, self.options.scale, self.options.only_steps
+                )
                 outcome = worker.explore(recipe, self._deadline)
                 outcome.tally.slow = [f"seed {seed}, {text}" for text in outcome.tally.slow]
                 with self._lock:
@@ -128,6 +130,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--failures", type=int, default=10, help="stop after about this many (default: 10)")
     add("--repeats", type=int, default=300, help="most queries for a template (default: 300)")
     add("--scale", choices=SCALES, default="mixed", help="of the tables (default: mixed)")
+    add("--only-steps", action="store_true", help="only statements of several steps")
     add("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)))
     add("--shrink-seconds", type=float, default=60, help="for each failure (default: 60)")
     add("--least-on-device", type=float, default=0, metavar="PERCENT", help="fail below this share")

@@ -22,14 +22,16 @@ class Recipe:
     seed: int
     repeats: int
     scale: str = "mixed"
+    only_steps: bool = False
 
     def __str__(self) -> str:
-        return f"--seed {self.seed} --seeds 1 --repeats {self.repeats} --scale {self.scale}"
+        steps = " --only-steps" if self.only_steps else ""
+        return f"--seed {self.seed} --seeds 1 --repeats {self.repeats} --scale {self.scale}{steps}"
 
 
-def _queries(rng: Random, world: World, repeats: int) -> list[Query]:
+def _queries(rng: Random, world: World, repeats: int, *, only_steps: bool) -> list[Query]:
     """Up to `repeats` different queries from one new template."""
-    template, holes = random_template(rng, world)
+    template, holes = random_template(rng, world, only_steps=only_steps)
     text = template.text()
     used = [hole for hole in range(len(holes.fillers)) if f"{{{hole}}}" in text]
     queries = {}
@@ -60,5 +62,7 @@ def events_of(recipe: Recipe) -> Iterator[Event]:
     repeats = max(min(recipe.repeats, 3), recipe.repeats * FULL_REPEATS_ROWS // rows)
     write_rate = rng.choice([0, 0.2, 0.6])
     for _ in range(MORE_TEMPLATES if world.size > LARGE_ROWS else TEMPLATES):
-        queries = _queries(Random(rng.getrandbits(64)), world, repeats)
+        queries = _queries(
+            Random(rng.getrandbits(64)), world, repeats, only_steps=recipe.only_steps
+        )
         yield from _among_writes(rng, world, queries) if rng.random() < write_rate else queries

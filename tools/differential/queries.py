@@ -191,9 +191,9 @@ class SelectBuilder:
         return self._with_tail(self._complete(Select(tuple(outputs), (), having=having)))
 
 
-def random_template(rng: Random, world: World) -> tuple[Template, Holes]:
+def random_template(rng: Random, world: World, *, only_steps: bool) -> tuple[Template, Holes]:
     holes = Holes()
-    count = weighted(rng, (18, 0), (6, 1), (3, 2))
+    count = weighted(rng, (0 if only_steps else 18, 0), (6, 1), (3, 2))
     builders = [SelectBuilder(rng, world, holes, exact=count > 0) for _ in range(count or 1)]
     if count == 0:
         only = builders[0]

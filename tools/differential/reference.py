@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import partial
 from itertools import count
 
+from .aggregates import add_own_aggregates
 from .database import (
     MOST_ROWS,
     OVERFLOW,
@@ -25,6 +26,8 @@ MOST_STEPS = 20_000_000
 """SQLite's virtual machine may take this many on a query; a join that explodes is skipped."""
 OWN_FAULT = "database disk image is malformed"
 """What SQLite 3.40 says of some sound joins under RTRIM."""
+BAD_JSON = "malformed JSON"
+"""SQLite may put a constant in the place of a column that equals it, under another affinity."""
 
 
 def exact_sum(terms: list[int | float], divisor: int = 1) -> float | None:
@@ -69,6 +72,7 @@ class _Gather:
 class Reference:
     def __init__(self) -> None:
         self.connection = open_database()
+        add_own_aggregates(self.connection)
         self.gathered: list[list[Row]] = []
         """gather(a, b) adds its group's pairs to this list, and returns their place in it."""
         aggregates: list[tuple[str, int, Callable[[], object]]] = [
@@ -106,7 +110,7 @@ class Reference:
             if select.limit and len(select.sources) > 1:  # The LIMIT may hide an explosion.
                 uncut = query.fill(f"SELECT count(*) FROM ({select.uncut().text()})")
                 answer(self.connection, uncut, query.bindings)
-        if result.error == OWN_FAULT:
+        if result.error in (OWN_FAULT, BAD_JSON):
             raise TooMuchWorkError
         if result.error not in (None, OVERFLOW):
             raise sqlite3.ProgrammingError(f"{result.error}: {query.sql}")

@@ -5,7 +5,9 @@ rows is the same in whatever order those give theirs: anything that depends on a
 all the columns, under which rows that tie are the same.
 """
 
+import sqlite3
 from collections.abc import Callable
+from contextlib import closing
 from random import Random
 
 from .domains import weighted
@@ -19,6 +21,20 @@ BOUNDS = [
     "{} FOLLOWING",
     "UNBOUNDED FOLLOWING",
 ]
+EXCLUSIONS = ["NO OTHERS", "CURRENT ROW", "GROUP", "TIES"]
+
+
+def _sqlite_has(call: str) -> bool:
+    with closing(sqlite3.connect(":memory:")) as connection:
+        try:
+            connection.execute(f"SELECT {call}")
+        except sqlite3.OperationalError:
+            return False
+    return True
+
+
+HAS_ORDERED_AGGREGATES = _sqlite_has("string_agg(1, 2 ORDER BY 3)")
+HAS_PERCENTILES = _sqlite_has("percentile(1, 2)")
 
 
 class Steps:
@@ -61,7 +77,8 @@ class Steps:
         end = self.rng.randint(max(start, 1), 4)
         offsets = [0, 1, 1, 2, 5, *([0.5, 100] if unit == "RANGE" else [])]
         first, last = (BOUNDS[i].format(self.rng.choice(offsets)) for i in (start, end))
-        return f"{unit} BETWEEN {first} AND {last}"
+        exclusion = f" EXCLUDE {self.rng.choice(EXCLUSIONS)}" if self.rng.random() < 0.2 else ""
+        return f"{unit} BETWEEN {first} AND {last}{exclusion}"
 
     def _partition(self) -> str:
         return self.rng.choice(
@@ -136,6 +153,63 @@ class Steps:
             f"SELECT {grouping[0]}{text}{self._filter()} AS t, count(*) FROM {source}{grouping[1]}"
         )
 
+    def _leaders(self) -> str:
+        order = self.rng.choice([self._total_order(), self._column() + self.rng.choice(DIRECTIONS)])
+        call = self.rng.choice(
+            ["rank", "row_number" if order.count("c") >= len(self.columns) else "rank"]
+        )
+        test = self.rng.choice(["n <= {}", "n < {}", "n = {}", "{} >= n", "n BETWEEN 2 AND {}"])
+        numbered = (
+            f"SELECT *, {call}() OVER ({self._partition()}ORDER BY {order}) AS n FROM ({{0}})"
+        )
+        return f"SELECT * FROM ({numbered}) WHERE {test.format(self.rng.randint(1, 4))}"
+
+    def _statistic(self) -> str:
+        x, y = self._small(), self._small()
+        calls = [
+            f"sieve_median({x})",
+            f"sieve_mode({x})",
+            f"round(10 + 3.14159265 * sieve_corr({x}, {y}), 5)",
+            f"sieve_arg_{self.rng.choice(['min', 'max'])}({x} * 2, {x})",
+        ]
+        if HAS_ORDERED_AGGREGATES:
+            text = f"coalesce({self._column()}, 'x') || '.'"
+            calls += [
+                f"{call} ORDER BY {self._total_order()}){self._filter()}"
+                for call in (f"group_concat({text}", f"string_agg({text}, '/'")
+            ]
+        if HAS_PERCENTILES:
+            share = self.rng.choice([0, 0.25, 0.5, 0.9, 1])
+            calls += [f"median({x})", f"percentile({x}, {share * 100})"]
+            calls += [f"percentile_{way}({x}, {share})" for way in ("cont", "disc")]
+        return self.rng.choice(calls)
+
+    def _statistics(self) -> str:
+        calls = ", ".join(self._statistic() for _ in range(self.rng.randint(1, 2)))
+        key = self.rng.choice([self._column(), self._small()])
+        return self.rng.choice(
+            [f"SELECT {key}, {calls} FROM ({{0}}) GROUP BY 1", f"SELECT {calls} FROM ({{0}})"]
+        )
+
+    def _correlated(self) -> str:
+        def comparison(operator: str) -> str:
+            return f"{self._column('b.')} {operator} {self._column('a.')}"
+
+        unequal = comparison(self.rng.choice(["<", "<=", ">", ">=", "<>"]))
+        where = self.rng.choice([comparison("="), unequal, f"{comparison('=')} AND {unequal}"])
+        rows = f"FROM b WHERE {where}"
+        first = f"SELECT {self._column('b.')} {rows} ORDER BY {self._total_order('b.')} LIMIT 1"
+        select = self.rng.choice(
+            [
+                f"SELECT *, ({first}) FROM a",
+                f"SELECT *, ({first} OFFSET {self.rng.randint(0, 2)}) FROM a",
+                f"SELECT *, (SELECT count(*) {rows}) FROM a",
+                f"SELECT * FROM a WHERE {self.rng.choice(['', 'NOT '])}EXISTS (SELECT 1 {rows})",
+                f"SELECT * FROM a WHERE {self._small('a.')} > (SELECT max({self._small('b.')}) {rows})",
+            ]
+        )
+        return f"WITH a AS ({{0}}), b AS ({{1}}) {select}"
+
     def _sorted(self) -> str:
         first = f"SELECT * FROM ({{0}}) ORDER BY {self._total_order()}{self._limit()}"
         counts = f"SELECT DISTINCT count(*) FROM ({{0}}) GROUP BY {self._column()}"
@@ -182,14 +256,21 @@ class Steps:
         condition = f"{self._column('a.')} = {self._column('b.')}"
         if self.rng.random() < 0.3:
             condition += f" AND {self._test(self.rng.choice(['a.', 'b.']))}"
+        condition = weighted(self.rng, (6, f"ON {condition}"), (1, f"USING ({self._column()})"))
         where = self.rng.choice(["", f" WHERE {self._test(self.rng.choice(['a.', 'b.']))}"])
         results = self.rng.choice(["*", f"count(*), count(a.c0), sum({self._small('b.')})"])
-        select = f"SELECT {results} FROM a {join} b ON {condition}{where}"
+        select = f"SELECT {results} FROM a {join} b {condition}{where}"
         return f"WITH a AS ({{0}}), b AS ({{1}}) {select}"
 
     def around(self, count: int) -> str:
         """A statement around one SELECT or two."""
-        one = (5, self._windows), (1.5, self._gathered), (2, self._sorted), (2, self._shared)
-        two = (1, self._compound), (1, self._joined)
+        one = [
+            (5, self._windows),
+            (1, self._leaders),
+            (1.5, self._gathered),
+            (1.5, self._statistics),
+        ]
+        one += [(2, self._sorted), (2, self._shared)]
+        two = [(1, self._compound), (1, self._joined), (0.5, self._correlated)]
         make: Callable[[], str] = weighted(self.rng, *(one if count == 1 else two))
         return make()

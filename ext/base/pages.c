@@ -36,6 +36,6 @@ void *pages_allocate(size_t bytes) {
 void pages_free(void *memory, size_t bytes) {
   if (bytes < HUGE_PAGE_BYTES)
     free(memory);
-  else
+  else if (memory)
     munmap(memory, bytes);
 }

@@ -7,6 +7,6 @@
 
 /* Not cleared, and aligned for any type of OpenCL's. NULL when memory runs out. */
 void *pages_allocate(size_t bytes);
-void pages_free(void *memory, size_t bytes);
+void pages_free(void *memory, size_t bytes); /* takes NULL */
 
 #endif

@@ -262,20 +262,23 @@ static bool sort_shared(struct run run, size_t large) {
   return sorted;
 }
 
-bool sort_word_rows(struct word_rows rows, size_t wanted) {
-  assert(rows.key_words <= rows.width);
+bool sort_word_rows_with(struct word_rows rows, size_t wanted, uint64_t *spare) {
+  assert(rows.key_words <= rows.width && rows.count <= UINT32_MAX);
   struct run run = {.rows = rows, .wanted = wanted};
-  if (rows.count < 2 || rows.key_words == 0 || is_sorted(&run))
+  run.spare = spare;
+  size_t share_of_core = rows.count / (4 * (size_t)parallel_width());
+  if (rows.count > SHARED_ROWS)
+    return sort_shared(run, share_of_core > SHARED_ROWS ? share_of_core : SHARED_ROWS);
+  sort_alone(run);
+  return true;
+}
+
+bool sort_word_rows(struct word_rows rows, size_t wanted) {
+  if (rows.count < 2 || rows.key_words == 0 || is_sorted(&(struct run){.rows = rows}))
     return true;
   size_t bytes = rows.count * rows.width * sizeof *rows.words;
-  if (rows.count > UINT32_MAX || !(run.spare = pages_allocate(bytes)))
-    return false;
-  size_t share_of_core = rows.count / (4 * (size_t)parallel_width());
-  bool sorted = true;
-  if (rows.count > SHARED_ROWS)
-    sorted = sort_shared(run, share_of_core > SHARED_ROWS ? share_of_core : SHARED_ROWS);
-  else
-    sort_alone(run);
-  pages_free(run.spare, bytes);
+  uint64_t *spare = rows.count <= UINT32_MAX ? pages_allocate(bytes) : NULL;
+  bool sorted = spare && sort_word_rows_with(rows, wanted, spare);
+  pages_free(spare, bytes);
   return sorted;
 }

@@ -19,4 +19,7 @@ struct word_rows {
  * when memory runs out. */
 MUST_USE bool sort_word_rows(struct word_rows rows, size_t wanted);
 
+/* The same, given as much room again to work in. */
+MUST_USE bool sort_word_rows_with(struct word_rows rows, size_t wanted, uint64_t *spare);
+
 #endif

@@ -14,7 +14,7 @@
 
 /* Those of LAUNCH_PARAMETERS in kernels/scan/launch.cl, which come first. */
 enum {
-  LAUNCH_ARGUMENT_COUNT = 8
+  LAUNCH_ARGUMENT_COUNT = 10
 };
 
 /* As in kernels/scan/launch.cl. */

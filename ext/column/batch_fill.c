@@ -198,6 +198,12 @@ static int fill_packed(struct source *source, const struct batch *batch,
 int batch_fill_slice(struct source *source, const struct batch *batch, const struct layout *layout,
                      size_t bytes, void *codes, struct error *error) {
   assert(batch->first_row + batch->rows <= source->rows);
+  if (layout_opened(layout)->is_held) {
+    size_t used = (size_t)batch->rows * (size_t)layout->width;
+    memset((char *)codes + used, 0, bytes - used);
+    return source->methods->read_codes(source, layout->column, batch->first_row, batch->rows, codes,
+                                       error);
+  }
   struct filling filling = {source, layout, .target = codes};
   bool text = layout->kind == LAYOUT_TEXT;
   int status = batch_map(source, batch, layout, &filling.map, error);

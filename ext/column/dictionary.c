@@ -168,6 +168,13 @@ static struct dictionary *make_root(struct value *values, uint32_t count) {
   return dictionary;
 }
 
+struct dictionary *dictionary_of_sorted(struct value *values, uint32_t count) {
+  struct dictionary *dictionary = make_root(values, count);
+  if (dictionary)
+    cache_keep_private(&dictionary->item);
+  return dictionary;
+}
+
 /* Fresh parts get more room, or every write would make a new root once the settled ones fill it. */
 static bool may_grow(const struct gathering *gathering, bool fresh) {
   const struct dictionary *root = gathering->known ? dictionary_root(gathering->known) : NULL;
@@ -311,11 +318,6 @@ static int find_or_build(const struct request *request, struct dictionary **dict
 
 int dictionary_open(struct source *source, int column, enum form form, int64_t most_values,
                     struct dictionary **dictionary, struct hash *settled, struct error *error) {
-  if (source->aids && source->aids[column].dictionary && form <= FORM_DICTIONARY) {
-    *dictionary = cache_retain(source->aids[column].dictionary);
-    *settled = (*dictionary)->item.key;
-    return SQLITE_OK;
-  }
   struct request request = {source, column, form,
                             .most_values = most_values < MOST_VALUES ? most_values : MOST_VALUES};
   *dictionary = NULL;

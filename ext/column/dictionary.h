@@ -29,6 +29,10 @@ MUST_USE int dictionary_open(struct source *source, int column, enum form form, 
 /* How many rows dictionary_open() would have to read for FORM_DICTIONARY. */
 int64_t dictionary_unread_rows(struct source *source, int column);
 
+/* A private one, for cache_release(), of distinct values that are in order from NULL. It takes over
+ * the array, which is from malloc, and copies the bytes. NULL if that is, or memory runs out. */
+struct dictionary *dictionary_of_sorted(struct value *values, uint32_t count);
+
 /* The one with this key, for cache_release(); or NULL. Its values may not be listed. */
 struct dictionary *dictionary_find(struct hash key);
 

@@ -235,10 +235,25 @@ static void lay_out_text(struct draft *draft) {
   }
 }
 
+static bool lay_out_as_held(struct draft *draft) {
+  int column = draft->layout->column;
+  const struct source *source = draft->source;
+  const struct layout *held = source->aids && column >= 0 ? source->aids[column].layout : NULL;
+  if (!held || draft->opened->form > (held->dictionary ? FORM_DICTIONARY : FORM_NATURAL))
+    return false;
+  *draft->layout = *held;
+  draft->layout->column = column;
+  draft->opened->dictionary = held->dictionary;
+  draft->opened->is_held = true;
+  for (int part = 0; part < source->part_count && held->low <= held->high; part++)
+    *part_range(draft, part) = (struct code_range){held->low, held->high, held->nullable};
+  return true;
+}
+
 static void choose_kind(struct draft *draft, struct arena *arena) {
   struct layout *layout = draft->layout;
   bool natural = draft->opened->form == FORM_NATURAL;
-  if (natural && only_numbers(layout->types) && lay_out_numbers(draft))
+  if (lay_out_as_held(draft) || (natural && only_numbers(layout->types) && lay_out_numbers(draft)))
     return;
   bool text = natural && (layout->types & ~NULL_BIT) == TEXT_BIT;
   struct dictionary *dictionary = NULL;

@@ -15,6 +15,7 @@ struct opened_layout {
   struct layout layout;
   struct opened_layout *next; /* of the same column */
   enum form form;
+  bool is_held; /* by the source, as these very codes */
   const struct dictionary *dictionary;
   struct hash settled_identity; /* from dictionary_open(), or zero */
   double text_bytes;            /* of a row, on average */

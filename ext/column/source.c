@@ -107,29 +107,41 @@ static void cached_chunk_destroy(struct cache_item *item) {
   free(item);
 }
 
-int source_load_chunk(struct source *source, int part, int column, struct cached_chunk **result,
-                      struct error *error) {
-  struct hash key = cache_key(source->parts[part].identity, "chunk", column);
-  *result = source->transient ? NULL : cache_find(key);
-  if (*result)
-    return SQLITE_OK;
+static struct hash chunk_key(const struct source *source, int part, int column) {
+  return cache_key(source->parts[part].identity, "chunk", column);
+}
+
+struct cached_chunk *source_find_chunk(const struct source *source, int part, int column) {
+  return source->transient ? NULL : cache_find(chunk_key(source, part, column));
+}
+
+struct cached_chunk *source_keep_chunk(const struct source *source, int part, int column,
+                                       struct chunk *chunk) {
   struct cached_chunk *cached = malloc(sizeof *cached);
   if (!cached)
-    return error_no_memory(error);
-  struct fetched *fetched;
-  int status = source->methods->fetch(source, part, column, &fetched, error);
-  if (status == SQLITE_OK)
-    status = fetched_decode(fetched, source->parts[part].rows, &cached->chunk, error);
-  if (status != SQLITE_OK) {
-    free(cached);
-    return status;
-  }
-  cached->item = (struct cache_item){.key = key,
+    return NULL;
+  cached->chunk = *chunk;
+  *chunk = (struct chunk){0};
+  cached->item = (struct cache_item){.key = chunk_key(source, part, column),
                                      .bytes = sizeof *cached + chunk_memory(&cached->chunk),
                                      .destroy = cached_chunk_destroy};
   (source->transient ? cache_keep_private : cache_keep)(&cached->item);
-  *result = cached;
-  return SQLITE_OK;
+  return cached;
+}
+
+int source_load_chunk(struct source *source, int part, int column, struct cached_chunk **result,
+                      struct error *error) {
+  if ((*result = source_find_chunk(source, part, column)))
+    return SQLITE_OK;
+  struct fetched *fetched;
+  struct chunk chunk = {0};
+  int status = source->methods->fetch(source, part, column, &fetched, error);
+  if (status == SQLITE_OK)
+    status = fetched_decode(fetched, source->parts[part].rows, &chunk, error);
+  if (status == SQLITE_OK && !(*result = source_keep_chunk(source, part, column, &chunk)))
+    status = error_no_memory(error);
+  chunk_free(&chunk);
+  return status;
 }
 
 int source_value(struct source *source, int64_t row, int column, struct value *value,

@@ -25,6 +25,9 @@ struct piece {
   uint32_t first, rows;
 };
 
+struct device_buffer;
+struct device_traits;
+struct layout;
 struct source;
 
 /* A part's column, read but not yet decoded. */
@@ -61,13 +64,19 @@ struct source_methods {
   void (*finish)(struct source *source);
   /* Optional: adds the bytes that a column takes in storage to *bytes. */
   int (*measure)(struct source *source, int column, int64_t *bytes, struct error *error);
+  /* For a column whose aid has a layout: some rows' codes; and all of them, padded, in a buffer to
+   * release, or NULL unless they lie on that device. */
+  int (*read_codes)(struct source *source, int column, int64_t first, int64_t rows, void *codes,
+                    struct error *error);
+  struct device_buffer *(*lend_codes)(struct source *source, int column,
+                                      const struct device_traits *device);
 };
 
 /* What a source that holds a step's rows knows of a column. */
 struct column_aid {
-  struct dictionary *dictionary; /* that all its chunks' codes refer to, or NULL */
+  const struct layout *layout; /* in which the source holds it, or NULL */
   /* Unless 0, it mixes integers and reals. The column of this number has them all as reals, and the
-   * one after that is 1 where they were. That spares it a dictionary. */
+   * one after that has their types. That spares it a dictionary. */
   int reals;
 };
 
@@ -85,6 +94,7 @@ struct source {
   int64_t rows;      /* of all parts, dead ones included */
   bool transient;    /* nothing made from it outlives it, and identities mean nothing */
   bool slow_to_read; /* so parts that a query can rule out are not loaded for later ones */
+  bool is_on_gpu;    /* its columns are held there */
   const struct column_aid *aids; /* for each column; or NULL */
   struct source_state *state; /* layouts and batches; starts as NULL and is not the implementer's */
 };

@@ -46,7 +46,11 @@ static inline struct piece source_whole_part(const struct source *source, int pa
 
 struct hash piece_identity(const struct source *source, struct piece piece);
 
-/* A part's chunk, from the host cache or else into it. The caller releases it. */
+/* A part's chunk, for the caller to release: from the host cache, or NULL; taken over into the
+ * cache, or NULL if memory runs out; and from the cache or else into it. */
+struct cached_chunk *source_find_chunk(const struct source *source, int part, int column);
+struct cached_chunk *source_keep_chunk(const struct source *source, int part, int column,
+                                       struct chunk *chunk);
 MUST_USE int source_load_chunk(struct source *source, int part, int column,
                                struct cached_chunk **result, struct error *error);
 

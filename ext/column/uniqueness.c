@@ -138,7 +138,7 @@ static bool parts_ascend(const struct source *source, const struct opened_layout
 static int search_ascent(struct source *source, const struct layout *layout,
                          enum uniqueness *uniqueness, struct error *error) {
   *uniqueness = UNIQUENESS_NONE;
-  if (!parts_ascend(source, layout_opened(layout)))
+  if (layout_opened(layout)->is_held || !parts_ascend(source, layout_opened(layout)))
     return SQLITE_OK;
   struct piece *pieces = calloc((size_t)source->part_count + 1, sizeof *pieces);
   if (!pieces)

@@ -5,6 +5,10 @@
 
 #include <stdlib.h>
 
+enum {
+  FEW_PIECES = 32 /* that are not worth waking a thread for, if they are decoded already */
+};
+
 struct tour {
   struct source *source;
   int column;
@@ -52,6 +56,9 @@ static int work_on_own(const struct visit *visit, struct chunk *chunk, struct er
   } else if (chunk->rows > 0) {
     status = work_on(visit, chunk, error);
   }
+  if (need == NEED_KEPT && status == SQLITE_OK)
+    cache_release(
+        source_keep_chunk(visit->tour->source, visit->piece.part, visit->tour->column, chunk));
   chunk_free(chunk);
   return status;
 }
@@ -72,7 +79,7 @@ static int read_and_visit(void *context, int64_t index, int worker, struct error
   if (worker == 0 && poll_interrupt(tour, error) != SQLITE_OK)
     return error->code;
   struct chunk chunk;
-  if (visit->held || visit->piece.rows == 0 || !is_whole(visit) ||
+  if (visit->held || visit->cached || visit->piece.rows == 0 || !is_whole(visit) ||
       !tour->source->methods->read_shared(tour->source, visit->piece.part, tour->column, worker,
                                           &chunk))
     return SQLITE_OK;
@@ -84,7 +91,7 @@ static int read_and_visit(void *context, int64_t index, int worker, struct error
 static int fetch(struct visit *visit, struct error *error) {
   struct source *source = visit->tour->source;
   int part = visit->piece.part, column = visit->tour->column;
-  if (visit->held)
+  if (visit->held || visit->cached)
     return SQLITE_OK;
   if (visit->tour->visitor.need == NEED_VALUES && source->methods->fetch_values) {
     int status = source->methods->fetch_values(source, part, column, &visit->fetched, error);
@@ -104,6 +111,7 @@ static int visit_fetched(void *argument, struct error *error) {
     chunk = slice(*whole, visit->piece);
     int status = work_on(visit, &chunk, error);
     cache_release(visit->cached);
+    visit->cached = NULL;
     return status;
   }
   assert(visit->fetched); /* a visit has its chunk, or what decodes to it */
@@ -115,7 +123,7 @@ static int visit_fetched(void *argument, struct error *error) {
 static int fetch_and_visit(struct tour *tour, int count, struct error *error) {
   int left = 0;
   for (int i = 0; i < count; i++)
-    left += tour->visits[i].piece.rows > 0;
+    left += tour->visits[i].piece.rows > 0 && (!tour->visits[i].cached || count > FEW_PIECES);
   struct tasks *tasks = left > 1 ? tasks_open(2 * parallel_width()) : NULL;
   int status = tasks || left <= 1 ? SQLITE_OK : error_no_memory(error);
   for (int i = 0; i < count && status == SQLITE_OK; i++) {
@@ -143,13 +151,17 @@ int source_visit(struct source *source, int column, const struct piece *pieces, 
     const struct chunk *held =
         pieces[i].rows > 0 ? source_held_chunk(source, pieces[i].part, column) : NULL;
     tour.visits[i] = (struct visit){&tour, pieces[i], .held = held};
-    unread += pieces[i].rows > 0 && !held;
+    if (visitor.need == NEED_KEPT && !held)
+      tour.visits[i].cached = source_find_chunk(source, pieces[i].part, column);
+    unread += pieces[i].rows > 0 && !held && !tour.visits[i].cached;
   }
   if (source->methods->share && unread > 1 &&
       (status = source->methods->share(source, parallel_width(), error)) == SQLITE_OK)
     status = parallel_for(count, read_and_visit, &tour, error);
   if (status == SQLITE_OK)
     status = fetch_and_visit(&tour, count, error);
+  for (int i = 0; i < count; i++)
+    cache_release(tour.visits[i].cached);
   free(tour.visits);
   return status;
 }

@@ -7,6 +7,7 @@
 struct visitor {
   enum need {
     NEED_ROWS,
+    NEED_KEPT,   /* the same, of whole parts, whose chunks the host cache gives and receives */
     NEED_PACKED, /* the same, but the chunk may be packed */
     /* For whole parts, in order: a chunk may have any length, and hold values that no row does. */
     NEED_VALUES

@@ -43,7 +43,8 @@ static const double SLOW_SECONDS = 0.005;
 static const double DEBT_A_SECOND_WASTED = 10;
 
 enum {
-  FEW_ROWS = 10000
+  FEW_ROWS = 10000,
+  UPLOADS_FOR_A_DOWNLOAD = 4 /* since stored columns stay, and so does the block's own result */
 };
 
 #define OVERRIDE "; sieve_config('offload', 'always') overrides this"
@@ -372,6 +373,22 @@ void cost_decide(struct plan_request *request, struct way *way, struct forecast 
   catch_up(request->arena, &effort);
   forecast->accepted = clock_seconds();
   request->budget = &forecast->budget;
+}
+
+void cost_follow_rows(const struct plan_request *request, const struct plan *plan,
+                      struct way *way) {
+  double on_gpu = 0, elsewhere = 0;
+  for (int i = 0; i < plan->array_count; i++) {
+    const struct array *array = plan->arrays[i];
+    if (array->kind != ARRAY_COLUMN)
+      continue;
+    const struct source *source = array->input->source;
+    int64_t kept = resident_amounts(source, array->layout->column, false).device.rows;
+    *(source->is_on_gpu ? &on_gpu : &elsewhere) += (double)(source->rows - kept);
+  }
+  if (on_gpu * UPLOADS_FOR_A_DOWNLOAD > elsewhere &&
+      !history_of(request->connection, request->block->shape)->shuns_gpu)
+    way->venue = VENUE_DEVICE;
 }
 
 double cost_deadline(const struct forecast *forecast) {

@@ -57,4 +57,8 @@ void cost_note_declined(struct connection *connection, uint64_t shape,
 void cost_note_sqlite(struct connection *connection, uint64_t shape,
                       const struct forecast *forecast, double seconds, bool whole);
 
+/* After planning, where the venue was cost_decide()'s to choose: takes the GPU if the rows of
+ * earlier steps lie there. */
+void cost_follow_rows(const struct plan_request *request, const struct plan *plan, struct way *way);
+
 #endif

@@ -9,6 +9,7 @@
 #include "plan/scalar/evaluate.h"
 #include "sheet/gathered.h"
 #include "sheet/sets.h"
+#include "sheet/source.h"
 #include "sheet/window.h"
 
 enum {
@@ -20,7 +21,8 @@ struct deriving {
   struct plan_request request;
   bool strict;
   const struct derivation *root;
-  struct sheet *result;
+  void (*finish)(struct sheet *sheet, void *context);
+  void *context;
 };
 
 /* What a step must give. */
@@ -28,6 +30,7 @@ struct demand {
   bool ordered;
   int64_t rows;                  /* only so many of the first are needed; negative for all */
   const struct row_order *order; /* for a block, in place of its own; or NULL */
+  const bool *needed;            /* for a window: the columns that are read later */
 };
 
 static struct sheet *derive(const struct deriving *deriving, const struct derivation *derivation,
@@ -75,24 +78,21 @@ static struct sheet *run_block(const struct deriving *deriving, const struct der
   request.block = derivation->block;
   request.unsorted = !demand.ordered;
   request.order = demand.order;
-  struct sheet *sheet = sheet_create(store, derivation->column_count);
   if (derivation->runner != RUN_AS_STATEMENT) {
     int64_t rows = request.block->order_count == 0 ? demand.rows : -1;
-    int status = engine_fill(request, sheet, rows, arena->error);
+    struct sheet *sheet;
+    int status = engine_fill(request, store, rows, &sheet, arena->error);
     if (status != SIEVE_DECLINED || deriving->strict || derivation->runner == RUN_IN_ENGINE) {
       arena_check(arena, status);
       return sheet;
     }
-    sheet_keep_fields(sheet, 0);
-    sheet = sheet_create(store, derivation->column_count);
     note(deriving, "tail", "sqlite",
          arena_printf(arena, "%s: %s", request.block->relations[0]->alias, arena->error->message));
   }
-  sheet_append_select(sheet,
-                      row_order_whole_sql(request.connection, arena, request.block,
-                                          request.parameters, demand.rows),
-                      NULL);
-  return sheet;
+  return sheet_of_statement(store,
+                            row_order_whole_sql(request.connection, arena, request.block,
+                                                request.parameters, demand.rows),
+                            derivation->column_count, NULL);
 }
 
 static int64_t count_of(struct store *store, const struct expr *expr, int64_t otherwise) {
@@ -101,6 +101,10 @@ static int64_t count_of(struct store *store, const struct expr *expr, int64_t ot
     STORE_DECLINE(store, "LIMIT or OFFSET is not an integer");
   return value.integer < 0 ? otherwise : value.integer < INT32_MAX ? value.integer : INT32_MAX;
 }
+
+struct range {
+  int64_t first, end;
+};
 
 /* The rows that a LIMIT and an OFFSET leave. */
 static struct range limited_rows(struct store *store, const struct derivation *derivation) {
@@ -111,10 +115,10 @@ static struct range limited_rows(struct store *store, const struct derivation *d
 static void sort(struct sheet *sheet, const struct derivation *derivation, struct range kept,
                  bool ordered) {
   if (derivation->terms.count > 0 && (ordered || derivation->limit)) {
-    struct order order = order_create(sheet, derivation->terms, kept.end);
+    struct order order = order_create(sheet, derivation->terms, (struct leaders){.rows = kept.end});
     sheet_keep_fields(sheet, derivation->column_count);
-    order_apply(sheet, order);
-    order_free(sheet->store, order);
+    order_apply(sheet, &order);
+    order_free(order);
   }
   sheet_keep_fields(sheet, derivation->column_count);
   sheet_slice(sheet, kept.first, kept.end);
@@ -140,36 +144,84 @@ static struct demand demand_of_groups(const struct deriving *deriving,
   return demand;
 }
 
-static struct demand demand_of_input(const struct derivation *derivation, struct demand demand,
-                                     struct range kept) {
-  switch (derivation->kind) {
-  case DERIVE_COMPOUND:
-    return (struct demand){demand.ordered && derivation->compound == COMPOUND_ALL, -1, NULL};
-  case DERIVE_SORT:
-    return (struct demand){
-        demand.ordered || derivation->limit,
-        derivation->input->kind == DERIVE_BLOCK && kept.end < INT32_MAX ? kept.end : -1, NULL};
-  default:
-    return (struct demand){true, -1, NULL};
+/* The columns of its input that a projection or a window reads, or hands on to be read. */
+static const bool *columns_read(const struct deriving *deriving,
+                                const struct derivation *derivation, const bool *needed) {
+  int width = derivation->input->column_count;
+  bool *read = arena_array(deriving->request.arena, width, sizeof *read);
+  if (derivation->kind == DERIVE_WINDOW) {
+    memcpy(read, needed, (size_t)width * sizeof *read);
+    window_mark_columns(&derivation->window, true, read);
+    return read;
   }
+  if (derivation->block)
+    memcpy(read, derivation->block->relations[0]->used, (size_t)width * sizeof *read);
+  for (int i = 0; i <= derivation->column_count; i++) {
+    int column = i < derivation->column_count ? derivation->picks[i] : derivation->filter;
+    if (column >= 0 && column < width)
+      read[column] = true;
+  }
+  return read;
 }
 
-static void apply(const struct deriving *deriving, const struct derivation *derivation,
-                  struct sheet *sheet, struct sheet *other) {
-  if (derivation->kind == DERIVE_COMPOUND && derivation->compound == COMPOUND_ALL)
-    sheet_append(sheet, other);
-  else if (derivation->kind == DERIVE_COMPOUND)
-    sets_combine(sheet, other, derivation->compound, derivation->terms);
-  else if (derivation->kind == DERIVE_DISTINCT)
-    sets_distinct(sheet, derivation->terms);
-  else if (derivation->kind == DERIVE_WINDOW)
-    window_apply(sheet, &derivation->window);
-  else if (derivation->kind == DERIVE_GATHER)
-    gathered_apply(sheet, other, &derivation->window);
-  else
-    project_apply(deriving->request, sheet, derivation);
-  if (other)
-    sheet_keep_fields(other, 0);
+static struct demand demand_of_input(const struct deriving *deriving,
+                                     const struct derivation *derivation, struct demand demand,
+                                     struct range kept) {
+  struct demand inner = {.ordered = true, .rows = -1};
+  if (derivation->kind == DERIVE_COMPOUND)
+    inner.ordered = demand.ordered && derivation->compound == COMPOUND_ALL;
+  if (derivation->kind == DERIVE_SORT)
+    inner.ordered = demand.ordered || derivation->limit;
+  if (derivation->kind == DERIVE_SORT && derivation->input->kind == DERIVE_BLOCK &&
+      kept.end < INT32_MAX)
+    inner.rows = kept.end;
+  if (derivation->input->kind == DERIVE_WINDOW)
+    inner.needed = columns_read(deriving, derivation, demand.needed);
+  return inner;
+}
+
+static struct report_step *note_step(const struct deriving *deriving,
+                                     const struct derivation *derivation, const struct sheet *sheet,
+                                     double start) {
+  struct arena *arena = deriving->request.arena;
+  arena_check(arena, queue_finish(sheet->site->queue, arena->error));
+  struct report_step *step =
+      note(deriving, step_name(derivation), site_is_gpu(sheet->site) ? "gpu" : "host",
+           step_detail(derivation));
+  step->seconds = clock_seconds() - start;
+  step->rows = sheet->rows;
+  return step;
+}
+
+struct sheets {
+  struct sheet **items;
+  int count;
+};
+
+/* A chain of UNION ALL is joined in one go. */
+static void derive_parts(const struct deriving *deriving, const struct derivation *derivation,
+                         struct demand demand, struct sheets *parts) {
+  if (derivation->kind == DERIVE_COMPOUND && derivation->compound == COMPOUND_ALL) {
+    derive_parts(deriving, derivation->input, demand, parts);
+    derivation = derivation->other;
+  }
+  ARENA_PUSH(deriving->request.arena, parts->items, parts->count,
+             derive(deriving, derivation, demand));
+}
+
+static struct sheet *derive_compound(const struct deriving *deriving,
+                                     const struct derivation *derivation, struct demand demand) {
+  struct sheets parts = {0};
+  derive_parts(deriving, derivation->input, demand, &parts);
+  struct sheet *right = derive(deriving, derivation->other, demand);
+  int64_t right_rows = right->rows;
+  ARENA_PUSH(deriving->request.arena, parts.items, parts.count, right);
+  double start = clock_seconds();
+  struct sheet *sheet = sheet_concatenate(parts.items, parts.count);
+  if (derivation->compound != COMPOUND_ALL)
+    sets_combine(sheet, sheet->rows - right_rows, derivation->compound, derivation->terms);
+  note_step(deriving, derivation, sheet, start);
+  return sheet;
 }
 
 static struct sheet *derive(const struct deriving *deriving, const struct derivation *derivation,
@@ -177,47 +229,90 @@ static struct sheet *derive(const struct deriving *deriving, const struct deriva
   if (derivation->kind == DERIVE_BLOCK)
     return run_block(deriving, derivation, demand);
   struct range kept = limited_rows(deriving->store, derivation);
-  struct demand inner = demand_of_input(derivation, demand, kept);
-  struct demand second =
-      derivation->kind == DERIVE_GATHER ? demand_of_groups(deriving, derivation) : inner;
+  struct demand inner = demand_of_input(deriving, derivation, demand, kept);
+  if (derivation->kind == DERIVE_COMPOUND)
+    return derive_compound(deriving, derivation, inner);
+  struct demand of_rows = derivation->other ? demand_of_groups(deriving, derivation) : inner;
   struct sheet *sheet = derive(deriving, derivation->input, inner);
   if (derivation->kernels && sheet->rows <= FEW_GROUPS)
     return derive(deriving, derivation->kernels, inner);
-  struct sheet *other = derivation->other ? derive(deriving, derivation->other, second) : NULL;
+  struct sheet *rows = derivation->other ? derive(deriving, derivation->other, of_rows) : NULL;
   double start = clock_seconds();
   if (derivation->kind == DERIVE_SORT)
     sort(sheet, derivation, kept, demand.ordered);
+  else if (derivation->kind == DERIVE_DISTINCT)
+    sets_distinct(sheet, derivation->terms);
+  else if (derivation->kind == DERIVE_WINDOW)
+    window_apply(sheet, &derivation->window, demand.needed);
+  else if (rows)
+    gathered_apply(sheet, rows, &derivation->window);
   else
-    apply(deriving, derivation, sheet, other);
-  struct report_step *step = note(deriving, step_name(derivation), "host", step_detail(derivation));
-  step->seconds = clock_seconds() - start;
-  step->rows = sheet->rows;
+    project_apply(deriving->request, sheet, derivation);
+  note_step(deriving, derivation, rows ? rows : sheet, start)->rows = sheet->rows;
+  if (rows)
+    sheet_keep_fields(rows, 0);
   return sheet;
 }
 
 static void derive_rows(void *context) {
   struct deriving *deriving = context;
-  deriving->result =
-      derive(deriving, deriving->root, (struct demand){!deriving->request.unsorted, -1, NULL});
+  struct demand demand = {.ordered = !deriving->request.unsorted, .rows = -1};
+  deriving->finish(derive(deriving, deriving->root, demand), deriving->context);
 }
 
-int derive_sheet(struct plan_request request, const struct derivation *derivation, bool strict,
-                 struct sheet **sheet, struct error *error) {
+static int derive_once(struct deriving deriving, bool shuns_gpu, struct error *error) {
   struct arena arena = {0};
-  request.arena = &arena;
-  struct store *store = store_create(request);
-  if (!store)
+  deriving.request.arena = &arena;
+  if (!(deriving.store = store_create(deriving.request)))
     return error_no_memory(error);
-  struct deriving deriving = {store, request, strict, derivation, NULL};
-  derived_hold(request.connection);
-  int status = arena_run_both(&arena, &store->arena, derive_rows, &deriving, error);
+  deriving.store->shuns_gpu = shuns_gpu;
+  int status = arena_run_both(&arena, &deriving.store->arena, derive_rows, &deriving, error);
   arena_clear(&arena);
-  derived_release(request.connection);
-  if (status == SQLITE_OK)
-    *sheet = deriving.result;
-  else
-    store_release(store);
+  store_release(deriving.store);
   return status;
+}
+
+static int derive_anywhere(struct deriving deriving, struct error *error) {
+  derived_hold(deriving.request.connection);
+  int status = derive_once(deriving, false, error);
+  if (status == DEVICE_FULL)
+    status = derive_once(deriving, true, error);
+  derived_release(deriving.request.connection);
+  return status == DEVICE_FULL ? error->code = SIEVE_DECLINED : status;
+}
+
+static void finish_on_host(struct sheet *sheet, void *result) {
+  sheet_move(sheet, store_host(sheet->store));
+  store_close_sites(store_retain(sheet->store));
+  *(struct sheet **)result = sheet;
+}
+
+static void finish_exactly(struct sheet *sheet, void *result) {
+  for (struct field *field = sheet->fields; field < sheet->fields + sheet->field_count; field++)
+    if (field->layout.kind == LAYOUT_DICTIONARY)
+      field_drop_unused(sheet->site, field, sheet->rows, false);
+    else
+      field->layout.types = field_number_types(sheet->site, field, sheet->rows);
+  finish_on_host(sheet, result);
+}
+
+int derive_sheet(struct plan_request request, const struct derivation *derivation, unsigned flags,
+                 struct sheet **sheet, struct error *error) {
+  return derive_anywhere(
+      (struct deriving){NULL, request, flags & DERIVE_STRICTLY, derivation,
+                        flags & DERIVE_EXACT_TYPES ? finish_exactly : finish_on_host,
+                        (void *)sheet},
+      error);
+}
+
+static void finish_as_source(struct sheet *sheet, void *result) {
+  *(struct source **)result = sheet_source(sheet);
+}
+
+int derive_source(struct plan_request request, const struct derivation *derivation,
+                  struct source **source, struct error *error) {
+  return derive_anywhere(
+      (struct deriving){NULL, request, false, derivation, finish_as_source, (void *)source}, error);
 }
 
 /* Some block must be worth it. */

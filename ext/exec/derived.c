@@ -1,7 +1,6 @@
 #include "exec/derived.h"
 
 #include "exec/derive.h"
-#include "sheet/source.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -48,29 +47,6 @@ static bool serves(const struct derived_rows *rows, const struct relation *relat
           hash_equal(rows->filter_identity, relation->filter_identity));
 }
 
-struct viewing {
-  struct sheet *sheet;
-  struct source *source;
-};
-
-static void view_sheet(void *context) {
-  struct viewing *viewing = context;
-  viewing->source = sheet_source(viewing->sheet);
-}
-
-static int make_source(struct plan_request request, const struct relation *relation,
-                       struct source **source, struct error *error) {
-  struct viewing viewing = {0};
-  int status = derive_sheet(request, relation->derivation, false, &viewing.sheet, error);
-  if (status != SQLITE_OK)
-    return status;
-  struct store *store = viewing.sheet->store;
-  status = arena_run(&store->arena, view_sheet, &viewing, error);
-  store_release(store);
-  *source = viewing.source;
-  return status;
-}
-
 static struct derived_rows *add_rows(const struct plan_request *outer,
                                      const struct relation *relation, bool ordered) {
   struct hash identity = with_parameters(relation->identity, outer->parameters);
@@ -81,7 +57,7 @@ static struct derived_rows *add_rows(const struct plan_request *outer,
                                  .nested = outer->nested,
                                  .unsorted = !ordered};
   struct source *source = NULL;
-  int status = make_source(request, relation, &source, error);
+  int status = derive_source(request, relation->derivation, &source, error);
   arena_check(outer->arena, status == SIEVE_DECLINED ? SQLITE_OK : status);
   size_t bytes = (size_t)relation->column_count * sizeof(int);
   bool noted = source || report_add(&connection->profile, "select", "sqlite", "%s: %s",

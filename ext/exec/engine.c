@@ -4,6 +4,7 @@
 #include "device/builtin.h"
 #include "exec/cost.h"
 #include "exec/derived.h"
+#include "exec/fill.h"
 #include "exec/history.h"
 #include "exec/result.h"
 #include "front/own_sums.h"
@@ -18,13 +19,21 @@ enum {
   MOST_RETRIES = 6 /* with less memory each time; see run_place() */
 };
 
+/* What engine_fill() asks for. */
+struct filling {
+  struct store *store;
+  int64_t rows;
+  struct sheet *sheet;
+};
+
 struct engine_cursor {
   struct arena arena;
   struct plan_request request;
   struct run run;
   struct result result;
   struct forecast forecast;
-  double deadline;       /* by the clock; see cost_deadline() */
+  double deadline; /* by the clock; see cost_deadline() */
+  struct filling *filling;
   struct report *report; /* of engine_explain() */
   const char *moved;     /* why it runs on a CPU device and not on the chosen one, or NULL */
   bool may_move;         /* if it fails now, the cause is the GPU's */
@@ -88,6 +97,7 @@ static void plan_and_generate(struct engine_cursor *cursor) {
   arena_check(arena, can_run(run->connection, cursor->request.block, &allowed, arena->error));
   if (run->way.venue == VENUE_NONE)
     run->way = allowed;
+  bool is_open_to_cost = run->way.venue == VENUE_EITHER;
   cost_decide(&cursor->request, &run->way, &cursor->forecast);
   bool calls_user = block_calls_user(run->connection, cursor->request.block);
   if (calls_user) {
@@ -104,6 +114,8 @@ static void plan_and_generate(struct engine_cursor *cursor) {
   run->plan = plan;
   run_recall_growth(run);
   run->plan_seconds = clock_seconds() - start;
+  if (is_open_to_cost)
+    cost_follow_rows(&cursor->request, plan, &run->way);
   cursor->may_interpret = run->way.venue != VENUE_BUILTIN && !calls_user &&
                           (builtin_use() == BUILTIN_FREELY || run->way.compile != COMPILE_ALWAYS);
   if (calls_user)
@@ -114,6 +126,19 @@ static void plan_and_generate(struct engine_cursor *cursor) {
   run_generate(run);
 }
 
+static void fill(void *context) {
+  struct engine_cursor *cursor = context;
+  struct filling *filling = cursor->filling;
+  filling->sheet = fill_sheet(&cursor->run, filling->store, filling->rows);
+}
+
+static void start_rows(struct engine_cursor *cursor) {
+  result_start(&cursor->result);
+  const struct group_table *cells = run_last_stage(&cursor->run)->pipeline->cells;
+  if (cells && cells->report && cursor->result.span.end < cursor->result.span.batch_end)
+    arena_fail(&cursor->arena, SUMS_IN_DOUBT, "rows would go out before every sum is checked");
+}
+
 static void start(void *context) {
   struct engine_cursor *cursor = context;
   cursor->forecast.runs = true;
@@ -121,10 +146,12 @@ static void start(void *context) {
   cursor->deadline = cost_deadline(&cursor->forecast);
   run_compile(&cursor->run);
   cursor->may_interpret = false;
-  result_start(&cursor->result);
-  const struct group_table *cells = run_last_stage(&cursor->run)->pipeline->cells;
-  if (cells && cells->report && cursor->result.span.end < cursor->result.span.batch_end)
-    arena_fail(&cursor->arena, SUMS_IN_DOUBT, "rows would go out before every sum is checked");
+  struct arena *arena = &cursor->arena;
+  if (cursor->filling)
+    arena_check(arena,
+                arena_run_both(arena, &cursor->filling->store->arena, fill, cursor, arena->error));
+  else
+    start_rows(cursor);
   cursor->deadline = INFINITY;
 }
 
@@ -159,7 +186,8 @@ static void cursor_reset(struct engine_cursor *cursor, int retries, const char *
   struct plan_request request = cursor->request;
   struct way way = cursor->run.way;
   arena_clear(&cursor->arena);
-  *cursor = (struct engine_cursor){.moved = moved, .report = cursor->report};
+  *cursor =
+      (struct engine_cursor){.moved = moved, .filling = cursor->filling, .report = cursor->report};
   cursor_initialize(cursor, request);
   cursor->run.retries = retries;
   cursor->run.way = way;
@@ -214,13 +242,15 @@ static int move_to_cpu(struct engine_cursor *cursor, struct error *error) {
   return status;
 }
 
-int engine_open(struct plan_request request, struct forecast *forecast,
-                struct engine_cursor **cursor, struct error *error) {
+static int open_cursor(struct plan_request request, struct filling *filling,
+                       struct forecast *forecast, struct engine_cursor **cursor,
+                       struct error *error) {
   struct connection *connection = request.connection;
   *cursor = calloc(1, sizeof **cursor);
   if (!*cursor)
     return error_no_memory(error);
   cursor_initialize(*cursor, request);
+  (*cursor)->filling = filling;
   unsigned state = transaction_state(connection);
   derived_hold(connection);
   int status = attempt(*cursor, error);
@@ -228,6 +258,11 @@ int engine_open(struct plan_request request, struct forecast *forecast,
     status = restart(*cursor, retries, NULL, error);
   if ((status == DEVICE_FULL || status == SIEVE_DECLINED) && (*cursor)->may_move)
     status = move_to_cpu(*cursor, error);
+  else if (status == DEVICE_FULL && (*cursor)->run.way.venue != VENUE_BUILTIN &&
+           builtin_use() == BUILTIN_FREELY) {
+    (*cursor)->run.way = WAY_ALONE;
+    status = restart(*cursor, 0, NULL, error);
+  }
   derived_release(connection);
   if (status == SQLITE_INTERRUPT && clock_seconds() > (*cursor)->deadline &&
       !connection_interrupted(connection))
@@ -246,6 +281,11 @@ int engine_open(struct plan_request request, struct forecast *forecast,
   cursor_free(*cursor);
   *cursor = NULL;
   return error->code = status == DEVICE_FULL ? SIEVE_DECLINED : status;
+}
+
+int engine_open(struct plan_request request, struct forecast *forecast,
+                struct engine_cursor **cursor, struct error *error) {
+  return open_cursor(request, NULL, forecast, cursor, error);
 }
 
 static void fetch(void *result) {
@@ -289,33 +329,13 @@ void engine_close(struct engine_cursor *cursor) {
   cursor_free(cursor);
 }
 
-struct filling {
+int engine_fill(struct plan_request request, struct store *store, int64_t rows,
+                struct sheet **sheet, struct error *error) {
+  struct filling filling = {store, rows, NULL};
   struct engine_cursor *cursor;
-  struct sheet *sheet;
-  int64_t rows;
-};
-
-static void fill(void *context) {
-  const struct filling *filling = context;
-  struct engine_cursor *cursor = filling->cursor;
-  struct arena *arena = &filling->sheet->store->arena;
-  while (cursor->result.rows > 0) {
-    result_append(&cursor->result, filling->sheet);
-    if (filling->rows >= 0 && filling->sheet->rows >= filling->rows)
-      return;
-    int status = arena_run(&cursor->arena, fetch, &cursor->result, arena->error);
-    arena_check(arena, status < 0 ? SIEVE_DECLINED : status);
-  }
-}
-
-int engine_fill(struct plan_request request, struct sheet *sheet, int64_t rows,
-                struct error *error) {
-  struct filling filling = {NULL, sheet, rows};
-  int status = engine_open(request, NULL, &filling.cursor, error);
-  if (status != SQLITE_OK)
-    return status;
-  status = arena_run(&sheet->store->arena, fill, &filling, error);
-  engine_close(filling.cursor);
+  int status = open_cursor(request, &filling, NULL, &cursor, error);
+  engine_close(cursor);
+  *sheet = filling.sheet;
   return status;
 }
 

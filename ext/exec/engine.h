@@ -8,6 +8,7 @@
 struct engine_cursor;
 struct forecast;
 struct sheet;
+struct store;
 
 /* A quick look, before a statement is rewritten: declines a block that cannot compile whatever the
  * data, or that under offload=auto is plainly SQLite's to run. Never opens the device. */
@@ -30,10 +31,9 @@ MUST_USE int engine_next(struct engine_cursor *cursor, const struct value **row,
 bool engine_gave_up(const struct engine_cursor *cursor);
 void engine_close(struct engine_cursor *cursor);
 
-/* Runs a block and appends its rows to a sheet: at least the first `rows`, or all if that is
- * negative. It may decline after the first. */
-MUST_USE int engine_fill(struct plan_request request, struct sheet *sheet, int64_t rows,
-                         struct error *error);
+/* Gives a block's rows as a sheet: at least the first `rows`, or all if that is negative. */
+MUST_USE int engine_fill(struct plan_request request, struct store *store, int64_t rows,
+                         struct sheet **sheet, struct error *error);
 
 /* Appends the steps that engine_open() would take, or declines as it would. */
 MUST_USE int engine_explain(struct plan_request request, struct report *report,

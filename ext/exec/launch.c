@@ -112,7 +112,7 @@ static int most_steps(const struct run *run, const struct stage *stage, const st
 }
 
 static void interpret(struct run *run, struct stage *stage, const struct span *span,
-                      struct grid grid, int64_t window_start, int64_t window_rows) {
+                      struct grid grid, struct row_window window) {
   const struct kernel *kernel = &stage->kernel;
   char *scratch = device_buffer_address(run->scratch);
   for (int i = 0; i < kernel->column_count; i++) {
@@ -123,20 +123,22 @@ static void interpret(struct run *run, struct stage *stage, const struct span *s
     int number = kernel->scalars[i].array->number;
     run->addresses[number] = scratch + run->offsets[number];
   }
-  struct interpretation launch = {kernel,
-                                  run->addresses,
-                                  (struct header *)(scratch + run->header_offset),
-                                  (uint64_t *)(scratch + run->places_offset),
-                                  span->begin,
-                                  span->end,
-                                  window_start,
-                                  window_rows,
-                                  (int)grid.groups};
+  struct interpretation launch = {
+      kernel,
+      run->addresses,
+      (struct header *)(scratch + run->header_offset),
+      (uint64_t *)(scratch + run->places_offset),
+      (uint64_t *)((char *)device_buffer_address(window.buffer) + window.offset),
+      span->begin,
+      span->end,
+      window.start,
+      window.rows,
+      (int)grid.groups};
   arena_check(run->arena, interpreter_launch(run->queue, &launch, run->arena->error));
 }
 
 static void enqueue(struct run *run, struct stage *stage, const struct span *span, struct grid grid,
-                    int64_t window_start, int64_t window_rows) {
+                    struct row_window window) {
   const struct kernel *kernel = &stage->kernel;
   if (!stage->arguments)
     stage->arguments = arena_array(run->arena,
@@ -144,12 +146,14 @@ static void enqueue(struct run *run, struct stage *stage, const struct span *spa
                                        (size_t)kernel->scalar_count,
                                    sizeof *stage->arguments);
   struct argument *next = stage->arguments;
-  *next++ = (struct argument){.buffer = run->scratch};
-  *next++ = (struct argument){.buffer = run->scratch};
-  const uint64_t numbers[] = {(uint64_t)span->begin, (uint64_t)span->end,    run->header_offset,
-                              run->places_offset,    (uint64_t)window_start, (uint64_t)window_rows};
-  for (int i = 0; i < COUNT_OF(numbers); i++)
-    *next++ = (struct argument){.bits = numbers[i]};
+  const struct argument first[LAUNCH_ARGUMENT_COUNT] = {
+      {.buffer = run->scratch},         {.buffer = run->scratch},
+      {.bits = (uint64_t)span->begin},  {.bits = (uint64_t)span->end},
+      {.bits = run->header_offset},     {.bits = run->places_offset},
+      {.buffer = window.buffer},        {.bits = window.offset},
+      {.bits = (uint64_t)window.start}, {.bits = (uint64_t)window.rows}};
+  for (int i = 0; i < LAUNCH_ARGUMENT_COUNT; i++)
+    *next++ = first[i];
   for (int i = 0; i < kernel->column_arguments; i++)
     *next++ = (struct argument){.buffer = i < kernel->column_count ? run->held[i] : run->scratch};
   if (kernel->packed)
@@ -162,7 +166,7 @@ static void enqueue(struct run *run, struct stage *stage, const struct span *spa
 
 /* A window of no rows only counts them. */
 static void launch(struct run *run, struct stage *stage, const struct span *span, struct grid grid,
-                   int64_t window_start, int64_t window_rows) {
+                   struct row_window window) {
   const struct kernel *kernel = &stage->kernel;
   assert(span->begin >= 0 && span->begin < span->end && span->end <= span->batch_end);
   if (span->batch)
@@ -171,7 +175,7 @@ static void launch(struct run *run, struct stage *stage, const struct span *span
     kernel->most_steps->bits = (uint64_t)most_steps(run, stage, span);
   hold_columns(run, stage, span);
   double start = clock_seconds();
-  (kernel->bytecode ? interpret : enqueue)(run, stage, span, grid, window_start, window_rows);
+  (kernel->bytecode ? interpret : enqueue)(run, stage, span, grid, window);
   *(kernel->interprets ? &stage->interpreted_seconds : &stage->compiled_seconds) +=
       clock_seconds() - start;
   note_launch(run, stage);
@@ -208,7 +212,8 @@ static bool overruns(struct run *run, struct stage *stage, struct span *span) {
 /* False if a launch overran, and so left the sink's table incomplete. */
 static bool launch_spans(struct run *run, struct stage *stage) {
   for (struct span span = {0}; span_next(run, stage, &span);) {
-    launch(run, stage, &span, span_grid(run, stage, &span), 0, 0);
+    launch(run, stage, &span, span_grid(run, stage, &span),
+           (struct row_window){.buffer = run->scratch});
     if (overruns(run, stage, &span))
       return false;
     count_scanned(stage, &span);
@@ -221,14 +226,15 @@ void launch_stage(struct run *run, struct stage *stage) {
     run_tables_before(run, stage);
 }
 
-void launch_rows(struct run *run, struct stage *stage, struct span *span, int64_t window_start) {
+void launch_rows(struct run *run, struct stage *stage, struct span *span,
+                 struct row_window window) {
   do {
     struct grid grid = span_grid(run, stage, span);
-    if (window_start == 0 && grid.groups > 1)
-      launch(run, stage, span, grid, 0, 0);
-    launch(run, stage, span, grid, window_start, run->window_rows);
+    if (window.start == 0 && grid.groups > 1)
+      launch(run, stage, span, grid, (struct row_window){.buffer = run->scratch});
+    launch(run, stage, span, grid, window);
   } while (overruns(run, stage, span));
   span->has_run = true;
-  if (window_start == 0)
+  if (window.start == 0)
     count_scanned(stage, span);
 }

@@ -9,7 +9,7 @@
 
 enum {
   MOST_PASS_BYTES = 128 << 20,
-  MOST_RESULT_BYTES = 17 << 20, /* see scratch.c */
+  MOST_RESULT_BYTES = 18 << 20, /* see scratch.c */
   LEAST_PINNED_BYTES = 64 << 10,
   BYTES_A_BATCH_ROW = 8,
   SMALL_BATCH_ROWS = 1 << 16,

@@ -7,33 +7,26 @@ enum {
   FEW_ROWS = 2048
 };
 
-/* The source has only the fields that are read, and may give them other sets of texts. */
-static struct sheet *compute_in_engine(struct plan_request request, struct sheet *sheet,
+/* NULL if that declines. */
+static struct sheet *compute_in_engine(struct plan_request request, const struct sheet *sheet,
                                        const struct block *block) {
   struct store *store = sheet->store;
   const struct relation *relation = block->relations[0];
-  struct sheet *read = sheet_create(store, 0);
-  read->rows = sheet->rows;
+  struct sheet *read = sheet_create(sheet->site, sheet->rows), *computed = NULL;
   int *columns = arena_array(&store->arena, sheet->field_count, sizeof *columns);
   for (int i = 0; i < sheet->field_count; i++) {
     columns[i] = relation->used[i] ? read->field_count : COLUMN_ABSENT;
     if (relation->used[i])
-      sheet_add_field(read, sheet->fields[i]);
+      sheet_add_field(read, field_copy(read->site, read->site, &sheet->fields[i], read->rows));
   }
-  struct sheet *computed = sheet_create(store, block->output_count);
   request.block = block;
   request.given = sheet_source(read);
   request.given_columns = columns;
-  int status = engine_fill(request, computed, -1, store->arena.error);
+  int status = engine_fill(request, store, -1, &computed, store->arena.error);
   source_release(request.given);
-  for (int i = 0; i < sheet->field_count; i++)
-    if (relation->used[i])
-      sheet->fields[i] = read->fields[columns[i]];
+  sheet_keep_fields(read, 0);
   arena_check(&store->arena, status == SIEVE_DECLINED ? SQLITE_OK : status);
-  if (status == SQLITE_OK)
-    return computed;
-  sheet_keep_fields(computed, 0);
-  return NULL;
+  return status == SQLITE_OK ? computed : NULL;
 }
 
 static bool print_column(void *context, sqlite3_str *sql, const struct expr *expr) {
@@ -44,7 +37,8 @@ static bool print_column(void *context, sqlite3_str *sql, const struct expr *exp
 }
 
 static struct value cell_of(void *sheet, int64_t row, int column) {
-  return field_value(&((const struct sheet *)sheet)->fields[column], row);
+  const struct field *field = &((const struct sheet *)sheet)->fields[column];
+  return field->words ? field_value(field, row) : value_null();
 }
 
 static struct sheet *compute_in_sqlite(struct sheet *sheet, const struct block *block) {
@@ -59,21 +53,18 @@ static struct sheet *compute_in_sqlite(struct sheet *sheet, const struct block *
   sqlite3_str_appendf(sql, " FROM %s(?)",
                       typed_rows_table(store->evaluator.request.connection, arena,
                                        relation->columns, relation->column_count));
-  struct sheet *computed = sheet_create(store, block->output_count);
-  sheet_append_select(computed, arena_text(arena, sql),
-                      &(struct typed_rows){sheet->rows, cell_of, sheet});
-  return computed;
+  sheet_move(sheet, store_host(store));
+  return sheet_of_statement(store, arena_text(arena, sql), block->output_count,
+                            &(struct typed_rows){sheet->rows, cell_of, sheet});
 }
 
-static void keep_true_rows(struct sheet *sheet, const struct field *truth) {
-  uint32_t *list = store_array(sheet->store, sheet->rows, sizeof *list);
-  int64_t count = 0;
-  for (int64_t row = 0; row < sheet->rows; row++) {
-    list[count] = (uint32_t)row;
-    count += truth->words[row] != 0;
-  }
-  sheet_gather(sheet, list, count);
-  store_free(sheet->store, list);
+static void keep_true_rows(struct sheet *sheet, int column) {
+  struct field truth;
+  if (!field_as_numbers(sheet->site, &sheet->fields[column], sheet->rows, &truth))
+    STORE_DECLINE(sheet->store, "a condition gives no number");
+  uint64_t one = 1 - (uint64_t)truth.layout.base;
+  sheet_filter(sheet, field_words(&truth), one, one);
+  field_free(sheet->site, truth);
 }
 
 void project_apply(struct plan_request request, struct sheet *sheet,
@@ -83,10 +74,11 @@ void project_apply(struct plan_request request, struct sheet *sheet,
     struct sheet *computed =
         sheet->rows > FEW_ROWS ? compute_in_engine(request, sheet, block) : NULL;
     computed = computed ? computed : compute_in_sqlite(sheet, block);
+    sheet_move(computed, sheet->site);
     for (int i = 0; i < computed->field_count; i++)
       sheet_add_field(sheet, computed->fields[i]);
   }
   if (derivation->filter >= 0)
-    keep_true_rows(sheet, &sheet->fields[derivation->filter]);
+    keep_true_rows(sheet, derivation->filter);
   sheet_pick(sheet, derivation->picks, derivation->column_count);
 }

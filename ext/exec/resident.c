@@ -350,6 +350,9 @@ static int keep(struct request *request, int status, struct device_buffer **buff
 int resident_column(struct queue *queue, struct source *source, const struct batch *batch,
                     const struct layout *layout, struct device_buffer **buffer,
                     struct error *error) {
+  if (layout_opened(layout)->is_held && batch->rows == source->rows &&
+      (*buffer = source->methods->lend_codes(source, layout->column, queue_traits(queue))))
+    return SQLITE_OK;
   struct hash key = resident_key(batch, layout);
   if ((*buffer = device_buffer_find(queue, key)))
     return SQLITE_OK;

@@ -8,7 +8,9 @@
 enum {
   HEADER_WORDS = sizeof(struct header) / sizeof(uint64_t),
   FIRST_READ_BYTES = 32 << 10, /* costs no more than reading the header alone */
-  MOST_SORTED_BYTES = 1 << 30
+  MOST_SORTED_BYTES = 1 << 30,
+  LEAST_PICKED_ROWS = 128,
+  MOST_PICKED_ROWS = 1 << 15
 };
 
 static size_t row_words(const struct result *result) {
@@ -18,8 +20,11 @@ static size_t row_words(const struct result *result) {
 static void free_rows(void *context) {
   struct result *result = context;
   free(result->words);
-  for (int i = 0; i < result->run->plan->output_count; i++)
-    buffer_free(&result->copies[i]);
+  for (int i = 0; i < result->run->plan->output_count; i++) {
+    free(result->columns[i].values);
+    picked_bytes_free(&result->columns[i].bytes);
+    buffer_free(&result->columns[i].json);
+  }
 }
 
 /* Makes room for so many more rows, and returns where they go. */
@@ -55,7 +60,8 @@ static void read_window(struct result *result, int64_t read) {
 }
 
 static void next_window(struct result *result) {
-  launch_rows(result->run, run_last_stage(result->run), &result->span, result->span_fetched);
+  launch_rows(result->run, run_last_stage(result->run), &result->span,
+              scratch_window(result->run, result->span_fetched));
   read_window(result, 0);
 }
 
@@ -67,7 +73,7 @@ static bool first_window(struct result *result) {
   int64_t guess = lesser(run->window_rows, (int64_t)(FIRST_READ_BYTES / (row_bytes + 1)));
   struct header *place = (struct header *)reserve(result, guess) - 1;
   struct header covered = result->rows > 0 ? *place : (struct header){0};
-  launch_rows(run, run_last_stage(run), &result->span, 0);
+  launch_rows(run, run_last_stage(run), &result->span, scratch_window(run, 0));
   scratch_read(run, run->header_offset, place, sizeof *place + (size_t)guess * row_bytes);
   struct header header = *place;
   *place = covered;
@@ -80,7 +86,7 @@ static bool first_window(struct result *result) {
 }
 
 static bool fetch(struct result *result) {
-  result->rows = result->next_row = 0;
+  result->rows = result->next_row = result->first_picked = result->end_picked = 0;
   if (result->span_fetched < result->span_rows)
     next_window(result);
   while (result->rows == 0 && span_next(result->run, run_last_stage(result->run), &result->span))
@@ -115,9 +121,7 @@ static void gather(struct result *result) {
   uint64_t *rows = result->words + HEADER_WORDS;
   for (int64_t row = 0; row < result->rows && plan->ambiguous_word >= 0; row++)
     if (rows[(size_t)row * row_words(result) + (size_t)plan->ambiguous_word])
-      arena_fail(run->arena, SIEVE_DECLINED,
-                 "a sum overflows, or a group takes a value from one of several rows, and only "
-                 "SQLite knows which of them it meets first");
+      run_decline_ambiguous(run);
   if (!sort_word_rows((struct word_rows){rows, (size_t)result->rows, row_words(result),
                                          (size_t)plan->sort_words},
                       SIZE_MAX))
@@ -131,7 +135,8 @@ void result_fetch(struct result *result) {
 
 void result_start(struct result *result) {
   struct run *run = result->run;
-  result->copies = arena_array(run->arena, (size_t)run->plan->output_count, sizeof(struct buffer));
+  result->columns =
+      arena_array(run->arena, (size_t)run->plan->output_count, sizeof *result->columns);
   arena_defer(run->arena, free_rows, result);
   result->values = arena_array(run->arena, (size_t)run->plan->output_count, sizeof(struct value));
   do {
@@ -151,10 +156,6 @@ static int decode(const struct output *output, const uint64_t *words, struct val
     value->type = SQLITE_BLOB;
   } else if (output->layout) {
     *value = layout_value(output->layout, word);
-  } else if (output->source && word > 0) {
-    return source_value(output->source, (int64_t)word - 1, output->column, value, error);
-  } else if (output->source) {
-    *value = value_null();
   } else {
     /* The word holds a real's bits too. */
     *value = value_integer((int64_t)word);
@@ -173,36 +174,49 @@ static int decode_histogram(const struct output *output, const uint64_t *words, 
   return json->failed ? error_no_memory(error) : SQLITE_OK;
 }
 
-const uint64_t *result_words(const struct result *result, int64_t row) {
+static const uint64_t *words_of(const struct result *result, int64_t row) {
   assert(row < result->rows);
   return result->words + HEADER_WORDS + (size_t)row * row_words(result);
 }
 
-int result_read(struct result *result, int64_t row, int column, struct error *error) {
-  const struct output *output = &result->run->plan->outputs[column];
-  const uint64_t *words = result_words(result, row);
-  struct value *value = &result->values[column];
-  return output->binning ? decode_histogram(output, words, &result->copies[column], value, error)
-                         : decode(output, words, value, error);
+/* Ever more rows at a time, since the reader may stop early. */
+static int pick_next_rows(struct result *result, struct error *error) {
+  const struct plan *plan = result->run->plan;
+  int64_t first = result->first_picked = result->next_row;
+  int64_t count = lesser(lesser(first + LEAST_PICKED_ROWS, MOST_PICKED_ROWS), result->rows - first);
+  for (int i = 0; i < plan->output_count; i++) {
+    const struct output *output = &plan->outputs[i];
+    struct result_column *column = &result->columns[i];
+    if (!output->source)
+      continue;
+    free(column->values);
+    if (!(column->values = malloc((size_t)count * sizeof *column->values)))
+      return error_no_memory(error);
+    struct chosen_rows rows = {words_of(result, first) + output->word, row_words(result),
+                               (uint32_t)count};
+    int status =
+        source_pick(output->source, output->column, rows, column->values, &column->bytes, error);
+    if (status != SQLITE_OK)
+      return status;
+  }
+  result->end_picked = first + count;
+  return SQLITE_OK;
 }
 
 int result_decode(struct result *result, struct error *error) {
   const struct plan *plan = result->run->plan;
+  int status = result->next_row < result->end_picked ? SQLITE_OK : pick_next_rows(result, error);
   int64_t row = result->next_row++;
-  for (int i = 0; i < plan->output_count; i++) {
-    struct value *value = &result->values[i];
-    int status = result_read(result, row, i, error);
-    if (status != SQLITE_OK)
-      return status;
-    if (!plan->outputs[i].source || !value_has_bytes(value))
-      continue;
-    /* A self-join may read the same source and column again, which would free the bytes. */
-    struct buffer *copy = &result->copies[i];
-    copy->length = 0;
-    buffer_append(copy, value->bytes, value->length);
-    if (copy->failed)
-      return error_no_memory(error);
-    value->bytes = copy->bytes;
+  const uint64_t *words = words_of(result, row);
+  for (int i = 0; i < plan->output_count && status == SQLITE_OK; i++) {
+    const struct output *output = &plan->outputs[i];
+    struct result_column *column = &result->columns[i];
+    if (output->source)
+      result->values[i] = column->values[row - result->first_picked];
+    else if (output->binning)
+      status = decode_histogram(output, words, &column->json, &result->values[i], error);
+    else
+      status = decode(output, words, &result->values[i], error);
   }
-  return SQLITE_OK;
+  return status;
 }

@@ -2,9 +2,8 @@
 #ifndef SIEVE_EXEC_RESULT_H
 #define SIEVE_EXEC_RESULT_H
 
-#include "base/buffer.h"
+#include "column/pick.h"
 #include "exec/run.h"
-#include "sheet/sheet.h"
 
 /* Zeroed but for the run, it is ready to start. */
 struct result {
@@ -15,7 +14,12 @@ struct result {
   size_t word_capacity;
   int64_t rows, next_row;
   struct value *values;
-  struct buffer *copies; /* of the values' bytes */
+  int64_t first_picked, end_picked; /* the rows whose values were read from sources */
+  struct result_column {
+    struct value *values; /* of those rows, from malloc */
+    struct picked_bytes bytes;
+    struct buffer json;
+  } * columns;
 };
 
 /* Runs the plan as far as its first rows. Like result_fetch(), it needs arena_run(). */
@@ -26,12 +30,5 @@ void result_fetch(struct result *result);
 
 /* Decodes the next row at hand into `values`. */
 MUST_USE int result_decode(struct result *result, struct error *error);
-
-/* The words of a row at hand; and one of its values, into `values`. */
-const uint64_t *result_words(const struct result *result, int64_t row);
-MUST_USE int result_read(struct result *result, int64_t row, int column, struct error *error);
-
-/* Moves all the rows at hand to the end of a sheet. It fails through the sheet's store. */
-void result_append(struct result *result, struct sheet *sheet);
 
 #endif

@@ -171,3 +171,9 @@ bool run_grow(struct run *run, const struct header *header) {
   }
   return false;
 }
+
+void run_decline_ambiguous(struct run *run) {
+  arena_fail(run->arena, SIEVE_DECLINED,
+             "a sum overflows, or a group takes a value from one of several rows, and only SQLite "
+             "knows which of them it meets first");
+}

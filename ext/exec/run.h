@@ -51,6 +51,13 @@ struct span {
   int64_t batch_end;
 };
 
+/* Where a launch writes some of a span's result rows: at most so many, from `start` on. */
+struct row_window {
+  struct device_buffer *buffer;
+  size_t offset;
+  int64_t start, rows;
+};
+
 struct run {
   struct connection *connection;
   struct arena *arena;
@@ -58,6 +65,7 @@ struct run {
   uint64_t shape; /* the block's */
   struct way way;
   bool explains;       /* so it starts nothing */
+  bool fills_sheet;    /* so no row goes out before the last is found */
   bool needs_compiler; /* it was declined only until a kernel is built */
   struct queue *queue;
   const struct device_traits *device;
@@ -103,6 +111,9 @@ void run_tables_before(struct run *run, const struct stage *end);
  * SUMS_IN_DOUBT if it says that. */
 bool run_grow(struct run *run, const struct header *header);
 
+/* For a row whose plan->ambiguous_word is set. */
+_Noreturn void run_decline_ambiguous(struct run *run);
+
 /* Gives group tables from the start the cells that they needed the last time. */
 void run_recall_growth(const struct run *run);
 
@@ -126,6 +137,7 @@ void stage_note(const struct run *run, const struct stage *stage);
 
 /* Places the arrays, uploads the tables and clears what needs it. */
 void scratch_prepare(struct run *run);
+struct row_window scratch_window(const struct run *run, int64_t start);
 void scratch_clear(struct run *run, size_t offset, size_t bytes);
 void scratch_read(struct run *run, size_t offset, void *bytes, size_t length);
 
@@ -160,7 +172,7 @@ bool span_is_least(const struct run *run, const struct span *span);
 
 /* The most work-items of a launch that returns rows. */
 enum {
-  MOST_ROW_ITEMS = 1 << 16
+  MOST_ROW_ITEMS = 1 << 18
 };
 
 /* Releases the buffers in run->held. */
@@ -169,9 +181,9 @@ void launch_release_held(struct run *run);
 /* Queues a stage whose sink is a table, over all its rows. */
 void launch_stage(struct run *run, struct stage *stage);
 
-/* Queues what writes a window of the span's rows, from `window_start`, and their count. The
+/* Queues what writes a window of the span's rows, and their count. The
  * first call for a span may shrink it. */
-void launch_rows(struct run *run, struct stage *stage, struct span *span, int64_t window_start);
+void launch_rows(struct run *run, struct stage *stage, struct span *span, struct row_window window);
 
 /* batches.c */
 

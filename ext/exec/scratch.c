@@ -56,6 +56,11 @@ static size_t place_result(struct run *run, size_t offset) {
   return run->places_offset + aligned((size_t)items * sizeof(uint64_t));
 }
 
+struct row_window scratch_window(const struct run *run, int64_t start) {
+  return (struct row_window){run->scratch, run->header_offset + sizeof(struct header), start,
+                             run->window_rows};
+}
+
 static void upload_tables(struct run *run, size_t start, size_t end) {
   if (start == end)
     return;

@@ -79,11 +79,24 @@ static int64_t least_rows(const struct device_traits *device) {
   return device->is_gpu ? device->compute_units * LEAST_SPAN : LEAST_SPAN;
 }
 
+/* One window would be the work of a few of a CPU's work-items, so a span is to give no more. */
+static int64_t rows_for_window(const struct run *run, const struct stage *stage) {
+  const struct pipeline *pipeline = stage->pipeline;
+  if (!run->fills_sheet || run->device->is_gpu || pipeline->sink != SINK_ROWS)
+    return INT64_MAX;
+  double share = stage->rows > 0 ? (double)run->result_rows / (double)stage->rows
+                                 : pipeline->rows_out / fmax(pipeline->rows, 1);
+  return (int64_t)fmin((double)run->window_rows * 0.9 / fmax(share, 1e-9), INT32_MAX) +
+         least_rows(run->device);
+}
+
 static void set_end(const struct run *run, const struct stage *stage, struct span *span) {
   int64_t most =
       (int64_t)(effort_a_launch(run->device) / stage_effort_a_row(stage)) + least_rows(run->device);
   if (most > pass_rows(run, stage, span->batch))
     most = pass_rows(run, stage, span->batch);
+  if (most > rows_for_window(run, stage))
+    most = rows_for_window(run, stage);
   if (run->way.compile == COMPILE_MIDWAY && stage->rows == 0 &&
       most > (span->batch_end - span->begin) / 2)
     most = (span->batch_end - span->begin + 1) / 2;

@@ -137,8 +137,9 @@ static void hasten_long_scan(struct run *run, struct stage *stage) {
                 (stage->pipeline->rows - (double)stage->rows);
   if (left < LONG_SECONDS)
     return;
-  if (run->way.leaving_seconds > 0 && left > run->way.leaving_seconds && run->result_rows == 0 &&
-      device_may_be_gpu() && way_gpu_is_ready(run->arena, true))
+  if (run->way.leaving_seconds > 0 && left > run->way.leaving_seconds &&
+      (run->fills_sheet || run->result_rows == 0) && device_may_be_gpu() &&
+      way_gpu_is_ready(run->arena, true))
     arena_fail(run->arena, GPU_IS_READY, "a GPU is ready");
   try_to_generate(run, stage);
   stage_open(run, stage);

@@ -46,8 +46,7 @@ static void add_window(struct binder *binder, const struct instance *instance, s
   const struct ast *frame = ast_child(window, AST_FRAME);
   if (!frame)
     return;
-  if (frame->excludes)
-    binder_decline(binder, "a frame has EXCLUDE");
+  over->frame.exclusion = frame->exclusion;
   over->frame.unit = (enum frame_unit)frame->index;
   over->frame.start = bind_bound(binder, frame->children[0]);
   if (frame->count > 1)
@@ -57,7 +56,8 @@ static void add_window(struct binder *binder, const struct instance *instance, s
 const struct over *bind_over(struct binder *binder, const struct instance *instance,
                              const struct ast *call) {
   struct over *over = ARENA_NEW(binder->arena, struct over);
-  over->frame = (struct frame){FRAME_RANGE, {BOUND_UNBOUNDED, NULL}, {BOUND_CURRENT, NULL}};
+  over->frame =
+      (struct frame){FRAME_RANGE, {BOUND_UNBOUNDED, NULL}, {BOUND_CURRENT, NULL}, EXCLUDE_UNSAID};
   const struct ast *window = ast_child(call, AST_WINDOW);
   if (window)
     add_window(binder, instance, over, window);

@@ -65,6 +65,8 @@ struct window {
   struct frame frame;
   struct sheet_call *calls;
   int call_count;
+  /* Unless NULL, a constant: later steps drop each partition's rows that rank behind so many. */
+  const struct expr *leaders;
 };
 
 enum derivation_kind {

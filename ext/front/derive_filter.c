@@ -131,3 +131,36 @@ void outer_filter_apply(struct binder *binder, const struct outer_filter *filter
       ARENA_PUSH(binder->arena, block->where, block->where_count, conjunct);
   }
 }
+
+/* The constant that a conjunct allows no column to exceed, or NULL. */
+static const struct expr *upper_bound(const struct expr *conjunct, const struct expr **column) {
+  enum expr_kind kind = conjunct->kind;
+  bool is_reversed = kind == EXPR_GREATER || kind == EXPR_GREATER_EQUAL;
+  if (!is_reversed && kind != EXPR_LESS && kind != EXPR_LESS_EQUAL && kind != EXPR_EQUAL &&
+      kind != EXPR_BETWEEN)
+    return NULL;
+  is_reversed |= kind == EXPR_EQUAL && conjunct->arguments[1]->kind == EXPR_COLUMN;
+  const struct expr *bound = conjunct->arguments[is_reversed ? 0 : conjunct->argument_count - 1];
+  *column = conjunct->arguments[is_reversed];
+  return (*column)->kind == EXPR_COLUMN && expr_is_constant(bound) && !bound->affinity ? bound
+                                                                                       : NULL;
+}
+
+void outer_filter_shorten(struct binder *binder, const struct outer_filter *filter,
+                          const struct derivation *steps) {
+  if (steps->kind != DERIVE_PROJECT || steps->input->kind != DERIVE_WINDOW)
+    return;
+  struct window *window = (struct window *)&steps->input->window;
+  for (int i = 0; i < window->call_count; i++)
+    if (window->calls[i].function > FUNCTION_DENSE_RANK &&
+        window->calls[i].function != FUNCTION_LAG)
+      return;
+  for (int i = 0; i < filter->conjuncts.count; i++) {
+    const struct expr *column, *bound = upper_bound(filter->conjuncts.items[i], &column);
+    int call = bound ? steps->picks[column->index] - steps->input->input->column_count : -1;
+    if (call >= 0 && call < window->call_count && window->calls[call].function <= FUNCTION_RANK) {
+      window->leaders = bound;
+      binder->is_filtered = true;
+    }
+  }
+}

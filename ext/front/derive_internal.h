@@ -31,6 +31,10 @@ struct outer_filter outer_filter_of(struct binder *binder, const struct bound_re
 void outer_filter_apply(struct binder *binder, const struct outer_filter *filter,
                         const struct core *core, struct block *block, struct expr *const *results);
 
+/* Tells the last window of a core's steps if only each partition's first rows can pass. */
+void outer_filter_shorten(struct binder *binder, const struct outer_filter *filter,
+                          const struct derivation *steps);
+
 /* The steps that give these expressions for each row or group of a block that has no outputs yet.
  */
 struct derivation *derive_steps(struct binder *binder, struct block *block, struct exprs exprs,

@@ -140,6 +140,7 @@ static struct derivation *derive_core(struct deriver *deriver, const struct core
   const struct ast *having = ast_child(core->ast, AST_HAVING);
   struct derivation *derivation = derive_steps(
       binder, block, exprs, having ? bind_result(binder, instance, having->children[0]) : NULL);
+  outer_filter_shorten(binder, &deriver->filter, derivation);
   derivation->only_lists = only_lists && derivation->kind == DERIVE_BLOCK;
   if (core->ast->distinct && !block->distinct)
     derivation = derive_distinct(deriver, core, derivation);

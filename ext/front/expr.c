@@ -89,8 +89,8 @@ bool over_equal(const struct over *a, const struct over *b) {
         a->terms[i].descending != b->terms[i].descending ||
         a->terms[i].nulls_first != b->terms[i].nulls_first)
       return false;
-  return a->frame.unit == b->frame.unit && same_bound(a->frame.start, b->frame.start) &&
-         same_bound(a->frame.end, b->frame.end);
+  return a->frame.unit == b->frame.unit && a->frame.exclusion == b->frame.exclusion &&
+         same_bound(a->frame.start, b->frame.start) && same_bound(a->frame.end, b->frame.end);
 }
 
 struct expr *expr_uncollated(struct expr *expr) {

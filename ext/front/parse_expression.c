@@ -146,7 +146,11 @@ static struct ast *parse_frame(struct parser *parser) {
     parser_expect(parser, "AND");
   }
   ast_add(parser, frame, parse_bound(parser));
-  frame->excludes = parser_at(parser, "EXCLUDE");
+  if (parser_accept(parser, "EXCLUDE"))
+    frame->exclusion = parser_at(parser, "NO")        ? EXCLUDE_NOTHING
+                       : parser_at(parser, "CURRENT") ? EXCLUDE_ROW
+                       : parser_at(parser, "GROUP")   ? EXCLUDE_PEERS
+                                                      : EXCLUDE_TIES;
   while (!parser_at(parser, ")"))
     parser_advance(parser);
   return ast_close(parser, frame);

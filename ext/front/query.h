@@ -96,9 +96,18 @@ struct frame_bound {
   const struct expr *offset; /* a constant, or NULL */
 };
 
+enum exclusion {
+  EXCLUDE_UNSAID, /* SQLite rounds sums otherwise than with NO OTHERS */
+  EXCLUDE_NOTHING,
+  EXCLUDE_ROW,
+  EXCLUDE_PEERS,
+  EXCLUDE_TIES
+};
+
 struct frame {
   enum frame_unit unit;
   struct frame_bound start, end;
+  enum exclusion exclusion;
 };
 
 /* A call's window, or an aggregate's own ORDER BY. */

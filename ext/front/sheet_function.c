@@ -48,18 +48,18 @@ struct frame sheet_function_frame(enum sheet_function function, struct frame wri
   switch (function) {
   case FUNCTION_ROW_NUMBER:
   case FUNCTION_LAG:
-    return (struct frame){FRAME_ROWS, unbounded, current};
+    return (struct frame){FRAME_ROWS, unbounded, current, EXCLUDE_UNSAID};
   case FUNCTION_RANK:
   case FUNCTION_DENSE_RANK:
-    return (struct frame){FRAME_RANGE, unbounded, current};
+    return (struct frame){FRAME_RANGE, unbounded, current, EXCLUDE_UNSAID};
   case FUNCTION_PERCENT_RANK:
-    return (struct frame){FRAME_GROUPS, current, unbounded};
+    return (struct frame){FRAME_GROUPS, current, unbounded, EXCLUDE_UNSAID};
   case FUNCTION_CUME_DIST:
-    return (struct frame){FRAME_GROUPS, {BOUND_FOLLOWING, NULL}, unbounded};
+    return (struct frame){FRAME_GROUPS, {BOUND_FOLLOWING, NULL}, unbounded, EXCLUDE_UNSAID};
   case FUNCTION_NTILE:
-    return (struct frame){FRAME_ROWS, current, unbounded};
+    return (struct frame){FRAME_ROWS, current, unbounded, EXCLUDE_UNSAID};
   case FUNCTION_LEAD:
-    return (struct frame){FRAME_ROWS, unbounded, unbounded};
+    return (struct frame){FRAME_ROWS, unbounded, unbounded, EXCLUDE_UNSAID};
   default:
     return written;
   }

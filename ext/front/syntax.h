@@ -105,9 +105,9 @@ struct ast {
   int index;            /* also a parameter's number */
   const char *indexing; /* a TABLE's INDEXED BY or NOT INDEXED, as SQL */
   enum join join;
-  enum compound compound; /* of a CORE */
+  enum compound compound;   /* of a CORE */
+  enum exclusion exclusion; /* of a FRAME */
   bool natural;
-  bool excludes;     /* a FRAME that has EXCLUDE */
   bool negated;      /* NOT IN, IS NOT and so on */
   bool distinct;     /* of a CORE or a CALL */
   bool quoted;       /* a NAME that is in quotes */

@@ -21,7 +21,7 @@ struct interpretation {
   const struct kernel *kernel;
   void *const *arrays; /* the address of each that the kernel needs, by its number */
   struct header *header;
-  uint64_t *places;
+  uint64_t *places, *window;
   int64_t begin, end;
   int64_t window_start, window_rows;
   int items;

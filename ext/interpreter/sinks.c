@@ -195,7 +195,7 @@ OPERATION(run_write_rows) {
   const struct interpretation *launch = machine->launch;
   int64_t first = machine->sink.place - count - launch->window_start;
   int64_t end = first + count < launch->window_rows ? count : launch->window_rows - first;
-  uint64_t *window = (uint64_t *)(launch->header + 1);
+  uint64_t *window = launch->window;
   for (int word = 0; word < at->in_count; word++) {
     const union word *values = INPUT(word);
     for (int64_t i = first < 0 ? -first : 0; i < end; i++)

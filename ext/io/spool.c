@@ -9,6 +9,7 @@
 
 enum {
   BATCH_ROWS = 65536,
+  ADOPTED_BATCH_ROWS = 1 << 18, /* whose numbers fill a huge page */
   BATCH_BYTES = 16 << 20,
   BATCH_BYTES_LIMIT = 1900 << 20, /* leaves room below 2 GB for lengths and numbers as text */
   MEMORY_LIMIT = 64 << 20
@@ -149,97 +150,67 @@ int spool_fill(struct spool *spool, sqlite3_stmt *statement, struct error *error
   return status;
 }
 
-struct spool_columns *spool_columns_create(int count) {
-  struct spool_columns *columns =
-      calloc(1, sizeof *columns + (size_t)count * sizeof *columns->items);
-  if (columns)
-    columns->references = 1;
-  return columns;
-}
-
-void spool_columns_release(struct spool_columns *columns) {
-  if (!columns || --columns->references > 0)
-    return;
-  columns->release(columns->owner);
-  free(columns);
-}
-
-static inline struct value array_value(const struct spool_array *array, int64_t row) {
-  int type = array->types[row];
-  return type == SQLITE_TEXT || type == SQLITE_BLOB
-             ? array->texts[array->words[row]]
-             : (struct value){.type = type, .integer = array->words[row]};
-}
-
 struct adoption {
-  const struct spool *spool;
+  struct spool *spool;
   unsigned *seen;
 };
 
-/* Each text is looked at once, and integers only where they stand beside reals. */
-static int classify_array(void *context, int64_t column, int worker, struct error *error) {
-  (void)worker;
+static int classify_column(void *context, int64_t column, int worker, struct error *error) {
+  (void)worker, (void)error;
   const struct adoption *adoption = context;
-  const struct spool_array *array = &adoption->spool->adopted->items[column];
-  int64_t rows = adoption->spool->rows;
+  const struct spool_columns *held = &adoption->spool->adopted;
+  int64_t count;
+  const struct value *values = held->witnesses(held->owner, (int)column, &count);
   unsigned seen = 0;
-  for (int type = SQLITE_INTEGER; type <= SQLITE_NULL; type++)
-    seen |= memchr(array->types, type, (size_t)rows) ? 1U << type : 0;
-  bool *used = calloc(array->text_count + 1, sizeof *used);
-  if (!used)
-    return error_no_memory(error);
-  for (int64_t row = 0; row < rows && seen & 1U << SQLITE_TEXT; row++)
-    used[array->types[row] == SQLITE_TEXT ? (size_t)array->words[row] : array->text_count] = true;
-  for (size_t i = 0; i < array->text_count; i++)
-    seen |= used[i] ? classify(&array->texts[i]) : 0;
-  free(used);
-  bool mixed = seen & 1U << SQLITE_INTEGER && seen & 1U << SQLITE_FLOAT;
-  for (int64_t row = 0; row < rows && mixed; row++)
-    if (array->types[row] == SQLITE_INTEGER)
-      seen |= classify(&(struct value){SQLITE_INTEGER, .integer = array->words[row]});
+  size_t longest = 0;
+  for (const struct value *value = values; value < values + count; value++) {
+    seen |= classify(value);
+    longest = value_has_bytes(value) && value->length > longest ? value->length : longest;
+  }
   adoption->seen[column] = seen;
+  adoption->spool->columns[column].longest = longest;
   return SQLITE_OK;
 }
 
-int spool_adopt(struct spool *spool, sqlite3_stmt *statement, struct spool_columns *columns,
-                int64_t rows, struct error *error) {
+int spool_adopt(struct spool *spool, sqlite3_stmt *statement, struct spool_columns columns,
+                struct error *error) {
   spool->adopted = columns;
-  spool->rows = rows;
+  spool->rows = columns.rows;
   unsigned *seen = calloc((size_t)spool->column_count + 1, sizeof *seen);
   if (!seen)
     return error_no_memory(error);
   int status =
-      parallel_for(spool->column_count, classify_array, &(struct adoption){spool, seen}, error);
-  for (int i = 0; i < spool->column_count; i++) {
-    int type = spool->columns[i].type = choose_type(seen[i], sqlite3_column_decltype(statement, i));
-    spool->columns[i].is_uniform =
-        !(seen[i] & ~(1U << type | 1U << SQLITE_NULL | SEEN_LARGE_INTEGER));
-  }
+      parallel_for(spool->column_count, classify_column, &(struct adoption){spool, seen}, error);
+  for (int i = 0; i < spool->column_count; i++)
+    spool->columns[i].type = choose_type(seen[i], sqlite3_column_decltype(statement, i));
   free(seen);
   return status;
 }
 
 static int next_adopted(struct spool *spool, struct error *error) {
   spool->first_row += spool->batch.rows;
-  int64_t end =
-      spool->rows - spool->first_row < BATCH_ROWS ? spool->rows : spool->first_row + BATCH_ROWS;
+  int64_t left = spool->rows - spool->first_row;
+  uint32_t rows = left < ADOPTED_BATCH_ROWS ? (uint32_t)left : ADOPTED_BATCH_ROWS;
   for (int i = 0; i < spool->column_count; i++) {
-    const struct spool_array *array = &spool->adopted->items[i];
     size_t bytes = 0;
-    for (int64_t row = spool->first_row; row < end && array->texts; row++)
-      if ((bytes += array_value(array, row).length) >= BATCH_BYTES)
-        end = row + 1;
+    bool may_be_large = spool->columns[i].longest * rows > 4 * (size_t)BATCH_BYTES;
+    for (uint32_t row = 0; row < rows && may_be_large; row++) {
+      struct value value;
+      spool_read(spool, i, row, 1, &value);
+      if ((bytes += value_has_bytes(&value) ? value.length : 0) >= BATCH_BYTES)
+        rows = row + 1;
+    }
     if (bytes > BATCH_BYTES_LIMIT)
       return error_set(error, SQLITE_TOOBIG, "row %lld of the result is too large to export",
-                       (long long)end);
+                       (long long)spool->first_row + rows);
   }
-  spool->batch.rows = (uint32_t)(end - spool->first_row);
+  spool->batch.rows = rows;
   return SQLITE_OK;
 }
 
 int spool_next(struct spool *spool, struct error *error) {
   struct spool_batch *batch = &spool->batch;
-  if (spool->adopted)
+  if (spool->adopted.owner)
     return next_adopted(spool, error);
   batch_free(batch);
   if (spool->next_waiting < spool->waiting.length) {
@@ -256,23 +227,36 @@ int spool_next(struct spool *spool, struct error *error) {
   return SQLITE_OK;
 }
 
+void spool_read(const struct spool *spool, int column, uint32_t first, uint32_t count,
+                struct value *values) {
+  if (spool->adopted.owner) {
+    spool->adopted.read(spool->adopted.owner, column, spool->first_row + first, count, values);
+    return;
+  }
+  const struct value *cells = (const struct value *)spool->batch.cells.bytes;
+  for (uint32_t i = 0; i < count; i++) {
+    values[i] = cells[(size_t)(first + i) * spool->column_count + column];
+    if (value_has_bytes(&values[i]))
+      values[i].bytes = spool->batch.bytes.bytes + values[i].integer;
+  }
+}
+
+struct value spool_convert(struct value cell, int type, char room[CONVERTED_BYTES]) {
+  if (cell.type == type || cell.type == SQLITE_NULL)
+    return cell;
+  if (type == SQLITE_FLOAT)
+    return value_real((double)cell.integer);
+  if (value_is_number(&cell))
+    cell = text_of_number(&cell, room);
+  cell.type = type;
+  return cell;
+}
+
 struct value spool_value(const struct spool *spool, uint32_t row, int column,
                          char room[CONVERTED_BYTES]) {
-  const struct value *cells = (const struct value *)spool->batch.cells.bytes;
-  struct value value = spool->adopted
-                           ? array_value(&spool->adopted->items[column], spool->first_row + row)
-                           : cells[(size_t)row * spool->column_count + column];
-  int type = spool->columns[column].type;
-  if (value_has_bytes(&value) && !spool->adopted)
-    value.bytes = spool->batch.bytes.bytes + value.integer;
-  if (value.type == type || value.type == SQLITE_NULL)
-    return value;
-  if (type == SQLITE_FLOAT)
-    return value_real((double)value.integer);
-  if (value_is_number(&value))
-    value = text_of_number(&value, room);
-  value.type = type;
-  return value;
+  struct value cell;
+  spool_read(spool, column, row, 1, &cell);
+  return spool_convert(cell, spool->columns[column].type, room);
 }
 
 void spool_free(struct spool *spool) {
@@ -280,7 +264,8 @@ void spool_free(struct spool *spool) {
     batch_free((struct spool_batch *)(spool->waiting.bytes + at));
   batch_free(&spool->batch);
   buffer_free(&spool->waiting);
-  spool_columns_release(spool->adopted);
+  if (spool->adopted.owner)
+    spool->adopted.release(spool->adopted.owner);
   for (int i = 0; i < spool->column_count; i++)
     free(spool->columns[i].name);
   free(spool->columns);

@@ -14,8 +14,8 @@
 
 struct spool_column {
   char *name;
-  int type;        /* SQLITE_INTEGER, _FLOAT, _TEXT or _BLOB: the first that holds every value */
-  bool is_uniform; /* it is adopted, and each value is NULL or of that type */
+  int type;       /* SQLITE_INTEGER, _FLOAT, _TEXT or _BLOB: the first that holds every value */
+  size_t longest; /* of the texts and blobs, if it is adopted */
 };
 
 /* A run of rows with less than 2 GB of bytes. */
@@ -25,22 +25,16 @@ struct spool_batch {
   struct buffer bytes;
 };
 
-/* A result that is held as columns already. */
+/* A result that is held as columns already. Any thread may read it. */
 struct spool_columns {
-  _Atomic int references; /* so what is made from it may share its arrays, on any thread */
-  void *owner;
+  void *owner; /* NULL if there is none */
+  int64_t rows;
+  void (*read)(const void *owner, int column, int64_t first, int64_t count, struct value *values);
+  /* Each text and blob of a column, and a number of each kind: integer, real, and integer that no
+   * real equals. There may be more of those. */
+  const struct value *(*witnesses)(const void *owner, int column, int64_t *count);
   void (*release)(void *owner);
-  struct spool_array {
-    const uint8_t *types;
-    const int64_t *words; /* a number, 0 for NULL, or a place in `texts` */
-    const struct value *texts;
-    size_t text_count;
-  } items[];
 };
-
-/* It has one reference. NULL when memory runs out. */
-struct spool_columns *spool_columns_create(int count);
-void spool_columns_release(struct spool_columns *columns); /* takes NULL */
 
 struct spool {
   int column_count;
@@ -49,8 +43,8 @@ struct spool {
   struct spool_batch batch; /* the one that spool_next() moved to */
   struct buffer waiting;    /* the struct spool_batch of each one that is in memory */
   size_t next_waiting, memory;
-  FILE *overflow;                /* the batches after those, or NULL */
-  struct spool_columns *adopted; /* or NULL. If set, the batch is its rows from `first_row` on */
+  FILE *overflow;               /* the batches after those, or NULL */
+  struct spool_columns adopted; /* if there are any, the batch is its rows from `first_row` on */
   int64_t first_row;
 };
 
@@ -58,13 +52,20 @@ struct spool {
 MUST_USE int spool_fill(struct spool *spool, sqlite3_stmt *statement, struct error *error);
 
 /* Takes over the result of a statement from which spool_fill() got no rows. */
-MUST_USE int spool_adopt(struct spool *spool, sqlite3_stmt *statement,
-                         struct spool_columns *columns, int64_t rows, struct error *error);
+MUST_USE int spool_adopt(struct spool *spool, sqlite3_stmt *statement, struct spool_columns columns,
+                         struct error *error);
 
 /* Moves to the next batch, which has no rows at the end. */
 MUST_USE int spool_next(struct spool *spool, struct error *error);
 
-/* A cell of the batch: NULL, or of its column's type. Text made from a number goes to `room`. */
+/* Some cells of the batch, as the query gave them. */
+void spool_read(const struct spool *spool, int column, uint32_t first, uint32_t count,
+                struct value *values);
+
+/* A cell as NULL or as its column's type. Text made from a number goes to `room`. */
+struct value spool_convert(struct value cell, int type, char room[CONVERTED_BYTES]);
+
+/* Both, for one cell. */
 struct value spool_value(const struct spool *spool, uint32_t row, int column,
                          char room[CONVERTED_BYTES]);
 void spool_free(struct spool *spool);

@@ -165,16 +165,19 @@ static void fall_back(void *context) {
 static int start_derivation(struct block_cursor *cursor) {
   struct connection *connection = cursor->connection;
   struct sheet *sheet;
-  int status = derive_sheet(
-      statement_request(connection, NULL, cursor->parameters), cursor->binding->derivation,
-      cursor->required && connection->offload == OFFLOAD_ALWAYS, &sheet, cursor->arena.error);
+  bool hands_over = sqlite3_value_int(cursor->arguments[ARGUMENT_FLAGS]) & CALL_HANDS_OVER &&
+                    connection->sheet_taker && !*connection->sheet_taker;
+  bool strict = cursor->required && connection->offload == OFFLOAD_ALWAYS;
+  int status = derive_sheet(statement_request(connection, NULL, cursor->parameters),
+                            cursor->binding->derivation,
+                            (strict ? DERIVE_STRICTLY : 0) | (hands_over ? DERIVE_EXACT_TYPES : 0),
+                            &sheet, cursor->arena.error);
   if (status != SQLITE_OK)
     return status;
   arena_defer(&cursor->arena, store_release, sheet->store);
   cursor->sheet = sheet;
   cursor->at_end = sheet->rows == 0;
-  if (sqlite3_value_int(cursor->arguments[ARGUMENT_FLAGS]) & CALL_HANDS_OVER &&
-      connection->sheet_taker && !*connection->sheet_taker) {
+  if (hands_over && !*connection->sheet_taker) {
     store_retain(sheet->store);
     *connection->sheet_taker = sheet;
     cursor->at_end = true;

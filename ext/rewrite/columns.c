@@ -2,27 +2,39 @@
 
 #include "sheet/sheet.h"
 
+static void read_field(const void *sheet, int column, int64_t first, int64_t count,
+                       struct value *values) {
+  field_values(&((const struct sheet *)sheet)->fields[column], first, count, values);
+}
+
+/* Where a layout of numbers has reals, it has no integer that is too large for one. */
+static const struct value *witnesses(const void *sheet, int column, int64_t *count) {
+  static const struct value numbers[] = {{.type = SQLITE_INTEGER}, {.type = SQLITE_FLOAT}};
+  const struct layout *layout = &((const struct sheet *)sheet)->fields[column].layout;
+  bool has_integers = layout->types & 1U << SQLITE_INTEGER;
+  if (layout->kind == LAYOUT_DICTIONARY) {
+    *count = (int64_t)layout->high + 1;
+    return layout->values;
+  }
+  *count = has_integers + (bool)(layout->types & 1U << SQLITE_FLOAT);
+  return numbers + !has_integers;
+}
+
+static void release(void *sheet) {
+  store_release(((struct sheet *)sheet)->store);
+}
+
 int columns_spool(struct connection *connection, sqlite3_stmt *statement, struct spool *spool,
                   struct error *error) {
   struct sheet *sheet = NULL, **outer = connection->sheet_taker;
   connection->sheet_taker = &sheet;
   int status = spool_fill(spool, statement, error);
   connection->sheet_taker = outer;
-  if (!sheet)
+  if (sheet && status != SQLITE_OK)
+    release(sheet);
+  if (!sheet || status != SQLITE_OK)
     return status;
-  struct spool_columns *columns =
-      status == SQLITE_OK ? spool_columns_create(sheet->field_count) : NULL;
-  if (!columns) {
-    store_release(sheet->store);
-    return status == SQLITE_OK ? error_no_memory(error) : status;
-  }
-  columns->owner = sheet->store;
-  columns->release = store_release;
-  for (int i = 0; i < sheet->field_count; i++) {
-    const struct field *field = &sheet->fields[i];
-    columns->items[i] =
-        (struct spool_array){field->types, field->words, field->texts ? field->texts->values : NULL,
-                             field->texts ? field->texts->count : 0};
-  }
-  return spool_adopt(spool, statement, columns, sheet->rows, error);
+  return spool_adopt(spool, statement,
+                     (struct spool_columns){sheet, sheet->rows, read_field, witnesses, release},
+                     error);
 }

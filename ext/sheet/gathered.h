@@ -7,6 +7,6 @@
 
 /* Adds a field for each call to `groups`, which has a row for each group of `rows`, in key order.
  */
-void gathered_apply(struct sheet *groups, const struct sheet *rows, const struct window *grouping);
+void gathered_apply(struct sheet *groups, struct sheet *rows, const struct window *grouping);
 
 #endif

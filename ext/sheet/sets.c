@@ -1,76 +1,48 @@
 #include "sheet/sets.h"
 
-#include <string.h>
+#include "sheet/step.h"
 
-struct combination {
-  const struct sheet *sheet;
-  struct order order;
-  enum compound compound;
-  int64_t left_rows;
-  const int *doubtful; /* the columns in which equal values may look different */
-  int doubtful_count;
-  uint8_t *kept; /* for each place */
-};
+#include "../../kernels/sheet/sets.cl"
 
-static bool is_spelled_alike(const struct combination *combination, struct range run) {
-  const uint32_t *rows = combination->order.rows;
-  for (int i = 0; i < combination->doubtful_count; i++) {
-    const struct field *field = &combination->sheet->fields[combination->doubtful[i]];
-    for (int64_t place = run.first + 1; place < run.end; place++)
-      if (field->types[rows[place]] != field->types[rows[run.first]] ||
-          field->words[rows[place]] != field->words[rows[run.first]])
-        return false;
+static void check_spellings(struct sheet *sheet, const struct order *order,
+                            struct sort_terms terms) {
+  struct site *site = sheet->site;
+  for (const struct sort_term *term = terms.items; term < terms.items + terms.count; term++) {
+    struct field *field = &sheet->fields[term->column];
+    if (!term->collation && !(field->layout.types & 1U << SQLITE_FLOAT))
+      continue;
+    field_settle(site, field, sheet->rows, true);
+    RUN(site, compare_spellings, order->count, order->rows, order->depths, terms.count,
+        column_of(field), site_ask(site));
+    if (site_answers(site).words[0])
+      STORE_DECLINE(sheet->store, "equal rows of a compound are spelled in different ways");
   }
-  return true;
 }
 
-/* Rows of the left come first in a run. */
-static bool judge_run(void *context, struct range run) {
-  const struct combination *combination = context;
-  bool left = combination->order.rows[run.first] < combination->left_rows;
-  bool right = combination->order.rows[run.end - 1] >= combination->left_rows;
-  bool kept = combination->compound == COMPOUND_UNION ||
-              (left && right == (combination->compound == COMPOUND_INTERSECT));
-  for (int64_t place = run.first; place < run.end; place++)
-    combination->kept[place] = kept && place == run.first;
-  return !kept || is_spelled_alike(combination, run);
-}
-
-void sets_combine(struct sheet *left, struct sheet *right, enum compound compound,
+void sets_combine(struct sheet *sheet, int64_t left_rows, enum compound compound,
                   struct sort_terms terms) {
-  struct store *store = left->store;
-  struct combination combination = {.sheet = left, .compound = compound, .left_rows = left->rows};
-  sheet_append(left, right);
-  int *doubtful = NULL;
-  for (const struct sort_term *term = terms.items; term < terms.items + terms.count; term++)
-    if (term->collation || memchr(left->fields[term->column].types, SQLITE_FLOAT, left->rows))
-      ARENA_PUSH(&store->arena, doubtful, combination.doubtful_count, term->column);
-  combination.doubtful = doubtful;
-  struct order order = combination.order = order_create(left, terms, INT64_MAX);
-  combination.kept = store_array(store, order.count, sizeof *combination.kept);
-  if (!order_share_runs(store, &order, terms.count, judge_run, &combination))
-    STORE_DECLINE(store, "equal rows of a compound are spelled in different ways");
-  int64_t count = 0;
-  for (int64_t place = 0; place < order.count; place++) {
-    order.rows[count] = order.rows[place];
-    count += combination.kept[place];
-  }
-  sheet_gather(left, order.rows, count);
-  store_free(store, combination.kept);
-  order_free(store, order);
+  struct site *site = sheet->site;
+  struct order order = order_create(sheet, terms, ALL_ROWS);
+  check_spellings(sheet, &order, terms);
+  struct selection runs = order_runs(&order, terms.count);
+  struct words picks = {site_array(site, runs.count, sizeof(uint32_t)), sizeof(uint32_t), 0, 1};
+  RUN(site, judge_runs, runs.count, order.rows, runs.list, left_rows,
+      .keeps_all = compound == COMPOUND_UNION, .keeps_shared = compound == COMPOUND_INTERSECT,
+      .picks = picks.array);
+  selection_free(site, runs);
+  order_free(order);
+  struct selection kept = selection_create(site, picks, runs.count, 0, NO_ROW - 1, true);
+  site_free(site, picks.array);
+  sheet_gather(sheet, kept.list, kept.count);
+  selection_free(site, kept);
 }
 
 void sets_distinct(struct sheet *sheet, struct sort_terms terms) {
-  struct order order = order_create(sheet, terms, INT64_MAX);
-  uint8_t *first = store_array(sheet->store, order.count, sizeof *first);
-  for (int64_t place = 0; place < order.count; place++)
-    first[order.rows[place]] = order_starts_run(&order, place, terms.count);
-  int64_t count = 0;
-  for (int64_t row = 0; row < order.count; row++) {
-    order.rows[count] = (uint32_t)row;
-    count += first[row];
-  }
-  sheet_gather(sheet, order.rows, count);
-  store_free(sheet->store, first);
-  order_free(sheet->store, order);
+  struct site *site = sheet->site;
+  struct order order = order_create(sheet, terms, ALL_ROWS);
+  struct words flags = {site_array(site, order.count, 1), 1, 0, 1};
+  RUN(site, flag_firsts, order.count, order.rows, order.depths, terms.count, flags.array);
+  order_free(order);
+  sheet_filter(sheet, flags, 1, 1);
+  site_free(site, flags.array);
 }

@@ -4,9 +4,10 @@
 
 #include "sheet/order.h"
 
-/* Leaves the result in `left`, in the order of the terms. Declines if it would have to choose among
- * spellings of a value, as SQLite's versions and plans do in different ways. */
-void sets_combine(struct sheet *left, struct sheet *right, enum compound compound,
+/* Leaves the result of a compound whose left side is the sheet's first rows, in the order of the
+ * terms. Declines if it would have to choose among spellings of a value, as SQLite's versions and
+ * plans do in different ways. */
+void sets_combine(struct sheet *sheet, int64_t left_rows, enum compound compound,
                   struct sort_terms terms);
 
 /* Keeps the first of each set of equal rows, where it is. */

@@ -2,99 +2,52 @@
 #ifndef SIEVE_SHEET_SHEET_H
 #define SIEVE_SHEET_SHEET_H
 
-#include "column/dictionary.h"
 #include "host/typed_rows.h"
-#include "sheet/store.h"
+#include "sheet/field.h"
 
-struct field {
-  uint8_t *types; /* SQLite's, of each row */
-  int64_t *words; /* an integer, a real's bits, a number in `texts`, or 0 for NULL */
-  /* Its text and blobs, or NULL. Fields may share the set, and it may hold more than they use. */
-  struct value_set *texts;
-  struct dictionary *dictionary; /* if the set only lists a stored column's, and so is sorted */
-};
-
-/* Its arrays are the store's, and no two fields share one. */
 struct sheet {
   struct store *store;
-  int64_t rows, capacity;
+  struct site *site; /* of all its fields */
+  int64_t rows;
   struct field *fields;
   int field_count;
 };
 
-/* In a list of rows, it stands for a row of NULLs. */
-#define NO_ROW UINT32_MAX
+/* Declines more rows than a list can number. */
+void sheet_check_rows(struct store *store, int64_t rows);
 
-static inline bool type_has_bytes(int type) {
-  return type == SQLITE_TEXT || type == SQLITE_BLOB;
-}
+/* It has no field yet. */
+struct sheet *sheet_create(struct site *site, int64_t rows);
 
-static inline struct value field_value(const struct field *field, int64_t row) {
-  int type = field->types[row];
-  return type_has_bytes(type) ? field->texts->values[field->words[row]]
-                              : (struct value){.type = type, .integer = field->words[row]};
-}
-
-static inline void field_set_number(const struct field *field, int64_t row, struct value number) {
-  field->types[row] = (uint8_t)number.type;
-  field->words[row] = number.integer;
-}
-
-/* The rows are yet to be set. */
-struct field field_create(struct store *store, int64_t rows);
-void field_free(struct store *store, struct field field);
-
-/* Sets a row to any value. The field has no dictionary. */
-void field_set(struct store *store, struct field *field, int64_t row, struct value value);
-
-struct field field_copy(struct store *store, const struct field *field, int64_t rows);
-
-/* A new field of the listed rows. */
-struct field field_gather(struct store *store, const struct field *field, const uint32_t *list,
-                          int64_t count);
-
-/* Gives the first `rows` rows a set of texts of their own, to which more can be added. */
-void field_own_texts(struct store *store, struct field *field, int64_t rows);
-
-/* What the rows of a field hold. */
-struct field_survey {
-  unsigned types;    /* bit 1 << SQLITE_INTEGER and so on */
-  int64_t low, high; /* of its integers */
-};
-
-struct field_survey field_survey(struct store *store, const struct field *field, int64_t rows);
-
-#define NUMBER_TYPES (1U << SQLITE_INTEGER | 1U << SQLITE_FLOAT)
-#define BYTES_TYPES (1U << SQLITE_TEXT | 1U << SQLITE_BLOB)
-
-/* Whether it holds only NULLs and numbers that stay exact in a double when two are added. */
-bool survey_fits_reals(struct field_survey survey);
-
-struct sheet *sheet_create(struct store *store, int field_count);
+/* Takes over a field, as the last. */
+void sheet_add_field(struct sheet *sheet, struct field field);
 
 /* Frees the fields from `count` on. */
 void sheet_keep_fields(struct sheet *sheet, int count);
 
-/* Takes over a field of as many rows, as the last. */
-void sheet_add_field(struct sheet *sheet, struct field field);
-
-/* Makes room for so many more rows. */
-void sheet_reserve(struct sheet *sheet, int64_t rows);
+/* Frees the arrays of the fields that are not `needed`, which keep their places. NULL needs all. */
+void sheet_drop_unneeded(struct sheet *sheet, const bool *needed);
 
 /* Leaves the listed fields, in that order. One may be listed twice. */
 void sheet_pick(struct sheet *sheet, const int *columns, int count);
 
-/* Appends the rows of a SELECT, whose blocks may be the engine's. `rows`, unless it is NULL, fills
- * its last parameter. An error in its SQL declines. */
-void sheet_append_select(struct sheet *sheet, const char *sql, struct typed_rows *rows);
+void sheet_move(struct sheet *sheet, struct site *site);
 
-/* Moves the rows of a sheet of the same width to the end. */
-void sheet_append(struct sheet *sheet, struct sheet *more);
+/* The rows of all in turn, on the site of the longest. They have one width, and are left empty. */
+struct sheet *sheet_concatenate(struct sheet *const *sheets, int count);
 
-/* Replaces the rows by those listed. */
-void sheet_gather(struct sheet *sheet, const uint32_t *list, int64_t count);
+/* Replaces the rows by those that an array of 4-byte numbers lists. */
+void sheet_gather(struct sheet *sheet, struct device_buffer *list, int64_t count);
+
+/* Leaves the rows whose word is from `low` to `high`. */
+void sheet_filter(struct sheet *sheet, struct words words, uint64_t low, uint64_t high);
 
 /* Leaves the rows from `first` up to `end`, as far as there are any. */
 void sheet_slice(struct sheet *sheet, int64_t first, int64_t end);
+
+/* statement.c: the rows of a SELECT, whose blocks may be the engine's. `rows`, unless it is NULL,
+ * fills its last parameter. An error in its SQL declines. */
+struct sheet *sheet_of_statement(struct store *store, const char *sql, int field_count,
+                                 struct typed_rows *rows);
 
 #endif

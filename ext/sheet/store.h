@@ -1,12 +1,21 @@
-/* A store: the memory of the sheets that one derivation makes, and the means to work on them on all
- * cores. Work on sheets runs inside arena_run() of the store's arena, and fails through it.
+/* A store: the memory of the sheets that one derivation makes, and the two sites where they may lie
+ * and be worked on. All that runs inside arena_run() of the store's arena, and fails through it.
  *
- * The arrays of all stores together stay within a quarter of the machine's memory. Beyond that a
- * derivation declines, and SQLite, which spills to temporary files, does the work. */
+ * A store takes at most half of a device's memory, which leaves the rest to blocks. Beyond that the
+ * host's site spills to temporary files, and a GPU's fails with DEVICE_FULL and is shunned. */
 #ifndef SIEVE_SHEET_STORE_H
 #define SIEVE_SHEET_STORE_H
 
 #include "plan/core/context.h"
+
+struct site {
+  struct store *store;
+  struct queue *queue;
+  struct program *program; /* of kernels/sheet/, on a GPU; NULL on the host */
+  int64_t range_rows;
+  size_t bytes; /* of its arrays */
+  struct device_buffer *answers;
+};
 
 struct store {
   int references;
@@ -14,7 +23,13 @@ struct store {
   /* For plan/scalar/evaluate.h, while the derivation runs. Only its request and arena are set. That
    * arena has SQLite's statements, and ends with the run, which the store may outlive. */
   struct planner evaluator;
-  struct allocation *allocations;
+  struct site host, gpu;
+  bool shuns_gpu;
+  struct held_array {
+    struct device_buffer *buffer;
+    size_t bytes;
+  } * arrays;
+  int array_count;
 };
 
 #define STORE_DECLINE(store, ...) arena_fail(&(store)->arena, SIEVE_DECLINED, __VA_ARGS__)
@@ -24,27 +39,35 @@ struct store *store_create(struct plan_request request);
 struct store *store_retain(struct store *store);
 void store_release(void *store); /* takes NULL */
 
-/* An array that is not cleared. It lasts as long as the store, unless it is freed before. */
-void *store_array(struct store *store, int64_t count, size_t size) __attribute__((returns_nonnull));
-void store_free(struct store *store, const void *array); /* takes NULL */
+/* Ends all work. What lies on the host can still be read, on any thread. */
+void store_close_sites(struct store *store);
 
 /* Fails unless `status` is SQLITE_OK, for lack of memory. */
 void store_check_memory(struct store *store, int status);
 
-#define RANGE_ROWS 32768
+struct site *store_host(struct store *store);
 
-/* Rows from a multiple of RANGE_ROWS up to the next, or to the last. */
-struct range {
-  int64_t first, end;
-};
+/* The chosen GPU's site; but the host's if that is shunned, lacks what the kernels need, or is
+ * still building them and the caller `waits` for nothing. */
+struct site *store_gpu(struct store *store, bool waits);
 
-/* Calls `work` for each range of so many rows, on any thread, and heeds an interrupt. Returns false
- * if some call did. */
-bool store_share(struct store *store, int64_t rows, bool (*work)(void *context, struct range range),
-                 void *context);
-
-static inline int64_t range_count(int64_t rows) {
-  return (rows + RANGE_ROWS - 1) / RANGE_ROWS;
+static inline bool site_is_gpu(const struct site *site) {
+  return site->program;
 }
+
+/* An array that is not cleared, with room for the padding of column/batch.h. It lasts as long as
+ * the store, unless it is freed before. One that is shared is freed once more. */
+struct device_buffer *site_array(struct site *site, int64_t count, size_t size);
+struct device_buffer *site_share(struct site *site, struct device_buffer *array);
+void site_free(struct site *site, struct device_buffer *array); /* both take NULL */
+
+struct device_buffer *site_array_of(struct site *site, const void *items, int64_t count,
+                                    size_t size);
+void site_read(struct site *site, struct device_buffer *array, size_t offset, void *bytes,
+               size_t length);
+
+/* The same items in an array of another site, or of the same. Takes NULL. */
+struct device_buffer *site_copy(struct site *to, struct site *from, struct device_buffer *array,
+                                int64_t count, size_t size);
 
 #endif

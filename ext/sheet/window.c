@@ -1,237 +1,118 @@
 #include "sheet/window.h"
 
-#include "sheet/frame.h"
-#include "sheet/rank.h"
-#include "sheet/running_sum.h"
+#include "plan/scalar/evaluate.h"
+#include "sheet/frames.h"
 
-/* One call, while it is evaluated. */
-struct evaluation {
-  const struct sorted_window *sorted;
-  enum sheet_function function;
-  const struct field *argument;
-  int64_t count; /* its constant: an offset, a place or a number of tiles */
-  struct frames frames;
-  struct ranking ranking;
-  bool compensates;
-  struct field result;
-  uint32_t *picks; /* for a function that gives some row's value: which row, for each */
-  uint32_t *queue;
-};
+#include "../../kernels/sheet/window.cl"
 
-static void for_partitions(struct evaluation *evaluation,
-                           bool (*work)(void *context, struct range partition)) {
-  const struct sorted_window *sorted = evaluation->sorted;
-  struct store *store = sorted->sheet->store;
-  if (!order_share_runs(store, &sorted->order, sorted->window->partition_count, work, evaluation))
-    STORE_DECLINE(store, "the sum of a window is huge");
+_Static_assert((int)NUMBER_TILE == FUNCTION_NTILE, "kernels number functions as the binder does");
+
+static int64_t constant_of(const struct sorted_window *sorted, const struct sheet_call *call) {
+  bool may_be_zero = call->function == FUNCTION_LAG || call->function == FUNCTION_LEAD;
+  return call->constant ? window_count(sorted->sheet->store, call->constant, !may_be_zero) : 1;
 }
 
-/* The first tiles take one more row each. */
-static int64_t tile_of(int64_t place, int64_t rows, int64_t tiles) {
-  int64_t size = rows / tiles, larger = rows % tiles;
-  return place < larger * (size + 1) ? place / (size + 1) + 1 : (place - larger) / size + 1;
+static struct field number(const struct sorted_window *sorted, const struct sheet_call *call) {
+  struct site *site = sorted->sheet->site;
+  int64_t rows = sorted->sheet->rows;
+  bool is_real = call->function == FUNCTION_PERCENT_RANK || call->function == FUNCTION_CUME_DIST;
+  struct device_buffer *words = site_array(site, rows, is_real ? sizeof(double) : sizeof(uint32_t));
+  RUN(site, number_rows, rows, FRAMES_OF_SORTED call->function, constant_of(sorted, call), words);
+  if (is_real)
+    return field_of_numbers(site, (struct numbers){words, NULL, SQLITE_FLOAT}, rows);
+  return (struct field){words, .layout = {LAYOUT_INTEGER, .width = sizeof(uint32_t), .low = 1,
+                                          .high = (uint64_t)rows, .types = 1U << SQLITE_INTEGER}};
 }
 
-static struct value place_of(const struct evaluation *evaluation, struct range partition,
-                             struct range peers, int64_t group, int64_t row) {
-  int64_t rows = partition.end - partition.first, before = peers.first - partition.first;
-  switch (evaluation->function) {
-  case FUNCTION_ROW_NUMBER:
-    return value_integer(row - partition.first + 1);
-  case FUNCTION_RANK:
-    return value_integer(before + 1);
-  case FUNCTION_DENSE_RANK:
-    return value_integer(group);
-  case FUNCTION_PERCENT_RANK:
-    return value_real(rows > 1 ? (double)before / (double)(rows - 1) : 0);
-  case FUNCTION_CUME_DIST:
-    return value_real((double)(peers.end - partition.first) / (double)rows);
-  default:
-    return value_integer(tile_of(row - partition.first, rows, evaluation->count));
+/* Of equal values SQLite gives the first if no row ever leaves its aggregate, and else the last. */
+static void pick_best(const struct sorted_window *sorted, const struct sheet_call *call,
+                      struct field *argument, struct device_buffer *picks) {
+  struct site *site = sorted->sheet->site;
+  const struct frame *frame = &sorted->window->frame;
+  int64_t rows = sorted->sheet->rows, flip = call->function == FUNCTION_MIN ? -1 : 0;
+  bool takes_last = frame->start.kind != BOUND_UNBOUNDED && frame->exclusion == EXCLUDE_UNSAID;
+  struct ranking ranking = ranking_create(site, argument, rows, call->collation);
+  struct device_buffer *tree = site_array(site, rows / (BRANCHES - 1), sizeof(uint32_t));
+  for (int64_t nodes = rows / BRANCHES, below = -1, level = 0; nodes > 0; nodes /= BRANCHES) {
+    RUN(site, grow_tree, nodes, column_of(argument), ranking.ranks, flip, takes_last, tree, below,
+        level);
+    below = level;
+    level += nodes;
   }
+  RUN(site, pick_extremes, rows, FRAMES_OF_SORTED column_of(argument), ranking.ranks, flip,
+      takes_last, tree, picks);
+  site_free(site, tree);
+  site_free(site, ranking.ranks);
 }
 
-static bool number_rows(void *context, struct range partition) {
-  const struct evaluation *evaluation = context;
-  const struct sorted_window *sorted = evaluation->sorted;
-  struct range peers = {.end = partition.first};
-  for (int64_t row = partition.first, group = 0; row < partition.end; row++) {
-    if (row == peers.end) {
-      peers = (struct range){row, order_run_end(&sorted->order, row, sorted->window->terms.count)};
-      group++;
-    }
-    field_set_number(&evaluation->result, row, place_of(evaluation, partition, peers, group, row));
-  }
-  return true;
+static struct field_part part_of(const struct sheet *sheet, int column) {
+  return (struct field_part){
+      field_copy(sheet->site, sheet->site, &sheet->fields[column], sheet->rows), sheet->rows};
 }
 
-static struct value sum_result(enum sheet_function function, const struct running_sum *sum) {
-  if (function == FUNCTION_COUNT)
-    return value_integer(sum->count);
-  if (function == FUNCTION_TOTAL)
-    return value_real(running_sum_real(sum));
-  if (sum->count == 0)
-    return value_null();
-  if (function == FUNCTION_AVG)
-    return value_real(running_sum_real(sum) / (double)sum->count);
-  return sum->is_real ? value_real(running_sum_real(sum)) : value_integer(sum->integer);
-}
-
-static inline void change_sum(const struct evaluation *evaluation, struct running_sum *sum,
-                              int64_t row, int sign) {
-  const struct field *field = evaluation->argument;
-  if (field && field->types[row] == SQLITE_NULL)
-    return;
-  if (!field || evaluation->function == FUNCTION_COUNT)
-    sum->count += sign;
+static struct field pick(const struct sorted_window *sorted, const struct sheet_call *call) {
+  const struct sheet *sheet = sorted->sheet;
+  struct site *site = sheet->site;
+  enum sheet_function function = call->function;
+  struct field argument = part_of(sheet, call->argument).field;
+  if (call->second >= 0)
+    argument = field_concatenate(
+        site, (struct field_part[]){{argument, sheet->rows}, part_of(sheet, call->second)}, 2);
+  struct device_buffer *picks = site_array(site, sheet->rows, sizeof(uint32_t));
+  int64_t count = constant_of(sorted, call);
+  if (function == FUNCTION_LAG || function == FUNCTION_LEAD)
+    RUN(site, pick_neighbours, sheet->rows,
+        FRAMES_OF_SORTED function == FUNCTION_LAG ? -count : count, call->second >= 0, picks);
+  else if (function == FUNCTION_MIN || function == FUNCTION_MAX)
+    pick_best(sorted, call, &argument, picks);
   else
-    running_sum_change(sum, (struct value){field->types[row], .integer = field->words[row]}, sign);
-}
-
-/* Rows leave before others enter, and one that is in no frame still passes through the sum. */
-static bool sum_rows(void *context, struct range partition) {
-  const struct evaluation *evaluation = context;
-  struct running_sum sum = {.compensates = evaluation->compensates};
-  int64_t left = partition.first, entered = partition.first;
-  for (int64_t row = partition.first; row < partition.end; row++) {
-    while (left < evaluation->frames.starts[row]) {
-      if (left == entered)
-        change_sum(evaluation, &sum, entered++, 1);
-      change_sum(evaluation, &sum, left++, -1);
-    }
-    while (entered < evaluation->frames.ends[row])
-      change_sum(evaluation, &sum, entered++, 1);
-    field_set_number(&evaluation->result, row, sum_result(evaluation->function, &sum));
-  }
-  return !sum.is_doubtful;
-}
-
-/* Row `rows + i` holds the default of row i. */
-static bool pick_neighbours(void *context, struct range partition) {
-  const struct evaluation *evaluation = context;
-  int64_t step = evaluation->function == FUNCTION_LAG ? -evaluation->count : evaluation->count;
-  bool has_defaults = evaluation->argument == &evaluation->result;
-  for (int64_t row = partition.first; row < partition.end; row++)
-    evaluation->picks[row] = row + step >= partition.first && row + step < partition.end
-                                 ? (uint32_t)(row + step)
-                             : has_defaults ? (uint32_t)(evaluation->sorted->sheet->rows + row)
-                                            : NO_ROW;
-  return true;
-}
-
-static bool pick_in_frames(void *context, struct range partition) {
-  const struct evaluation *evaluation = context;
-  for (int64_t row = partition.first; row < partition.end; row++) {
-    int64_t start = evaluation->frames.starts[row], end = evaluation->frames.ends[row];
-    int64_t pick =
-        evaluation->function == FUNCTION_LAST_VALUE ? end - 1 : start + evaluation->count - 1;
-    evaluation->picks[row] = pick >= start && pick < end ? (uint32_t)pick : NO_ROW;
-  }
-  return true;
-}
-
-/* The queue holds the rows that may yet be some frame's best, from the best on. Of equal values
- * SQLite gives the first if no row ever leaves the frame, and else the last. */
-static bool pick_extremes(void *context, struct range partition) {
-  const struct evaluation *evaluation = context;
-  const struct ranking *ranking = &evaluation->ranking;
-  uint64_t flip = evaluation->function == FUNCTION_MIN ? UINT64_MAX : 0;
-  bool takes_last = evaluation->sorted->window->frame.start.kind != BOUND_UNBOUNDED;
-  uint32_t *head = evaluation->queue + partition.first, *tail = head;
-  for (int64_t row = partition.first, entered = row; row < partition.end; row++) {
-    for (; entered < evaluation->frames.ends[row]; entered++) {
-      if (ranking->field->types[entered] == SQLITE_NULL)
-        continue;
-      uint64_t rank = rank_of_row(ranking, entered) ^ flip;
-      for (; tail > head; tail--) {
-        uint64_t earlier = rank_of_row(ranking, tail[-1]) ^ flip;
-        if (takes_last ? earlier > rank : earlier >= rank)
-          break;
-      }
-      *tail++ = (uint32_t)entered;
-    }
-    while (head < tail && *head < evaluation->frames.starts[row])
-      head++;
-    evaluation->picks[row] = head < tail ? *head : NO_ROW;
-  }
-  return true;
-}
-
-/* The rows of one field, and then those of another. */
-static struct field join_fields(const struct sheet *sheet, int first, int second) {
-  struct sheet *parts[2];
-  for (int i = 0; i < 2; i++) {
-    parts[i] = sheet_create(sheet->store, 0);
-    parts[i]->rows = sheet->rows;
-    sheet_add_field(parts[i],
-                    field_copy(sheet->store, &sheet->fields[i == 0 ? first : second], sheet->rows));
-  }
-  sheet_append(parts[0], parts[1]);
-  return *parts[0]->fields;
-}
-
-static struct field pick_values(struct evaluation *evaluation, const struct sheet_call *call) {
-  const struct sheet *sheet = evaluation->sorted->sheet;
-  struct store *store = sheet->store;
-  evaluation->picks = store_array(store, sheet->rows, sizeof *evaluation->picks);
-  if (call->function == FUNCTION_LAG || call->function == FUNCTION_LEAD) {
-    if (call->second >= 0) {
-      evaluation->result = join_fields(sheet, call->argument, call->second);
-      evaluation->argument = &evaluation->result;
-    }
-    for_partitions(evaluation, pick_neighbours);
-  } else if (call->function == FUNCTION_MIN || call->function == FUNCTION_MAX) {
-    evaluation->ranking = ranking_create(store, evaluation->argument, sheet->rows, call->collation);
-    evaluation->queue = store_array(store, sheet->rows, sizeof *evaluation->queue);
-    for_partitions(evaluation, pick_extremes);
-  } else {
-    for_partitions(evaluation, pick_in_frames);
-  }
-  struct field picked = field_gather(store, evaluation->argument, evaluation->picks, sheet->rows);
-  ranking_free(store, &evaluation->ranking);
-  field_free(store, evaluation->result);
-  store_free(store, evaluation->queue);
-  store_free(store, evaluation->picks);
+    RUN(site, pick_places, sheet->rows,
+        FRAMES_OF_SORTED function == FUNCTION_LAST_VALUE ? 0 : count, picks);
+  struct field picked = field_gather(site, &argument, picks, sheet->rows, true);
+  site_free(site, picks);
+  field_free(site, argument);
   return picked;
 }
 
-static void check_addends(const struct evaluation *evaluation) {
-  const struct sheet *sheet = evaluation->sorted->sheet;
-  struct field_survey survey = field_survey(sheet->store, evaluation->argument, sheet->rows);
-  if (survey.types & (BYTES_TYPES | 1U << SQLITE_FLOAT) && !survey_fits_reals(survey))
-    STORE_DECLINE(sheet->store, "a window adds up text, or reals and huge integers");
-}
-
-static struct field evaluate(const struct sorted_window *sorted, const struct sheet_call *call,
-                             struct frames frames) {
-  const struct sheet *sheet = sorted->sheet;
-  enum sheet_function function = call->function;
-  bool may_be_zero = function == FUNCTION_LAG || function == FUNCTION_LEAD;
-  struct evaluation evaluation = {
-      .sorted = sorted,
-      .function = function,
-      .argument = call->argument >= 0 ? &sheet->fields[call->argument] : NULL,
-      .count = call->constant ? window_count(sheet->store, call->constant, !may_be_zero) : 1,
-      .frames = frames,
-      .compensates = sqlite3_libversion_number() >= FIRST_COMPENSATING_VERSION};
-  if (function >= FUNCTION_LAG && function <= FUNCTION_MAX)
-    return pick_values(&evaluation, call);
-  if (function > FUNCTION_COUNT)
-    check_addends(&evaluation);
-  evaluation.result = field_create(sheet->store, sheet->rows);
-  for_partitions(&evaluation, function < FUNCTION_LAG ? number_rows : sum_rows);
-  return evaluation.result;
-}
-
-void window_apply(struct sheet *sheet, const struct window *window) {
-  struct sorted_window sorted = {sheet, window, order_create(sheet, window->terms, INT64_MAX)};
-  order_apply(sheet, sorted.order);
-  struct frames frames = {0};
-  for (int i = 0; i < window->call_count; i++) {
-    if (window->calls[i].function >= FUNCTION_FIRST_VALUE && !frames.starts)
-      frames = frames_create(&sorted);
-    sheet_add_field(sheet, evaluate(&sorted, &window->calls[i], frames));
+void window_mark_columns(const struct window *window, bool with_terms, bool *read) {
+  for (const struct sheet_call *call = window->calls; call < window->calls + window->call_count;
+       call++) {
+    if (call->argument >= 0)
+      read[call->argument] = true;
+    if (call->second >= 0)
+      read[call->second] = true;
   }
-  frames_free(sheet->store, frames);
-  order_free(sheet->store, sorted.order);
+  for (int i = 0; i < window->terms.count; i++)
+    if (with_terms || (i == window->partition_count && frames_read_key(window)))
+      read[window->terms.items[i].column] = true;
+}
+
+/* A field that was only sorted by need not be put in order. */
+static void drop_unread(struct sheet *sheet, const struct window *window, const bool *needed) {
+  bool *read = arena_array(&sheet->store->arena, sheet->field_count, sizeof *read);
+  memcpy(read, needed, (size_t)sheet->field_count * sizeof *read);
+  window_mark_columns(window, false, read);
+  sheet_drop_unneeded(sheet, read);
+}
+
+void window_apply(struct sheet *sheet, const struct window *window, const bool *needed) {
+  struct leaders leaders = {INT64_MAX, window->partition_count, true};
+  if (window->leaders) {
+    struct value most = evaluate_constant(&sheet->store->evaluator, window->leaders);
+    leaders.rows = most.type == SQLITE_INTEGER ? most.integer : INT64_MAX;
+  }
+  struct sorted_window sorted = {sheet, window,
+                                 .order = order_create(sheet, window->terms, leaders)};
+  drop_unread(sheet, window, needed);
+  order_apply(sheet, &sorted.order);
+  site_free(sheet->site, sorted.order.rows);
+  sorted.order.rows = NULL;
+  frames_open(&sorted);
+  for (const struct sheet_call *call = window->calls; call < window->calls + window->call_count;
+       call++)
+    sheet_add_field(sheet, call->function < FUNCTION_LAG     ? number(&sorted, call)
+                           : call->function < FUNCTION_COUNT ? pick(&sorted, call)
+                                                             : window_sum(&sorted, call));
+  frames_close(&sorted);
+  order_free(sorted.order);
 }

@@ -83,7 +83,7 @@ static bool write_window(struct user_scan *scan, struct window *window) {
   struct header header;
   if (array)
     scratch_clear(run, offset, sizeof notes);
-  launch_rows(run, run_last_stage(run), &scan->span, scan->span_taken);
+  launch_rows(run, run_last_stage(run), &scan->span, scratch_window(run, scan->span_taken));
   scratch_read(run, run->header_offset, &header, sizeof header);
   if (run_grow(run, &header)) {
     build_tables(scan);
@@ -112,7 +112,8 @@ static bool text_fits(struct user_scan *scan, const struct window *window) {
   if (window->text_bytes > room && window->rows == 1) {
     user_rows_make_room(scan->rows, window->text_bytes);
     build_tables(scan);
-    launch_rows(run, run_last_stage(run), &scan->span, 0); /* which counts the rows again */
+    /* This counts the rows again. */
+    launch_rows(run, run_last_stage(run), &scan->span, scratch_window(run, 0));
   }
   double rows = TEXT_FILL * (double)window->rows * (double)room / (double)window->text_bytes;
   run->window_rows = (int64_t)fmax(fmin(rows, (double)scan->most_window_rows), 1);

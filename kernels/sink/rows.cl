@@ -51,7 +51,7 @@ INLINE int sink_begin(const struct query *q, struct sink *sink) {
 /* Where the next row's words go, or null if nowhere. */
 INLINE __global ulong *sink_add(const struct query *q, struct sink *sink) {
   const ulong row = sink->place++ - q->launch.window_start;
-  return row < sink->window_rows ? q->launch.header + HEADER_WORDS + row * WORDS : 0;
+  return row < sink->window_rows ? q->launch.window + row * WORDS : 0;
 }
 
 /* Whether to scan in round 0 or 1 of a launch. Only a lone work-group has use for the first. */

@@ -122,6 +122,9 @@ WINDOWS = [
     "count(*) OVER (w RANGE BETWEEN 2 PRECEDING AND 1 PRECEDING)",
     "count(*) FILTER (WHERE g > 1) OVER (ORDER BY r DESC RANGE 0.1 PRECEDING)",
     "first_value(s) OVER w, last_value(id) OVER w, nth_value(n, 3) OVER (w GROUPS 1 PRECEDING)",
+    "sum(n) OVER (PARTITION BY k ORDER BY g GROUPS 1 PRECEDING EXCLUDE TIES)",
+    "min(s) OVER (w ROWS 4 PRECEDING EXCLUDE GROUP)",
+    "avg(r) OVER (w ROWS BETWEEN 2 PRECEDING AND 2 FOLLOWING EXCLUDE CURRENT ROW)",
     "n - avg(n) OVER (PARTITION BY s), iif(rank() OVER w < 9, s, 'rest')",
 ]
 
@@ -141,7 +144,6 @@ def test_running_sums_round_as_sqlites(db, plain):
     "call",
     [
         "sum(x) OVER (PARTITION BY id)",
-        "sum(n) OVER (ORDER BY id ROWS 1 PRECEDING EXCLUDE CURRENT ROW)",
         "count(*) OVER (ORDER BY s RANGE 1 PRECEDING)",
         "group_concat(g) OVER (ORDER BY id ROWS 1 PRECEDING)",
         "lag(n, g) OVER (ORDER BY id)",

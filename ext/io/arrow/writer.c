@@ -1,12 +1,23 @@
 /* A consumer may move a child out of its parent and release the two at different times, so every
- * schema and array here owns its own memory, or a share in that of the spool's columns. */
+ * schema and array here owns its own memory. */
 #include "io/arrow/writer.h"
+
+#include "base/pages.h"
+#include "base/parallel.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
+enum {
+  MOST_BATCHES = 32, /* that are made at once */
+  BLOCK_ROWS = 512
+};
+
 struct result_stream {
   struct spool spool;
+  struct spool views[MOST_BATCHES]; /* of it, each at one of the batches */
+  struct ArrowArray batches[MOST_BATCHES];
+  int next_batch, batch_count;
   struct error error; /* sticky: a batch that failed is lost, so none may follow it */
 };
 
@@ -29,10 +40,11 @@ static void release_array(struct ArrowArray *array) {
       child->release(child);
     free(child);
   }
-  for (int64_t i = 0; array->buffers && i < array->n_buffers; i++)
-    if (i == 0 || !array->private_data)
-      free((void *)array->buffers[i]);
-  spool_columns_release(array->private_data);
+  if (array->buffers) {
+    free((void *)array->buffers[0]);
+    pages_free((void *)array->buffers[1], (size_t)(uintptr_t)array->private_data);
+    free((void *)array->buffers[2]);
+  }
   free((void *)array->children);
   free((void *)array->buffers);
   array->release = NULL;
@@ -68,97 +80,128 @@ static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schem
   return made ? 0 : ENOMEM;
 }
 
-/* `fixed` receives the numbers, or the offsets of the bytes. */
-static bool fill_column(const struct spool *spool, int column, struct ArrowArray *array,
-                        uint8_t *validity, void *fixed) {
-  struct buffer bytes = {0};
-  bool variable = array->n_buffers == 3;
-  for (uint32_t row = 0; row < spool->batch.rows; row++) {
+struct column_writer {
+  struct ArrowArray *array;
+  int type;
+  uint8_t *validity;
+  void *fixed; /* the numbers, or the offsets of the bytes */
+  struct buffer bytes;
+};
+
+static void write_null(struct column_writer *writer, uint32_t row) {
+  writer->validity[row / 8] &= ~(1U << row % 8);
+  writer->array->null_count++;
+}
+
+static void write_numbers(struct column_writer *writer, const struct value *cells, uint32_t first,
+                          uint32_t end) {
+  int64_t *words = writer->fixed; /* or the bits of reals */
+  int type = writer->type;
+  for (uint32_t row = first; row < end; row++, cells++) {
+    words[row] = cells->integer;
+    if (cells->type == type)
+      continue;
+    words[row] = cells->type == SQLITE_NULL ? 0 : spool_convert(*cells, type, NULL).integer;
+    if (cells->type == SQLITE_NULL)
+      write_null(writer, row);
+  }
+}
+
+static void write_bytes(struct column_writer *writer, const struct value *cells, uint32_t first,
+                        uint32_t end) {
+  int32_t *offsets = writer->fixed;
+  offsets[first] = (int32_t)writer->bytes.length;
+  for (uint32_t row = first; row < end; row++, cells++) {
     char room[CONVERTED_BYTES];
-    struct value value = spool_value(spool, row, column, room);
+    struct value value =
+        value_is_number(cells) ? spool_convert(*cells, writer->type, room) : *cells;
     if (value.type == SQLITE_NULL)
-      array->null_count++;
+      write_null(writer, row);
     else
-      validity[row / 8] |= 1U << row % 8;
-    if (value_is_number(&value))
-      ((int64_t *)fixed)[row] = value.integer; /* or the bits of the real */
-    if (variable) {
-      buffer_append(&bytes, value.bytes, value.length);
-      ((int32_t *)fixed)[row + 1] = (int32_t)bytes.length;
-    }
-  }
-  if (variable)
-    array->buffers[2] = bytes.bytes;
-  return !bytes.failed;
-}
-
-/* Numbers that are held as Arrow has them are shared, and not copied. */
-static void share_column(const struct spool *spool, int column, struct ArrowArray *array,
-                         uint8_t *validity) {
-  const struct spool_array *held = &spool->adopted->items[column];
-  const uint8_t *types = held->types + spool->first_row;
-  size_t rows = spool->batch.rows;
-  spool->adopted->references++;
-  array->private_data = spool->adopted;
-  array->buffers[1] = held->words + spool->first_row;
-  memset(validity, 0xff, rows / 8 + 1);
-  for (const uint8_t *null = types;
-       (null = memchr(null, SQLITE_NULL, rows - (size_t)(null - types))); null++) {
-    validity[(null - types) / 8] &= ~(1U << (null - types) % 8);
-    array->null_count++;
+      buffer_append(&writer->bytes, value.bytes, value.length);
+    offsets[row + 1] = (int32_t)writer->bytes.length;
   }
 }
 
-static bool add_column(struct ArrowArray *parent, const struct spool *spool, int column) {
-  struct ArrowArray *array = malloc(sizeof *array);
-  if (!array)
-    return false;
-  int type = spool->columns[column].type;
-  size_t rows = spool->batch.rows;
-  *array = (struct ArrowArray){.length = parent->length,
-                               .n_buffers = type == SQLITE_TEXT || type == SQLITE_BLOB ? 3 : 2,
-                               .buffers = calloc(3, sizeof(void *)),
-                               .release = release_array};
-  parent->children[parent->n_children++] = array;
-  if (!array->buffers)
-    return false;
-  uint8_t *validity = calloc(rows / 8 + 1, 1);
-  array->buffers[0] = validity;
-  if (validity && array->n_buffers == 2 && spool->columns[column].is_uniform) {
-    share_column(spool, column, array, validity);
-    return true;
+static int make_column(void *context, int64_t number, int worker, struct error *error) {
+  (void)worker;
+  struct result_stream *result = context;
+  int column = (int)(number % result->spool.column_count);
+  int batch = (int)(number / result->spool.column_count);
+  const struct spool *spool = &result->views[batch];
+  uint32_t rows = spool->batch.rows;
+  struct column_writer writer = {result->batches[batch].children[column],
+                                 .type = spool->columns[column].type};
+  struct ArrowArray *array = writer.array;
+  bool has_bytes = writer.type == SQLITE_TEXT || writer.type == SQLITE_BLOB;
+  size_t fixed_bytes = has_bytes ? (rows + 1) * sizeof(int32_t) : rows * sizeof(int64_t);
+  array->n_buffers = has_bytes ? 3 : 2;
+  array->private_data = (void *)(uintptr_t)fixed_bytes; // NOLINT(performance-no-int-to-ptr)
+  array->buffers[0] = writer.validity = malloc(rows / 8 + 1);
+  array->buffers[1] = writer.fixed = pages_allocate(fixed_bytes);
+  if (!writer.validity || !writer.fixed)
+    return error_no_memory(error);
+  memset(writer.validity, 0xff, rows / 8 + 1);
+  for (uint32_t first = 0, end; first < rows; first = end) {
+    struct value cells[BLOCK_ROWS];
+    end = rows - first < BLOCK_ROWS ? rows : first + BLOCK_ROWS;
+    spool_read(spool, column, first, end - first, cells);
+    (has_bytes ? write_bytes : write_numbers)(&writer, cells, first, end);
   }
-  void *fixed = calloc(rows + 1, sizeof(int64_t));
-  array->buffers[1] = fixed;
-  return validity && fixed && fill_column(spool, column, array, validity, fixed);
+  array->buffers[2] = writer.bytes.bytes;
+  return writer.bytes.failed ? error_no_memory(error) : SQLITE_OK;
 }
 
-static int make_batch(const struct spool *spool, struct ArrowArray *array, struct error *error) {
-  *array = (struct ArrowArray){.length = spool->batch.rows,
-                               .n_buffers = 1,
-                               .buffers = calloc(1, sizeof(void *)),
-                               .children = calloc(spool->column_count + 1, sizeof(void *)),
-                               .release = release_array};
+static bool start_array(struct ArrowArray *array, int64_t rows, int children) {
+  *array =
+      (struct ArrowArray){.length = rows,
+                          .n_buffers = 1,
+                          .buffers = (const void **)calloc(3, sizeof(void *)),
+                          .children = (struct ArrowArray **)calloc(children + 1, sizeof(void *)),
+                          .release = release_array};
   bool made = array->buffers && array->children;
-  for (int i = 0; made && i < spool->column_count; i++)
-    made = add_column(array, spool, i);
-  if (made)
-    return SQLITE_OK;
-  release_array(array);
-  return error_no_memory(error);
+  while (made && array->n_children < children) {
+    struct ArrowArray *child = malloc(sizeof *child);
+    if (!child)
+      return false;
+    array->children[array->n_children++] = child;
+    made = start_array(child, rows, 0);
+  }
+  return made;
+}
+
+/* Only adopted columns can be read at several batches at once. */
+static int make_batches(struct result_stream *result, struct error *error) {
+  struct spool *spool = &result->spool;
+  int most = !spool->adopted.owner             ? 1
+             : parallel_width() < MOST_BATCHES ? parallel_width()
+                                               : MOST_BATCHES;
+  for (result->next_batch = result->batch_count = 0; result->batch_count < most;) {
+    int status = spool_next(spool, error);
+    if (status != SQLITE_OK)
+      return status;
+    if (spool->batch.rows == 0)
+      break;
+    result->views[result->batch_count] = *spool;
+    if (!start_array(&result->batches[result->batch_count++], spool->batch.rows,
+                     spool->column_count))
+      return error_no_memory(error);
+  }
+  return parallel_for((int64_t)result->batch_count * spool->column_count, make_column, result,
+                      error);
 }
 
 static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *array) {
   struct result_stream *result = stream->private_data;
   *array = (struct ArrowArray){0};
   int status = result->error.code;
-  if (status == SQLITE_OK)
-    status = spool_next(&result->spool, &result->error);
-  if (status == SQLITE_OK && result->spool.batch.rows > 0)
-    status = make_batch(&result->spool, array, &result->error);
-  if (status == SQLITE_OK)
-    return 0;
-  return status == SQLITE_NOMEM ? ENOMEM : EIO;
+  if (status == SQLITE_OK && result->next_batch == result->batch_count)
+    status = result->error.code = make_batches(result, &result->error);
+  if (status != SQLITE_OK)
+    return status == SQLITE_NOMEM ? ENOMEM : EIO;
+  if (result->next_batch < result->batch_count)
+    *array = result->batches[result->next_batch++];
+  return 0;
 }
 
 static const char *get_last_error(struct ArrowArrayStream *stream) {
@@ -168,6 +211,8 @@ static const char *get_last_error(struct ArrowArrayStream *stream) {
 
 static void release_stream(struct ArrowArrayStream *stream) {
   struct result_stream *result = stream->private_data;
+  while (result->next_batch < result->batch_count)
+    release_array(&result->batches[result->next_batch++]);
   spool_free(&result->spool);
   free(result);
   stream->release = NULL;

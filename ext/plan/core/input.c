@@ -267,7 +267,7 @@ static const struct term *mixed_column(struct planner *planner, struct input *in
   int reals = input->source->aids[column].reals;
   struct term term = *input_column(planner, input, reals, FORM_NATURAL);
   struct node *mark = input_column(planner, input, reals + 1, FORM_NATURAL)->integer;
-  term.is_real = node_binary(nodes, OP_EQUAL, mark, planner->one);
+  term.is_real = node_binary(nodes, OP_EQUAL, mark, node_constant(nodes, SQLITE_FLOAT));
   term.integer = node_within(
       nodes, node_when(nodes, node_not(nodes, node_or(nodes, term.null, term.is_real)), term.real),
       -((int64_t)1 << 53), (int64_t)1 << 53);

@@ -167,12 +167,27 @@ static bool leaves_names_open(const struct search *search, int index) {
   return false;
 }
 
-/* For a row above one that could be the header too. */
+/* Whether one of a row's words comes again in its column, as a name would not. */
+static bool recurs_below(const struct search *search, int index) {
+  const struct csv_sample *sample = search->sample;
+  const struct sample_row *row = &sample->rows[index];
+  for (int i = 0; i < row->count; i++) {
+    if (kind_at(search, index, i) != FIELD_TEXT)
+      continue;
+    for (const struct sample_row *later = row + 1; later < sample->rows + sample->count; later++)
+      if (i < later->count && are_equal(row->fields[i], later->fields[i]))
+        return true;
+  }
+  return false;
+}
+
+/* For a row above one of words. */
 static bool may_stand_above_header(const struct search *search, int index) {
   const struct csv_sample *sample = search->sample;
   bool stands_apart = is_like_title(sample, &sample->rows[index]) ||
                       (sample->usual > 1 && follows_gap(sample, index + 1));
-  return leaves_names_open(search, index) || (stands_apart && !names_values(search, index, 0));
+  return (leaves_names_open(search, index) || (stands_apart && !names_values(search, index, 0))) &&
+         !recurs_below(search, index + 1);
 }
 
 static struct csv_header in_doubt(int row, const char *doubt) {

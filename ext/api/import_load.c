@@ -19,13 +19,20 @@ struct load {
 
 static void match_columns(struct load *load) {
   struct target *target = load->target;
+  const struct reader *reader = load->delivery->reader;
   for (int i = 0; i < load->count; i++) {
     const char *name = load->delivery->names[i];
     load->places[i] = target_column(target, name);
     if (load->places[i] < 0)
       arena_fail(target->arena, SQLITE_ERROR,
                  "%s has a column \"%s\" that the table \"%s\" lacks; columns match by name",
-                 load->delivery->reader->name, name, target->name);
+                 reader->name, name, target->name);
+    const char *declared = target->columns[load->places[i]].declared;
+    if (i < reader->column_count && reader->columns[i].affinity >= AFFINITY_NUMERIC &&
+        is_date_type(declared))
+      arena_fail(target->arena, SQLITE_ERROR,
+                 "the %s column \"%s\" cannot hold the numbers of %s; " NUMBER_AMONG_DATES,
+                 declared, name, reader->name);
   }
 }
 

@@ -9,6 +9,11 @@
 /* The declared type of dates as ISO text. " DMY", " MDY" or " YMD" after it remembers how the files
  * write them. */
 #define DATE_TYPE "TEXT DATE"
+#define NUMBER_AMONG_DATES "a spreadsheet's day numbers must be saved as dates"
+
+static inline bool is_date_type(const char *declared) {
+  return sqlite3_strlike(DATE_TYPE "%", declared, 0) == 0;
+}
 
 struct read_limits {
   int64_t chunk_bytes; /* of decoded output; a set still holds at least one row */

@@ -207,6 +207,12 @@ def test_blocks_never_cut_a_quoted_field(load, tmp_path, chunk_bytes):
         ('a\n1\n\n""\n2\n', {}, ("a INTEGER", [(1,), (None,), (None,), (2,)])),
         ("a\r\nx\r\n\r\ny\r\n\r\n", {"chunk_bytes": 1}, ("a TEXT", [("x",), (None,), ("y",)])),
         (
+            "name,\nann,red\nbob,blue\ncy,red\n",
+            {},
+            ("name TEXT, c1 TEXT", [("ann", "red"), ("bob", "blue"), ("cy", "red")]),
+        ),
+        (",v\na,x\nb,x\n", {}, ("c0 TEXT, v TEXT", [("a", "x"), ("b", "x")])),
+        (
             "n,\nann,red\nbob,blue\n",
             {"header": True},
             ("n TEXT, c1 TEXT", [("ann", "red"), ("bob", "blue")]),
@@ -382,6 +388,19 @@ def test_the_declared_type_remembers_how_dates_are_written(load):
     assert rows[1] == ("2024-04-03", None, "03/04/2024", 0)
     with pytest.raises(sqlite3.Error, match=r"line 2: .03/25/2024. .*another order"):
         load("day\n03/25/2024\n", if_exists="append")
+
+
+@pytest.mark.parametrize("first", ["25/03/2024", "2024-03-25"])
+@pytest.mark.parametrize("number", ["45376", "45376.75", "20240325", "03252024"])
+def test_a_column_of_dates_refuses_numbers(db, load, tmp_path, first, number):
+    load(f"day\n{first}\n")
+    with pytest.raises(sqlite3.Error, match=f"line 3: .*day.* cannot hold '{number}'.*as dates"):
+        load(f"day\n{first}\n{number}\n", if_exists="append")
+    path = tmp_path / "more.json"
+    path.write_text(json.dumps({"day": float(number)}))
+    with pytest.raises(sqlite3.Error, match=r"day.* cannot hold the numbers of .*more\.json"):
+        db.execute("""SELECT sieve_import('t', ?, '{"if_exists": "append"}')""", (str(path),))
+    assert db.execute("SELECT * FROM t").fetchall() == [("2024-03-25",)]
 
 
 def test_one_file_of_a_glob_settles_the_dates_of_the_others(db, tmp_path):

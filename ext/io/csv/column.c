@@ -11,7 +11,7 @@ void csv_column_declare(struct csv_column *column, const char *name, const char 
   const struct csv_options *options = column->dialect->options;
   column->type =
       (struct column_type){name, declared, NULL, affinity_of_type(declared ? declared : "")};
-  bool is_date = declared && sqlite3_strlike(DATE_TYPE "%", declared, 0) == 0;
+  bool is_date = declared && is_date_type(declared);
   column->order = options->date_order;
   if (is_date && column->order == DATE_UNKNOWN)
     column->order = date_order_of(declared + strlen(DATE_TYPE));
@@ -108,12 +108,15 @@ static struct value value_of(struct csv_column *column, const struct csv_block *
   unsigned kind = reading->kind;
   bool is_value = !(kind & (FIELD_TEXT | FIELD_MISFIT | FIELD_HEADING)) &&
                   (!(kind & FIELD_UNIT) || column->dialect->options->units == UNITS_DROP);
+  bool is_refused = affinity > AFFINITY_NUMERIC
+                        ? !is_value || kind & FIELD_DATE
+                        : column->styles->expects_date && kind & (FIELD_NUMBER | FIELD_CODE);
+  if (is_refused && !column->refused.kind)
+    keep_example(&column->refused, block, field, kind);
   if (affinity == AFFINITY_TEXT)
     is_value &= kind == FIELD_BLANK || (kind & (FIELD_DATE | FIELD_MISSING) && field.length > 0);
   else if (affinity <= AFFINITY_NUMERIC && column->verdict.is_text)
     is_value &= is_number_alone(kind);
-  else if (affinity > AFFINITY_NUMERIC && (!is_value || kind & FIELD_DATE) && !column->refused.kind)
-    keep_example(&column->refused, block, field, kind);
   if (!is_value)
     return value_text(field.bytes, field.length);
   bool is_whole = affinity == AFFINITY_REAL && reading->value.type == SQLITE_INTEGER;

@@ -182,9 +182,10 @@ int csv_verdict_check(const struct csv_column *column, const struct text_file *f
   if (!refused->kind)
     return SQLITE_OK;
   struct csv_field field = {(const unsigned char *)refused->text, strlen(refused->text), false};
+  const char *cure = column->styles->expects_date ? NUMBER_AMONG_DATES
+                     : csv_usual_kind(field) & FIELD_NUMBER
+                         ? "set the options decimal, thousands and units to suit the file"
+                         : "if that means NULL, name it in the option null";
   return text_file_fail(file, refused->offset, error, "the %s column \"%s\" cannot hold '%s'; %s",
-                        column->type.declared, column->type.name, refused->text,
-                        csv_usual_kind(field) & FIELD_NUMBER
-                            ? "set the options decimal, thousands and units to suit the file"
-                            : "if that means NULL, name it in the option null");
+                        column->type.declared, column->type.name, refused->text, cure);
 }

@@ -80,7 +80,7 @@ static int open_reader(struct import *import, const char *path, struct error *er
                             error);
   }
   options_forbid(&import->options, "encoding, " CSV_OPTIONS, "is for CSV, not for Parquet");
-  return parquet_reader_open(path, import->limits, &import->reader, error);
+  return parquet_reader_open(connection, path, import->limits, &import->reader, error);
 }
 
 static void close_file(struct import *import) {

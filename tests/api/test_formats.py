@@ -199,6 +199,13 @@ def test_pandas_metadata_that_does_not_fit_is_ignored(db):
         db.execute("DROP TABLE t")
 
 
+def test_pandas_metadata_may_hold_nan(db):
+    table = pa.Table.from_pandas(FRAME.rename_axis("n"))
+    text = table.schema.metadata[b"pandas"].replace(b"{", b'{"attributes": {"a": NaN}, ', 1)
+    pq.write_table(table.replace_schema_metadata({"pandas": text}), "a.parquet")
+    assert load(db, "a.parquet") == list(zip(FRAME.k, FRAME.v, range(4), strict=True))
+
+
 @pytest.mark.parametrize("index", [[7, 1, 5, 2], list("abcd")])
 def test_a_table_in_place_keeps_the_made_up_name_that_it_has(db, index):
     table = pa.Table.from_pandas(FRAME.set_axis(index))

@@ -48,7 +48,8 @@ static void add_set(struct chunk *chunks, int count, int64_t limit, struct hash 
 static struct hash read_all(struct read_limits limits) {
   struct error error;
   struct reader *reader;
-  fuzz_require(parquet_reader_open(NAME, limits, &reader, &error) == SQLITE_OK);
+  fuzz_require(parquet_reader_open(&(struct connection){.db = database()}, NAME, limits, &reader,
+                                   &error) == SQLITE_OK);
   struct chunk *chunks = calloc((size_t)reader->column_count, sizeof *chunks);
   struct hash hash = {1, 1};
   for (bool more = true; more;) {
@@ -101,8 +102,8 @@ static void query_in_place(void) {
 static void run(const uint8_t *bytes, size_t length) {
   struct error error;
   struct parquet_file *file;
-  database();
-  if (parquet_file_open(fuzz_file(NAME, bytes, length), &file, &error) != SQLITE_OK) {
+  struct connection connection = {.db = database()};
+  if (parquet_file_open(&connection, fuzz_file(NAME, bytes, length), &file, &error) != SQLITE_OK) {
     fuzz_require(strstr(error.message, NAME));
     return;
   }

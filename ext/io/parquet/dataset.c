@@ -42,7 +42,8 @@ static void open_files(void *context) {
       file->references++;
     } else {
       stamp_await_tick(dataset->paths.items[i]);
-      arena_check(arena, parquet_file_open(dataset->paths.items[i], &file, arena->error));
+      arena_check(arena, parquet_file_open(opening->connection, dataset->paths.items[i], &file,
+                                           arena->error));
     }
     arena_defer(arena, parquet_file_release, file);
     dataset->files[i] = file;

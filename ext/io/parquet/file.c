@@ -36,6 +36,7 @@ static int open_path(const char *path, int *descriptor, struct error *error) {
 }
 
 struct opening {
+  struct connection *connection;
   struct parquet_file *file;
   const char *path;
   int descriptor;
@@ -115,11 +116,12 @@ static void read_footer(void *context) {
   parquet_footer_parse(file, footer, length);
   parquet_schema_build(file);
   check_groups(file);
-  parquet_columns_build(file);
+  parquet_columns_build(opening->connection, file);
 }
 
-int parquet_file_open(const char *path, struct parquet_file **file, struct error *error) {
-  struct opening opening = {.path = path};
+int parquet_file_open(struct connection *connection, const char *path, struct parquet_file **file,
+                      struct error *error) {
+  struct opening opening = {connection, .path = path};
   *file = NULL;
   int status = open_path(path, &opening.descriptor, error);
   if (status != SQLITE_OK)

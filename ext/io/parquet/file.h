@@ -6,6 +6,7 @@
 #define SIEVE_IO_PARQUET_FILE_H
 
 #include "base/arena.h"
+#include "host/connection.h"
 #include "io/convert.h"
 #include "io/parquet/codec.h"
 #include "io/parquet/format.h"
@@ -105,7 +106,8 @@ struct parquet_file {
   int64_t rows;
 };
 
-MUST_USE int parquet_file_open(const char *path, struct parquet_file **file, struct error *error);
+MUST_USE int parquet_file_open(struct connection *connection, const char *path,
+                               struct parquet_file **file, struct error *error);
 
 /* Drops a reference, of which opening gives one. Takes NULL. */
 void parquet_file_release(void *file);
@@ -145,6 +147,6 @@ static inline bool parquet_uses_dictionary(int64_t encoding) {
  * file. */
 void parquet_footer_parse(struct parquet_file *file, const unsigned char *bytes, size_t length);
 void parquet_schema_build(struct parquet_file *file);
-void parquet_columns_build(struct parquet_file *file);
+void parquet_columns_build(struct connection *connection, struct parquet_file *file);
 
 #endif

@@ -8,6 +8,6 @@
 /* Adds a field for a named range, names the stored levels, and leaves out an index that only
  * numbers the rows. Runs inside arena_run(), once the fields are listed and the groups checked.
  * What does not fit the file is ignored, as pandas ignores it. */
-void parquet_apply_pandas_index(struct parquet_file *file);
+void parquet_apply_pandas_index(struct connection *connection, struct parquet_file *file);
 
 #endif

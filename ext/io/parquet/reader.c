@@ -181,8 +181,8 @@ static int open_lanes(struct parquet_reader *reader, struct error *error) {
   return SQLITE_OK;
 }
 
-int parquet_reader_open(const char *path, struct read_limits limits, struct reader **reader,
-                        struct error *error) {
+int parquet_reader_open(struct connection *connection, const char *path, struct read_limits limits,
+                        struct reader **reader, struct error *error) {
   static const struct reader_methods methods = {next_set, .close = close_reader};
   struct parquet_reader *opened = malloc(sizeof *opened);
   *reader = NULL;
@@ -195,7 +195,7 @@ int parquet_reader_open(const char *path, struct read_limits limits, struct read
                                     .group = -1};
   page_budget_init(&opened->budget, limits.pass_bytes);
   struct reader *base = &opened->base;
-  int status = parquet_file_open(path, &opened->file, error);
+  int status = parquet_file_open(connection, path, &opened->file, error);
   if (status == SQLITE_OK)
     status = parquet_file_descriptor(opened->file, &opened->descriptor, error);
   if (status == SQLITE_OK)

@@ -214,12 +214,12 @@ int parquet_field_stored_as(const struct parquet_file *file, const char *name) {
 }
 
 /* A name that repeats an earlier one gets its column's number, from 1, as a suffix. */
-void parquet_columns_build(struct parquet_file *file) {
+void parquet_columns_build(struct connection *connection, struct parquet_file *file) {
   struct arena *arena = &file->arena;
   struct value_set *names = ARENA_NEW(arena, struct value_set);
   arena_defer(arena, free_names, names);
   list_fields(file);
-  parquet_apply_pandas_index(file);
+  parquet_apply_pandas_index(connection, file);
   for (int column = 0; column < file->field_count; column++) {
     const char *name = file->columns[column].name, *declared = declared_type(file->fields[column]);
     while (!claim_name(arena, names, name))

@@ -81,7 +81,7 @@ static int append_chunks(struct load *load, struct error *error) {
     if (load->placed[i].rows == 0 &&
         chunk_repeat(value_null(), rows, &load->placed[i]) != SQLITE_OK)
       return error_no_memory(error);
-  int status = table_append_chunks(&target->append, load->placed, error);
+  int status = table_append_ahead(&target->append, load->placed, error);
   if ((status & 0xff) == SQLITE_CONSTRAINT)
     error_set(error, status, "%s: %s", load->delivery->reader->name, error->message);
   return status;
@@ -127,6 +127,8 @@ void target_load(struct target *target, const struct delivery *delivery) {
     double share = delivery->progress_before + delivery->progress_share * reader->progress;
     progress_show(target->progress, "importing", target->rows, reader->progress < 0 ? -1 : share);
   }
+  if (status == SQLITE_OK && !load.insert)
+    status = table_append_chunks(&target->append, NULL, arena->error);
   free_sets(&load);
   sqlite3_finalize(load.insert);
   read_costs_add(&target->costs, &reader->costs);

@@ -38,24 +38,15 @@ static void survey_value(struct survey *survey, const struct value *value) {
 
 /* Integers and decimals are in the order of their words, so the extremes speak for all. */
 static void survey_words(struct survey *survey, const struct chunk *chunk) {
-  int64_t low = INT64_MAX, high = INT64_MIN;
-  uint32_t null_count = 0;
-  for (uint32_t row = 0; row < chunk->rows; row++) {
-    if (chunk->nulls && chunk->nulls[row]) {
-      null_count++;
-      continue;
-    }
-    low = chunk->integers[row] < low ? chunk->integers[row] : low;
-    high = chunk->integers[row] > high ? chunk->integers[row] : high;
-  }
-  if (null_count > 0)
+  struct extremes bounds = extremes_of(chunk->integers, chunk->nulls, chunk->rows, 0);
+  if (chunk->nulls && memchr(chunk->nulls, 1, chunk->rows))
     survey->summary->types |= 1U << SQLITE_NULL;
-  if (null_count == chunk->rows)
+  if (bounds.low > bounds.high)
     return;
   struct chunk extremes = *chunk;
   extremes.rows = 2;
   extremes.nulls = NULL;
-  extremes.integers = (int64_t[]){low, high};
+  extremes.integers = (int64_t[]){bounds.low, bounds.high};
   int scale = chunk->kind == CHUNK_DECIMAL ? chunk->scale : 0;
   survey->search.scale = scale;
   survey->least_magnitude = 1 / decimal_power(scale);

@@ -6,6 +6,28 @@
 #define PAIR uint64_t __attribute__((vector_size(16)))
 #define HALVES uint32_t __attribute__((vector_size(4 * PACKING_LANES)))
 
+static VECTORISED struct extremes find_extremes(const int64_t *numbers, const uint8_t *ignored,
+                                            size_t count, uint64_t step) {
+  int64_t low = INT64_MAX, high = INT64_MIN;
+  uint64_t line = 0;
+  for (size_t i = 0; !ignored && i < count; i++, line += step) {
+    int64_t rest = (int64_t)((uint64_t)numbers[i] - line);
+    low = rest < low ? rest : low;
+    high = rest > high ? rest : high;
+  }
+  for (size_t i = 0; ignored && i < count; i++, line += step) {
+    int64_t rest = (int64_t)((uint64_t)numbers[i] - line);
+    low = rest < low && !ignored[i] ? rest : low;
+    high = rest > high && !ignored[i] ? rest : high;
+  }
+  return (struct extremes){low, high};
+}
+
+struct extremes extremes_of(const int64_t *numbers, const uint8_t *ignored, uint32_t count,
+                        uint64_t step) {
+  return find_extremes(numbers, ignored, count, step);
+}
+
 /* Unpacks whole groups of PACKING_LANES numbers, of at least one bit. */
 static void unpack_groups(const struct packed *packed, uint32_t first, uint32_t count,
                           int64_t *numbers) {

@@ -22,6 +22,14 @@ struct packed {
   const unsigned char *words;
 };
 
+struct extremes {
+  int64_t low, high; /* low is above high if there is no number */
+};
+
+/* Of numbers[i] - step * i, wrapping, for each i that is not `ignored`, which may be NULL. */
+struct extremes extremes_of(const int64_t *numbers, const uint8_t *ignored, uint32_t count,
+                        uint64_t step);
+
 /* The length of `words`. */
 static inline size_t packed_bytes(uint32_t count, uint32_t bits) {
   size_t lane_length = ((size_t)count + PACKING_LANES - 1) / PACKING_LANES;

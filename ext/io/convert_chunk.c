@@ -2,6 +2,7 @@
 #include "io/convert.h"
 
 #include "base/buffer.h"
+#include "base/vectorised.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -62,23 +63,10 @@ static int convert_each_row(struct meaning meaning, struct chunk *chunk) {
   return status;
 }
 
-/* The bounds of the rows that are not NULL; low is above high if there are none. */
-static void integer_bounds(const struct chunk *chunk, int64_t *low, int64_t *high) {
-  int64_t least = INT64_MAX, most = INT64_MIN;
-  for (uint32_t i = 0; i < chunk->rows; i++) {
-    if (is_null(chunk, i))
-      continue;
-    least = chunk->integers[i] < least ? chunk->integers[i] : least;
-    most = chunk->integers[i] > most ? chunk->integers[i] : most;
-  }
-  *low = least;
-  *high = most;
-}
-
 /* Whether every integer is at least `low` and below low + 2^bits. */
-static bool integers_within(const struct chunk *chunk, int64_t low, int bits) {
+static VECTORISED bool integers_within(const struct chunk *chunk, int64_t low, int bits) {
   uint64_t seen = 0;
-  for (uint32_t i = 0; i < chunk->rows; i++)
+  for (size_t i = 0, rows = chunk->rows; i < rows; i++)
     seen |= (uint64_t)chunk->integers[i] - (uint64_t)low;
   return seen >> bits == 0;
 }
@@ -154,9 +142,8 @@ static int format_values(struct meaning meaning, struct chunk *chunk) {
  * integers span less than the table, as days do, each has its own slot; elsewhere a collision only
  * repeats a value. */
 static int code_integers(struct chunk *chunk) {
-  int64_t low, high;
-  integer_bounds(chunk, &low, &high);
-  uint64_t span = (uint64_t)high - (uint64_t)low;
+  struct extremes bounds = extremes_of(chunk->integers, chunk->nulls, chunk->rows, 0);
+  uint64_t low = (uint64_t)bounds.low, span = (uint64_t)bounds.high - low;
   bool direct = span < DIRECT_SPAN_LIMIT;
   uint32_t *slots = calloc(direct ? span + 1 : RECENT_SLOTS, sizeof *slots);
   struct chunk coded = {.kind = CHUNK_CODED, .codes = calloc(chunk->rows, sizeof(uint32_t))};
@@ -170,7 +157,7 @@ static int code_integers(struct chunk *chunk) {
   for (uint32_t i = 0; i < chunk->rows; i++) {
     if (is_null(chunk, i))
       continue;
-    uint64_t offset = (uint64_t)chunk->integers[i] - (uint64_t)low;
+    uint64_t offset = (uint64_t)chunk->integers[i] - low;
     uint32_t *slot = &slots[direct ? offset : (offset * 0x9e3779b97f4a7c15 >> 40) % RECENT_SLOTS];
     if (*slot == 0 || (!direct && coded.values[*slot - 1].integer != chunk->integers[i])) {
       coded.values[coded.value_count++] = value_integer(chunk->integers[i]);

@@ -1,5 +1,6 @@
 /* Adds ready chunks to a column table. Long ones are cut into segments, and short ones gather in
- * the tail. Either way the columns are spread over all cores. */
+ * the tail. Either way the columns are spread over all cores. Only one thread can write to SQLite,
+ * so it stores one wave of segments while the others encode the next. */
 #include "base/parallel.h"
 #include "table/table_state.h"
 
@@ -16,7 +17,9 @@ enum {
 struct cutting {
   struct column_table *table;
   const struct chunk *columns;
-  int64_t first_rowid;               /* of the chunks' row 0 */
+  int64_t *last_rowid;
+  uint32_t done; /* of the chunks' rows */
+  struct wave *waiting, next;
   uint32_t edges[WAVE_SEGMENTS + 1]; /* piece i runs from edge i to edge i + 1 */
 };
 
@@ -154,14 +157,10 @@ static int cut_by_values(const struct chunk *whole, uint32_t begin, struct chunk
 
 static int cut(void *context, int segment, int column, struct chunk *piece) {
   const struct cutting *cutting = context;
+  if (column == COLUMN_ROWID) /* the table may get other rows before these are stored */
+    return SQLITE_OK;
   uint32_t begin = cutting->edges[segment];
   *piece = (struct chunk){.kind = CHUNK_INTEGER, .rows = cutting->edges[segment + 1] - begin};
-  if (column == COLUMN_ROWID) {
-    piece->integers = malloc(piece->rows * sizeof *piece->integers);
-    for (uint32_t row = 0; piece->integers && row < piece->rows; row++)
-      piece->integers[row] = cutting->first_rowid + begin + row;
-    return piece->integers ? SQLITE_OK : SQLITE_NOMEM;
-  }
   const struct chunk *whole = &cutting->columns[column];
   if (whole->kind == CHUNK_INTEGER)
     return cut_integers(whole, begin, piece);
@@ -219,18 +218,61 @@ static uint32_t fit_bytes(const struct cutting *cutting, uint32_t begin, uint32_
 }
 
 /* Cuts what is left into equal pieces, so that the last is not a small one. */
-static int add_wave(struct cutting *cutting, uint32_t *done, struct error *error) {
+static int encode_next(void *context, struct error *error) {
+  struct cutting *cutting = context;
   uint32_t rows = cutting->columns[0].rows, most = cutting->table->segment_rows;
   int count = 0;
   int64_t wave_bytes = 0, bytes;
-  cutting->edges[0] = *done;
-  while (count < WAVE_SEGMENTS && *done < rows && wave_bytes < 4 * cutting->table->segment_bytes) {
-    uint32_t left = rows - *done, pieces = (left - 1) / most + 1;
-    *done += fit_bytes(cutting, *done, left / pieces, &bytes);
+  cutting->edges[0] = cutting->done;
+  while (count < WAVE_SEGMENTS && cutting->done < rows &&
+         wave_bytes < 4 * cutting->table->segment_bytes) {
+    uint32_t left = rows - cutting->done, pieces = (left - 1) / most + 1;
+    cutting->done += fit_bytes(cutting, cutting->done, left / pieces, &bytes);
     wave_bytes += bytes;
-    cutting->edges[++count] = *done;
+    cutting->edges[++count] = cutting->done;
   }
-  return table_add_segments(cutting->table, (struct chunk_maker){cut, cutting}, count, 0, error);
+  return wave_encode(&cutting->next, cutting->table->column_count,
+                     (struct chunk_maker){cut, cutting}, count, error);
+}
+
+static int encode_rowids(int64_t last, uint32_t rows, struct segment_piece *piece) {
+  struct chunk rowids = {CHUNK_INTEGER, rows, .packed = {(uint64_t)last + 1, 1, .count = rows}};
+  int status = chunk_unpack(&rowids);
+  if (status == SQLITE_OK)
+    status = segment_piece_encode(&rowids, piece);
+  chunk_free(&rowids);
+  return status;
+}
+
+/* The tail is folded first, so that the parts stay in the order of their rows. */
+static int store_waiting(struct cutting *cutting, struct error *error) {
+  struct wave *wave = cutting->waiting;
+  int status = wave->count > 0 ? table_fold_tail(cutting->table, error) : SQLITE_OK;
+  for (int i = 0; i < wave->count && status == SQLITE_OK; i++) {
+    struct segment_piece *pieces = wave->pieces + (size_t)i * wave->width;
+    status = encode_rowids(*cutting->last_rowid, wave->rows[i], pieces) == SQLITE_OK
+                 ? table_store_segment(cutting->table, pieces, wave->rows[i], 0, error)
+                 : error_no_memory(error);
+    *cutting->last_rowid += wave->rows[i];
+  }
+  wave_free(wave);
+  return status;
+}
+
+static int add_wave(struct cutting *cutting, struct error *error) {
+  struct tasks *tasks = tasks_open(1);
+  int status = tasks ? tasks_submit(tasks, encode_next, cutting, error) : error_no_memory(error);
+  if (status == SQLITE_OK)
+    status = store_waiting(cutting, error);
+  if (status == SQLITE_OK)
+    status = tasks_wait(tasks, error);
+  tasks_close(tasks);
+  if (status == SQLITE_OK)
+    *cutting->waiting = cutting->next;
+  else
+    wave_free(&cutting->next);
+  cutting->next = (struct wave){0};
+  return status;
 }
 
 static int gather_column(void *context, int64_t column, int worker, struct error *error) {
@@ -241,17 +283,18 @@ static int gather_column(void *context, int64_t column, int worker, struct error
   return status == SQLITE_OK ? status : error_no_memory(error);
 }
 
-static int gather(struct cutting *cutting, uint32_t *done, struct error *error) {
+static int gather(struct cutting *cutting, struct error *error) {
   struct column_table *table = cutting->table;
-  uint32_t left = cutting->columns[0].rows - *done;
+  uint32_t left = cutting->columns[0].rows - cutting->done;
   uint32_t room = table->segment_rows - table->tail.slot_count;
   int64_t bytes;
-  uint32_t rows = fit_bytes(cutting, *done, left < room ? left : room, &bytes);
-  if (tail_extend(&table->tail, cutting->first_rowid + *done, rows) != SQLITE_OK)
+  uint32_t rows = fit_bytes(cutting, cutting->done, left < room ? left : room, &bytes);
+  if (tail_extend(&table->tail, *cutting->last_rowid + 1, rows) != SQLITE_OK)
     return error_no_memory(error);
+  *cutting->last_rowid += rows;
   table->tail.byte_count += bytes;
-  cutting->edges[0] = *done;
-  cutting->edges[1] = *done += rows;
+  cutting->edges[0] = cutting->done;
+  cutting->edges[1] = cutting->done += rows;
   int status = SQLITE_OK;
   if ((int64_t)rows * table->column_count >= LEAST_PARALLEL_VALUES)
     status = parallel_for(table->column_count, gather_column, cutting, error);
@@ -263,17 +306,19 @@ static int gather(struct cutting *cutting, uint32_t *done, struct error *error) 
              : status;
 }
 
-/* A tail is filled up and folded first, so that the parts stay in the order of their rows. */
-int table_add_chunks(struct column_table *table, int64_t first_rowid, const struct chunk *columns,
-                     struct error *error) {
-  struct cutting cutting = {.table = table, .columns = columns, .first_rowid = first_rowid};
+/* A short tail is filled up first. */
+int table_add_chunks(struct column_table *table, int64_t *last_rowid, const struct chunk *columns,
+                     struct wave *waiting, struct error *error) {
+  struct cutting cutting = {table, columns, last_rowid, .waiting = waiting};
+  if (!columns)
+    return store_waiting(&cutting, error);
   uint32_t half = table->segment_rows / 2, rows = columns[0].rows;
   int status = SQLITE_OK;
-  for (uint32_t done = 0; done < rows && status == SQLITE_OK;) {
-    if (rows - done < half || (table->tail.rows > 0 && table->tail.rows < half))
-      status = gather(&cutting, &done, error);
-    else if ((status = table_fold_tail(table, error)) == SQLITE_OK)
-      status = add_wave(&cutting, &done, error);
+  while (cutting.done < rows && status == SQLITE_OK) {
+    if (rows - cutting.done >= half && (table->tail.rows == 0 || table->tail.rows >= half))
+      status = add_wave(&cutting, error);
+    else if ((status = store_waiting(&cutting, error)) == SQLITE_OK)
+      status = gather(&cutting, error);
   }
   return status;
 }

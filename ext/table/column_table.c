@@ -279,18 +279,23 @@ int column_table_clear(struct column_table *table, struct error *error) {
 }
 
 int column_table_append(struct column_table *table, int64_t first_rowid,
-                        const struct chunk *columns, struct error *error) {
-  if (columns[0].rows == 0)
+                        const struct chunk *columns, struct wave *waiting, struct error *error) {
+  int64_t rows = columns ? columns[0].rows : 0, rowid;
+  for (int i = 0; i < waiting->count; i++)
+    rows += waiting->rows[i];
+  if (rows == 0)
     return SQLITE_OK;
-  int64_t last_rowid;
-  if (__builtin_add_overflow(first_rowid, columns[0].rows - 1, &last_rowid))
+  if (__builtin_add_overflow(first_rowid, rows - 1, &rowid))
     return error_set(error, SQLITE_FULL, "%s.%s has no rowids left above its highest",
                      table->shadow->schema, table->shadow->name);
   int status = begin_change(table, error);
   if (status != SQLITE_OK)
     return status;
-  note_rowid(table, last_rowid);
-  return end_change(table, table_add_chunks(table, first_rowid, columns, error), error);
+  rowid = first_rowid - 1;
+  status = table_add_chunks(table, &rowid, columns, waiting, error);
+  if (rowid >= first_rowid)
+    note_rowid(table, rowid);
+  return end_change(table, status, error);
 }
 
 static int write_changes(struct column_table *table, struct error *error) {

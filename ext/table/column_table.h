@@ -62,10 +62,22 @@ MUST_USE int column_table_delete(struct column_table *table, int64_t rowid, stru
  * reading it. */
 MUST_USE int column_table_clear(struct column_table *table, struct error *error);
 
-/* Adds a chunk for each column, all of one length, with rowids counting from `first_rowid`, which
- * lies above every live one. Whole segments are encoded straight from the chunks, on all cores. */
+/* Segments that are encoded, and in no table yet. A zeroed struct has none. */
+struct wave {
+  int count, width;
+  struct segment_piece *pieces; /* for each segment `width` of them, from that of its rowids */
+  uint32_t *rows;               /* of each segment */
+};
+
+void wave_free(struct wave *wave);
+
+/* Adds the rows of `waiting`, and then a chunk for each column, all of one length, with rowids
+ * counting from `first_rowid`, which lies above every live one. Whole segments are encoded on all
+ * cores while this thread stores those before them, so the last are left in `waiting`. With NULL
+ * for `columns` nothing is left. */
 MUST_USE int column_table_append(struct column_table *table, int64_t first_rowid,
-                                 const struct chunk *columns, struct error *error);
+                                 const struct chunk *columns, struct wave *waiting,
+                                 struct error *error);
 
 /* The rows of a full segment: 65,536, or fewer in a very wide table. */
 uint32_t column_table_segment_rows(const struct column_table *table);

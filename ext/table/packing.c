@@ -1,21 +1,17 @@
 #include "table/packing.h"
 
+#include "base/vectorised.h"
+
+#define HALF_STRIPE uint64_t __attribute__((vector_size(PACKING_STRIPE_BYTES / 2)))
+
 /* The base and the width that hold the numbers, given a step. */
 static struct packed fit(const int64_t *numbers, const uint8_t *ignored, uint32_t count,
                          uint64_t step) {
-  int64_t low = INT64_MAX, high = INT64_MIN;
-  uint64_t line = 0;
-  for (uint32_t i = 0; i < count; i++, line += step) {
-    if (ignored && ignored[i])
-      continue;
-    int64_t rest = (int64_t)((uint64_t)numbers[i] - line);
-    low = rest < low ? rest : low;
-    high = rest > high ? rest : high;
-  }
-  if (low > high)
-    low = high = 0;
-  uint64_t span = (uint64_t)high - (uint64_t)low;
-  return (struct packed){.base = (uint64_t)low,
+  struct extremes bounds = extremes_of(numbers, ignored, count, step);
+  if (bounds.low > bounds.high)
+    bounds = (struct extremes){0};
+  uint64_t span = (uint64_t)bounds.high - (uint64_t)bounds.low;
+  return (struct packed){.base = (uint64_t)bounds.low,
                          .step = step,
                          .count = count,
                          .bits = span ? 64 - (uint32_t)__builtin_clzll(span) : 0};
@@ -35,39 +31,37 @@ static struct packed choose_frame(const int64_t *numbers, const uint8_t *ignored
   return sloped.bits < flat.bits ? sloped : flat;
 }
 
-/* The offsets of the group of numbers that starts at `first`, with 0 for any that is not there. */
-static inline void take_offsets(struct packed frame, const int64_t *numbers, const uint8_t *ignored,
-                                uint32_t first, uint64_t *offsets) {
-  uint64_t line = frame.base + frame.step * first;
-  if (!ignored && frame.count - first >= PACKING_LANES) {
-    for (size_t lane = 0; lane < PACKING_LANES; lane++, line += frame.step)
-      offsets[lane] = (uint64_t)numbers[first + lane] - line;
-    return;
-  }
-  for (uint32_t i = first; i < first + PACKING_LANES; i++, line += frame.step)
-    offsets[i - first] =
-        i < frame.count && !(ignored && ignored[i]) ? (uint64_t)numbers[i] - line : 0;
-}
-
-static void pack(struct packed frame, const int64_t *numbers, const uint8_t *ignored,
-                 unsigned char *out) {
-  uint64_t stripe[PACKING_LANES] = {0}, offsets[PACKING_LANES];
+/* Packs the half of the lanes that starts at `lane`. A number that is not there has the offset 0.
+ */
+static VECTORISED void pack_half(struct packed frame, const int64_t *numbers,
+                                 const uint8_t *ignored, uint32_t lane, unsigned char *out) {
+  HALF_STRIPE line = ((HALF_STRIPE){0, 1, 2, 3} + lane) * frame.step + frame.base;
+  HALF_STRIPE words = {0};
   uint32_t shift = 0;
-  for (uint32_t first = 0; first < frame.count; first += PACKING_LANES) {
-    take_offsets(frame, numbers, ignored, first, offsets);
-    for (int lane = 0; lane < PACKING_LANES; lane++)
-      stripe[lane] |= offsets[lane] << shift;
+  out += lane * sizeof(uint64_t);
+  for (uint32_t first = lane; first - lane < frame.count; first += PACKING_LANES) {
+    HALF_STRIPE offsets;
+    if (!ignored && first + PACKING_LANES / 2 <= frame.count) {
+      memcpy(&offsets, numbers + first, sizeof offsets);
+      offsets -= line;
+    } else {
+      uint64_t each[PACKING_LANES / 2] = {0};
+      for (uint32_t i = first; i < first + PACKING_LANES / 2 && i < frame.count; i++)
+        each[i - first] = ignored && ignored[i] ? 0 : numbers[i] - (frame.base + frame.step * i);
+      memcpy(&offsets, each, sizeof offsets);
+    }
+    line += frame.step * PACKING_LANES;
+    words |= offsets << shift;
     shift += frame.bits;
     if (shift < 64)
       continue;
-    memcpy(out, stripe, PACKING_STRIPE_BYTES);
+    memcpy(out, &words, sizeof words);
     out += PACKING_STRIPE_BYTES;
     shift -= 64;
-    for (int lane = 0; lane < PACKING_LANES; lane++)
-      stripe[lane] = offsets[lane] >> 1 >> (frame.bits - shift - 1);
+    words = offsets >> 1 >> (frame.bits - shift - 1);
   }
   if (shift > 0)
-    memcpy(out, stripe, PACKING_STRIPE_BYTES);
+    memcpy(out, &words, sizeof words);
 }
 
 void packed_put(struct buffer *buffer, const int64_t *numbers, const uint8_t *ignored,
@@ -77,8 +71,8 @@ void packed_put(struct buffer *buffer, const int64_t *numbers, const uint8_t *ig
   record_put_number(buffer, frame.step, 8);
   record_put_number(buffer, frame.bits, 1);
   unsigned char *out = buffer_extend(buffer, packed_bytes(count, frame.bits));
-  if (out && frame.bits > 0)
-    pack(frame, numbers, ignored, out);
+  for (uint32_t lane = 0; out && frame.bits > 0 && lane < PACKING_LANES; lane += PACKING_LANES / 2)
+    pack_half(frame, numbers, ignored, lane, out);
 }
 
 struct packed packed_take(struct record_reader *reader, uint32_t count) {

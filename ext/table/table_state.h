@@ -89,15 +89,22 @@ MUST_USE int table_with_snapshot(struct column_table *table,
 
 /* write.c */
 
-/* Makes a column of one of the new segments. Runs on any thread; SQLITE_OK or SQLITE_NOMEM. */
+/* Makes a column of one of the new segments. Runs on any thread; SQLITE_OK or SQLITE_NOMEM.
+ * An empty chunk leaves its piece for later. */
 struct chunk_maker {
   int (*make)(void *context, int segment, int column, struct chunk *chunk);
   void *context;
 };
 
-/* Adds `count` segments, encoded on all cores. They come last, unless `position` is positive. */
-MUST_USE int table_add_segments(struct column_table *table, struct chunk_maker maker, int count,
-                                int64_t position, struct error *error);
+/* Encodes the pieces of `count` segments on all cores. Any thread may call it. The wave is to be
+ * freed after a failure too. */
+MUST_USE int wave_encode(struct wave *wave, int column_count, struct chunk_maker maker, int count,
+                         struct error *error);
+
+/* Adds a segment of a piece for the rowids and one for each column. It comes last, unless
+ * `position` is positive. */
+MUST_USE int table_store_segment(struct column_table *table, const struct segment_piece *pieces,
+                                 uint32_t rows, int64_t position, struct error *error);
 
 /* Makes a segment of the rows, if there are any, and clears them. */
 MUST_USE int table_add_rows(struct column_table *table, struct tail *rows, int64_t position,
@@ -121,7 +128,9 @@ MUST_USE int table_fold_all(struct column_table *table, struct error *error);
 
 /* bulk.c */
 
-MUST_USE int table_add_chunks(struct column_table *table, int64_t first_rowid,
-                              const struct chunk *columns, struct error *error);
+/* column_table_append(), which counts on from the last rowid that is taken. */
+MUST_USE int table_add_chunks(struct column_table *table, int64_t *last_rowid,
+                              const struct chunk *columns, struct wave *waiting,
+                              struct error *error);
 
 #endif

@@ -49,9 +49,12 @@ static int number_segment(struct column_table *table, struct segment *segment,
   return SQLITE_OK;
 }
 
-static int store_segment(struct column_table *table, const struct segment_piece *pieces,
-                         uint32_t rows, int64_t position, struct error *error) {
+int table_store_segment(struct column_table *table, const struct segment_piece *pieces,
+                        uint32_t rows, int64_t position, struct error *error) {
+  if (connection_interrupted(table->shadow->connection))
+    return error_set(error, SQLITE_INTERRUPT, "interrupted");
   struct buffer directory = {0};
+  table->segments_unsaved = true;
   segment_put_directory(pieces, table->column_count, rows, &directory);
   struct segment *segment = NULL;
   int status = directory.failed
@@ -76,46 +79,43 @@ static int store_segment(struct column_table *table, const struct segment_piece 
 }
 
 struct encoding_job {
-  struct column_table *table;
+  struct wave *wave;
   struct chunk_maker maker;
-  struct segment_piece *pieces; /* segment by segment */
-  uint32_t *rows;               /* of each segment */
 };
 
 static int encode_piece(void *context, int64_t index, int worker, struct error *error) {
-  struct encoding_job *job = context;
-  if (worker == 0 && connection_interrupted(job->table->shadow->connection))
-    return error_set(error, SQLITE_INTERRUPT, "interrupted");
-  int width = job->table->column_count + 1;
-  int segment = (int)(index / width), column = (int)(index % width) + COLUMN_ROWID;
+  (void)worker;
+  const struct encoding_job *job = context;
+  struct wave *wave = job->wave;
+  int segment = (int)(index / wave->width), column = (int)(index % wave->width) + COLUMN_ROWID;
   struct chunk chunk = {0};
   int status = job->maker.make(job->maker.context, segment, column, &chunk);
-  if (status == SQLITE_OK)
-    status = segment_piece_encode(&chunk, &job->pieces[index]);
-  if (column == COLUMN_ROWID)
-    job->rows[segment] = chunk.rows;
+  if (status == SQLITE_OK && chunk.rows > 0)
+    status = segment_piece_encode(&chunk, &wave->pieces[index]);
+  if (column == wave->width - 1 + COLUMN_ROWID)
+    wave->rows[segment] = chunk.rows;
   chunk_free(&chunk);
   return status == SQLITE_OK ? status : error_no_memory(error);
 }
 
-int table_add_segments(struct column_table *table, struct chunk_maker maker, int count,
-                       int64_t position, struct error *error) {
-  size_t width = (size_t)table->column_count + 1, piece_count = width * (size_t)count;
-  struct encoding_job job = {.table = table,
-                             .maker = maker,
-                             .pieces = calloc(piece_count, sizeof *job.pieces),
-                             .rows = calloc((size_t)count, sizeof *job.rows)};
-  int status = job.pieces && job.rows
-                   ? parallel_for((int64_t)piece_count, encode_piece, &job, error)
-                   : error_no_memory(error);
-  for (int i = 0; i < count && job.pieces && job.rows && status == SQLITE_OK; i++)
-    status = store_segment(table, job.pieces + width * (size_t)i, job.rows[i], position, error);
-  for (size_t i = 0; job.pieces && i < piece_count; i++)
-    segment_piece_free(&job.pieces[i]);
-  free(job.pieces);
-  free(job.rows);
-  table->segments_unsaved = true;
-  return status;
+int wave_encode(struct wave *wave, int column_count, struct chunk_maker maker, int count,
+                struct error *error) {
+  size_t pieces = ((size_t)column_count + 1) * (size_t)count;
+  *wave = (struct wave){.width = column_count + 1,
+                        .pieces = calloc(pieces, sizeof *wave->pieces),
+                        .rows = calloc((size_t)count, sizeof *wave->rows)};
+  if (!wave->pieces || !wave->rows)
+    return error_no_memory(error);
+  wave->count = count;
+  return parallel_for((int64_t)pieces, encode_piece, &(struct encoding_job){wave, maker}, error);
+}
+
+void wave_free(struct wave *wave) {
+  for (int i = 0; i < wave->count * wave->width; i++)
+    segment_piece_free(&wave->pieces[i]);
+  free(wave->pieces);
+  free(wave->rows);
+  *wave = (struct wave){0};
 }
 
 static int take_tail_chunk(void *tail, int segment, int column, struct chunk *chunk) {
@@ -125,8 +125,13 @@ static int take_tail_chunk(void *tail, int segment, int column, struct chunk *ch
 
 int table_add_rows(struct column_table *table, struct tail *rows, int64_t position,
                    struct error *error) {
+  struct wave wave = {0};
   struct chunk_maker maker = {take_tail_chunk, rows};
-  int status = rows->rows > 0 ? table_add_segments(table, maker, 1, position, error) : SQLITE_OK;
+  uint32_t count = rows->rows;
+  int status = count > 0 ? wave_encode(&wave, table->column_count, maker, 1, error) : SQLITE_OK;
+  if (status == SQLITE_OK && count > 0)
+    status = table_store_segment(table, wave.pieces, count, position, error);
+  wave_free(&wave);
   tail_clear(rows);
   return status;
 }

@@ -78,23 +78,33 @@ static int convert(const struct table *table, struct chunk *chunks, struct error
   return status;
 }
 
-int table_append_chunks(struct table_append *append, struct chunk *chunks, struct error *error) {
+static int add(struct table_append *append, const struct chunk *chunks, struct error *error) {
   struct table *table = append->table;
   int64_t last_rowid = 0;
   bool has_rows;
-  int status = convert(table, chunks, error);
-  if (status == SQLITE_OK)
-    status = table_begin_changing(table, error);
+  int status = table_begin_changing(table, error);
   if (status == SQLITE_OK)
     status = column_table_last_rowid(table->rows, &last_rowid, &has_rows, error);
   if (status == SQLITE_OK && last_rowid == INT64_MAX)
     status = error_set(error, SQLITE_FULL, "%s has no rowids left above its highest",
                        table->listed.name);
   if (status == SQLITE_OK)
-    status = column_table_append(table->rows, last_rowid + 1, chunks, error);
+    status = column_table_append(table->rows, last_rowid + 1, chunks, &append->waiting, error);
+  return status;
+}
+
+int table_append_ahead(struct table_append *append, struct chunk *chunks, struct error *error) {
+  int status = convert(append->table, chunks, error);
+  if (status == SQLITE_OK)
+    status = add(append, chunks, error);
   if (status == SQLITE_OK)
     append->rows += chunks[0].rows;
   return status;
+}
+
+int table_append_chunks(struct table_append *append, struct chunk *chunks, struct error *error) {
+  int status = chunks ? table_append_ahead(append, chunks, error) : SQLITE_OK;
+  return status == SQLITE_OK && append->waiting.count > 0 ? add(append, NULL, error) : status;
 }
 
 int table_append_clear(struct table_append *append, struct error *error) {
@@ -102,6 +112,7 @@ int table_append_clear(struct table_append *append, struct error *error) {
 }
 
 void table_append_close(struct table_append *append) {
+  wave_free(&append->waiting);
   if (append->table)
     source_tables_release(append->table->connection);
   append->table = NULL;

@@ -2,7 +2,7 @@
 #ifndef SIEVE_VTAB_TABLE_APPEND_H
 #define SIEVE_VTAB_TABLE_APPEND_H
 
-#include "column/source.h"
+#include "table/column_table.h"
 
 struct table_append {
   int column_count;
@@ -10,7 +10,8 @@ struct table_append {
   /* Appends of this many rows, or a multiple, are the quickest. Any number works. */
   uint32_t segment_rows;
   int64_t rows;        /* appended so far */
-  struct table *table; /* private */
+  struct table *table; /* these two are private */
+  struct wave waiting;
 };
 
 /* Call these between transaction_begin() and transaction_end(), and change no schema in between. A
@@ -22,6 +23,11 @@ MUST_USE int table_append_open(struct connection *connection, const char *schema
  * replace a chunk, and enforces NOT NULL. The chunks stay the caller's to free. */
 MUST_USE int table_append_chunks(struct table_append *append, struct chunk *chunks,
                                  struct error *error);
+
+/* The same, and quicker for a series: the last rows wait, to be stored while the next chunks are
+ * encoded. A series ends with table_append_chunks(), for which `chunks` may be NULL. */
+MUST_USE int table_append_ahead(struct table_append *append, struct chunk *chunks,
+                                struct error *error);
 
 /* Deletes every row, without reading any. */
 MUST_USE int table_append_clear(struct table_append *append, struct error *error);

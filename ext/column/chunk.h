@@ -95,6 +95,8 @@ void chunk_free(struct chunk *chunk);
 struct chunk_builder;
 struct chunk_builder *chunk_builder_create(void);
 MUST_USE int chunk_builder_add(struct chunk_builder *builder, const struct value *value);
+MUST_USE int chunk_builder_add_integers(struct chunk_builder *builder, const int64_t *integers,
+                                        uint32_t count);
 
 /* Adds a value to each builder, and the length of the text and blobs to *byte_count. */
 MUST_USE int chunk_builders_add(struct chunk_builder *const *builders, const struct value *row,

@@ -56,6 +56,18 @@ int chunk_builder_add(struct chunk_builder *builder, const struct value *value) 
   return SQLITE_OK;
 }
 
+int chunk_builder_add_integers(struct chunk_builder *builder, const int64_t *integers,
+                               uint32_t count) {
+  while (builder->capacity - builder->rows < count)
+    if (grow(builder) != SQLITE_OK)
+      return SQLITE_NOMEM;
+  memcpy(builder->words + builder->rows, integers, count * sizeof *integers);
+  memset(builder->types + builder->rows, SQLITE_INTEGER, count);
+  builder->types_seen |= 1U << SQLITE_INTEGER;
+  builder->rows += count;
+  return SQLITE_OK;
+}
+
 int chunk_builders_add(struct chunk_builder *const *builders, const struct value *row, int count,
                        int64_t *byte_count) {
   for (int i = 0; i < count; i++) {

@@ -29,24 +29,60 @@ static bool is_spaces(struct csv_field field) {
   return true;
 }
 
+static inline struct csv_span span_of(const unsigned char *bytes, struct csv_field field,
+                                      bool takes_integers) {
+  int64_t integer;
+  if (takes_integers && !field.quoted && csv_short_integer(field.bytes, field.length, &integer))
+    return (struct csv_span){(uint32_t)integer, CSV_INTEGER};
+  return (struct csv_span){(uint32_t)(field.bytes - bytes), 2 * field.length + field.quoted};
+}
+
+/* Most fields are bare and end in a separator, and this loop takes those from a column on with few
+ * instructions. Returns the column at which it stops. */
+static __attribute__((noinline)) size_t split_bare(struct csv_block *block, size_t column,
+                                                   size_t columns, const bool *takes_integers,
+                                                   struct csv_cursor *cursor) {
+  const unsigned char *bytes = block->bytes, separator = cursor->syntax.separator;
+  const unsigned char *at = cursor->at, *window = cursor->window_end - CSV_WINDOW;
+  size_t room = block->row_room;
+  struct csv_span *span = &block->spans[column * room + block->rows];
+  uint64_t signs = cursor->signs;
+  for (; signs && column < columns; column++, span += room, signs &= signs - 1) {
+    const unsigned char *stop = window + __builtin_ctzll(signs);
+    if (*stop != separator)
+      break;
+    *span = span_of(bytes, (struct csv_field){at, (uint32_t)(stop - at), false},
+                    takes_integers[column]);
+    at = stop + 1;
+  }
+  cursor->at = at;
+  cursor->signs = signs;
+  return column;
+}
+
 /* Leaves the fields in the place of the block's next row. */
 static struct row split_row(struct csv_block *block, const struct csv_dialect *dialect,
-                            struct csv_cursor *cursor) {
+                            const bool *takes_integers, struct csv_cursor *cursor) {
   struct row row = {0};
+  size_t columns = (size_t)dialect->column_count;
   for (bool more = true; more; row.count++) {
+    size_t column = (size_t)row.count - (size_t)dialect->first_field;
+    bool is_inside = cursor->end - cursor->window_end >= CSV_WINDOW; /* so a word can be loaded */
+    if (row.filled && is_inside && column < columns) {
+      column = split_bare(block, column, columns, takes_integers, cursor);
+      row.count = (int)column + dialect->first_field;
+    }
     struct csv_field field;
     more = csv_next_field(cursor, &field);
-    uint32_t start = (uint32_t)(field.bytes - block->bytes);
     if (field.quoted)
-      field = csv_unquote(dialect->syntax, field, block->bytes + start);
+      field = csv_unquote(dialect->syntax, field, block->bytes + (field.bytes - block->bytes));
     if (row.count == 0)
       row.first = field;
     row.filled |= field.length > 0;
     row.has_quotes |= field.quoted;
-    size_t column = (size_t)row.count - (size_t)dialect->first_field;
-    if (column < (size_t)dialect->column_count)
+    if (column < columns)
       block->spans[column * block->row_room + block->rows] =
-          (struct csv_span){start, 2 * field.length + field.quoted};
+          span_of(block->bytes, field, cursor->end - field.bytes >= 8 && takes_integers[column]);
     else
       row.overflows |= !is_spaces(field);
   }
@@ -62,15 +98,17 @@ static bool is_blank(const struct csv_dialect *dialect, const struct row *row) {
 }
 
 int csv_block_split(struct csv_block *block, const struct text_file *file,
-                    const struct csv_dialect *dialect, struct error *error) {
+                    const struct csv_dialect *dialect, const bool *takes_integers,
+                    struct error *error) {
   int status = text_file_check(file, block->offset, block->bytes, block->length, error);
-  struct csv_cursor cursor = {dialect->syntax, block->bytes, block->bytes + block->length};
+  struct csv_cursor cursor = {dialect->syntax, block->bytes, block->bytes + block->length,
+                              .window_end = block->bytes};
   const char *comment = dialect->options->comment;
   for (block->rows = 0; status == SQLITE_OK && cursor.at < cursor.end;) {
     if (block->rows == block->row_room && !grow(block, (size_t)dialect->column_count))
       return error_no_memory(error);
     int64_t offset = block->offset + (cursor.at - block->bytes);
-    struct row row = split_row(block, dialect, &cursor);
+    struct row row = split_row(block, dialect, takes_integers, &cursor);
     bool is_short = row.count < dialect->first_field + dialect->column_count;
     bool misfits = is_short || row.overflows || row.count > dialect->most_fields;
     bool is_remark = !comment && csv_is_remark(row.first);

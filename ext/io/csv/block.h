@@ -4,11 +4,14 @@
 
 #include "io/csv/dialect.h"
 
-/* Where a field lies in its block. */
+/* Where a field lies in its block. A short integer is read at once, while its row is in the cache,
+ * and then `start` is its value. */
 struct csv_span {
   uint32_t start;
-  uint32_t extent; /* twice its length, plus 1 if it was quoted */
+  uint32_t extent; /* twice its length, plus 1 if it was quoted; or CSV_INTEGER */
 };
+
+#define CSV_INTEGER UINT32_MAX
 
 struct csv_block {
   unsigned char *bytes; /* fields are unquoted in place */
@@ -19,19 +22,14 @@ struct csv_block {
   size_t row_room;
 };
 
-/* Finds the rows and their fields, without blank rows and comments. */
+/* Finds the rows and their fields, without blank rows and comments. `takes_integers` tells for
+ * each column whether a span may be one. */
 MUST_USE int csv_block_split(struct csv_block *block, const struct text_file *file,
-                             const struct csv_dialect *dialect, struct error *error);
+                             const struct csv_dialect *dialect, const bool *takes_integers,
+                             struct error *error);
 
-static inline struct csv_field csv_block_field(const struct csv_block *block, int column,
-                                               uint32_t row) {
-  enum {
-    ROWS_AHEAD = 16 /* a column's fields lie too far apart for the processor to foresee */
-  };
-  const struct csv_span *span = &block->spans[(size_t)column * block->row_room + row];
-  if (row + ROWS_AHEAD < block->rows)
-    __builtin_prefetch(block->bytes + span[ROWS_AHEAD].start);
-  return (struct csv_field){block->bytes + span->start, span->extent / 2, span->extent % 2};
+static inline const struct csv_span *csv_block_spans(const struct csv_block *block, int column) {
+  return &block->spans[(size_t)column * block->row_room];
 }
 
 #endif

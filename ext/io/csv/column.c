@@ -3,6 +3,13 @@
 #include "io/reader.h"
 #include "io/text.h"
 
+#include <ctype.h>
+
+enum {
+  INTEGERS_AT_ONCE = 512,
+  ROWS_AHEAD = 16 /* a column's fields lie too far apart for the processor to foresee */
+};
+
 static bool holds_only_text(const struct csv_column *column) {
   return column->type.affinity == AFFINITY_TEXT && !column->styles->expects_date;
 }
@@ -23,6 +30,14 @@ void csv_column_declare(struct csv_column *column, const char *name, const char 
         decimal ? (struct number_style){decimal, options->thousands} : usual_styles[i].number,
         i == 0 && column->order == DATE_YMD ? DATE_YMD : usual_styles[i].order, is_date,
         .reads_units = options->units != UNITS_KEEP, .reads_missing = !options->null_words};
+}
+
+bool csv_column_takes_integers(const struct csv_column *column) {
+  const struct csv_options *options = column->dialect->options;
+  for (int i = 0; i < options->null_word_count; i++)
+    if (options->null_words[i].length > 0 && isdigit(*options->null_words[i].bytes))
+      return false;
+  return column->type.affinity != AFFINITY_TEXT && column->type.affinity != AFFINITY_REAL;
 }
 
 bool csv_column_is_open(const struct csv_column *column) {
@@ -137,24 +152,38 @@ static void read_field(struct csv_column *column, const struct csv_block *block,
     note_unusual(column, block, field, reading);
 }
 
+/* Takes the integers that follow one another from a row on, and moves to the last of them. */
+static int read_integers(const struct csv_span *spans, uint32_t *row, uint32_t rows,
+                         struct chunk_builder *builder) {
+  int64_t integers[INTEGERS_AT_ONCE];
+  uint32_t count = 0;
+  for (uint32_t at = *row; at < rows && count < INTEGERS_AT_ONCE && spans[at].extent == CSV_INTEGER;
+       at++)
+    integers[count++] = spans[at].start;
+  *row += count - 1;
+  return builder ? chunk_builder_add_integers(builder, integers, count) : SQLITE_OK;
+}
+
 static int read_block(struct csv_column *column, const struct csv_block *block,
                       struct chunk_builder *builder) {
+  const struct csv_span *spans = csv_block_spans(block, column->index);
   bool only_text = holds_only_text(column);
-  bool keeps_integers =
-      column->type.affinity != AFFINITY_TEXT && column->type.affinity != AFFINITY_REAL;
   int status = SQLITE_OK;
   for (uint32_t row = 0; row < block->rows && status == SQLITE_OK; row++) {
-    struct csv_field field = csv_block_field(block, column->index, row);
-    struct value value = value_integer(0);
+    if (spans[row].extent == CSV_INTEGER) {
+      note_plain(column->evidence, FIELD_INTEGER);
+      status = read_integers(spans, &row, block->rows, builder);
+      continue;
+    }
+    if (row + ROWS_AHEAD < block->rows && spans[row + ROWS_AHEAD].extent != CSV_INTEGER)
+      __builtin_prefetch(block->bytes + spans[row + ROWS_AHEAD].start);
+    struct csv_field field = {block->bytes + spans[row].start, spans[row].extent / 2,
+                              spans[row].extent % 2};
+    struct value value = value_text(field.bytes, field.length);
     struct reading reading; /* which the value may point into */
     if (csv_is_null(column->dialect, field)) {
       value = value_null();
-    } else if (only_text) {
-      value = value_text(field.bytes, field.length);
-    } else if (keeps_integers && !field.quoted && block->bytes + block->length - field.bytes >= 8 &&
-               csv_short_integer(field.bytes, field.length, &value.integer)) {
-      note_plain(column->evidence, FIELD_INTEGER);
-    } else {
+    } else if (!only_text) {
       read_field(column, block, field, &reading);
       value = builder ? value_of(column, block, field, &reading) : value;
     }

@@ -60,6 +60,9 @@ static inline bool csv_column_expects_numbers(const struct csv_column *column) {
   return column->type.affinity >= AFFINITY_NUMERIC && !column->is_found;
 }
 
+/* Whether a bare field of digits is always that integer. */
+bool csv_column_takes_integers(const struct csv_column *column);
+
 /* Whether more fields could change the verdict. */
 bool csv_column_is_open(const struct csv_column *column);
 

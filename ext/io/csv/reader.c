@@ -26,6 +26,7 @@ struct csv_reader {
   struct csv_survey *survey;
   struct csv_column *columns;
   struct column_type *types;
+  bool *takes_integers;
   size_t round_bytes, row_bytes_limit;
   int64_t offset; /* of the next round */
   struct buffer text;
@@ -102,7 +103,8 @@ static int read_round(struct csv_reader *reader, struct error *error) {
 static int split_block(void *context, int64_t block, int worker, struct error *error) {
   (void)worker;
   struct csv_reader *reader = context;
-  return csv_block_split(&reader->blocks[block], &reader->file, &reader->dialect, error);
+  return csv_block_split(&reader->blocks[block], &reader->file, &reader->dialect,
+                         reader->takes_integers, error);
 }
 
 static int read_column(void *context, int64_t column, int worker, struct error *error) {
@@ -117,6 +119,8 @@ static int run_round(struct csv_reader *reader, struct chunk *chunks, struct err
   int status = read_round(reader, error);
   double start = clock_seconds();
   reader->chunks = chunks;
+  for (int i = 0; i < reader->base.column_count; i++)
+    reader->takes_integers[i] = csv_column_takes_integers(&reader->columns[i]);
   if (status == SQLITE_OK)
     status = parallel_for(reader->block_count, split_block, reader, error);
   if (status == SQLITE_OK)
@@ -233,6 +237,7 @@ static void read_header(void *context) {
   arena_check(arena, arena_run(reader->survey->arena, start_survey, reader, arena->error));
   reader->columns = arena_array(arena, count, sizeof *reader->columns);
   reader->types = arena_array(arena, count, sizeof *reader->types);
+  reader->takes_integers = arena_array(arena, count, sizeof *reader->takes_integers);
   for (int i = 0; i < count; i++) {
     reader->columns[i] =
         (struct csv_column){&reader->dialect, i, .evidence = &reader->survey->evidence[i]};

@@ -7,7 +7,7 @@ enum {
 static struct sample_row split_row(struct arena *arena, struct csv_syntax syntax,
                                    const unsigned char *bytes, size_t length) {
   struct sample_row row = {0};
-  struct csv_cursor cursor = {syntax, bytes, bytes + length};
+  struct csv_cursor cursor = {syntax, bytes, bytes + length, .window_end = bytes};
   unsigned char *room = arena_array(arena, length + 1, 1);
   int later = 0, spaced = 0, spaced_after = 0;
   for (bool more = true; more && row.count < FIELDS_LIMIT;) {

@@ -1,12 +1,21 @@
 #include "io/csv/syntax.h"
 
+#define SIXTEEN_BYTES unsigned char __attribute__((vector_size(16)))
+
+/* Its lowest bit that is set lies in the word's first byte that matches. */
+static inline uint64_t match_byte(uint64_t word, unsigned char byte) {
+  const uint64_t ones = 0x0101010101010101;
+  word ^= ones * byte;
+  return (word - ones) & ~word & ones << 7;
+}
+
 /* Most fields are short, and then a call costs more than the search. */
 static inline const unsigned char *find_quote(struct csv_syntax syntax, const unsigned char *at,
                                               size_t length) {
   size_t near = 0;
   for (uint64_t word; near < 2 * sizeof word && length - near >= sizeof word; near += sizeof word) {
     memcpy(&word, at + near, sizeof word);
-    uint64_t found = csv_match_byte(word, syntax.quote);
+    uint64_t found = match_byte(word, syntax.quote);
     if (found)
       return at + near + __builtin_ctzll(found) / 8;
   }
@@ -86,11 +95,36 @@ const char *csv_stop_message(enum csv_stop stop) {
          "option separator, or if the file's quotes are plain text, set the option quote to \"\"";
 }
 
+/* A comparison sets all bits of a byte. Byte n keeps bit n, and the product adds the bytes up. */
+uint64_t csv_find_signs(struct csv_syntax syntax, const unsigned char *at,
+                        const unsigned char *end) {
+  unsigned char padded[CSV_WINDOW];
+  if (end - at < CSV_WINDOW) {
+    memset(padded, '\n', sizeof padded);
+    at = at < end ? memcpy(padded, at, (size_t)(end - at)) : padded;
+  }
+  uint64_t signs = 0, halves[2];
+#pragma GCC unroll 4
+  for (int first = 0; first < CSV_WINDOW; first += sizeof halves) {
+    SIXTEEN_BYTES bytes;
+    memcpy(&bytes, at + first, sizeof bytes);
+    bytes = (SIXTEEN_BYTES)((bytes == syntax.separator) | (bytes == syntax.quote) |
+                            (bytes == '\n') | (bytes == '\r'));
+    memcpy(halves, &bytes, sizeof halves);
+    for (int half = 0; half < 2; half++)
+      signs |= (halves[half] & 0x8040201008040201) * 0x0101010101010101 >> 56 << (first + 8 * half);
+  }
+  return signs;
+}
+
 static const unsigned char *find_field_end(struct csv_syntax syntax, const unsigned char *at,
                                            const unsigned char *end) {
-  for (uint64_t found; end - at >= (ptrdiff_t)sizeof found; at += sizeof found)
-    if ((found = csv_match_field_end(syntax, at)))
-      return at + __builtin_ctzll(found) / 8;
+  for (uint64_t word; end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
+    memcpy(&word, at, sizeof word);
+    word = match_byte(word, syntax.separator) | match_byte(word, '\n') | match_byte(word, '\r');
+    if (word)
+      return at + __builtin_ctzll(word) / 8;
+  }
   while (at < end && !ends_field(syntax, *at))
     at++;
   return at;

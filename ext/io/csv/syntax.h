@@ -36,46 +36,53 @@ struct csv_field {
   bool quoted;
 };
 
-/* Walks over rows that csv_scan() has passed. */
+/* Walks over rows that csv_scan() has passed. A sign is a separator, a line break or a quote. They
+ * are found a window at a time, so that no field waits for the search through the one before it. */
 struct csv_cursor {
   struct csv_syntax syntax;
   const unsigned char *at, *end;
+  const unsigned char *window_end; /* starts as `at` */
+  uint64_t signs;                  /* a bit for each that is left in the window */
 };
 
-/* Takes the next field, whose inner quotes are still doubled. Returns whether its row goes on. */
+enum {
+  CSV_WINDOW = 64
+};
+
+/* Those of the window that starts here. Beyond the end all bytes are signs. */
+uint64_t csv_find_signs(struct csv_syntax syntax, const unsigned char *at,
+                        const unsigned char *end);
+
+static inline const unsigned char *csv_next_sign(struct csv_cursor *cursor) {
+  for (; !cursor->signs; cursor->window_end += CSV_WINDOW)
+    cursor->signs = csv_find_signs(cursor->syntax, cursor->window_end, cursor->end);
+  int place = __builtin_ctzll(cursor->signs);
+  cursor->signs &= cursor->signs - 1;
+  return cursor->window_end - CSV_WINDOW + place;
+}
+
+/* csv_next_field() the slow way, which leaves the window behind. */
 bool csv_any_field(struct csv_cursor *cursor, struct csv_field *field);
 
-/* Its lowest bit that is set lies in the word's first byte that matches. */
-static inline uint64_t csv_match_byte(uint64_t word, unsigned char byte) {
-  const uint64_t ones = 0x0101010101010101;
-  word ^= ones * byte;
-  return (word - ones) & ~word & ones << 7;
-}
-
-/* The same for a separator or a line break among the next eight bytes. */
-static inline uint64_t csv_match_field_end(struct csv_syntax syntax, const unsigned char *at) {
-  uint64_t word;
-  memcpy(&word, at, sizeof word);
-  return csv_match_byte(word, syntax.separator) | csv_match_byte(word, '\n') |
-         csv_match_byte(word, '\r');
-}
-
-/* As csv_any_field(), but quicker for a short bare field inside a row. */
+/* Takes the next field, whose inner quotes are still doubled. Returns whether its row goes on. */
 static inline bool csv_next_field(struct csv_cursor *cursor, struct csv_field *field) {
-  const unsigned char *at = cursor->at;
-  if (!cursor->syntax.trim && cursor->end - at > 8 && *at != cursor->syntax.quote) {
-    uint64_t found = csv_match_field_end(cursor->syntax, at);
-    uint32_t length = found ? (uint32_t)__builtin_ctzll(found) / 8 : 8;
-    if (at[length] == cursor->syntax.separator) {
-      *field = (struct csv_field){at, length, false};
-      cursor->at = at + length + 1;
-      return true;
-    }
+  const unsigned char *at = cursor->at, *end = cursor->end;
+  const unsigned char *last = cursor->syntax.trim ? end : csv_next_sign(cursor), *stop = last;
+  bool quoted = last == at && at < end && *at == cursor->syntax.quote;
+  if (quoted) {
+    last = csv_next_sign(cursor);
+    stop = *last == cursor->syntax.quote ? csv_next_sign(cursor) : end;
+  }
+  if (stop < end && (*stop == cursor->syntax.separator || *stop == '\n')) {
+    *field = (struct csv_field){at + quoted, (uint32_t)(last - at - quoted), quoted};
+    cursor->at = stop + 1;
+    return *stop != '\n';
   }
   struct csv_cursor moved = *cursor; /* copies, so that the caller's can stay in registers */
   struct csv_field found;
   bool goes_on = csv_any_field(&moved, &found);
-  cursor->at = moved.at;
+  cursor->at = cursor->window_end = moved.at;
+  cursor->signs = 0;
   *field = found;
   return goes_on;
 }

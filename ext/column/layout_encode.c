@@ -261,9 +261,15 @@ static VECTORISED bool encode_offsets(const struct encoder *encoder, const uint3
   int width = encoder->layout->width;
   uint32_t offsets[PACKING_BLOCK];
   for (uint32_t first = 0; first < chunk->rows; first += PACKING_BLOCK) {
-    uint32_t count = packed_offsets(&chunk->packed, first, offsets);
-    for (size_t i = 0; table && i < count; i++)
-      offsets[i] = table[offsets[i]];
+    uint32_t count = chunk->rows - first < PACKING_BLOCK ? chunk->rows - first : PACKING_BLOCK;
+    if (!chunk->codes)
+      packed_offsets(&chunk->packed, first, offsets);
+    const uint32_t *numbers = chunk->codes ? chunk->codes + first : offsets;
+    if (table) {
+#pragma GCC unroll 4
+      for (size_t i = 0; i < count; i++)
+        offsets[i] = table[numbers[i]];
+    }
     uint32_t largest = write_offsets(offsets, chunk->nulls ? chunk->nulls + first : NULL, count,
                                      first_code, width, target + (size_t)first * width);
     if (!table && largest > encoder->range.high - first_code)
@@ -287,11 +293,15 @@ static bool encode_packed_codes(const struct encoder *encoder, void *codes) {
   return valid;
 }
 
-/* Most stored chunks go straight from their packed form. False for any other, and for a false
- * summary. */
+/* Most stored chunks go straight from their packed form, and so do codes whose every value has one
+ * in the layout. False for any other, and for a false summary. */
 static bool encode_packed(const struct encoder *encoder, void *codes) {
   const struct chunk *chunk = encoder->chunk;
-  if (!packed_is_narrow(&chunk->packed) || encoder->leading || encoder->layout->width == 8 ||
+  bool suits = chunk->packed.count > 0
+                   ? packed_is_narrow(&chunk->packed)
+                   : chunk->kind == CHUNK_CODED && encoder->method == BY_TABLE &&
+                         chunk->value_count <= chunk->rows && !chunk->nulls;
+  if (!suits || encoder->leading || encoder->layout->width == 8 ||
       (chunk->nulls && !encoder->range.nullable))
     return false;
   if (chunk->kind == CHUNK_CODED)
@@ -308,7 +318,7 @@ int layout_encode(const struct source *source, const struct layout *layout, int 
   struct encoder encoder = {&opened->layout, layout->whole ? layout : NULL, chunk,
                             .range = opened->ranges[opened->leaf_count + part]};
   encoder.method = choose_method(&encoder);
-  if (chunk->packed.count > 0 && encode_packed(&encoder, codes))
+  if (encode_packed(&encoder, codes))
     return SQLITE_OK;
   int status = chunk_unpack(chunk) != SQLITE_OK ? SQLITE_NOMEM
                : encoder.method == BY_TABLE     ? encode_by_table(&encoder, codes)

@@ -51,9 +51,13 @@ static inline bool scan_filter_pass_by(struct scan_filter *filter, int64_t rowid
   return true;
 }
 
+static inline unsigned relation_of_integers(int64_t integer, int64_t other) {
+  return 1U << ((integer >= other) + (integer > other));
+}
+
 static inline unsigned relation_of(const struct value *value, const struct value *other) {
   if (value->type == SQLITE_INTEGER && other->type == SQLITE_INTEGER)
-    return 1U << ((value->integer >= other->integer) + (value->integer > other->integer));
+    return relation_of_integers(value->integer, other->integer);
   return value->type == SQLITE_NULL ? RELATION_NULL : 1U << (value_compare(value, other) + 1);
 }
 

@@ -290,6 +290,20 @@ static int step(struct source_scan *scan, struct error *error) {
   return SQLITE_OK;
 }
 
+/* Rows that fail a test often lie together. Among integers this moves to the last of them. */
+static void pass_failing(struct source_scan *scan, const struct scan_test *test) {
+  const struct chunk *chunk = scan->columns[test->column].chunk;
+  if (scan->lookup || scan->filter.descending || test->list || test->value.type != SQLITE_INTEGER ||
+      chunk->kind != CHUNK_INTEGER || chunk->nulls)
+    return;
+  uint32_t row = scan->step + 1;
+  while (row < scan->end &&
+         !(test->relations & relation_of_integers(chunk->integers[row], test->value.integer)))
+    row++;
+  scan->work += row - 1 - scan->step;
+  scan->step = row - 1;
+}
+
 static int test_row(struct source_scan *scan, bool *passes, struct error *error) {
   *passes = true;
   for (int i = 0; i < scan->filter.test_count && *passes; i++) {
@@ -298,6 +312,8 @@ static int test_row(struct source_scan *scan, bool *passes, struct error *error)
     if (status != SQLITE_OK)
       return status;
     *passes = scan_test_passes(&scan->filter.tests[i], &value);
+    if (!*passes)
+      pass_failing(scan, &scan->filter.tests[i]);
   }
   return SQLITE_OK;
 }

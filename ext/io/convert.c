@@ -27,7 +27,8 @@ static int64_t divide_down(int64_t number, int64_t divisor, int64_t *rest) {
   return number / divisor - borrow;
 }
 
-static char *put_digits(char *at, uint32_t number, int count) {
+static inline char *put_digits(char *at, uint32_t number, int count) {
+#pragma GCC unroll 4
   for (int i = count - 1; i >= 0; i--, number /= 10)
     at[i] = (char)('0' + number % 10);
   return at + count;

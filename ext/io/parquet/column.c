@@ -10,14 +10,16 @@ enum {
   WORD_WIDTH = sizeof(int64_t) + 1,
   BLOB_WIDTH = sizeof(struct value) + 1,
   USUAL_FORMATTED_BYTES = 26, /* a timestamp with microseconds */
-  USUAL_JSON_BYTES = 12       /* of one entry, apart from its text */
+  ROWS_A_CODED_NUMBER = 16,
+  USUAL_JSON_BYTES = 12 /* of one entry, apart from its text */
 };
 
 struct parquet_column {
   struct page_input *input;
   const struct parquet_node *field;
   int64_t row, rows;
-  int64_t first_row;       /* of the group, within the file */
+  int64_t first_row; /* of the group, within the file */
+  bool codes_numbers;
   struct strand strands[]; /* a flat column uses only the leaf */
 };
 
@@ -33,6 +35,10 @@ struct parquet_column *parquet_column_open(struct page_input *input, int group, 
   for (int i = 0; i < field->leaf_count; i++)
     leaf_open(&opened->strands[i].leaf, input, file->leaves[field->first_leaf + i], group);
   return opened;
+}
+
+void parquet_column_prefer_codes(struct parquet_column *column) {
+  column->codes_numbers = !parquet_has_reals(column->field);
 }
 
 void parquet_column_rest(struct parquet_column *column) {
@@ -105,12 +111,21 @@ static void take_blobs(struct buffer *blobs, struct buffer *bytes, int type, str
   }
 }
 
-static void take_coded_words(struct leaf_output *output, struct chunk *chunk) {
-  const int64_t *words = (const int64_t *)output->dictionary.bytes;
-  size_t count = output->dictionary.length / sizeof *words;
-  chunk->values = malloc(count * sizeof *chunk->values);
+/* Numbers are quicker to look up at once; what ends as text is worth keeping as codes. */
+static bool suits_codes(const struct parquet_node *leaf) {
+  return !parquet_has_words(leaf) || is_formatted(leaf) || leaf->meaning.kind == MEANING_DATE;
+}
+
+/* Numbers are converted here, as a chunk of their own. */
+static void take_coded_words(const struct parquet_node *leaf, struct leaf_output *output,
+                             struct chunk *chunk) {
+  uint32_t count = (uint32_t)(output->dictionary.length / sizeof(int64_t));
+  struct chunk words = {CHUNK_INTEGER, count, .integers = take_bytes(&output->dictionary)};
+  if (suits_codes(leaf) || convert_chunk(leaf->meaning, &words) == SQLITE_OK)
+    chunk->values = malloc(count * sizeof *chunk->values);
   for (; chunk->values && chunk->value_count < count; chunk->value_count++)
-    chunk->values[chunk->value_count] = value_integer(words[chunk->value_count]);
+    chunk->values[chunk->value_count] = chunk_value(&words, chunk->value_count);
+  chunk_free(&words);
 }
 
 static int make_chunk(const struct parquet_node *field, struct leaf_output *output,
@@ -123,7 +138,7 @@ static int make_chunk(const struct parquet_node *field, struct leaf_output *outp
     chunk->kind = CHUNK_CODED;
     chunk->codes = take_bytes(&output->slots);
     if (words)
-      take_coded_words(output, chunk);
+      take_coded_words(field, output, chunk);
     else
       take_blobs(&output->dictionary, &output->bytes, type, chunk);
   } else if (words && parquet_has_reals(field)) {
@@ -136,15 +151,11 @@ static int make_chunk(const struct parquet_node *field, struct leaf_output *outp
     chunk->kind = CHUNK_VALUES;
     take_blobs(&output->slots, &output->bytes, type, chunk);
   }
+  bool is_converted = type == SQLITE_TEXT || (output->coded && !suits_codes(field));
   if ((output->coded && !chunk->values) ||
-      (type != SQLITE_TEXT && convert_chunk(field->meaning, chunk) != SQLITE_OK))
+      (!is_converted && convert_chunk(field->meaning, chunk) != SQLITE_OK))
     return error_no_memory(error);
   return SQLITE_OK;
-}
-
-/* Numbers are quicker to look up at once; what ends as text is worth keeping as codes. */
-static bool suits_codes(const struct parquet_node *leaf) {
-  return !parquet_has_words(leaf) || is_formatted(leaf) || leaf->meaning.kind == MEANING_DATE;
 }
 
 /* Saves growing and copying. A failure shows at the first append. */
@@ -215,7 +226,8 @@ int parquet_column_read(struct parquet_column *column, uint32_t rows, size_t roo
     return read_range(column, rows, chunk, error);
   struct read_costs *costs = &column->input->costs;
   double start = clock_seconds() - undecoded_seconds(costs);
-  struct leaf_output output = {.largest_dictionary = suits_codes(field) ? rows : 0, .room = room};
+  uint32_t few = column->codes_numbers ? rows / ROWS_A_CODED_NUMBER : 0;
+  struct leaf_output output = {.largest_dictionary = suits_codes(field) ? rows : few, .room = room};
   int status = parquet_is_flat(field) ? read_flat(&column->strands->leaf, rows, &output, error)
                                       : read_nested(column, rows, &output, error);
   column->row += output.count;

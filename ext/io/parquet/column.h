@@ -10,6 +10,9 @@ struct parquet_column;
 /* Reads nothing yet. The group has rows. NULL when memory runs out. */
 struct parquet_column *parquet_column_open(struct page_input *input, int group, int column);
 
+/* Has a small dictionary of numbers stay one, as suits a layout and not an import. */
+void parquet_column_prefer_codes(struct parquet_column *column);
+
 /* Accepts NULL. */
 void parquet_column_close(struct parquet_column *column);
 

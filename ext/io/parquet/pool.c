@@ -92,7 +92,9 @@ static struct stream *open_stream(struct parquet_pool *pool, struct parquet_run 
     return NULL;
   *stream = (struct stream){.input = {run.file, .budget = &pool->budget}, .group = run.group};
   stream->column = parquet_column_open(&stream->input, run.group, column);
-  if (!stream->column)
+  if (stream->column)
+    parquet_column_prefer_codes(stream->column);
+  else
     close_first(&stream);
   return stream;
 }

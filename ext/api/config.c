@@ -39,6 +39,7 @@ static const struct setting settings[] = {
     {"compile", KIND_WORD, CONNECTION(compile), .words = compile_words},
     {"decompose", KIND_WORD, CONNECTION(decompose), .words = decompose_words},
     {"stream", KIND_WORD, CONNECTION(stream), .words = stream_words},
+    {"device_decoding", KIND_WORD, CONNECTION(device_decoding), .words = when_words},
     {"batch_rows", KIND_INTEGER, CONNECTION(batch_rows), .least = 1, .most = BATCH_ROWS_LIMIT},
     {"chunk_bytes", KIND_INTEGER, CONNECTION(chunk_bytes), .least = 1, .most = INT64_MAX},
     {"pass_bytes", KIND_INTEGER, CONNECTION(pass_bytes), .least = 1, .most = INT64_MAX},

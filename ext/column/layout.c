@@ -276,11 +276,8 @@ static void choose_kind(struct draft *draft, struct arena *arena) {
 
 static void finish_layout(struct opened_layout *opened) {
   struct layout *layout = &opened->layout;
-  for (size_t node = (size_t)opened->leaf_count - 1; node > 0; node--) {
-    struct code_range a = opened->ranges[2 * node], b = opened->ranges[2 * node + 1];
-    opened->ranges[node] = (struct code_range){
-        a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high, a.nullable || b.nullable};
-  }
+  for (size_t node = (size_t)opened->leaf_count - 1; node > 0; node--)
+    opened->ranges[node] = code_range_union(opened->ranges[2 * node], opened->ranges[2 * node + 1]);
   struct code_range all = opened->ranges[1];
   if (opened->dictionary)
     all = (struct code_range){1, opened->dictionary->count - 1, all.nullable};

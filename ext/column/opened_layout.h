@@ -1,4 +1,4 @@
-/* What lies behind a layout, for the files of column/ and for exec/resident.c. */
+/* What lies behind a layout, for the files of column/ and those that write codes on a device. */
 #ifndef SIEVE_COLUMN_OPENED_LAYOUT_H
 #define SIEVE_COLUMN_OPENED_LAYOUT_H
 
@@ -10,6 +10,11 @@ struct code_range {
   uint64_t low, high;
   bool nullable;
 };
+
+static inline struct code_range code_range_union(struct code_range a, struct code_range b) {
+  return (struct code_range){a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high,
+                             a.nullable || b.nullable};
+}
 
 struct opened_layout {
   struct layout layout;

@@ -7,7 +7,7 @@
 #define HALVES uint32_t __attribute__((vector_size(4 * PACKING_LANES)))
 
 static VECTORISED struct extremes find_extremes(const int64_t *numbers, const uint8_t *ignored,
-                                            size_t count, uint64_t step) {
+                                                size_t count, uint64_t step) {
   int64_t low = INT64_MAX, high = INT64_MIN;
   uint64_t line = 0;
   for (size_t i = 0; !ignored && i < count; i++, line += step) {
@@ -24,7 +24,7 @@ static VECTORISED struct extremes find_extremes(const int64_t *numbers, const ui
 }
 
 struct extremes extremes_of(const int64_t *numbers, const uint8_t *ignored, uint32_t count,
-                        uint64_t step) {
+                            uint64_t step) {
   return find_extremes(numbers, ignored, count, step);
 }
 

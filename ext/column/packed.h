@@ -28,7 +28,7 @@ struct extremes {
 
 /* Of numbers[i] - step * i, wrapping, for each i that is not `ignored`, which may be NULL. */
 struct extremes extremes_of(const int64_t *numbers, const uint8_t *ignored, uint32_t count,
-                        uint64_t step);
+                            uint64_t step);
 
 /* The length of `words`. */
 static inline size_t packed_bytes(uint32_t count, uint32_t bits) {

@@ -41,6 +41,17 @@ struct fetched {
 MUST_USE int fetched_decode(struct fetched *fetched, uint32_t rows, struct chunk *chunk,
                             struct error *error);
 
+/* A batch's column on its way into a buffer of an OpenCL device, as whole codes. */
+struct column_load {
+  struct queue *queue;
+  struct device_buffer *buffer;
+  size_t bytes; /* with the padding */
+  const struct batch *batch;
+  const struct layout *layout;
+  int (*by_host)(void *context, struct error *error); /* fills the buffer from chunks */
+  void *context;
+};
+
 /* All but `read_shared` run on the connection's thread. */
 struct source_methods {
   /* The summary's bytes live as long as the source. */
@@ -60,6 +71,8 @@ struct source_methods {
    * `read_shared` gives a chunk, which may be packed, or false if that must be fetched. */
   int (*share)(struct source *source, int threads, struct error *error);
   bool (*read_shared)(struct source *source, int part, int column, int thread, struct chunk *chunk);
+  /* Optional: fills the buffer, by kernels where that is quicker than `by_host`. */
+  int (*load)(struct source *source, const struct column_load *load, struct error *error);
   /* Optional; see source_finish(). */
   void (*finish)(struct source *source);
   /* Optional: adds the bytes that a column takes in storage to *bytes. */

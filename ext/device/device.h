@@ -55,6 +55,10 @@ MUST_USE int queue_open(struct interrupt interrupt, struct queue **queue, struct
  * Where this is not the chosen one, its buffers count against pinned_memory. */
 MUST_USE int queue_open_cpu(struct interrupt interrupt, struct queue **queue, struct error *error);
 
+/* A second queue like this one, whose transfers do not wait for its kernels. */
+MUST_USE int queue_open_beside(const struct queue *first, struct queue **queue,
+                               struct error *error);
+
 const struct device_traits *queue_traits(const struct queue *queue);
 
 /* Work still under way keeps its buffers until it ends. */

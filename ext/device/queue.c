@@ -95,6 +95,10 @@ int queue_open_cpu(struct interrupt interrupt, struct queue **queue, struct erro
   return open_for(ROLE_CPU, interrupt, queue, error);
 }
 
+int queue_open_beside(const struct queue *first, struct queue **queue, struct error *error) {
+  return take_queue(first->device, first->traits, first->place, first->interrupt, queue, error);
+}
+
 const struct device_traits *queue_traits(const struct queue *queue) {
   return &queue->traits;
 }

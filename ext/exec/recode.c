@@ -32,6 +32,7 @@ static int launch(struct queue *queue, const char *prelude, const char *kernel,
   arguments[count - 1] = number(traits->is_gpu ? 0 : arguments[count - 2].bits / grid.groups + 1);
   struct buffer source = {0};
   buffer_append_text(&source, prelude);
+  buffer_append_text(&source, kernel_standalone_codes);
   buffer_append(&source, kernel_standalone_recode, strlen(kernel_standalone_recode) + 1);
   struct program *program = NULL;
   int status = source.failed ? error_no_memory(error)

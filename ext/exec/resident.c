@@ -102,8 +102,16 @@ static int fill_slice(void *context, void *memory, struct error *error) {
                           slice->bytes, memory, error);
 }
 
-static int fill_buffer(struct request *request, struct device_buffer *buffer, size_t bytes,
-                       struct error *error) {
+struct filling {
+  struct request *request;
+  struct column_load load;
+};
+
+static int fill_by_host(void *context, struct error *error) {
+  const struct filling *filling = context;
+  struct request *request = filling->request;
+  struct device_buffer *buffer = filling->load.buffer;
+  size_t bytes = filling->load.bytes;
   const struct layout *layout = request->layout;
   if (bytes <= SLICE_BYTES || queue_traits(request->queue)->host_memory ||
       layout->kind == LAYOUT_TEXT || layout->packed_bits)
@@ -119,6 +127,18 @@ static int fill_buffer(struct request *request, struct device_buffer *buffer, si
                                 (struct filler){fill_slice, &slice}, error);
   }
   return status;
+}
+
+static int fill_buffer(struct request *request, struct device_buffer *buffer, size_t bytes,
+                       struct error *error) {
+  const struct layout *layout = request->layout;
+  struct source *source = request->source;
+  struct filling filling = {
+      request, {request->queue, buffer, bytes, request->batch, layout, fill_by_host, &filling}};
+  bool may_use_kernels = source->methods->load && !queue_traits(request->queue)->builtin &&
+                         layout->kind != LAYOUT_TEXT && !layout->whole && request->batch->rows > 0;
+  return may_use_kernels ? source->methods->load(source, &filling.load, error)
+                         : fill_by_host(&filling, error);
 }
 
 /* Streamed batches get buffers of few sizes, so that each can take over its forerunner's. */

@@ -37,7 +37,7 @@ enum offload {
 struct connection {
   sqlite3 *db;
   int references; /* one for each function and module registered */
-  enum offload offload;
+  enum offload offload, device_decoding;
   enum compile compile;
   enum streaming stream;
   bool known_utf8;

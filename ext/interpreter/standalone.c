@@ -17,6 +17,7 @@
 
 #pragma GCC diagnostic ignored "-Wunknown-pragmas"
 
+#include "../../kernels/standalone/codes.cl"
 #include "../../kernels/standalone/recode.cl"
 #define RECODE
 #include "../../kernels/standalone/recode.cl"

@@ -18,14 +18,15 @@ void read_costs_add(struct read_costs *total, const struct read_costs *more) {
   total->decoded_rows += more->decoded_rows;
 }
 
-int read_costs_report(const struct read_costs *costs, const char *name, struct report *report) {
+static int report_steps(const struct read_costs *costs, int first, const char *place,
+                        const char *name, struct report *report) {
   const struct report_step steps[] = {
       {"read", .seconds = costs->read_seconds, .rows = -1, .bytes = costs->read_bytes},
       {"decompress", .seconds = costs->decompress_seconds, .rows = -1,
        .bytes = costs->decompressed_bytes},
       {"decode", .seconds = costs->decode_seconds, .rows = costs->decoded_rows, .bytes = -1}};
-  for (int i = 0; i < COUNT_OF(steps); i++) {
-    struct report_step *step = report_add(report, steps[i].operation, "host", "%s", name);
+  for (int i = first; i < COUNT_OF(steps); i++) {
+    struct report_step *step = report_add(report, steps[i].operation, place, "%s", name);
     if (!step)
       return SQLITE_NOMEM;
     step->seconds = steps[i].seconds;
@@ -33,6 +34,15 @@ int read_costs_report(const struct read_costs *costs, const char *name, struct r
     step->bytes = steps[i].bytes;
   }
   return SQLITE_OK;
+}
+
+int read_costs_report(const struct read_costs *costs, const char *name, struct report *report) {
+  return report_steps(costs, 0, "host", name, report);
+}
+
+int read_costs_report_kernels(const struct read_costs *costs, bool is_gpu, const char *name,
+                              struct report *report) {
+  return report_steps(costs, 1, is_gpu ? "gpu" : "cpu", name, report);
 }
 
 /* glibc gives the heap's free end back to the system once it is twice the largest block ever freed,

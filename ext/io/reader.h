@@ -56,6 +56,10 @@ void read_costs_add(struct read_costs *total, const struct read_costs *more);
 MUST_USE int read_costs_report(const struct read_costs *costs, const char *name,
                                struct report *report);
 
+/* The last two of those, for what a device has done. */
+MUST_USE int read_costs_report_kernels(const struct read_costs *costs, bool is_gpu,
+                                       const char *name, struct report *report);
+
 /* Has the C library keep freed blocks of some megabytes for the next page or set. */
 void reader_recycle_memory(void);
 

@@ -1,8 +1,9 @@
 /* Any bytes as a Parquet file. They must give the same values under any limits, or an error that
- * names the file. */
+ * names the file. The target parquet_device requires the same values from a device's kernels. */
 #include "fuzz.h"
 
 #include "base/hash.h"
+#include "host/values.h"
 #include "io/parquet/reader.h"
 #include "io/parquet/statistics.h"
 
@@ -120,6 +121,49 @@ static void run(const uint8_t *bytes, size_t length) {
     query_in_place();
 }
 
+/* False after an error. */
+static bool hash_rows(const char *sql, struct hash *hash) {
+  sqlite3_stmt *rows = NULL;
+  int status = sqlite3_prepare_v2(database(), sql, -1, &rows, NULL);
+  while (rows && (status = sqlite3_step(rows)) == SQLITE_ROW) {
+    struct value value;
+    fuzz_require(value_from_column(rows, 0, &value) == SQLITE_OK);
+    *hash = add_value(*hash, value.type == SQLITE_FLOAT ? value_real(value.real + 0.0) : value);
+  }
+  sqlite3_finalize(rows);
+  return status == SQLITE_DONE;
+}
+
+/* Statistics that lie are an error only in a compiled query. */
+static void compare_with_device(const char *column) {
+  struct hash by_host = {0}, by_device = {0};
+  char *plain = sqlite3_mprintf("SELECT \"%w\" FROM t", column);
+  char *compiled = sqlite3_mprintf("SELECT * FROM sieve_query(%Q)", plain);
+  bool is_readable = hash_rows(plain, &by_host);
+  if (hash_rows(compiled, &by_device) && is_readable)
+    fuzz_require(hash_equal(by_host, by_device));
+  sqlite3_free(plain);
+  sqlite3_free(compiled);
+}
+
+static void run_on_device(const uint8_t *bytes, size_t length) {
+  struct error error;
+  struct parquet_file *file;
+  struct connection connection = {.db = database()};
+  if (parquet_file_open(&connection, fuzz_file(NAME, bytes, length), &file, &error) != SQLITE_OK)
+    return;
+  if (is_small(file) &&
+      sqlite3_exec(
+          database(),
+          "SELECT sieve_config('offload', 'always'), sieve_config('device_decoding', 'always');"
+          "CREATE VIRTUAL TABLE t USING sieve_parquet('" NAME "')",
+          NULL, NULL, NULL) == SQLITE_OK)
+    for (int i = 0; i < file->column_count; i++)
+      compare_with_device(file->columns[i].name);
+  parquet_file_release(file);
+  fuzz_require(sqlite3_exec(database(), "DROP TABLE IF EXISTS t", NULL, NULL, NULL) == SQLITE_OK);
+}
+
 static void seed_with(const char *codec, const char *encoding) {
   static unsigned char bytes[MOST_SEED_BYTES];
   char *sql = sqlite3_mprintf(
@@ -141,4 +185,10 @@ static void seed(void) {
   seed_with("none", "delta");
 }
 
+static void seed_compressed(void) {
+  seed_with(codec_available(CODEC_SNAPPY) ? "snappy" : "none", "plain");
+  seed_with(codec_available(CODEC_LZ4) ? "lz4" : "none", "delta");
+}
+
 FUZZ_TARGET(parquet, run, seed)
+FUZZ_TARGET(parquet_device, run_on_device, seed_compressed)

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / name) for name in ("api", "support")]
 import parquet_forge as f
 import test_parquet_damage as damage
+import test_parquet_device as device
 import test_parquet_values as values
 
 folder = Path(sys.argv[1])
@@ -30,6 +31,16 @@ for table in (flat, nested):
                 path.unlink(missing_ok=True)
 for codec in ("snappy", "gzip", "brotli", "zstd", "lz4"):
     pq.write_table(flat.select(["i32", "words"]), folder / codec, compression=codec, **pages)
+for codec in ("snappy", "lz4"):
+    numbers = device.make_numbers(150)
+    for name in numbers.column_names:
+        pq.write_table(
+            numbers.select([name]),
+            folder / f"{name} {codec}",
+            compression=codec,
+            use_dictionary=False,
+            store_schema=False,
+        )
 pq.write_table(values.make_flat_table(900).select(["flag", "category"]), folder / "long")
 extras = {**pages, "store_schema": True, "write_page_index": True, "compression": "none"}
 pq.write_table(flat.select(["span", "words"]), folder / "schema and index", **extras)

@@ -1,5 +1,7 @@
 #include "io/parquet/leaf.h"
 
+#include "base/vectorised.h"
+
 #include <inttypes.h>
 
 enum {
@@ -122,13 +124,13 @@ static bool uses_dictionary(const struct leaf *leaf) {
   return parquet_uses_dictionary(leaf->header.encoding);
 }
 
-static bool read_indexes(struct leaf *leaf, uint32_t *indexes, uint32_t count) {
+static VECTORISED bool read_indexes(struct leaf *leaf, uint32_t *indexes, uint32_t count) {
   if (!hybrid_read(&leaf->indexes, indexes, count))
     return false;
-  uint32_t limit = leaf->dictionary.count, beyond = 0;
-  for (uint32_t i = 0; i < count; i++)
-    beyond |= indexes[i] >= limit;
-  return !beyond;
+  uint32_t highest = 0;
+  for (size_t i = 0; i < count; i++)
+    highest = indexes[i] > highest ? indexes[i] : highest;
+  return count == 0 || highest < leaf->dictionary.count;
 }
 
 /* Values */
@@ -317,22 +319,17 @@ static bool start_levels(const struct page_header *header, int encoding, int64_t
                          const unsigned char **at, const unsigned char *end,
                          struct hybrid_decoder *decoder) {
   int width = highest > 0 ? 32 - __builtin_clz((unsigned)highest) : 0;
-  bool measured = header->type == PARQUET_DATA_PAGE_V2 || highest == 0;
-  bool backward = !measured && encoding == PARQUET_BIT_PACKED;
-  if (backward) {
+  bool measured = header->type == PARQUET_DATA_PAGE_V2 || width == 0;
+  if (!measured && encoding != PARQUET_BIT_PACKED)
+    return encoding == PARQUET_RLE && hybrid_start_measured(decoder, at, end, width);
+  if (!measured)
     bytes = ((int64_t)header->entries * width + 7) / 8;
-  } else if (!measured) {
-    uint32_t length;
-    if (encoding != PARQUET_RLE || end - *at < (int)sizeof length)
-      return false;
-    memcpy(&length, *at, sizeof length);
-    *at += sizeof length;
-    bytes = length;
-  }
   if (bytes > end - *at)
     return false;
-  *decoder = backward ? hybrid_start_packed(*at, *at + bytes, width, RUN_PACKED_BACKWARD)
-                      : hybrid_start(*at, *at + bytes, width);
+  if (measured)
+    hybrid_start(decoder, *at, *at + bytes, width);
+  else
+    hybrid_start_packed(decoder, *at, *at + bytes, width, RUN_PACKED_BACKWARD);
   *at += bytes;
   return true;
 }
@@ -347,10 +344,8 @@ static int start_decoders(struct leaf *leaf, struct error *error) {
     return corrupt("page's levels", error);
   if (!uses_dictionary(leaf))
     return value_decoder_start(&leaf->values, leaf->node, header->encoding, at, end, error);
-  int width = at < end ? *at++ : 0;
-  if (width > 32)
+  if (!hybrid_start_indexes(&leaf->indexes, at, end))
     return corrupt("page's values", error);
-  leaf->indexes = hybrid_start(at, end, width);
   return leaf->dictionary.loaded ? SQLITE_OK : load_dictionary(leaf, error);
 }
 
@@ -364,10 +359,8 @@ static int find_page(struct leaf *leaf, struct error *error) {
     int status = page_read_header(leaf->input, position->page, header, error);
     if (status != SQLITE_OK)
       return status;
-    bool data = header->type == PARQUET_DATA_PAGE || header->type == PARQUET_DATA_PAGE_V2;
-    int64_t next_entry = position->page_entry + (data ? header->entries : 0);
-    if (next_entry > leaf->extent->entries ||
-        (header->type == PARQUET_DICTIONARY_PAGE && position->page != leaf->extent->start))
+    int64_t next_entry = position->page_entry + (page_has_rows(header) ? header->entries : 0);
+    if (!page_fits_extent(header, position->page, next_entry, leaf->extent))
       return error_set(error, SQLITE_ERROR, "the pages are corrupt: they do not fit the footer");
     if (position->entry < next_entry)
       return SQLITE_OK;

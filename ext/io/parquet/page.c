@@ -132,8 +132,7 @@ static void parse_header(struct thrift_reader *in, struct page_header *header) {
 static int check_header(const struct parquet_file *file, const struct page_header *header,
                         struct error *error) {
   int64_t level_bytes = (int64_t)header->definition_bytes + header->repetition_bytes;
-  bool has_entries = header->type == PARQUET_DATA_PAGE || header->type == PARQUET_DATA_PAGE_V2 ||
-                     header->type == PARQUET_DICTIONARY_PAGE;
+  bool has_entries = page_has_rows(header) || header->type == PARQUET_DICTIONARY_PAGE;
   if (header->type < 0 || header->definition_bytes < 0 || header->repetition_bytes < 0 ||
       level_bytes > header->stored_bytes || level_bytes > header->expanded_bytes ||
       (has_entries && header->entries < 0))
@@ -181,17 +180,15 @@ int page_read_header(struct page_input *input, int64_t offset, struct page_heade
   return error_set(error, SQLITE_ERROR, "the page's header is corrupt");
 }
 
-static int read_stored(struct page_input *input, const struct page_header *header,
-                       struct page_memory *memory, struct error *error) {
+int page_read_stored(struct page_input *input, const struct page_header *header,
+                     unsigned char *bytes, struct error *error) {
   size_t length = (size_t)header->stored_bytes;
-  int status = page_memory_reserve(memory, length, input->budget, error);
-  if (status == SQLITE_OK)
-    status = timed_read(input, header->body, memory->bytes, length, error);
+  int status = timed_read(input, header->body, bytes, length, error);
   input->costs.read_bytes += header->stored_bytes;
   if (status != SQLITE_OK || !header->has_checksum)
     return status;
   uint32_t checksum;
-  status = codec_checksum(memory->bytes, length, &checksum, error);
+  status = codec_checksum(bytes, length, &checksum, error);
   if (status == SQLITE_OK && checksum != header->checksum)
     return error_set(error, SQLITE_ERROR, "the page is corrupt: its checksum does not match");
   return status;
@@ -201,8 +198,9 @@ static int read_stored(struct page_input *input, const struct page_header *heade
 static int expand(struct page_input *input, const struct page_header *header, enum codec codec,
                   const unsigned char *stored, unsigned char *expanded, struct error *error) {
   size_t levels = (size_t)header->definition_bytes + (size_t)header->repetition_bytes;
-  memcpy(expanded, stored, levels);
-  if ((size_t)header->expanded_bytes == levels)
+  size_t copied = codec == CODEC_NONE ? (size_t)header->expanded_bytes : levels;
+  memcpy(expanded, stored, copied);
+  if ((size_t)header->expanded_bytes == copied)
     return SQLITE_OK;
   double start = clock_seconds();
   int status = codec_decompress(codec, stored + levels, (size_t)header->stored_bytes - levels,
@@ -212,22 +210,38 @@ static int expand(struct page_input *input, const struct page_header *header, en
   return status;
 }
 
-int page_read_body(struct page_input *input, const struct page_header *header, enum codec codec,
-                   struct page_memory *memory, struct error *error) {
+static int check_sizes(const struct page_header *header, enum codec codec, struct error *error) {
+  if (codec_could_expand(header->compressed ? codec : CODEC_NONE, (size_t)header->stored_bytes,
+                         (size_t)header->expanded_bytes))
+    return SQLITE_OK;
+  return error_set(error, SQLITE_ERROR,
+                   "the page is corrupt: %" PRId32 " bytes cannot expand to %" PRId32,
+                   header->stored_bytes, header->expanded_bytes);
+}
+
+int page_read_expanded(struct page_input *input, const struct page_header *header, enum codec codec,
+                       unsigned char *bytes, struct error *error) {
   if (!header->compressed)
     codec = CODEC_NONE;
-  if (!codec_could_expand(codec, (size_t)header->stored_bytes, (size_t)header->expanded_bytes))
-    return error_set(error, SQLITE_ERROR,
-                     "the page is corrupt: %" PRId32 " bytes cannot expand to %" PRId32,
-                     header->stored_bytes, header->expanded_bytes);
-  if (codec == CODEC_NONE)
-    return read_stored(input, header, memory, error);
+  if (codec == CODEC_NONE && header->stored_bytes == header->expanded_bytes)
+    return page_read_stored(input, header, bytes, error);
   struct page_memory stored = {0};
-  int status = page_memory_reserve(memory, (size_t)header->expanded_bytes, input->budget, error);
+  int status = check_sizes(header, codec, error);
   if (status == SQLITE_OK)
-    status = read_stored(input, header, &stored, error);
-  if (status == SQLITE_OK && stored.bytes)
-    status = expand(input, header, codec, stored.bytes, memory->bytes, error);
+    status = page_memory_reserve(&stored, (size_t)header->stored_bytes, input->budget, error);
+  if (status == SQLITE_OK)
+    status = page_read_stored(input, header, stored.bytes, error);
+  if (status == SQLITE_OK)
+    status = expand(input, header, codec, stored.bytes, bytes, error);
   page_memory_free(&stored, input->budget);
   return status;
+}
+
+int page_read_body(struct page_input *input, const struct page_header *header, enum codec codec,
+                   struct page_memory *memory, struct error *error) {
+  int status = check_sizes(header, codec, error);
+  if (status == SQLITE_OK)
+    status = page_memory_reserve(memory, (size_t)header->expanded_bytes, input->budget, error);
+  return status == SQLITE_OK ? page_read_expanded(input, header, codec, memory->bytes, error)
+                             : status;
 }

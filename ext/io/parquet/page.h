@@ -62,6 +62,23 @@ struct page_header {
 MUST_USE int page_read_header(struct page_input *input, int64_t offset, struct page_header *header,
                               struct error *error);
 
+static inline bool page_has_rows(const struct page_header *header) {
+  return header->type == PARQUET_DATA_PAGE || header->type == PARQUET_DATA_PAGE_V2;
+}
+
+/* For the page at `offset`, with which the extent has `entries` so far. */
+static inline bool page_fits_extent(const struct page_header *header, int64_t offset,
+                                    int64_t entries, const struct parquet_extent *extent) {
+  return entries <= extent->entries &&
+         (header->type != PARQUET_DICTIONARY_PAGE || offset == extent->start);
+}
+
+/* These write header->stored_bytes and header->expanded_bytes. */
+MUST_USE int page_read_stored(struct page_input *input, const struct page_header *header,
+                              unsigned char *bytes, struct error *error);
+MUST_USE int page_read_expanded(struct page_input *input, const struct page_header *header,
+                                enum codec codec, unsigned char *bytes, struct error *error);
+
 /* Leaves header->expanded_bytes in `memory`. */
 MUST_USE int page_read_body(struct page_input *input, const struct page_header *header,
                             enum codec codec, struct page_memory *memory, struct error *error);

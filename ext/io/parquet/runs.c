@@ -1,39 +1,15 @@
 #include "io/parquet/runs.h"
 
-#include "io/parquet/thrift_reader.h"
-
-#include <string.h>
-
 enum {
-  GROUP = 8, /* values that always end on a byte */
-  DELTA_STEP = 256,
-  BLOCK_LIMIT = 1 << 30
+  DELTA_STEP = 256
 };
-
-static inline uint64_t load_word(const unsigned char *bytes) {
-  uint64_t word;
-  memcpy(&word, bytes, sizeof word);
-  return word;
-}
-
-static inline uint32_t packed_value(const unsigned char *packed, uint64_t index, int width) {
-  uint64_t bit = index * (uint64_t)width;
-  return (uint32_t)(load_word(packed + bit / 8) >> bit % 8 & (((uint64_t)1 << width) - 1));
-}
-
-static uint64_t wide_packed_value(const unsigned char *packed, uint64_t index, int width) {
-  uint64_t bit = index * (uint64_t)width;
-  uint64_t low = load_word(packed + bit / 8) >> bit % 8;
-  uint64_t high = (uint64_t)packed[bit / 8 + 8] << 1 << (63 - bit % 8);
-  return (low | high) & UINT64_MAX >> (64 - width);
-}
 
 static inline __attribute__((always_inline)) void
 unpack_groups_of(const unsigned char *restrict packed, int width, uint32_t *restrict values,
                  uint32_t groups) {
-  for (; groups > 0; groups--, packed += width, values += GROUP) {
+  for (; groups > 0; groups--, packed += width, values += PACKED_GROUP) {
 #pragma GCC unroll 8
-    for (int i = 0; i < GROUP; i++)
+    for (int i = 0; i < PACKED_GROUP; i++)
       values[i] = packed_value(packed, (uint64_t)i, width);
   }
 }
@@ -58,19 +34,18 @@ static void unpack_groups(const unsigned char *packed, int width, uint32_t *valu
 static void unpack(const unsigned char *packed, int width, uint64_t first, uint32_t *values,
                    uint32_t count) {
   uint32_t i = 0;
-  for (; i < count && (first + i) % GROUP != 0; i++)
+  for (; i < count && (first + i) % PACKED_GROUP != 0; i++)
     values[i] = packed_value(packed, first + i, width);
-  uint32_t groups = (count - i) / GROUP;
-  unpack_groups(packed + (first + i) / GROUP * (uint64_t)width, width, values + i, groups);
-  for (i += groups * GROUP; i < count; i++)
+  uint32_t groups = (count - i) / PACKED_GROUP;
+  unpack_groups(packed + (first + i) / PACKED_GROUP * (uint64_t)width, width, values + i, groups);
+  for (i += groups * PACKED_GROUP; i < count; i++)
     values[i] = packed_value(packed, first + i, width);
 }
 
 void unpack_words(const unsigned char *packed, int width, uint64_t first, int64_t *words,
                   uint32_t count) {
   for (uint32_t i = 0; i < count; i++)
-    words[i] = width <= 32 ? packed_value(packed, first + i, width)
-                           : (int64_t)wide_packed_value(packed, first + i, width);
+    words[i] = (int64_t)packed_word(packed, first + i, width);
 }
 
 static void unpack_backward(const unsigned char *packed, int width, uint64_t first,
@@ -82,40 +57,9 @@ static void unpack_backward(const unsigned char *packed, int width, uint64_t fir
   }
 }
 
-struct hybrid_decoder hybrid_start(const unsigned char *at, const unsigned char *end, int width) {
-  return (struct hybrid_decoder){.at = at, .end = end, .width = width};
-}
-
-struct hybrid_decoder hybrid_start_packed(const unsigned char *at, const unsigned char *end,
-                                          int width, enum run_kind kind) {
-  return (struct hybrid_decoder){
-      end, end, width, kind, .length = (uint64_t)(end - at) * 8 / (uint64_t)width, .packed = at};
-}
-
-/* Some writers leave out the padding of the last packed run. */
-static bool next_run(struct hybrid_decoder *decoder) {
-  uint64_t header, width = (uint64_t)decoder->width;
-  if (!varint_read(&decoder->at, decoder->end, &header) || header > UINT32_MAX)
-    return false;
-  uint64_t available = (uint64_t)(decoder->end - decoder->at);
-  uint64_t bytes = header & 1 ? (header >> 1) * width : (width + 7) / 8;
-  decoder->done = 0;
-  if (header & 1) {
-    decoder->kind = RUN_PACKED;
-    decoder->packed = decoder->at;
-    decoder->length = bytes > available ? available * 8 / width : (header >> 1) * GROUP;
-  } else {
-    decoder->kind = RUN_REPEATED;
-    decoder->repeated = packed_value(decoder->at, 0, (int)bytes * 8);
-    decoder->length = bytes > available ? 0 : header >> 1;
-  }
-  decoder->at += bytes > available ? available : bytes;
-  return true;
-}
-
 bool hybrid_read(struct hybrid_decoder *decoder, uint32_t *values, uint32_t count) {
   while (count > 0) {
-    if (decoder->done == decoder->length && !next_run(decoder))
+    if (decoder->done == decoder->length && !hybrid_next_run(decoder))
       return false;
     uint64_t left = decoder->length - decoder->done;
     uint32_t step = left < count ? (uint32_t)left : count, repeated = decoder->repeated;
@@ -133,66 +77,6 @@ bool hybrid_read(struct hybrid_decoder *decoder, uint32_t *values, uint32_t coun
   return true;
 }
 
-bool hybrid_pass(struct hybrid_decoder *decoder, uint32_t value, uint32_t count) {
-  if (decoder->done == decoder->length && !next_run(decoder))
-    return false;
-  if (decoder->kind != RUN_REPEATED || decoder->repeated != value ||
-      decoder->length - decoder->done < count)
-    return false;
-  decoder->done += count;
-  return true;
-}
-
-bool delta_start(struct delta_decoder *decoder, const unsigned char *at, const unsigned char *end) {
-  uint64_t block, miniblocks, count, first;
-  if (!varint_read(&at, end, &block) || !varint_read(&at, end, &miniblocks) ||
-      !varint_read(&at, end, &count) || !varint_read(&at, end, &first))
-    return false;
-  if (block > BLOCK_LIMIT || miniblocks == 0 || miniblocks > block ||
-      block % (miniblocks * GROUP) != 0 || count > INT32_MAX)
-    return false;
-  *decoder = (struct delta_decoder){.at = at,
-                                    .end = end,
-                                    .left = count,
-                                    .miniblocks = miniblocks,
-                                    .miniblock_length = block / miniblocks,
-                                    .next_miniblock = miniblocks,
-                                    .done = block / miniblocks,
-                                    .last = (uint64_t)zigzag_decode(first)};
-  return true;
-}
-
-static bool next_block(struct delta_decoder *decoder) {
-  uint64_t least;
-  if (!varint_read(&decoder->at, decoder->end, &least) ||
-      decoder->miniblocks > (uint64_t)(decoder->end - decoder->at))
-    return false;
-  decoder->least = (uint64_t)zigzag_decode(least);
-  decoder->widths = decoder->at;
-  decoder->at += decoder->miniblocks;
-  decoder->next_miniblock = 0;
-  return true;
-}
-
-static uint64_t smaller(uint64_t a, uint64_t b) {
-  return a < b ? a : b;
-}
-
-/* The last miniblock of a page need not be padded. */
-static bool next_miniblock(struct delta_decoder *decoder) {
-  if (decoder->next_miniblock == decoder->miniblocks && !next_block(decoder))
-    return false;
-  uint64_t width = decoder->widths[decoder->next_miniblock++];
-  uint64_t available = (uint64_t)(decoder->end - decoder->at);
-  if (width > 64 || smaller(decoder->left, decoder->miniblock_length) * width > available * 8)
-    return false;
-  decoder->width = (int)width;
-  decoder->packed = decoder->at;
-  decoder->at += smaller(decoder->miniblock_length / GROUP * width, available);
-  decoder->done = 0;
-  return true;
-}
-
 static void add_deltas(struct delta_decoder *decoder, int64_t *values, uint32_t count) {
   uint64_t last = decoder->last, least = decoder->least;
   if (decoder->width <= 32) {
@@ -202,7 +86,7 @@ static void add_deltas(struct delta_decoder *decoder, int64_t *values, uint32_t 
       values[i] = (int64_t)(last += least + deltas[i]);
   } else {
     for (uint32_t i = 0; i < count; i++) {
-      last += least + wide_packed_value(decoder->packed, decoder->done + i, decoder->width);
+      last += least + packed_word(decoder->packed, decoder->done + i, decoder->width);
       values[i] = (int64_t)last;
     }
   }
@@ -221,7 +105,7 @@ bool delta_read(struct delta_decoder *decoder, int64_t *values, uint32_t count) 
     count--;
   }
   while (count > 0) {
-    if (decoder->done == decoder->miniblock_length && !next_miniblock(decoder))
+    if (decoder->done == decoder->miniblock_length && !delta_next_miniblock(decoder))
       return false;
     uint32_t step =
         (uint32_t)smaller(smaller(count, DELTA_STEP), decoder->miniblock_length - decoder->done);
@@ -235,7 +119,7 @@ bool delta_read(struct delta_decoder *decoder, int64_t *values, uint32_t count) 
 const unsigned char *delta_end(struct delta_decoder decoder) {
   decoder.left -= decoder.left > 0;
   for (; decoder.left > 0; decoder.left -= smaller(decoder.left, decoder.miniblock_length))
-    if (!next_miniblock(&decoder))
+    if (!delta_next_miniblock(&decoder))
       return NULL;
   return decoder.at;
 }

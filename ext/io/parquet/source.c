@@ -3,6 +3,7 @@
 #include "column/chunk_affinity.h"
 #include "column/decimal.h"
 #include "io/parquet/column.h"
+#include "io/parquet/device_choice.h"
 #include "io/parquet/pool.h"
 #include "io/parquet/statistics.h"
 
@@ -41,6 +42,7 @@ struct parquet_source {
   struct part *parts;
   struct slice *slices; /* one a part */
   struct column_notes *notes;
+  struct device_costs device_costs;
 };
 
 /* Chunks */
@@ -118,6 +120,46 @@ static int fetch_values(struct source *base, int part, int column, struct fetche
   if (slice->run.first > 0)
     (*fetched)->decode = decode_nothing;
   return SQLITE_OK;
+}
+
+/* On a device */
+
+/* False if some rows are not simply those of a file's column. */
+static bool list_stretches(const struct parquet_source *source, const struct column_load *load,
+                           struct buffer *list) {
+  const struct opened_layout *opened = layout_opened(load->layout);
+  struct stretch *last = NULL;
+  for (int64_t row = 0; row < load->batch->rows;) {
+    struct piece piece = batch_piece_at(&source->base, load->batch, row);
+    struct parquet_run run = source->slices[piece.part].run;
+    struct binding binding = source->slices[piece.part].bindings[load->layout->column];
+    struct code_range codes = opened->ranges[opened->leaf_count + piece.part];
+    int64_t first = run.first + piece.first;
+    if (binding.column < 0 || binding.wanted != AFFINITY_NONE)
+      return false;
+    if (!last || first == 0) {
+      if (!(last = (struct stretch *)buffer_extend(list, sizeof *last)))
+        return false;
+      *last = (struct stretch){run.file, run.group, binding.column, first, .batch_row = row, codes};
+    }
+    last->end = first + piece.rows;
+    last->codes = code_range_union(last->codes, codes);
+    row += piece.rows;
+  }
+  return true;
+}
+
+static int load_column(struct source *base, const struct column_load *load, struct error *error) {
+  struct parquet_source *source = (struct parquet_source *)base;
+  struct buffer list = {0};
+  bool is_stored = load->layout->column != COLUMN_ROWID && list_stretches(source, load, &list);
+  struct stretches stretches = {(struct stretch *)list.bytes,
+                                (int)(list.length / sizeof(struct stretch)), base->connection,
+                                &source->device_costs};
+  int status =
+      is_stored ? decode_either_way(load, stretches, error) : load->by_host(load->context, error);
+  buffer_free(&list);
+  return status;
 }
 
 /* Summaries */
@@ -229,9 +271,16 @@ static int summarize(struct source *base, int part, int column, struct chunk_sum
 
 /* A profile that lacks a step for want of memory is no reason to fail a query. */
 static void finish(struct source *base) {
-  struct read_costs costs = parquet_pool_drain(((struct parquet_source *)base)->pool);
+  struct parquet_source *source = (struct parquet_source *)base;
+  struct device_costs *device = &source->device_costs;
+  struct report *profile = &base->connection->profile;
+  struct read_costs costs = parquet_pool_drain(source->pool);
+  read_costs_add(&costs, &device->host);
   if (costs.read_bytes > 0)
-    (void)!read_costs_report(&costs, base->name, &base->connection->profile);
+    (void)!read_costs_report(&costs, base->name, profile);
+  if (device->kernels.decoded_rows > 0)
+    (void)!read_costs_report_kernels(&device->kernels, device->is_gpu, base->name, profile);
+  *device = (struct device_costs){0};
 }
 
 static void destroy(struct source *base) {
@@ -367,8 +416,9 @@ static void build(void *context) {
 int parquet_source_open(struct connection *connection, const struct source_table *table,
                         struct parquet_dataset *dataset, struct read_limits limits,
                         struct source **source, struct error *error) {
-  static const struct source_methods methods = {summarize, fetch, destroy,
-                                                .fetch_values = fetch_values, .finish = finish};
+  static const struct source_methods methods = {
+      summarize,           fetch,           destroy, .fetch_values = fetch_values,
+      .load = load_column, .finish = finish};
   struct opening opening = {calloc(1, sizeof *opening.source), table, dataset, limits};
   *source = NULL;
   if (!opening.source)

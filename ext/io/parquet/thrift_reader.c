@@ -1,5 +1,7 @@
 #include "io/parquet/thrift_reader.h"
 
+#include "io/parquet/kernel_format.h"
+
 #include <stddef.h>
 
 enum {

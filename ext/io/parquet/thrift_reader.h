@@ -35,21 +35,4 @@ struct thrift_field thrift_enter(struct thrift_reader *reader, struct thrift_fie
 int thrift_read_list(struct thrift_reader *reader, struct thrift_field field, int least_bytes,
                      struct thrift_field *element);
 
-/* Seven bits a byte, the lowest first. Returns whether a whole number lay before `end`. */
-static inline bool varint_read(const unsigned char **at, const unsigned char *end,
-                               uint64_t *number) {
-  *number = 0;
-  for (int shift = 0; shift < 64 && *at < end; shift += 7) {
-    unsigned char byte = *(*at)++;
-    *number |= (uint64_t)(byte & 0x7f) << shift;
-    if (byte < 0x80)
-      return true;
-  }
-  return false;
-}
-
-static inline int64_t zigzag_decode(uint64_t number) {
-  return (int64_t)(number >> 1 ^ -(number & 1));
-}
-
 #endif

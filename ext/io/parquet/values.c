@@ -105,7 +105,7 @@ static bool start_encoding(struct value_decoder *decoder) {
   case PARQUET_RLE:
     if (bytes_left(decoder) < LENGTH_BYTES)
       return false;
-    decoder->runs = hybrid_start(decoder->at + LENGTH_BYTES, decoder->end, 1);
+    hybrid_start(&decoder->runs, decoder->at + LENGTH_BYTES, decoder->end, 1);
     return true;
   case PARQUET_DELTA_BINARY_PACKED:
     return delta_start(&decoder->deltas, decoder->at, decoder->end);
@@ -125,7 +125,7 @@ static bool start_encoding(struct value_decoder *decoder) {
   case PARQUET_ALP:
     return alp_start(&decoder->alp, decoder->at, decoder->end, parquet_plain_size(decoder->leaf));
   default:
-    decoder->runs = hybrid_start_packed(decoder->at, decoder->end, 1, RUN_PACKED);
+    hybrid_start_packed(&decoder->runs, decoder->at, decoder->end, 1, RUN_PACKED);
     return true;
   }
 }

@@ -143,6 +143,43 @@ def test_django_reports(project):
     assert connections["default"].introspection.table_names() == ["event"]
 
 
+@pytest.mark.parametrize(
+    ("zone", "around"),
+    [
+        ("Europe/Berlin", "2025-03-30 01:00"),
+        ("Asia/Kathmandu", "2025-03-30 18:15"),
+        ("Australia/Lord_Howe", "2025-04-05 15:00"),
+        ("America/St_Johns", "2010-11-07 02:31"),  # at one minute past midnight
+        ("Africa/Monrovia", "1971-06-01 00:44"),  # 44.5 minutes from UTC
+    ],
+)
+def test_django_times_in_another_zone(project, zone, around):
+    events = project.apps.get_model("app", "Event").objects
+    db = connections["default"].connection
+    db.execute("UPDATE event SET at = datetime(?, (id - 10000) || ' seconds')", [around])
+    tzinfo = zoneinfo.ZoneInfo(zone)
+    later = models.F("at") + datetime.timedelta(seconds=5)
+    keys = [kind("at", tzinfo=tzinfo) for kind in (f.TruncDate, f.ExtractHour, f.ExtractMinute)]
+    for key in [*keys, f.ExtractHour(later, tzinfo=tzinfo)]:
+        expected = list(by(events.using("plain"), key))
+        offload(db, "always")
+        with kernels_run(db):
+            assert list(by(events, key)) == expected
+        offload(db, "auto")
+        assert list(by(events, key)) == expected
+
+
+def test_django_calls_its_functions_once_an_hour_in_another_zone(project):
+    events = project.apps.get_model("app", "Event").objects
+    db, calls = connections["default"].connection, []
+    db.create_function(
+        "django_datetime_cast_date", 3, lambda *call: calls.append(call), deterministic=True
+    )
+    with kernels_run(db):
+        list(by(events, f.TruncDate("at", tzinfo=zoneinfo.ZoneInfo("America/Chicago"))))
+    assert 200 < len(calls) < 1000
+
+
 @pytest.mark.parametrize("alias", ["default", "plain"])
 def test_django_migrations(project, alias):
     steps = [

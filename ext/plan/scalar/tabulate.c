@@ -100,6 +100,17 @@ static bool is_leaf(struct table *table, const struct expr *expr, bool by_argume
          (by_arguments && domain_is_listable(planner, term_of(table, expr)));
 }
 
+/* An application's function is slow and its results are not kept, so it should see the fewest
+ * values. Those of its only argument that varies are no more than those of the column inside. */
+static bool is_narrowed(struct planner *planner, const struct expr *call,
+                        const struct expr *argument) {
+  for (int i = 0; i < call->argument_count; i++)
+    if (call->arguments[i] != argument && !expr_is_constant(call->arguments[i]))
+      return false;
+  return call->kind == EXPR_FUNCTION && !call->built_in &&
+         tabulate_natively(planner, argument, false);
+}
+
 static void find_leaves(struct table *table, const struct expr *expr, bool by_arguments) {
   struct planner *planner = table->planner;
   if (expr->kind == EXPR_FUNCTION && !expr->deterministic)
@@ -116,7 +127,7 @@ static void find_leaves(struct table *table, const struct expr *expr, bool by_ar
       continue;
     if (coarse && i == coarse_index && !is_leaf_already(table, argument))
       add_leaf(table, argument, coarse);
-    else if (is_leaf(table, argument, by_arguments))
+    else if (is_leaf(table, argument, by_arguments) || is_narrowed(planner, expr, argument))
       add_leaf(table, argument, NULL);
     else
       find_leaves(table, argument, by_arguments);

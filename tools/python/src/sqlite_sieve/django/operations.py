@@ -6,7 +6,20 @@ from typing import Any
 from django.db.backends.sqlite3 import operations
 from django.db.models import StdDev, Variance
 
+from .zones import whole_since
+
 Compiled = tuple[str, Any]  # SQL and its parameters
+
+# By its minutes, the start of the span that holds the time @. A date alone stays as it is.
+_QUARTER = "SUBSTR('00153045', CAST(SUBSTR(@, 15, 2) AS INTEGER) / 15 * 2 + 1, 2)"
+_SPAN_STARTS = {
+    minutes: f"RTRIM(REPLACE(SUBSTR(@, 1, {length}) || '|', ':|', {rest}), '|')"
+    for minutes, length, rest in (
+        (1, 17, "':00'"),
+        (15, 14, f"':' || {_QUARTER} || ':00'"),
+        (60, 14, "':00:00'"),
+    )
+}
 
 
 def compile_spread(node: Any, compiler: Any) -> Compiled:
@@ -43,32 +56,38 @@ class DatabaseOperations(operations.DatabaseOperations):
     def compiler(self, compiler_name: str) -> type:
         return _extended(super().compiler(compiler_name))
 
-    def _coarsen(self, sql: str, lookup_type: str, tzname: str | None) -> str:
+    def _coarsen(self, sql: str, params: Any, lookup_type: str, tzname: str | None) -> Compiled:
         """Drops the part of a time that cannot matter. The engine calls a function once for each
-        distinct prefix that it reads. Another zone may be away by any number of seconds."""
+        distinct result."""
         zone, own_zone = self._convert_tznames_to_sql(tzname)
-        if zone != own_zone or lookup_type.lower() == "second":
-            return sql
-        length, zeros = (17, "00") if lookup_type.lower() == "minute" else (14, "00:00")
-        return f"RTRIM(REPLACE(SUBSTR({sql}, 1, {length}) || '|', ':|', ':{zeros}'), '|')"
+        spans = {"second": (), "minute": (1,)}.get(lookup_type.lower(), (60, 15))
+        for minutes in spans:
+            if zone == own_zone:
+                formula = _SPAN_STARTS[minutes]
+            elif own_zone == "UTC" and zone and (year := whole_since(zone, minutes)):
+                formula = f"IIF(SUBSTR(@, 1, 4) >= '{year}', {_SPAN_STARTS[minutes]}, @)"
+            else:
+                continue
+            return formula.replace("@", sql), tuple(params) * formula.count("@")
+        return sql, params
 
     def datetime_cast_date_sql(self, sql: str, params: Any, tzname: str | None) -> Any:
-        return super().datetime_cast_date_sql(self._coarsen(sql, "day", tzname), params, tzname)
+        return super().datetime_cast_date_sql(*self._coarsen(sql, params, "day", tzname), tzname)
 
     def datetime_extract_sql(
         self, lookup_type: str, sql: str, params: Any, tzname: str | None
     ) -> Any:
-        sql = self._coarsen(sql, lookup_type, tzname)
-        return super().datetime_extract_sql(lookup_type, sql, params, tzname)
+        coarse = self._coarsen(sql, params, lookup_type, tzname)
+        return super().datetime_extract_sql(lookup_type, *coarse, tzname)
 
     def datetime_trunc_sql(
         self, lookup_type: str, sql: str, params: Any, tzname: str | None
     ) -> Any:
-        sql = self._coarsen(sql, lookup_type, tzname)
-        return super().datetime_trunc_sql(lookup_type, sql, params, tzname)
+        coarse = self._coarsen(sql, params, lookup_type, tzname)
+        return super().datetime_trunc_sql(lookup_type, *coarse, tzname)
 
     def date_trunc_sql(
         self, lookup_type: str, sql: str, params: Any, tzname: str | None = None
     ) -> Any:
-        sql = self._coarsen(sql, lookup_type, tzname)
-        return super().date_trunc_sql(lookup_type, sql, params, tzname)
+        coarse = self._coarsen(sql, params, lookup_type, tzname)
+        return super().date_trunc_sql(lookup_type, *coarse, tzname)

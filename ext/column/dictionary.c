@@ -6,6 +6,7 @@
 
 #include "base/parallel.h"
 #include "column/distinct.h"
+#include "column/sorted_column.h"
 #include "column/source_state.h"
 #include "column/value_sort.h"
 #include "column/visit.h"
@@ -214,6 +215,12 @@ struct request {
   int settled_count;
 };
 
+static void note_dictionary(const struct request *request, int pieces,
+                            const struct dictionary *dictionary) {
+  if (!request->source->transient)
+    cache_write_note(request->keys[pieces], &dictionary->item.key, sizeof(struct hash));
+}
+
 /* Turns the dictionary of the pieces before `first`, or NULL, into that of those before `end`. */
 static int extend(const struct request *request, int first, int end, struct dictionary **dictionary,
                   struct error *error) {
@@ -235,9 +242,26 @@ static int extend(const struct request *request, int first, int end, struct dict
     cache_release(*dictionary);
     *dictionary = grown;
   }
-  if (status == SQLITE_OK && *dictionary && !request->source->transient)
-    cache_write_note(request->keys[end], &(*dictionary)->item.key, sizeof(struct hash));
+  if (status == SQLITE_OK && *dictionary)
+    note_dictionary(request, end, *dictionary);
   return status;
+}
+
+/* The dictionary of the settled pieces, whose values seldom repeat, so that hashing would save
+ * the sort nothing. */
+static int sort_settled(const struct request *request, struct dictionary **dictionary,
+                        struct error *error) {
+  struct sorted_column sorted;
+  int status = sorted_column_read(request->source, request->column, request->pieces,
+                                  request->settled_count, &sorted, error);
+  if (status == SQLITE_OK && !(*dictionary = make_root(sorted.values, sorted.count)))
+    status = error_no_memory(error);
+  sorted_column_free_bytes(&sorted);
+  if (status != SQLITE_OK)
+    return status;
+  cache_keep(&(*dictionary)->item);
+  note_dictionary(request, request->settled_count, *dictionary);
+  return SQLITE_OK;
 }
 
 /* False if memory runs out. Both lists are to be freed either way. */
@@ -304,7 +328,11 @@ static int find_or_build(const struct request *request, struct dictionary **dict
   int count = request->source->part_count, done = find_longest(request, dictionary);
   int status = SQLITE_OK;
   if (done < request->settled_count) {
-    status = extend(request, done, request->settled_count, dictionary, error);
+    bool sorts = done == 0 && request->form == FORM_DICTIONARY && !request->source->transient &&
+                 request->source->rows <= request->most_values &&
+                 column_ascends(request->source, request->column);
+    status = sorts ? sort_settled(request, dictionary, error)
+                   : extend(request, done, request->settled_count, dictionary, error);
     done = request->settled_count;
   }
   if (status == SQLITE_OK && (done < count || !*dictionary))

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "column/decimal.h"
+#include "column/sorted_column.h"
 #include "column/visit.h"
 
 #include <inttypes.h>
@@ -17,7 +18,7 @@ enum {
 };
 
 /* One core's seconds to bring a row into a dictionary. */
-static const double REPEATED_ROW = 20e-9, UNIQUE_ROW = 500e-9;
+static const double REPEATED_ROW = 20e-9, UNIQUE_ROW = 500e-9, ASCENDING_ROW = 250e-9;
 
 static const struct code_range no_codes = {.low = UINT64_MAX};
 
@@ -350,8 +351,11 @@ double layout_seconds_to_open(struct source *source, int column, bool coded) {
       source->methods->summarize(source, 0, column, &first, &ignored) != SQLITE_OK ||
       only_numbers(first.types) || (!first.repetitive && !coded))
     return 0;
-  return (double)dictionary_unread_rows(source, column) *
-         (first.repetitive ? REPEATED_ROW : UNIQUE_ROW) / parallel_width();
+  int64_t rows = dictionary_unread_rows(source, column);
+  double each = first.repetitive                                         ? REPEATED_ROW
+                : rows == source->rows && column_ascends(source, column) ? ASCENDING_ROW
+                                                                         : UNIQUE_ROW;
+  return (double)rows * each / parallel_width();
 }
 
 int layout_open(struct source *source, int column, enum form form, int64_t most_values,

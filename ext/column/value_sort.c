@@ -1,6 +1,8 @@
-/* A sample sort: some values split the rest into buckets, which are sorted apart. */
+/* A sample sort: some values split the rest into buckets, which are sorted apart. Values that are
+ * nearly in order, as times are, take a few comparisons each. */
 #include "column/value_sort.h"
 
+#include "base/pages.h"
 #include "base/parallel.h"
 #include "base/sqlite.h"
 
@@ -37,6 +39,26 @@ size_t values_below(const struct value *sorted, size_t count, const struct value
   return low;
 }
 
+static bool is_above(const struct value *a, const struct value *b) {
+  return value_compare_exactly(a, b) > 0;
+}
+
+/* Only the values where the two halves overlap are moved. `spare` has room for half of all. */
+static void merge_sort(struct value *values, size_t count, struct value *spare) {
+  if (count < 2)
+    return;
+  struct value *right = values + count / 2, *end = values + count;
+  merge_sort(values, count / 2, spare);
+  merge_sort(right, count - count / 2, spare);
+  if (!is_above(right - 1, right))
+    return;
+  struct value *to = values + values_below(values, count / 2 - 1, right);
+  struct value *left = spare, *left_end = spare + (right - to);
+  memcpy(spare, to, (size_t)(right - to) * sizeof *to);
+  while (left < left_end)
+    *to++ = right < end && is_above(left, right) ? *right++ : *left++;
+}
+
 static void choose_splitters(struct sorting *sorting) {
   struct value *splitters = sorting->splitters;
   for (size_t i = 0; i < BUCKETS * SAMPLES_A_BUCKET; i++)
@@ -49,10 +71,18 @@ static void choose_splitters(struct sorting *sorting) {
 static int classify_slice(void *context, int64_t slice, int worker, struct error *error) {
   (void)worker, (void)error;
   struct sorting *sorting = context;
-  size_t first = (size_t)slice * SLICE_VALUES;
-  for (size_t i = first; i < first + SLICE_VALUES && i < sorting->count; i++)
-    sorting->buckets[i] =
-        (uint8_t)values_below(sorting->splitters, BUCKETS - 1, &sorting->values[i]);
+  const struct value *splitters = sorting->splitters;
+  size_t first = (size_t)slice * SLICE_VALUES, bucket = 0;
+  bool repeats = false; /* the last two values went to one bucket */
+  for (size_t i = first; i < first + SLICE_VALUES && i < sorting->count; i++) {
+    const struct value *value = &sorting->values[i];
+    size_t last = bucket;
+    if (!repeats || (bucket > 0 && !is_above(value, &splitters[bucket - 1])) ||
+        (bucket < BUCKETS - 1 && is_above(value, &splitters[bucket])))
+      bucket = values_below(splitters, BUCKETS - 1, value);
+    repeats = bucket == last;
+    sorting->buckets[i] = (uint8_t)bucket;
+  }
   return SQLITE_OK;
 }
 
@@ -73,7 +103,7 @@ static int sort_bucket(void *context, int64_t bucket, int worker, struct error *
   struct sorting *sorting = context;
   size_t first = sorting->ends[bucket], count = sorting->ends[bucket + 1] - first;
   memcpy(sorting->values + first, sorting->spread + first, count * sizeof(struct value));
-  qsort(sorting->values + first, count, sizeof(struct value), compare_values);
+  merge_sort(sorting->values + first, count, sorting->spread + first);
   return SQLITE_OK;
 }
 
@@ -93,10 +123,11 @@ int values_sort(struct value *values, size_t count) {
     qsort(values, count, sizeof *values, compare_values);
     return SQLITE_OK;
   }
-  struct sorting sorting = {values, malloc(count * sizeof *values), count,
+  struct sorting sorting = {values, pages_allocate(count * sizeof *values), count,
                             .buckets = malloc(count)};
   int status = sorting.spread && sorting.buckets ? sort_in_buckets(&sorting) : SQLITE_NOMEM;
-  free(sorting.spread);
+  if (sorting.spread)
+    pages_free(sorting.spread, count * sizeof *values);
   free(sorting.buckets);
   return status;
 }

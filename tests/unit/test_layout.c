@@ -1,5 +1,6 @@
 /* Layouts and batches, on the host. */
 #include "column/cache.h"
+#include "column/sorted_column.h"
 #include "made_source.h"
 
 #include <stdlib.h>
@@ -91,6 +92,22 @@ START_TEST(a_large_dictionary_is_sorted_and_limited) {
                    SIEVE_DECLINED);
   layout = made_layout(made, FORM_NATURAL);
   ck_assert_int_eq(layout->high, 70000);
+  for (uint64_t code = 1; code <= layout->high; code++)
+    if (value_compare(&layout->values[code - 1], &layout->values[code]) >= 0)
+      ck_abort_msg("the dictionary is out of order");
+  expect_round_trip(made, layout, INT64_MAX);
+  source_release(made);
+}
+END_TEST
+
+START_TEST(text_that_nearly_ascends_is_sorted_without_repeats) {
+  struct made_source *made = made_source_create();
+  made_source_add(made, 30000, "iif(i % 99, printf('a%06d', i + (i % 30 = 0) * 4), NULL)");
+  made_source_add(made, 30000, "printf('a%06d', 29000 + i - (i % 50 = 0))");
+  made_source_add(made, 30000, "printf('b%06d', i * 7919 % 100003)");
+  made_source_add(made, 300, "iif(i % 2, printf('a%06d', i * 150), iif(i % 3, '', i))");
+  ck_assert(column_ascends(&made->source, 0));
+  const struct layout *layout = made_layout(made, FORM_DICTIONARY);
   for (uint64_t code = 1; code <= layout->high; code++)
     if (value_compare(&layout->values[code - 1], &layout->values[code]) >= 0)
       ck_abort_msg("the dictionary is out of order");
@@ -268,6 +285,7 @@ END_TEST
 TEST_SUITE(layout) {
   tcase_add_loop_test(tests, values_survive_in_the_narrowest_layout, 0, COUNT_OF(columns));
   tcase_add_test(tests, a_large_dictionary_is_sorted_and_limited);
+  tcase_add_test(tests, text_that_nearly_ascends_is_sorted_without_repeats);
   tcase_add_test(tests, forms_shorten_text);
   tcase_add_test(tests, a_dictionary_reads_only_new_parts);
   tcase_add_loop_test(tests, false_summaries_are_caught, 0, 3 * COUNT_OF(forged_columns));

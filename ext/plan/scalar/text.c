@@ -20,14 +20,16 @@ bool text_is_at_hand(const struct term *term) {
          term->layout->high <= MOST_TABLE_VALUES;
 }
 
-/* If this run can afford neither, it is the dictionary that is worth saving up for. */
+/* Through a b-tree SQLite may be quicker than a scan of the bytes. The dictionary is then the only
+ * way to gain, and worth saving up for. */
 const struct term *text_or_codes(struct planner *planner, const struct term *term, double seconds) {
   if (term->kind != TERM_TEXT || term->span.at || !term->input->relation->table)
     return term;
   double price = layout_seconds_to_open(term->input->source, term->column, true);
   bool pays = price <= REPAYING_RUNS * seconds && price <= planner_spare_seconds(planner, price);
-  return pays || seconds > planner_spare_seconds(planner, seconds) ? domain_code(planner, term)
-                                                                   : term;
+  bool is_needed =
+      term->input->relation->access && seconds > planner_spare_seconds(planner, seconds);
+  return pays || is_needed ? domain_code(planner, term) : term;
 }
 
 struct array *text_table(struct planner *planner, const struct layout *dictionary) {

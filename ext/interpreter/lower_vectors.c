@@ -58,8 +58,48 @@ static int lower_scanned_row(struct lowering *lowering) {
 }
 
 static bool is_scanned_load(const struct lowering *lowering, const struct node *node) {
-  return node->op == OP_LOAD && node->operands[0] == lowering->code->pipeline->steps.row &&
-         lowering->vector->depth == 0;
+  return node->op == OP_LOAD && node->operands[0] == lowering->code->pipeline->steps.row;
+}
+
+/* The register that maps the current rows to the scan's, or 0 if they are those. */
+static int scanned_places(struct lowering *lowering) {
+  return lowering->vector->depth == 0 ? 0 : origins(lowering, 0);
+}
+
+/* NULL unless the condition has the form that plan/join/join_key.c gives an integer column. */
+static const struct probe *probe_of(struct lowering *lowering, const struct node *condition) {
+  if (condition->op != OP_BIT || condition->array->kind != ARRAY_CLEARED)
+    return NULL;
+  const struct node *choice = condition->operands[0];
+  const struct node *slot = choice->op == OP_SELECT ? choice->operands[2] : choice;
+  if (slot->op != OP_CLAMP || slot->operands[0]->op != OP_ADD)
+    return NULL;
+  const struct node *code = slot->operands[0]->operands[0], *none = slot->operands[1];
+  const struct node *offset = slot->operands[0]->operands[1];
+  if (!is_scanned_load(lowering, code) || code->array->kind != ARRAY_COLUMN ||
+      code->array->width > (int)sizeof(uint32_t) || offset->op != OP_ARGUMENT ||
+      none->op != OP_ARGUMENT)
+    return NULL;
+  const struct node *null = choice->operands[0];
+  bool skips_null = choice != slot && null->op == OP_EQUAL && null->operands[0] == code &&
+                    node_is(null->operands[1], 0) && choice->operands[1]->op == OP_ARGUMENT &&
+                    choice->operands[1]->bits == none->bits;
+  if (choice != slot ? !skips_null : code->array->layout->nullable || code->array->layout->whole)
+    return NULL;
+  struct probe *probe = ARENA_NEW(lowering->arena, struct probe);
+  *probe = (struct probe){code->array, condition->array, offset, none};
+  lowering_need(lowering, probe->codes);
+  lowering_need(lowering, probe->bits);
+  return probe;
+}
+
+/* Returns the map of the rows that pass. */
+static int lower_filter(struct lowering *lowering, const struct node *condition) {
+  const struct probe *probe = probe_of(lowering, condition);
+  int input = probe ? scanned_places(lowering) : lower(lowering, condition);
+  return lowering_add(
+      lowering,
+      (struct instruction){.run = probe ? run_probe : run_filter, .probe = probe, INPUTS(input)});
 }
 
 static void lower_loop(struct lowering *lowering, const struct step *step) {
@@ -88,13 +128,10 @@ static void lower_loop(struct lowering *lowering, const struct step *step) {
 
 static void lower_steps(struct lowering *lowering, const struct steps *steps, int first) {
   for (const struct step *step = steps->items + first; step < steps->items + steps->count; step++) {
-    if (step->first) {
+    if (step->first)
       lower_loop(lowering, step);
-      continue;
-    }
-    int condition = lower(lowering, step->condition);
-    open_vector(lowering,
-                lowering_add(lowering, (struct instruction){.run = run_filter, INPUTS(condition)}));
+    else
+      open_vector(lowering, lower_filter(lowering, step->condition));
   }
 }
 
@@ -151,7 +188,11 @@ static int lower_own(struct lowering *lowering, const struct node *node) {
   if (!is_scanned_load(lowering, node))
     return 0;
   lowering_need(lowering, node->array);
-  return lowering_add(lowering, (struct instruction){.run = run_load_scanned, .node = node});
+  int places = scanned_places(lowering);
+  return lowering_add(lowering,
+                      (struct instruction){.run = places ? run_load_mapped : run_load_scanned,
+                                           .node = node,
+                                           INPUTS(places)});
 }
 
 static bool is_code_range(const struct lowering *lowering, const struct step *step) {

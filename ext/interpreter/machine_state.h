@@ -29,6 +29,14 @@ enum loop_out {
   LOOP_REGISTERS
 };
 
+/* The commonest filter of a star join, as one instruction: a join table's bit for the slot of a
+ * scanned code. That is the code plus an offset. Code 0 has none, and the slots end before `end`.
+ */
+struct probe {
+  const struct array *codes, *bits;
+  const struct node *offset, *end;
+};
+
 struct sink_state {
   int64_t place;                       /* of the next result row */
   uint32_t lowest_complement, highest; /* of a join table's slots */
@@ -86,13 +94,17 @@ bool machine_may_step(struct machine *machine, int steps);
 /* operations.c */
 
 operation *operation_function(enum opcode opcode);
-operation run_load_scanned, run_find;
+operation run_load_scanned, run_load_mapped, run_find;
 
 /* control.c */
 
 operation run_scanned_rows, run_mapped_rows, run_fetch;
 operation run_filter, run_flag_range, run_list_flagged;
 operation run_loop, run_search_loop, run_left_filter, run_search, run_found;
+
+/* probe.c */
+
+operation run_probe;
 
 /* sinks.c */
 

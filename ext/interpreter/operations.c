@@ -49,24 +49,30 @@ operation *operation_function(enum opcode opcode) {
   return functions[opcode];
 }
 
-#define LOAD_AS(type)                                                                              \
-  EACH_ROW out[i].bits = ((const type *)items)[first + i];                                         \
+#define LOAD_AS(type, place)                                                                       \
+  EACH_ROW out[i].bits = ((const type *)items)[first + (place)];                                   \
   return count
 
-VECTORISED_OPERATION(run_load_scanned) {
-  union word *restrict out = OUTPUT;
-  const void *restrict items = machine_array(machine, at->node->array);
-  int64_t first = machine->first;
-  switch (at->node->array->width) {
-  case 1:
-    LOAD_AS(uint8_t);
-  case 2:
-    LOAD_AS(uint16_t);
-  case 4:
-    LOAD_AS(uint32_t);
-  default:
-    LOAD_AS(uint64_t);
+#define LOAD(place)                                                                                \
+  union word *restrict out = OUTPUT;                                                               \
+  const void *restrict items = machine_array(machine, at->node->array);                            \
+  int64_t first = machine->first;                                                                  \
+  switch (at->node->array->width) {                                                                \
+  case 1:                                                                                          \
+    LOAD_AS(uint8_t, place);                                                                       \
+  case 2:                                                                                          \
+    LOAD_AS(uint16_t, place);                                                                      \
+  case 4:                                                                                          \
+    LOAD_AS(uint32_t, place);                                                                      \
+  default:                                                                                         \
+    LOAD_AS(uint64_t, place);                                                                      \
   }
+
+VECTORISED_OPERATION(run_load_scanned){LOAD(i)}
+
+OPERATION(run_load_mapped) {
+  const union word *restrict rows = INPUT(0);
+  LOAD(rows[i].integer)
 }
 
 OPERATION(run_find) {

@@ -2,11 +2,13 @@
 #include "interpreter/machine_state.h"
 #include "stats/kernel_library.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 enum {
   MOST_PRIVATE_WORDS = 1 << 18,
-  TAG_BITS = 11
+  TAG_BITS = 11,
+  BUNDLE = 4
 };
 
 #define RAISE(target, value)                                                                       \
@@ -64,19 +66,24 @@ static uint64_t *accumulators_of(const struct machine *machine, size_t cell) {
   return cells + cell * (size_t)group_table_cell_words(table) + group_table_key_words(table);
 }
 
-/* Merges a slot into the table, which other threads share, and clears it. */
+/* Merges a slot into the table, which other threads share, and clears it. A cell's count of rows
+ * serves as its lock, which spares the other words an atomic operation each. */
 static void flush_slot(struct machine *machine, size_t slot, size_t cell) {
   const struct group_table *table = machine->pipeline->group_table;
+  const uint64_t locked = (uint64_t)1 << 63;
   uint64_t *from = machine->sink.slots + slot * (size_t)table->accumulator_count;
-  uint64_t *to = accumulators_of(machine, cell);
-  for (int word = 0; word < table->accumulator_count; from[word++] = 0) {
-    if (!from[word])
-      continue;
+  uint64_t *to = accumulators_of(machine, cell), rows;
+  if (!from[0])
+    return;
+  while ((rows = __atomic_exchange_n(to, locked, __ATOMIC_ACQUIRE)) == locked)
+    sched_yield();
+  for (int word = 1; word < table->accumulator_count; from[word++] = 0)
     if (table->accumulators[word].combine == COMBINE_ADD)
-      __atomic_fetch_add(to + word, from[word], __ATOMIC_RELAXED);
-    else
-      RAISE(to + word, from[word]);
-  }
+      to[word] += from[word];
+    else if (from[word] > to[word])
+      to[word] = from[word];
+  __atomic_store_n(to, rows + from[0], __ATOMIC_RELEASE);
+  from[0] = 0;
 }
 
 static void read_key(const struct machine *machine, const struct instruction *at, int row) {
@@ -118,23 +125,53 @@ static VECTORISED void reduce(uint64_t *target, enum combine combine, const unio
   *target = total;
 }
 
+/* Some accumulators of one kind. Neighbouring rows often have one cell, and each step then waits
+ * for the one before, so several accumulators go together. */
+struct bundle {
+  int count;
+  uint64_t *columns[BUNDLE];
+  const union word *values[BUNDLE];
+};
+
+#define STEP_BUNDLE(size)                                                                          \
+  for (int i = 0; i < rows; i++) {                                                                 \
+    size_t place = places[i].bits * stride;                                                        \
+    _Pragma("GCC unroll 4") for (int n = 0; n < (size); n++) {                                     \
+      uint64_t *target = bundle.columns[n] + place, value = bundle.values[n][i].bits;              \
+      *target = combine == COMBINE_ADD ? *target + value : value > *target ? value : *target;      \
+    }                                                                                              \
+  }
+
+static inline __attribute__((always_inline)) void step_bundle(struct bundle bundle,
+                                                              enum combine combine, size_t stride,
+                                                              const union word *places, int rows) {
+  if (bundle.count == 1)
+    STEP_BUNDLE(1)
+  else if (bundle.count == 2)
+    STEP_BUNDLE(2)
+  else if (bundle.count == 3)
+    STEP_BUNDLE(3)
+  else if (bundle.count == BUNDLE)
+    STEP_BUNDLE(BUNDLE)
+}
+
 /* Adds the rows to `targets`. Row i goes to the `stride` words at `places[i]`. */
 static void accumulate(const struct machine *machine, const struct instruction *at,
                        uint64_t *targets, size_t stride, const union word *places, int count) {
   const struct group_table *table = machine->pipeline->group_table;
-  for (int word = 0; word < table->accumulator_count; word++) {
-    const union word *restrict values = INPUT(table->key_count + word);
-    uint64_t *restrict column = targets + word;
-    if (table->accumulators[word].combine == COMBINE_ADD) {
-      for (int i = 0; i < count; i++)
-        column[places[i].bits * stride] += values[i].bits;
-      continue;
+  for (int maxima = 0; maxima < 2; maxima++)
+    for (int word = 0; word < table->accumulator_count;) {
+      struct bundle bundle = {0};
+      for (; word < table->accumulator_count && bundle.count < BUNDLE; word++)
+        if ((table->accumulators[word].combine == COMBINE_MAX) == maxima) {
+          bundle.columns[bundle.count] = targets + word;
+          bundle.values[bundle.count++] = INPUT(table->key_count + word);
+        }
+      if (maxima)
+        step_bundle(bundle, COMBINE_MAX, stride, places, count);
+      else
+        step_bundle(bundle, COMBINE_ADD, stride, places, count);
     }
-    for (int i = 0; i < count; i++) {
-      uint64_t *target = column + places[i].bits * stride;
-      *target = values[i].bits > *target ? values[i].bits : *target;
-    }
-  }
 }
 
 /* A cell that is in its slot gathers there. Any other takes the slot over, and so rows go one by

@@ -83,12 +83,6 @@ static struct derived_rows *find_rows(const struct plan_request *request,
   return rows;
 }
 
-bool derived_is_kept(const struct plan_request *request, const struct relation *relation) {
-  const struct derived_rows *rows =
-      relation->derivation ? find_rows(request, relation, false) : NULL;
-  return rows && rows->source;
-}
-
 struct source *derived_open(const struct plan_request *request, const struct relation *relation,
                             bool ordered, int *columns) {
   const struct derived_rows *rows = find_rows(request, relation, ordered);

@@ -9,9 +9,6 @@
 void derived_hold(struct connection *connection);
 void derived_release(struct connection *connection);
 
-/* Whether a relation's rows are at hand. */
-bool derived_is_kept(const struct plan_request *request, const struct relation *relation);
-
 /* The `derive` of struct plan_request. */
 struct source *derived_open(const struct plan_request *request, const struct relation *relation,
                             bool ordered, int *columns);

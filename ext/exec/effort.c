@@ -664,9 +664,7 @@ static bool has_btrees(const struct effort_input *input) {
 
 static struct effort estimate(const struct plan_request *request, enum effort_depth depth,
                               double stake) {
-  struct estimator estimator = {request, depth, stake,
-                                .block =
-                                    request->block->inner ? request->block->inner : request->block};
+  struct estimator estimator = {request, depth, stake, .block = request->block};
   struct effort *effort = &estimator.effort;
   add_block(&estimator, estimator.block);
   if (has_only_unique_lookups(&estimator))

@@ -107,8 +107,6 @@ static void plan_and_generate(struct engine_cursor *cursor) {
   }
   if (run->way.venue != VENUE_BUILTIN)
     device_open_soon();
-  cursor->request.has_inner_rows =
-      derived_is_kept(&cursor->request, cursor->request.block->relations[0]);
   double start = clock_seconds();
   struct plan *plan = plan_block(&cursor->request);
   run->plan = plan;

@@ -359,33 +359,6 @@ bool bind_distinct(struct binder *binder, struct block *block, const struct inst
   return block->grouped = block->key_count > 0;
 }
 
-static bool is_plainly_grouped(const struct select *select) {
-  if (!select || select->core_count > 1 || select->is_volatile || !select->cores[0]->grouped ||
-      select->cores[0]->ast->distinct)
-    return false;
-  for (int i = 0; i < select->column_count; i++)
-    if (select->unsure[i])
-      return false;
-  return true;
-}
-
-/* Its relations count as the block's own only if all of it binds. */
-static void bind_inner(struct binder *binder, struct block *block) {
-  const struct item *item = ((struct bound_relation *)block->relations[0])->item;
-  const struct select *select = item ? item->select : NULL;
-  if (!block->grouped || block->relation_count > 1 || !is_plainly_grouped(select))
-    return;
-  struct subquery_work work = {binder, NULL, select, EXPR_IN_SELECT, NULL};
-  int first = binder->relation_count, standalone = binder->standalone, depth = binder->depth;
-  int status = arena_run(binder->arena, bind_subquery_block, &work, binder->arena->error);
-  arena_check(binder->arena, status == SIEVE_DECLINED ? SQLITE_OK : status);
-  binder->standalone = standalone;
-  binder->depth = depth;
-  block->inner = work.block;
-  if (!work.block)
-    binder->relation_count = first;
-}
-
 /* Where it does not, SQLite reads the relation's own blocks, and keeps any order that they have.
  * A LIMIT may decide only where both ways give one order. */
 static bool gains_by_deriving(const struct block *block, const struct bound_relation *bound) {
@@ -408,10 +381,7 @@ struct binding *bind_core(struct connection *connection, struct arena *arena,
   binding->distinct = core->ast->distinct && !bind_distinct(&binder, binding->block, instance);
   core->keeps_distinct = binding->distinct;
   bind_tail(&binder, instance, binding);
-  bind_inner(&binder, binding->block);
   bind_relations(&binder);
-  if (!hash_equal(binding->block->relations[0]->filter_identity, (struct hash){0}))
-    binding->block->inner = NULL; /* which would make groups only to drop them */
   bind_sql(&binder, binding);
   for (int i = 0; i < binder.relation_count; i++) {
     const struct bound_relation *bound = binder.relations[i];

@@ -80,6 +80,28 @@ struct outer_filter outer_filter_of(struct binder *binder, const struct bound_re
   return filter;
 }
 
+struct outer_filter outer_filter_of_readers(struct binder *binder, const struct select *select) {
+  struct outer_filter all = {0};
+  int items = 0;
+  for (int i = 0; i < binder->relation_count; i++) {
+    const struct bound_relation *bound = binder->relations[i];
+    if (!bound->item || bound->item->select != select)
+      continue;
+    int first = 0;
+    while (binder->relations[first]->item != bound->item)
+      first++;
+    struct outer_filter *rest = items > 0 ? ARENA_NEW(binder->arena, struct outer_filter) : NULL;
+    if (rest)
+      *rest = all;
+    items += first == i;
+    all = outer_filter_of(binder, bound);
+    all.next = rest;
+    if (all.conjuncts.count == 0)
+      return (struct outer_filter){0};
+  }
+  return items == select->readers ? all : (struct outer_filter){0};
+}
+
 struct moving {
   const struct core *core;
   const struct block *block;
@@ -115,21 +137,43 @@ static struct expr *move_column(void *context, struct expr *expr) {
   return result;
 }
 
+static struct expr *connect(struct arena *arena, enum expr_kind kind, struct expr *a,
+                            struct expr *b) {
+  if (!a)
+    return b;
+  struct expr *both = ARENA_NEW(arena, struct expr);
+  both->kind = kind;
+  ARENA_PUSH(arena, both->arguments, both->argument_count, a);
+  ARENA_PUSH(arena, both->arguments, both->argument_count, b);
+  return both;
+}
+
 void outer_filter_apply(struct binder *binder, const struct outer_filter *filter,
                         const struct core *core, struct block *block, struct expr *const *results) {
+  struct arena *arena = binder->arena;
   bool by_value =
       filter->by_value || core->grouped || core->ast->distinct || core->holds & HOLDS_WINDOW;
   bool hides_window = core->holds & HOLDS_WINDOW && ast_child(core->select->ast, AST_ORDER);
   if ((core->grouped && block->key_count == 0) || hides_window)
     return;
-  for (int i = 0; i < filter->conjuncts.count; i++) {
-    struct expr *conjunct = filter->conjuncts.items[i];
-    struct moving moving = {core, block, results, .allowed = !by_value || tests_values(conjunct)};
-    conjunct = expr_map(binder->arena, conjunct, move_column, &moving);
-    binder->is_filtered |= moving.allowed;
-    if (moving.allowed)
-      ARENA_PUSH(binder->arena, block->where, block->where_count, conjunct);
+  struct expr *any = NULL;
+  for (const struct outer_filter *reader = filter; reader; reader = reader->next) {
+    struct expr *all = NULL;
+    for (int i = 0; i < reader->conjuncts.count; i++) {
+      struct expr *conjunct = reader->conjuncts.items[i];
+      struct moving moving = {core, block, results, .allowed = !by_value || tests_values(conjunct)};
+      conjunct = expr_map(arena, conjunct, move_column, &moving);
+      if (moving.allowed && !filter->next)
+        ARENA_PUSH(arena, block->where, block->where_count, conjunct);
+      all = moving.allowed ? connect(arena, EXPR_AND, all, conjunct) : all;
+    }
+    if (!all)
+      return;
+    any = connect(arena, EXPR_OR, any, all);
   }
+  binder->is_filtered = true;
+  if (filter->next)
+    ARENA_PUSH(arena, block->where, block->where_count, any);
 }
 
 /* The constant that a conjunct allows no column to exceed, or NULL. */
@@ -148,7 +192,7 @@ static const struct expr *upper_bound(const struct expr *conjunct, const struct 
 
 void outer_filter_shorten(struct binder *binder, const struct outer_filter *filter,
                           const struct derivation *steps) {
-  if (steps->kind != DERIVE_PROJECT || steps->input->kind != DERIVE_WINDOW)
+  if (filter->next || steps->kind != DERIVE_PROJECT || steps->input->kind != DERIVE_WINDOW)
     return;
   struct window *window = (struct window *)&steps->input->window;
   for (int i = 0; i < window->call_count; i++)

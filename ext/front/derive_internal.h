@@ -22,9 +22,13 @@ struct outer_filter {
   const struct relation *relation;
   struct exprs conjuncts;
   bool by_value; /* rows are merged or compared later, so only tests of plain values may go in */
+  struct outer_filter *next; /* of another reader, whose rows are needed too */
 };
 
 struct outer_filter outer_filter_of(struct binder *binder, const struct bound_relation *bound);
+
+/* Those of all the readers of a CTE, if they are all in this binder; and else none. */
+struct outer_filter outer_filter_of_readers(struct binder *binder, const struct select *select);
 
 /* Adds to a core's block those that may go there. `results` are its bound result columns, of which
  * the unneeded ones are NULL. */

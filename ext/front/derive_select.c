@@ -229,6 +229,7 @@ struct attempt {
   struct bound_relation *bound; /* NULL for the statement's */
   const struct derivation *derivation;
   int *columns;
+  struct outer_filter of_readers; /* of a CTE that has several */
   struct hash filter;
 };
 
@@ -243,12 +244,13 @@ static void derive_relation(struct attempt *attempt) {
   struct bound_relation *bound = attempt->bound;
   const struct select *select = bound->item ? bound->item->select : NULL;
   bool shared = select && select->readers > 1;
-  struct outer_filter filter = shared ? (struct outer_filter){0} : outer_filter_of(binder, bound);
+  struct outer_filter filter = shared ? attempt->of_readers : outer_filter_of(binder, bound);
   sqlite3_str *sql = arena_builder(binder->arena);
-  for (int i = 0; i < filter.conjuncts.count; i++) {
-    block_print_expression(sql, filter.conjuncts.items[i]);
-    sqlite3_str_appendall(sql, "; ");
-  }
+  for (const struct outer_filter *reader = &filter; reader; reader = reader->next)
+    for (int i = 0; i < reader->conjuncts.count; i++) {
+      sqlite3_str_appendall(sql, i == 0 ? " OR " : " AND ");
+      block_print_expression(sql, reader->conjuncts.items[i]);
+    }
   attempt->columns = arena_array(binder->arena, bound->relation.column_count, sizeof(int));
   for (int i = 0; i < bound->relation.column_count; i++)
     attempt->columns[i] = i;
@@ -286,12 +288,29 @@ static void derive_alone(void *context) {
   }
 }
 
+/* An earlier reader of the same CTE, or NULL. */
+static const struct relation *earlier_reader(const struct binder *binder,
+                                             const struct bound_relation *bound) {
+  for (int i = 0; binder->relations[i] != bound; i++)
+    if (binder->relations[i]->item && binder->relations[i]->item->select == bound->item->select)
+      return &binder->relations[i]->relation;
+  return NULL;
+}
+
 void bind_derivation(struct binder *binder, struct bound_relation *bound) {
   struct relation *relation = &bound->relation;
   struct select *select = bound->item ? bound->item->select : NULL;
   bool shared = select && select->readers > 1;
+  const struct relation *earlier = shared ? earlier_reader(binder, bound) : NULL;
   struct attempt attempt = {.binder = binder_within(binder), .bound = bound};
-  if (shared && select->is_derived) {
+  if (shared && !earlier)
+    attempt.of_readers = outer_filter_of_readers(binder, select);
+  bool is_whole = shared && !earlier && !attempt.of_readers.next; /* so it serves any binder */
+  if (earlier) {
+    attempt.derivation = earlier->derivation;
+    attempt.columns = (int *)earlier->table_columns;
+    attempt.filter = earlier->filter_identity;
+  } else if (is_whole && select->is_derived) {
     attempt.derivation = select->derivation;
     attempt.columns = select->derived_columns;
   } else {
@@ -300,7 +319,7 @@ void bind_derivation(struct binder *binder, struct bound_relation *bound) {
     attempt.derivation = status == SQLITE_OK ? attempt.derivation : NULL;
     binder->size = attempt.binder.size;
   }
-  if (shared) {
+  if (is_whole) {
     select->is_derived = true;
     select->derivation = attempt.derivation;
     select->derived_columns = attempt.columns;

@@ -236,10 +236,6 @@ struct block {
   struct expr **results;
   int result_count;
 
-  /* If this block groups the rows of one subquery that is grouped too: that subquery's block, in
-   * the form of struct subquery. Its outputs are the relation's columns. */
-  struct block *inner;
-
   /* Hints. The tail applies them again, so the engine may return rows that they would drop. Keys
    * and aggregates inside them are the same pointers as in `keys` and `outputs`. */
   struct expr *having;

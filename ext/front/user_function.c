@@ -50,5 +50,5 @@ bool block_calls_user(const struct connection *connection, const struct block *b
   struct search search = {connection, false};
   if (connection->user_functions)
     block_visit(block, look_for_call, &search);
-  return search.found || (block->inner && block_calls_user(connection, block->inner));
+  return search.found;
 }

@@ -7,7 +7,6 @@
 #include "plan/core/input.h"
 #include "plan/group/group_by.h"
 #include "plan/group/sequence.h"
-#include "plan/inner_groups.h"
 #include "plan/join/join.h"
 #include "plan/scalar/domain.h"
 #include "plan/scalar/evaluate.h"
@@ -410,22 +409,28 @@ static const struct block *with_sequence(struct block_plan *plan) {
   return block;
 }
 
+/* Whether it would give the same if some of its rows were there twice. */
+static bool ignores_repeats(const struct block *block) {
+  for (int i = 0; i < block->output_count; i++) {
+    const struct expr *output = block->outputs[i];
+    bool ignores = output->kind == EXPR_AGGREGATE && (output->distinct || expr_is_extreme(output));
+    for (int key = 0; key < block->key_count; key++)
+      ignores |= block->keys[key] == output;
+    if (!ignores)
+      return false;
+  }
+  return block->grouped;
+}
+
 static struct pipeline scan_joins(struct planner *planner, const struct block *block) {
   struct join_request request = join_request_of(planner, block);
+  request.ignores_repeats = ignores_repeats(block);
   for (int i = 0; i < block->sequence_count; i++)
     ARENA_PUSH(planner->arena, request.later.items, request.later.count, block->sequence[i].expr);
   return join_scan(planner, request);
 }
 
-struct planning {
-  const struct plan_request *request;
-  bool nested; /* the inner block's groups stay on the device */
-  struct plan *plan;
-};
-
-static void make_plan(void *context) {
-  struct planning *planning = context;
-  const struct plan_request *request = planning->request;
+struct plan *plan_block(const struct plan_request *request) {
   struct arena *arena = request->arena;
   const struct block *block = request->block;
   struct planner *planner = ARENA_NEW(arena, struct planner);
@@ -444,7 +449,7 @@ static void make_plan(void *context) {
 
   struct block_plan plan = {.planner = planner, .block = block, .overflow = planner->zero};
   block = plan.block = with_sequence(&plan);
-  plan.last = planning->nested ? inner_groups_scan(planner, block) : scan_joins(planner, block);
+  plan.last = scan_joins(planner, block);
   if (block->grouped) {
     struct pipeline rows = plan.last;
     plan_groups(&plan, &rows);
@@ -460,17 +465,5 @@ static void make_plan(void *context) {
   plan.last.description = "rows";
   planner_add_pipeline(planner, &plan.last);
   result->node_count = planner->nodes->count;
-  planning->plan = result;
-}
-
-struct plan *plan_block(const struct plan_request *request) {
-  struct arena *arena = request->arena;
-  struct planning planning = {request, request->block->inner && !request->has_inner_rows, NULL};
-  int status = arena_run(arena, make_plan, &planning, arena->error);
-  if (status == SIEVE_DECLINED && planning.nested) {
-    planning.nested = false;
-    status = arena_run(arena, make_plan, &planning, arena->error);
-  }
-  arena_check(arena, status);
-  return planning.plan;
+  return result;
 }

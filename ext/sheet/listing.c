@@ -8,7 +8,9 @@
 #include <string.h>
 
 enum {
-  SPARSE = 8, /* with so many values for each row, it pays to drop the unused ones */
+  SPARSE = 16,       /* it pays to drop the unused values if only one in so many is used */
+  ROWS_A_VALUE = 32, /* with more, finding that out costs more than a planner spends on them */
+  FEW_VALUES = 1024,
   SLICE_VALUES = 1 << 14
 };
 
@@ -153,22 +155,27 @@ static void renumber(struct site *site, struct field *field, int64_t rows,
   *field = (struct field){words, .layout = renumbering->layout};
 }
 
-void field_drop_unused(struct site *site, struct field *field, int64_t rows, bool sorts) {
+static void drop_unused(struct site *site, struct field *field, int64_t rows, bool sorts,
+                        uint64_t most_used) {
   bool is_sorted = field->layout.dictionary;
   struct renumbering renumbering = {.old = field->layout.values};
   struct device_buffer *used = find_used(site, field, rows, &renumbering);
-  if ((uint64_t)renumbering.count <= field->layout.high || (sorts && !is_sorted)) {
+  if ((uint64_t)renumbering.count <= most_used || (sorts && !is_sorted)) {
     choose_layout(site->store, &renumbering, is_sorted, sorts);
     renumber(site, field, rows, &renumbering, sorts && !is_sorted);
   }
   site_free(store_host(site->store), used);
 }
 
+void field_drop_unused(struct site *site, struct field *field, int64_t rows, bool sorts) {
+  drop_unused(site, field, rows, sorts, field->layout.high);
+}
+
 void field_settle(struct site *site, struct field *field, int64_t rows, bool sorts) {
   const struct layout *layout = &field->layout;
-  if (layout->kind == LAYOUT_DICTIONARY &&
-      ((sorts && !layout->dictionary) || layout->high / SPARSE > (uint64_t)rows))
-    field_drop_unused(site, field, rows, sorts);
+  bool has_many = layout->high > FEW_VALUES && layout->high * ROWS_A_VALUE > (uint64_t)rows;
+  if (layout->kind == LAYOUT_DICTIONARY && (has_many || (sorts && !layout->dictionary)))
+    drop_unused(site, field, rows, sorts, layout->high / SPARSE);
 }
 
 static struct numbers numbers_of_list(struct site *site, const struct field *field, int64_t rows) {

@@ -243,7 +243,6 @@ struct plan_request {
   struct source *(*derive)(const struct plan_request *request, const struct relation *relation,
                            bool ordered, int *columns);
   struct budget *budget; /* NULL for no limit */
-  bool has_inner_rows;   /* so the block's `inner` need not run */
   struct source *given;  /* the same for a relation that has no SQL */
   const int *given_columns;
   /* Only for a block that calls a user's code. Any other is planned while the device opens. */

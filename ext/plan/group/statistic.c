@@ -16,6 +16,9 @@ enum {
   FRACTION_BITS = 70
 };
 
+static const double MOST_JOINED_ROWS = 0x1p40; /* more would take days */
+static const double REACH_OF_ONE = 0.25;       /* with which fractions are plain distances */
+
 static void close_converter(void *converter) {
   converter_close(converter);
 }
@@ -117,12 +120,54 @@ static struct node *centre_of(struct group_by *first, const struct term *number,
                         OPERANDS(node_real_call(nodes, "fmax", OPERANDS(mean, low)), high));
 }
 
+static const struct term *deviation_term(struct planner *planner, struct node *count,
+                                         struct node *reach, struct node *sum,
+                                         struct node *squares) {
+  struct nodes *nodes = planner->nodes;
+  struct node *deviation =
+      node_real_call(nodes, "statistic_deviation", OPERANDS(count, reach, sum, squares));
+  return term_real(planner, deviation, node_call(nodes, "isnan", 0, 1, OPERANDS(deviation)),
+                   (struct interval){0, INFINITY, 0});
+}
+
+static bool has_exact_squares(const struct group_by *group_by, const struct term *number) {
+  double span = (double)number->high - (double)number->low;
+  return term_is_integer(number) &&
+         span * span * fmin(group_by->rows.most_rows, MOST_JOINED_ROWS) < 0x1p61;
+}
+
+/* One pass adds up the integers and their squares. Both sums then move to the integer nearest to
+ * the mean, still exactly. */
+static const struct term *stddev_of_integers(struct group_by *group_by, const struct term *number) {
+  struct planner *planner = group_by->planner;
+  struct nodes *nodes = planner->nodes;
+  struct node *counts = node_not(nodes, number->null), *count = group_by_count(group_by, counts);
+  struct node *x = node_offset(nodes, number->integer, (int64_t)(0 - (uint64_t)number->low));
+  x = node_within(nodes, node_when(nodes, counts, x), 0, number->high - number->low);
+  struct node *sum = group_by_add(group_by, x, 0, INT64_MAX);
+  struct node *squares =
+      group_by_add(group_by, node_binary(nodes, OP_MULTIPLY, x, x), 0, INT64_MAX);
+  struct node *half = node_binary(nodes, OP_SHIFT_RIGHT, count, planner->one);
+  struct node *centre =
+      node_binary(nodes, OP_DIVIDE, node_binary(nodes, OP_ADD, sum, half),
+                  node_select(nodes, node_is_zero(nodes, count), planner->one, count));
+  struct node *rest =
+      node_binary(nodes, OP_SUBTRACT, sum, node_binary(nodes, OP_MULTIPLY, centre, count));
+  squares =
+      node_binary(nodes, OP_SUBTRACT, squares,
+                  node_binary(nodes, OP_MULTIPLY, centre, node_binary(nodes, OP_ADD, sum, rest)));
+  return deviation_term(planner, count, node_real_constant(nodes, REACH_OF_ONE),
+                        node_to_double(nodes, rest), node_to_double(nodes, squares));
+}
+
 /* A first pass finds each group's centre and reach. The second adds up distances from the centre as
  * fractions, whose squares come to at least a sixteenth, so fixed point loses nothing. */
 const struct term *stddev_term(struct group_by *group_by, struct argument_term x) {
   struct planner *planner = group_by->planner;
   struct nodes *nodes = planner->nodes;
   const struct term *number = statistic_number(planner, x);
+  if (has_exact_squares(group_by, number))
+    return stddev_of_integers(group_by, number);
   struct node *real = term_double(planner, number), *counts = node_not(nodes, number->null);
   struct group_by *first =
       statistic_pass(group_by, &group_by->rows, group_by->parts.values, NULL, 0);
@@ -141,11 +186,7 @@ const struct term *stddev_term(struct group_by *group_by, struct argument_term x
   struct node *reach =
       node_real_call(nodes, "statistic_reach",
                      OPERANDS(extreme(first, real, counts, -1), extreme(first, real, counts, 1)));
-  struct node *deviation =
-      node_real_call(nodes, "statistic_deviation",
-                     OPERANDS(group_by_count(group_by, counts), reach, sum, squares));
-  return term_real(planner, deviation, node_call(nodes, "isnan", 0, 1, OPERANDS(deviation)),
-                   (struct interval){0, INFINITY, 0});
+  return deviation_term(planner, group_by_count(group_by, counts), reach, sum, squares);
 }
 
 /* sieve_approx_count_distinct */

@@ -373,7 +373,7 @@ static struct member *root_for_band(struct join *join, struct member *largest) {
 }
 
 struct pipeline join_scan(struct planner *planner, struct join_request request) {
-  struct join join = {.planner = planner};
+  struct join join = {.planner = planner, .existence = request.ignores_repeats};
   open_members(&join, request);
   struct member *root = NULL;
   for (int i = 0; i < join.member_count; i++) {

@@ -12,6 +12,7 @@ struct join_request {
   const struct block *block;
   struct expr_list conjuncts; /* in place of the block's own */
   struct expr_list later;     /* expressions that the caller will read, beside the block's */
+  bool ignores_repeats;       /* of a row, as far as the block and those read it */
 };
 
 /* Brings the block's relations into scope. The pipeline yields the joined rows, and has no sink. */

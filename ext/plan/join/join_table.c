@@ -132,6 +132,15 @@ static void add_build(struct planner *planner, struct lookup *lookup) {
   planner_add_pipeline(planner, build);
 }
 
+/* Where the probing column spans a small part of the keys, as sales do of a calendar, filters that
+ * leave fewer rows than that part has were likely written for it. */
+static double chance_of_hit(const struct lookup *lookup) {
+  const struct term *column = lookup_is_unique(lookup) ? lookup->keys->column : NULL;
+  double keys = distinct_keys(lookup), kept = lookup->build.rows_out;
+  double probed = column ? (double)column->high - (double)column->low + 1 : keys;
+  return fmin(kept / (kept <= probed ? fmin(probed, keys) : keys), 0.99);
+}
+
 void join_table_create(struct planner *planner, struct lookup *lookup, bool rows) {
   struct nodes *nodes = planner->nodes;
   const struct pipeline *build = &lookup->build;
@@ -149,7 +158,7 @@ void join_table_create(struct planner *planner, struct lookup *lookup, bool rows
     }
     return;
   }
-  double chance = fmin(build->rows_out / distinct_keys(lookup), 0.99);
+  double chance = chance_of_hit(lookup);
   if (lookup->first && chance > 0.5) {
     lookup->hit = node_not(nodes, node_is_zero(nodes, lookup->first));
   } else {

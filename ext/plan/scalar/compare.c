@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "column/decimal.h"
+#include "host/affinity.h"
 #include "plan/scalar/domain.h"
 #include "plan/scalar/evaluate.h"
 #include "plan/scalar/scalar.h"
@@ -39,6 +40,14 @@ static const char *conversion(enum affinity affinity, unsigned types) {
   return NULL;
 }
 
+/* Dates, for one, are text in a column of numeric affinity. */
+static bool may_hold_numeric_text(const struct term *term) {
+  for (uint64_t code = 1; term->kind == TERM_CODE && code <= term->layout->high; code++)
+    if (text_may_be_number(&term->layout->values[code]))
+      return true;
+  return term->kind != TERM_CODE;
+}
+
 static const struct term *apply_affinity(struct planner *planner, struct operand operand,
                                          enum affinity affinity) {
   const struct term *term = operand.term;
@@ -47,7 +56,8 @@ static const struct term *apply_affinity(struct planner *planner, struct operand
   if (stored_so || term_is_null(term))
     return term;
   const char *sql = conversion(affinity, term_types(term));
-  return sql ? domain_map(planner, term, sql) : term;
+  bool converts = sql && (affinity == AFFINITY_TEXT || may_hold_numeric_text(term));
+  return converts ? domain_map(planner, term, sql) : term;
 }
 
 static struct node *compare_mixed(struct planner *planner, enum op op, const struct term *integer,

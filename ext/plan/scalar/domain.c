@@ -442,6 +442,10 @@ static const struct layout *merged(struct planner *planner, const struct layout 
   return values ? dictionary_of(planner, values, (int64_t)count) : dictionary;
 }
 
+static bool have_same_values(const struct layout *a, const struct layout *b) {
+  return a->values == b->values && a->high == b->high;
+}
+
 /* The largest dictionary often has all the values already, and then keeps its codes. */
 void domain_unite(struct planner *planner, const struct term **terms, int count) {
   for (int i = 0; i < count; i++)
@@ -452,7 +456,7 @@ void domain_unite(struct planner *planner, const struct term **terms, int count)
   const struct term **others = NULL;
   int other_count = 0;
   for (int i = 0; i < count; i++)
-    if (terms[i]->layout != largest)
+    if (!have_same_values(terms[i]->layout, largest))
       ARENA_PUSH(planner->arena, others, other_count, terms[i]);
   int64_t total;
   const struct value *values = concatenate(planner, others, other_count, &total);
@@ -463,8 +467,9 @@ void domain_unite(struct planner *planner, const struct term **terms, int count)
     codes[i] = place_in(layout, &values[i]);
   for (int i = 0; i < count; i++) {
     const struct term *term = terms[i];
-    const uint64_t *own = term->layout == largest ? moved : codes;
-    codes += term->layout == largest ? 0 : value_count(term);
+    bool is_largest = have_same_values(term->layout, largest);
+    const uint64_t *own = is_largest ? moved : codes;
+    codes += is_largest ? 0 : value_count(term);
     terms[i] = coded(planner, layout, own ? recode(planner, term, own, layout->high) : term->code,
                      term->null);
   }
@@ -489,8 +494,8 @@ static uint64_t *merge_ranks(struct planner *planner, const struct value *values
 static bool codes_are_ranks(const struct term **terms, int count, const char *collation) {
   const struct layout *first = terms[0]->layout;
   const struct layout *last = terms[count - 1]->layout;
-  bool same = first->values == last->values && first->high == last->high;
-  return same && !(first->types & 1U << SQLITE_FLOAT) && collation_is_binary(collation);
+  return have_same_values(first, last) && !(first->types & 1U << SQLITE_FLOAT) &&
+         collation_is_binary(collation);
 }
 
 static const struct term *rank_term(struct planner *planner, const struct term *term,

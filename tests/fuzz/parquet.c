@@ -1,10 +1,11 @@
 /* Any bytes as a Parquet file. They must give the same values under any limits, or an error that
- * names the file. The target parquet_device requires the same values from a device's kernels. */
+ * names the file. The target parquet_device requires the same codes from a device's kernels. */
 #include "fuzz.h"
 
 #include "base/hash.h"
-#include "host/values.h"
+#include "exec/resident.h"
 #include "io/parquet/reader.h"
+#include "io/parquet/source.h"
 #include "io/parquet/statistics.h"
 
 #include <stdio.h>
@@ -121,47 +122,63 @@ static void run(const uint8_t *bytes, size_t length) {
     query_in_place();
 }
 
-/* False after an error. */
-static bool hash_rows(const char *sql, struct hash *hash) {
-  sqlite3_stmt *rows = NULL;
-  int status = sqlite3_prepare_v2(database(), sql, -1, &rows, NULL);
-  while (rows && (status = sqlite3_step(rows)) == SQLITE_ROW) {
-    struct value value;
-    fuzz_require(value_from_column(rows, 0, &value) == SQLITE_OK);
-    *hash = add_value(*hash, value.type == SQLITE_FLOAT ? value_real(value.real + 0.0) : value);
+static void compare_codes(struct queue *queue, struct source *source, const struct batch *batch,
+                          const struct layout *layout) {
+  struct error error;
+  struct device_buffer *buffer = NULL;
+  size_t bytes = (size_t)batch_padded_rows(batch) * layout->width;
+  unsigned char *by_host = malloc(bytes), *by_device = malloc(bytes);
+  int status = resident_column(queue, source, batch, layout, &buffer, &error);
+  if (batch_fill(source, batch, layout, by_host, &error) == SQLITE_OK) {
+    fuzz_require(status == SQLITE_OK);
+    fuzz_require(queue_read(queue, buffer, 0, by_device, bytes, &error) == SQLITE_OK);
+    fuzz_require(memcmp(by_host, by_device, bytes) == 0);
   }
-  sqlite3_finalize(rows);
-  return status == SQLITE_DONE;
+  device_buffer_release(buffer);
+  device_buffer_forget(resident_key(batch, layout));
+  free(by_host);
+  free(by_device);
 }
 
-/* Statistics that lie are an error only in a compiled query. */
-static void compare_with_device(const char *column) {
-  struct hash by_host = {0}, by_device = {0};
-  char *plain = sqlite3_mprintf("SELECT \"%w\" FROM t", column);
-  char *compiled = sqlite3_mprintf("SELECT * FROM sieve_query(%Q)", plain);
-  bool is_readable = hash_rows(plain, &by_host);
-  if (hash_rows(compiled, &by_device) && is_readable)
-    fuzz_require(hash_equal(by_host, by_device));
-  sqlite3_free(plain);
-  sqlite3_free(compiled);
+/* Two batches, so that some pages lie in both. */
+static void compare_columns(void *context) {
+  struct arena *arena = context;
+  struct connection *connection = ARENA_NEW(arena, struct connection);
+  *connection = (struct connection){
+      .db = database(), .device_decoding = OFFLOAD_ALWAYS, .pass_bytes = SMALL_LIMIT};
+  struct parquet_dataset *dataset;
+  arena_check(arena, parquet_dataset_open(connection, NAME, NULL, NULL, &dataset, arena->error));
+  arena_defer(arena, parquet_dataset_release, dataset);
+  if (!is_small(dataset->files[0]))
+    return;
+  struct source_table table = {.name = NAME};
+  table.columns = parquet_dataset_columns(arena, dataset, &table.column_count);
+  struct source *source;
+  struct read_limits limits = {INT64_MAX, INT64_MAX};
+  arena_check(arena,
+              parquet_source_open(connection, &table, dataset, limits, &source, arena->error));
+  arena_defer(arena, source_release, source);
+  struct queue *queue;
+  fuzz_require(queue_open((struct interrupt){0}, &queue, arena->error) == SQLITE_OK);
+  arena_defer(arena, queue_close, queue);
+  const struct batch *batches;
+  const struct layout *layout;
+  int count;
+  arena_check(arena, batch_divide(source, source->rows / 2 + 1, &batches, &count, arena->error));
+  for (int column = 0; column < table.column_count; column++) {
+    int status = layout_open(source, column, FORM_NATURAL, INT32_MAX, &layout, arena->error);
+    for (int i = 0; i < count && status == SQLITE_OK && layout->kind != LAYOUT_TEXT; i++)
+      compare_codes(queue, source, &batches[i], layout);
+  }
 }
 
 static void run_on_device(const uint8_t *bytes, size_t length) {
+  struct arena arena = {0};
   struct error error;
-  struct parquet_file *file;
-  struct connection connection = {.db = database()};
-  if (parquet_file_open(&connection, fuzz_file(NAME, bytes, length), &file, &error) != SQLITE_OK)
-    return;
-  if (is_small(file) &&
-      sqlite3_exec(
-          database(),
-          "SELECT sieve_config('offload', 'always'), sieve_config('device_decoding', 'always');"
-          "CREATE VIRTUAL TABLE t USING sieve_parquet('" NAME "')",
-          NULL, NULL, NULL) == SQLITE_OK)
-    for (int i = 0; i < file->column_count; i++)
-      compare_with_device(file->columns[i].name);
-  parquet_file_release(file);
-  fuzz_require(sqlite3_exec(database(), "DROP TABLE IF EXISTS t", NULL, NULL, NULL) == SQLITE_OK);
+  fuzz_file(NAME, bytes, length);
+  if (arena_run(&arena, compare_columns, &arena, &error) != SQLITE_OK)
+    fuzz_require(strstr(error.message, NAME) || error.code == SQLITE_TOOBIG);
+  arena_clear(&arena);
 }
 
 static void seed_with(const char *codec, const char *encoding) {

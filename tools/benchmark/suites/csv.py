@@ -78,6 +78,8 @@ def run(bench: Bench) -> None:
                 f'.import --csv --skip 1 "{source}" copy',
             ],
         }
+        if "sqlite" not in bench.peers:
+            del ways[".import"]
         measures: dict[str, list[Measure]] = {}
         for _ in range(REPEATS):
             for name, commands in ways.items():
@@ -94,7 +96,7 @@ def run(bench: Bench) -> None:
             "seconds": seconds,
             "MB/s": ratio(megabytes, seconds),
             "peak MB": measures[name][0][1],
-            ".import / this": ratio(medians[".import"], seconds),
+            ".import / this": ratio(medians.get(".import"), seconds),
             "duckdb / this": ratio(medians.get(Duckdb.name), seconds),
         }
         for name, seconds in medians.items()

@@ -17,7 +17,7 @@ static const char LEVELS[] =
     "    iif(field.value IS NULL, level.atom, json_extract(field.value, '$.name')))"
     "FROM meta, json_each(meta.json, '$.index_columns') AS level "
     "LEFT JOIN json_each(meta.json, '$.columns') AS field"
-    "  ON json_extract(field.value, '$.field_name') = level.atom";
+    "  ON json_extract(field.value, '$.field_name') = level.atom LIMIT 64";
 
 enum {
   LEVEL_COUNT,
@@ -93,7 +93,7 @@ static void leave_out(struct parquet_file *file, int column) {
 
 static void name_level(struct parquet_file *file, sqlite3_stmt *level, int number) {
   int column = parquet_field_stored_as(file, text_column(&file->arena, level, LEVEL_FIELD));
-  if (column < 0)
+  if (column < 0 || column >= file->column_count)
     return;
   const char *name = text_or_null(&file->arena, level, LEVEL_NAME);
   if (name)

@@ -180,6 +180,17 @@ def test_many_rows_go_there_and_back(db, streams, batch_rows):
     assert db.execute("SELECT sieve_check('t')").fetchone() == ("ok",)
 
 
+def test_a_stream_may_write_to_the_table_that_it_fills(db, streams):
+    def batches():
+        for first in range(0, 700_000, 70_000):
+            yield pa.record_batch({"n": range(first, first + 70_000)})
+            db.execute("INSERT INTO t VALUES (-1)")
+
+    streams.load(pa.RecordBatchReader.from_batches(pa.schema({"n": "int64"}), batches()))
+    totals = "SELECT count(*), min(rowid), max(rowid), sum(n), sieve_check('t') FROM t"
+    assert db.execute(totals).fetchone() == (700_010, 1, 700_010, sum(range(700_000)) - 10, "ok")
+
+
 def test_options_are_those_of_files(db, streams):
     streams.load(pa.table({"a": [1], "b": [2]}), types={"b": "TEXT"})
     streams.load(pa.table({"B": [3]}), if_exists="append")

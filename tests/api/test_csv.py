@@ -164,6 +164,13 @@ def test_integers_of_every_length(load):
     assert load("x,y\n" + "".join(f"{n},{n}\n" for n in numbers))[1] == [(n, n) for n in numbers]
 
 
+def test_digits_that_are_no_integer_in_long_rows(load):
+    _, rows = load(
+        "a,b,c,d,e\n" + '1,999,2,,"3"\r\n7,8,02,5,4\n' * 40, null="999", types={"e": "INT"}
+    )
+    assert rows == [(1, None, "2", None, 3), (7, 8, "02", 5, 4)] * 40
+
+
 def test_the_last_row_counts_for_the_type(load):
     columns, rows = load("a,b,c\n" + "1,1,\n" * 50000 + "007,1.5,2\n", chunk_bytes=100000)
     assert columns == "a TEXT, b REAL, c INTEGER"

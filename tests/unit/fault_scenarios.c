@@ -234,6 +234,10 @@ const struct scenario scenarios[] = {
     {"Parquet in place", "SELECT * FROM files WHERE store > 3",
      .reference = "SELECT store, day, amount, units FROM seed WHERE store > 3",
      .setup = NEVER "CREATE VIRTUAL TABLE temp.files USING sieve_parquet('seed.parquet')"},
+    {"Parquet pages", "SELECT max(day), total(amount), count(units) FROM files",
+     .reference = "SELECT max(day), total(amount), count(units) FROM seed",
+     .setup = "SELECT sieve_config('device_decoding', 'always');"
+              "CREATE VIRTUAL TABLE temp.files USING sieve_parquet('seed.parquet')"},
     {"fallback", BY_CITY " HAVING count(*) > (SELECT count(*) FROM regions) ORDER BY 3",
      .setup = "SELECT sieve_config('offload', 'auto')"},
     {"view",

@@ -11,7 +11,7 @@ from ..bench import Bench, progress
 from ..datasets import Columns, Ssb
 from ..engines import Duckdb, definition, seconds_of
 from ..report import Figures, ratio
-from ..shell import run_shell, time_and_memory, with_sieve
+from ..shell import run_shell, through_view, time_and_memory, with_sieve
 
 REPEATS = 3
 
@@ -33,7 +33,7 @@ def in_shell(bench: Bench, source: Path, totals: str, *commands: str) -> Measure
     path = source.with_suffix(".db")
     opening = with_sieve(bench.settings)
     seconds, megabytes = time_and_memory(path, *opening, *commands)
-    answer = run_shell(path, *opening, totals).answer()
+    answer = run_shell(path, *opening, through_view(totals)).answer()
     path.unlink()
     return seconds, megabytes, answer.rows[0]
 

@@ -73,7 +73,7 @@ def has_inner_order(query: Query, *, by_rowid: bool) -> bool:
     selects = query.template.selects
     is_planned = not by_rowid or any(len(select.sources) > 1 for select in selects)
     is_planned |= " OR " in query.sql
-    return not query.template.simple and is_planned
+    return (not query.template.simple or "FROM (SELECT" in query.sql) and is_planned
 
 
 class Pages:

@@ -165,7 +165,7 @@ class Steps:
         return f"SELECT * FROM ({numbered}) WHERE {test.format(self.rng.randint(1, 4))}"
 
     def _statistic(self) -> str:
-        x, y = self._small(), self._small()
+        x, y = (f"CAST({self._small()} AS INTEGER)" for _ in range(2))
         calls = [
             f"sieve_median({x})",
             f"sieve_mode({x})",
@@ -191,6 +191,11 @@ class Steps:
             [f"SELECT {key}, {calls} FROM ({{0}}) GROUP BY 1", f"SELECT {calls} FROM ({{0}})"]
         )
 
+    def _inner_aggregate(self) -> str:
+        small, column = self._small("b."), self._column("b.")
+        calls = ["count(*)", f"count({column})", f"min({column})", f"max({column})"]
+        return self.rng.choice([*calls, f"sum({small})", f"avg({small} * {self._small('a.')})"])
+
     def _correlated(self) -> str:
         def comparison(operator: str) -> str:
             return f"{self._column('b.')} {operator} {self._column('a.')}"
@@ -203,7 +208,7 @@ class Steps:
             [
                 f"SELECT *, ({first}) FROM a",
                 f"SELECT *, ({first} OFFSET {self.rng.randint(0, 2)}) FROM a",
-                f"SELECT *, (SELECT count(*) {rows}) FROM a",
+                f"SELECT *, (SELECT {self._inner_aggregate()} {rows}) FROM a",
                 f"SELECT * FROM a WHERE {self.rng.choice(['', 'NOT '])}EXISTS (SELECT 1 {rows})",
                 f"SELECT * FROM a WHERE {self._small('a.')} > (SELECT max({self._small('b.')}) {rows})",
             ]
@@ -271,6 +276,6 @@ class Steps:
             (1.5, self._statistics),
         ]
         one += [(2, self._sorted), (2, self._shared)]
-        two = [(1, self._compound), (1, self._joined), (0.5, self._correlated)]
+        two = [(1, self._compound), (1, self._joined), (1, self._correlated)]
         make: Callable[[], str] = weighted(self.rng, *(one if count == 1 else two))
         return make()

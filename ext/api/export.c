@@ -5,6 +5,7 @@
 #include "io/expand.h"
 #include "io/parquet/writer.h"
 #include "register.h"
+#include "rewrite/columns.h"
 #include "rewrite/statement.h"
 
 #include <sys/stat.h>
@@ -88,9 +89,13 @@ static int64_t export_csv(struct export *export) {
     arena_fail(arena, SQLITE_ERROR,
                "the option null must be one word, with no separator, quote or line break");
   open_output(export);
+  struct spool_columns columns;
+  int step = columns_step(export->connection, export->statement, &columns);
+  if (columns.owner)
+    arena_defer(arena, columns.release, columns.owner);
   int64_t rows = 0;
-  arena_check(arena,
-              csv_write_statement(export->statement, &csv, export->file, &rows, arena->error));
+  arena_check(arena, csv_write_statement(export->connection, export->statement, step, &columns,
+                                         &csv, export->file, &rows, arena->error));
   return rows;
 }
 
@@ -120,7 +125,7 @@ static int64_t export_parquet(struct export *export) {
   struct parquet_write_options parquet = parquet_options_of(&export->options);
   open_output(export);
   struct spool *spool = spool_in_arena(arena);
-  arena_check(arena, spool_fill(spool, export->statement, arena->error));
+  arena_check(arena, columns_spool(export->connection, export->statement, spool, arena->error));
   const char **names = arena_array(arena, spool->column_count, sizeof *names);
   for (int i = 0; i < spool->column_count; i++)
     names[i] = spool->columns[i].name;
@@ -147,7 +152,7 @@ static int64_t export_query(struct call *call) {
                "the name %s ends in none of .parquet, .csv and .tsv; set the option format to "
                "\"parquet\" or \"csv\"",
                export.path);
-  export.statement = argument_query(call, call->arguments[0]);
+  export.statement = argument_query(call, call->arguments[0], true);
   bind_parameters(&export);
   int64_t rows = format == FORMAT_CSV ? export_csv(&export) : export_parquet(&export);
   arena_check(arena, output_commit(export.file, arena->error));

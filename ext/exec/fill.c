@@ -10,6 +10,7 @@
 
 enum {
   LEAST_GPU_ROWS = 1 << 14, /* fewer are not worth the waits between a GPU's steps */
+  FEW_ROWS = 1 << 12,
   MOST_WINDOW_BYTES = 1 << 30,
   MOST_HOST_WINDOW_BYTES = 64 << 20
 };
@@ -213,6 +214,22 @@ static void finish_codes(struct sheet *sheet, struct field *field, const struct 
     field_drop_unused(sheet->site, field, sheet->rows, true);
 }
 
+/* Of the columns that are read by row. */
+static double picked_bytes_a_row(struct arena *arena, const struct plan *plan) {
+  double bytes = 0;
+  for (const struct output *output = plan->outputs; output < plan->outputs + plan->output_count;
+       output++)
+    for (int part = 0; output->source && part < output->source->part_count; part++) {
+      struct source *source = output->source;
+      struct chunk_summary summary = {0};
+      if (source->parts[part].rows > 0)
+        arena_check(arena, source->methods->summarize(source, part, output->column, &summary,
+                                                      arena->error));
+      bytes += summary.byte_count > 0 ? (double)summary.byte_count / (double)source->rows : 0;
+    }
+  return bytes;
+}
+
 static void finish_picks(struct sheet *sheet, struct field *field, const struct output *output) {
   struct arena *arena = &sheet->store->arena;
   struct site *host = store_host(sheet->store);
@@ -273,6 +290,8 @@ struct sheet *fill_sheet(struct run *run, struct store *store, int64_t rows) {
   while (!take_spans(filling, rows))
     run->result_rows = sheet->rows = 0;
   make_room(filling, &(struct span){0}, 0);
+  if (sheet->rows > FEW_ROWS)
+    store_check_text(store, (double)sheet->rows * picked_bytes_a_row(run->arena, run->plan));
   check_and_sort(filling);
   finish_fields(sheet, run->plan);
   filling->sheet = NULL;

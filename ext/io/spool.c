@@ -124,32 +124,6 @@ static int describe_columns(struct spool *spool, sqlite3_stmt *statement, const 
   return SQLITE_OK;
 }
 
-int spool_fill(struct spool *spool, sqlite3_stmt *statement, struct error *error) {
-  /* The first step may prepare the statement again, with other columns. */
-  int step = sqlite3_step(statement);
-  size_t count = (size_t)sqlite3_column_count(statement);
-  *spool = (struct spool){.columns = calloc(count + 1, sizeof *spool->columns)};
-  unsigned *seen = calloc(count + 1, sizeof *seen);
-  if (!spool->columns || !seen) {
-    free(seen);
-    return error_no_memory(error);
-  }
-  spool->column_count = (int)count;
-  int status = SQLITE_OK;
-  while (step == SQLITE_ROW && (status = add_row(spool, statement, seen, error)) == SQLITE_OK)
-    step = sqlite3_step(statement);
-  if (status == SQLITE_OK && step != SQLITE_DONE)
-    status = error_set(error, step, "%s", sqlite3_errmsg(sqlite3_db_handle(statement)));
-  if (status == SQLITE_OK && spool->batch.rows > 0)
-    status = put_batch_away(spool, error);
-  if (status == SQLITE_OK && spool->overflow && fseek(spool->overflow, 0, SEEK_SET) != 0)
-    status = temporary_error(error);
-  if (status == SQLITE_OK)
-    status = describe_columns(spool, statement, seen, error);
-  free(seen);
-  return status;
-}
-
 struct adoption {
   struct spool *spool;
   unsigned *seen;
@@ -172,17 +146,32 @@ static int classify_column(void *context, int64_t column, int worker, struct err
   return SQLITE_OK;
 }
 
-int spool_adopt(struct spool *spool, sqlite3_stmt *statement, struct spool_columns columns,
-                struct error *error) {
-  spool->adopted = columns;
-  spool->rows = columns.rows;
-  unsigned *seen = calloc((size_t)spool->column_count + 1, sizeof *seen);
-  if (!seen)
+int spool_fill(struct spool *spool, sqlite3_stmt *statement, int step, struct spool_columns columns,
+               struct error *error) {
+  size_t count = (size_t)sqlite3_column_count(statement);
+  *spool = (struct spool){.columns = calloc(count + 1, sizeof *spool->columns),
+                          .rows = columns.rows,
+                          .adopted = columns};
+  unsigned *seen = calloc(count + 1, sizeof *seen);
+  if (!spool->columns || !seen) {
+    free(seen);
     return error_no_memory(error);
-  int status =
-      parallel_for(spool->column_count, classify_column, &(struct adoption){spool, seen}, error);
-  for (int i = 0; i < spool->column_count; i++)
-    spool->columns[i].type = choose_type(seen[i], sqlite3_column_decltype(statement, i));
+  }
+  spool->column_count = (int)count;
+  int status = SQLITE_OK;
+  while (step == SQLITE_ROW && (status = add_row(spool, statement, seen, error)) == SQLITE_OK)
+    step = sqlite3_step(statement);
+  if (status == SQLITE_OK && step != SQLITE_DONE)
+    status = error_set(error, step, "%s", sqlite3_errmsg(sqlite3_db_handle(statement)));
+  if (status == SQLITE_OK && spool->batch.rows > 0)
+    status = put_batch_away(spool, error);
+  if (status == SQLITE_OK && spool->overflow && fseek(spool->overflow, 0, SEEK_SET) != 0)
+    status = temporary_error(error);
+  if (status == SQLITE_OK && columns.owner)
+    status =
+        parallel_for(spool->column_count, classify_column, &(struct adoption){spool, seen}, error);
+  if (status == SQLITE_OK)
+    status = describe_columns(spool, statement, seen, error);
   free(seen);
   return status;
 }

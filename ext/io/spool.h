@@ -48,12 +48,10 @@ struct spool {
   int64_t first_row;
 };
 
-/* Steps the statement to its end. The spool must be freed, after a failure too. */
-MUST_USE int spool_fill(struct spool *spool, sqlite3_stmt *statement, struct error *error);
-
-/* Takes over the result of a statement from which spool_fill() got no rows. */
-MUST_USE int spool_adopt(struct spool *spool, sqlite3_stmt *statement, struct spool_columns columns,
-                         struct error *error);
+/* Steps a statement to its end, given its first step, and takes over the columns that this may have
+ * given in place of rows. The spool must be freed, after a failure too. */
+MUST_USE int spool_fill(struct spool *spool, sqlite3_stmt *statement, int step,
+                        struct spool_columns columns, struct error *error);
 
 /* Moves to the next batch, which has no rows at the end. */
 MUST_USE int spool_next(struct spool *spool, struct error *error);

@@ -24,17 +24,19 @@ static void release(void *sheet) {
   store_release(((struct sheet *)sheet)->store);
 }
 
-int columns_spool(struct connection *connection, sqlite3_stmt *statement, struct spool *spool,
-                  struct error *error) {
+int columns_step(struct connection *connection, sqlite3_stmt *statement,
+                 struct spool_columns *columns) {
   struct sheet *sheet = NULL, **outer = connection->sheet_taker;
   connection->sheet_taker = &sheet;
-  int status = spool_fill(spool, statement, error);
+  int step = sqlite3_step(statement);
   connection->sheet_taker = outer;
-  if (sheet && status != SQLITE_OK)
-    release(sheet);
-  if (!sheet || status != SQLITE_OK)
-    return status;
-  return spool_adopt(spool, statement,
-                     (struct spool_columns){sheet, sheet->rows, read_field, witnesses, release},
-                     error);
+  *columns = (struct spool_columns){sheet, sheet ? sheet->rows : 0, read_field, witnesses, release};
+  return step;
+}
+
+int columns_spool(struct connection *connection, sqlite3_stmt *statement, struct spool *spool,
+                  struct error *error) {
+  struct spool_columns columns;
+  int step = columns_step(connection, statement, &columns);
+  return spool_fill(spool, statement, step, columns, error);
 }

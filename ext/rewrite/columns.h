@@ -4,8 +4,12 @@
 
 #include "io/spool.h"
 
-/* As spool_fill(). Where the statement was rewritten with REWRITE_COLUMNS and its derivation runs,
- * the spool takes over that sheet. */
+/* Returns the statement's first step. Where it was rewritten with REWRITE_COLUMNS and its
+ * derivation runs, it then has no rows, and `columns` has an owner for the caller to release. */
+int columns_step(struct connection *connection, sqlite3_stmt *statement,
+                 struct spool_columns *columns);
+
+/* That, and then spool_fill(). */
 MUST_USE int columns_spool(struct connection *connection, sqlite3_stmt *statement,
                            struct spool *spool, struct error *error);
 

@@ -82,24 +82,20 @@ struct single_block statement_block(struct connection *connection, struct arena 
                                has_tail};
 }
 
-static sqlite3_stmt *prepare_argument(struct call *call, sqlite3_value *argument,
-                                      enum rewrite_mode mode) {
+sqlite3_stmt *argument_query(struct call *call, sqlite3_value *argument, bool for_columns) {
   struct arena *arena = &call->arena;
   sqlite3_stmt *statement = NULL;
   const char *sql = argument_text(arena, argument, "the query");
+  enum rewrite_mode mode = for_columns ? REWRITE_COLUMNS : REWRITE_QUERY;
   arena_check(arena, prepare_as(call->connection, sql, mode, &statement, arena->error));
   arena_defer(arena, finalize_statement, statement);
   return statement;
 }
 
-sqlite3_stmt *argument_query(struct call *call, sqlite3_value *argument) {
-  return prepare_argument(call, argument, REWRITE_QUERY);
-}
-
 sqlite3_stmt *argument_query_with(struct call *call, int index, bool for_columns) {
   struct arena *arena = &call->arena;
   sqlite3_stmt *statement =
-      prepare_argument(call, call->arguments[index], for_columns ? REWRITE_COLUMNS : REWRITE_QUERY);
+      argument_query(call, call->arguments[index], for_columns);
   int wanted = sqlite3_bind_parameter_count(statement);
   if (wanted != call->count - index - 1)
     arena_fail(arena, SQLITE_ERROR, "the query has %d parameters, but %d values were given", wanted,

@@ -25,7 +25,7 @@ sqlite3_stmt *statement_nested(struct connection *connection, struct arena *aren
 
 /* An argument that must be one read-only SELECT, prepared to run on the device where it can. The
  * arena finalizes it. */
-sqlite3_stmt *argument_query(struct call *call, sqlite3_value *argument);
+sqlite3_stmt *argument_query(struct call *call, sqlite3_value *argument, bool for_columns);
 
 /* The same for argument `index`, with all that follow it bound as its parameters. It may be
  * meant for rewrite/columns.h. */

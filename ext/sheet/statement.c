@@ -2,6 +2,10 @@
 #include "base/buffer.h"
 #include "sheet/sheet.h"
 
+enum {
+  CHECKED_ROWS = 256
+};
+
 struct collection {
   struct value_set values; /* from NULL */
   struct buffer codes;     /* 4 bytes each */
@@ -25,6 +29,13 @@ static void prepare(void *context) {
                                          request->parameters, NESTED_BLOCKS);
 }
 
+static void check_size(const struct selecting *selecting) {
+  size_t bytes = 0;
+  for (int i = 0; i < selecting->column_count; i++)
+    bytes += value_set_memory(&selecting->columns[i].values) + selecting->columns[i].codes.length;
+  store_check_text(selecting->store, (double)bytes);
+}
+
 static void read_rows(void *context) {
   struct selecting *selecting = context;
   struct store *store = selecting->store;
@@ -34,7 +45,9 @@ static void read_rows(void *context) {
           ? typed_rows_bind(statement, sqlite3_bind_parameter_count(statement), selecting->given)
           : SQLITE_OK;
   for (store_check_memory(store, status); (status = sqlite3_step(statement)) == SQLITE_ROW;
-       selecting->rows++)
+       selecting->rows++) {
+    if (selecting->rows % CHECKED_ROWS == 0)
+      check_size(selecting);
     for (int i = 0; i < selecting->column_count; i++) {
       struct collection *column = &selecting->columns[i];
       struct value value;
@@ -43,6 +56,7 @@ static void read_rows(void *context) {
       store_check_memory(store, value_set_add(&column->values, &value, &code));
       buffer_append(&column->codes, &code, sizeof code);
     }
+  }
   if (status != SQLITE_DONE)
     arena_check(&store->arena,
                 connection_error(store->evaluator.request.connection, status, store->arena.error));

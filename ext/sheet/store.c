@@ -1,5 +1,6 @@
 #include "sheet/store.h"
 
+#include "base/system.h"
 #include "column/batch.h"
 #include "device/builtin.h"
 #include "kernels.h"
@@ -7,6 +8,7 @@
 #include <stdlib.h>
 
 enum {
+  TEXT_SHARE = 4, /* of the machine's memory */
   HOST_RANGE_ROWS = 16384,
   GPU_RANGE_ROWS = 128,
   LEAST_GROUP_SIZE = 256,     /* of kernels/sheet/radix.cl */
@@ -63,6 +65,11 @@ struct site *store_host(struct store *store) {
     arena_check(&store->arena,
                 queue_open_builtin(interrupt_of(store), &store->host.queue, store->arena.error));
   return &store->host;
+}
+
+void store_check_text(struct store *store, double bytes) {
+  if (bytes > (double)system_memory_bytes() / TEXT_SHARE)
+    STORE_DECLINE(store, "the text between two steps would take too much memory");
 }
 
 static struct program_parts sheet_kernels(void) {

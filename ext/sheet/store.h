@@ -45,6 +45,9 @@ void store_close_sites(struct store *store);
 /* Fails unless `status` is SQLITE_OK, for lack of memory. */
 void store_check_memory(struct store *store, int status);
 
+/* Declines so many bytes of text, which cannot be spilled, if they are too many. */
+void store_check_text(struct store *store, double bytes);
+
 struct site *store_host(struct store *store);
 
 /* The chosen GPU's site; but the host's if that is shunned, lacks what the kernels need, or is

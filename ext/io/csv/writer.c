@@ -1,10 +1,13 @@
 #include "io/csv/writer.h"
 
+#include "base/parallel.h"
 #include "host/values.h"
 #include "io/text.h"
 
 enum {
-  FLUSH_BYTES = 1 << 18
+  FLUSH_BYTES = 1 << 18,
+  SLICE_ROWS = 1 << 12,
+  MOST_SLICES = 64
 };
 
 struct writer {
@@ -12,7 +15,7 @@ struct writer {
   struct value null_word;
   struct buffer text;
   int column_count;
-  bool has_numbers;
+  bool has_numbers; /* or is declared to */
   /* Whether some row needs QUOTING_EXACT, and where the name lies that says so with its quotes. */
   bool needs_exact;
   size_t name_start, name_end;
@@ -98,16 +101,16 @@ static void append_value(struct writer *writer, const struct value *value, bool 
 }
 
 /* Most readers skip an empty line, and among numbers "" is NULL to all of them. */
-static void append_lone_null(struct writer *writer, sqlite3_stmt *statement) {
-  const char *declared = sqlite3_column_decltype(statement, 0);
-  if (writer->has_numbers || (declared && affinity_of_type(declared) > AFFINITY_NUMERIC))
+static void end_row(struct writer *writer, size_t start) {
+  if (writer->text.length == start && writer->has_numbers)
     buffer_append_text(&writer->text, "\"\"");
+  writer->needs_exact |= writer->text.length - start < (size_t)writer->column_count;
+  buffer_append_text(&writer->text, writer->options->spreadsheet ? "\r\n" : "\n");
 }
 
 static void append_row(struct writer *writer, sqlite3_stmt *statement, bool names) {
   size_t start = writer->text.length;
-  int count = writer->column_count = sqlite3_column_count(statement);
-  for (int i = 0; i < count; i++) {
+  for (int i = 0; i < writer->column_count; i++) {
     const char *name = names ? sqlite3_column_name(statement, i) : NULL;
     struct value value = value_text(name, name ? (uint32_t)strlen(name) : 0);
     if (names ? !name : value_from_column(statement, i, &value) != SQLITE_OK) {
@@ -121,10 +124,61 @@ static void append_row(struct writer *writer, sqlite3_stmt *statement, bool name
     writer->needs_exact |= names && (value.length == 0 || (left && text_is(value, left)));
     append_value(writer, &value, names);
   }
-  if (writer->text.length == start)
-    append_lone_null(writer, statement);
-  writer->needs_exact |= writer->text.length - start < (size_t)count;
-  buffer_append_text(&writer->text, writer->options->spreadsheet ? "\r\n" : "\n");
+  end_row(writer, start);
+}
+
+/* Consecutive runs of rows, each with a writer of its own. */
+struct slices {
+  const struct spool_columns *columns;
+  int64_t first_row;
+  struct writer writers[MOST_SLICES];
+};
+
+static int append_slice(void *context, int64_t number, int worker, struct error *error) {
+  (void)worker, (void)error;
+  struct slices *slices = context;
+  const struct spool_columns *columns = slices->columns;
+  struct writer writer = slices->writers[number];
+  int64_t first = slices->first_row + number * SLICE_ROWS;
+  for (int64_t row = first; row < first + SLICE_ROWS && row < columns->rows; row++) {
+    size_t start = writer.text.length;
+    for (int i = 0; i < writer.column_count; i++) {
+      struct value value;
+      columns->read(columns->owner, i, row, 1, &value);
+      if (i > 0)
+        buffer_append_byte(&writer.text, writer.options->separator);
+      append_value(&writer, &value, false);
+    }
+    end_row(&writer, start);
+  }
+  slices->writers[number] = writer;
+  return SQLITE_OK;
+}
+
+/* How a lone NULL is written depends on the rows before it, so one column takes one thread. */
+static int write_columns(struct connection *connection, struct writer *writer,
+                         const struct spool_columns *columns, struct output_file *file,
+                         struct error *error) {
+  struct slices slices = {.columns = columns};
+  int count = writer->column_count == 1 ? 1 : 4 * parallel_width();
+  count = count < MOST_SLICES ? count : MOST_SLICES;
+  for (int i = 0; i < count; i++)
+    slices.writers[i] =
+        (struct writer){writer->options, writer->null_word, .column_count = writer->column_count,
+                        .has_numbers = writer->has_numbers};
+  int status = SQLITE_OK;
+  for (; slices.first_row < columns->rows && status == SQLITE_OK;
+       slices.first_row += (int64_t)count * SLICE_ROWS) {
+    status = connection_interrupted(connection) ? error_set(error, SQLITE_INTERRUPT, "interrupted")
+                                                : parallel_for(count, append_slice, &slices, error);
+    for (int i = 0; i < count && status == SQLITE_OK; i++)
+      status = output_write(file, &slices.writers[i].text, error);
+  }
+  for (int i = 0; i < count; i++) {
+    writer->needs_exact |= slices.writers[i].needs_exact;
+    buffer_free(&slices.writers[i].text);
+  }
+  return status;
 }
 
 /* Most results need no such mark, and one that does may show it in its last row. */
@@ -134,16 +188,20 @@ static int quote_name(const struct writer *writer, struct output_file *file, str
   return output_enclose(file, (int64_t)writer->name_start, (int64_t)writer->name_end, '"', error);
 }
 
-int csv_write_statement(sqlite3_stmt *statement, const struct csv_options *options,
+int csv_write_statement(struct connection *connection, sqlite3_stmt *statement, int step,
+                        const struct spool_columns *columns, const struct csv_options *options,
                         struct output_file *file, int64_t *rows, struct error *error) {
   struct writer writer = {options, .null_word = options->null_word_count > 0
                                                     ? options->null_words[0]
                                                     : value_text("", 0)};
-  int step = sqlite3_step(statement), status = SQLITE_OK;
+  const char *declared = sqlite3_column_decltype(statement, 0);
+  writer.column_count = sqlite3_column_count(statement);
+  writer.has_numbers = declared && affinity_of_type(declared) > AFFINITY_NUMERIC;
+  int status = SQLITE_OK;
   buffer_append_text(&writer.text, options->spreadsheet ? "\ufeff" : "");
   if (options->header != 0 && (step == SQLITE_ROW || step == SQLITE_DONE))
     append_row(&writer, statement, true);
-  for (*rows = 0; step == SQLITE_ROW && status == SQLITE_OK; ++*rows) {
+  for (*rows = columns->rows; step == SQLITE_ROW && status == SQLITE_OK; ++*rows) {
     append_row(&writer, statement, false);
     if (writer.text.length >= FLUSH_BYTES || writer.text.failed)
       status = output_write(file, &writer.text, error);
@@ -153,6 +211,8 @@ int csv_write_statement(sqlite3_stmt *statement, const struct csv_options *optio
     status = step == SQLITE_DONE
                  ? output_write(file, &writer.text, error)
                  : error_set(error, step, "%s", sqlite3_errmsg(sqlite3_db_handle(statement)));
+  if (status == SQLITE_OK && columns->owner)
+    status = write_columns(connection, &writer, columns, file, error);
   buffer_free(&writer.text);
   return status == SQLITE_OK ? quote_name(&writer, file, error) : status;
 }

@@ -276,18 +276,29 @@ void emit_halt(struct emitter *emitter) {
 }
 
 static void finish_search(struct emitter *emitter, const void *context) {
-  int name = *(const int *)context;
-  emit_line(emitter, "v%d = 1;", name);
-  emit_line(emitter, "goto searched%d;", name);
+  const struct node *node = context;
+  int name = emitter->names[node->number];
+  if (node->op == OP_EXISTS) {
+    emit_line(emitter, "v%d = 1;", name);
+    emit_line(emitter, "goto searched%d;", name);
+    return;
+  }
+  const char *value = emit_node(emitter, node->folded);
+  emit_line(emitter,
+            node->bits == COMBINE_ADD ? "v%d = (ulong)v%d + (ulong)%s;"
+                                      : "v%d = max((ulong)v%d, (ulong)%s);",
+            name, name, value);
 }
 
-static void write_exists(struct emitter *emitter, const struct node *node) {
+static void write_search(struct emitter *emitter, const struct node *node) {
+  for (int i = 0; i < node->operand_count; i++)
+    emit_node(emitter, node->operands[i]);
   int name = name_node(emitter, node);
   int mark = emitter->named_count;
-  emit_line(emitter, "int v%d = 0;", name);
+  emit_line(emitter, "%s v%d = 0;", type_names[node->type], name);
   emit_open(emitter, "");
   emit_steps(emitter, node->steps, 0, arena_printf(emitter->arena, "goto searched%d", name),
-             finish_search, &name);
+             finish_search, node);
   emit_close(emitter, mark);
   emit_line(emitter, "searched%d:;", name);
   emit_halt(emitter);
@@ -364,7 +375,8 @@ const char *emit_node(struct emitter *emitter, const struct node *node) {
       write_either(emitter, node);
       break;
     case OP_EXISTS:
-      write_exists(emitter, node);
+    case OP_FOLD:
+      write_search(emitter, node);
       break;
     default:
       write_statement(emitter, node);

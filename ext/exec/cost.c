@@ -247,13 +247,22 @@ int cost_consider(struct connection *connection, const struct block *block, stru
                  error);
 }
 
+/* Little is known of how many rows pass its conditions. */
+static bool reads_derived(const struct block *block) {
+  for (int i = 0; i < block->relation_count; i++)
+    if (block->relations[i]->derivation)
+      return true;
+  return false;
+}
+
 static void consider_sort(void *context) {
   const struct plan_request *request = &((struct inquiry *)context)->request;
   const struct block *block = request->block;
   bool is_unknown =
       block->limit && plain_value(block->limit, request->parameters).type != SQLITE_INTEGER;
-  if (is_unknown || expr_is_indexed(block->order[0].expr) ||
-      effort_estimate(request, EFFORT_BEFORE_PARAMETERS).rows_out < FEW_ROWS)
+  if (expr_is_indexed(block->order[0].expr) ||
+      (!reads_derived(block) &&
+       (is_unknown || effort_estimate(request, EFFORT_BEFORE_PARAMETERS).rows_out < FEW_ROWS)))
     arena_fail(request->arena, SIEVE_DECLINED, "SQLite has few rows to sort");
 }
 

@@ -78,10 +78,11 @@ static struct sheet *run_block(const struct deriving *deriving, const struct der
   request.block = derivation->block;
   request.unsorted = !demand.ordered;
   request.order = demand.order;
+  struct forecast forecast = {0};
   if (derivation->runner != RUN_AS_STATEMENT) {
     int64_t rows = request.block->order_count == 0 ? demand.rows : -1;
     struct sheet *sheet;
-    int status = engine_fill(request, store, rows, &sheet, arena->error);
+    int status = engine_fill(request, &forecast, store, rows, &sheet, arena->error);
     if (status != SIEVE_DECLINED || deriving->strict || derivation->runner == RUN_IN_ENGINE) {
       arena_check(arena, status);
       return sheet;
@@ -89,10 +90,15 @@ static struct sheet *run_block(const struct deriving *deriving, const struct der
     note(deriving, "tail", "sqlite",
          arena_printf(arena, "%s: %s", request.block->relations[0]->alias, arena->error->message));
   }
-  return sheet_of_statement(store,
-                            row_order_whole_sql(request.connection, arena, request.block,
-                                                request.parameters, demand.rows),
-                            derivation->column_count, NULL);
+  double start = clock_seconds();
+  struct sheet *sheet =
+      sheet_of_statement(store,
+                         row_order_whole_sql(request.connection, arena, request.block,
+                                             request.parameters, demand.rows),
+                         derivation->column_count, NULL);
+  cost_note_sqlite(request.connection, request.block->shape, &forecast, clock_seconds() - start,
+                   demand.rows < 0);
+  return sheet;
 }
 
 static int64_t count_of(struct store *store, const struct expr *expr, int64_t otherwise) {

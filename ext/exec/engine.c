@@ -327,11 +327,11 @@ void engine_close(struct engine_cursor *cursor) {
   cursor_free(cursor);
 }
 
-int engine_fill(struct plan_request request, struct store *store, int64_t rows,
-                struct sheet **sheet, struct error *error) {
+int engine_fill(struct plan_request request, struct forecast *forecast, struct store *store,
+                int64_t rows, struct sheet **sheet, struct error *error) {
   struct filling filling = {store, rows, NULL};
   struct engine_cursor *cursor;
-  int status = open_cursor(request, &filling, NULL, &cursor, error);
+  int status = open_cursor(request, &filling, forecast, &cursor, error);
   engine_close(cursor);
   *sheet = filling.sheet;
   return status;

@@ -32,8 +32,9 @@ bool engine_gave_up(const struct engine_cursor *cursor);
 void engine_close(struct engine_cursor *cursor);
 
 /* Gives a block's rows as a sheet: at least the first `rows`, or all if that is negative. */
-MUST_USE int engine_fill(struct plan_request request, struct store *store, int64_t rows,
-                         struct sheet **sheet, struct error *error);
+MUST_USE int engine_fill(struct plan_request request, struct forecast *forecast,
+                         struct store *store, int64_t rows, struct sheet **sheet,
+                         struct error *error);
 
 /* Appends the steps that engine_open() would take, or declines as it would. */
 MUST_USE int engine_explain(struct plan_request request, struct report *report,

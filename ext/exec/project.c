@@ -22,7 +22,7 @@ static struct sheet *compute_in_engine(struct plan_request request, const struct
   request.block = block;
   request.given = sheet_source(read);
   request.given_columns = columns;
-  int status = engine_fill(request, store, -1, &computed, store->arena.error);
+  int status = engine_fill(request, NULL, store, -1, &computed, store->arena.error);
   source_release(request.given);
   sheet_keep_fields(read, 0);
   arena_check(&store->arena, status == SIEVE_DECLINED ? SQLITE_OK : status);

@@ -112,12 +112,13 @@ static void fetch_rest_of_span(struct result *result) {
 static void gather(struct result *result) {
   struct run *run = result->run;
   const struct plan *plan = run->plan;
-  if (result->rows == 0 || (plan->sort_words == 0 && plan->ambiguous_word < 0))
+  if (result->rows == 0 ||
+      (plan->sort_words == 0 && plan->ambiguous_word < 0 && !plan->rows_may_doubt))
     return;
   do
     fetch_rest_of_span(result);
-  while (!plan->spans_in_order && span_next(run, run_last_stage(run), &result->span) &&
-         first_window(result));
+  while ((!plan->spans_in_order || plan->rows_may_doubt) &&
+         span_next(run, run_last_stage(run), &result->span) && first_window(result));
   uint64_t *rows = result->words + HEADER_WORDS;
   for (int64_t row = 0; row < result->rows && plan->ambiguous_word >= 0; row++)
     if (rows[(size_t)row * row_words(result) + (size_t)plan->ambiguous_word])

@@ -257,9 +257,13 @@ static void bind_subquery_block(void *context) {
   struct subquery_work *work = context;
   struct binder *binder = work->binder;
   const struct core *core = work->select->cores[0];
+  const struct ast *order =
+      work->use == EXPR_SUBQUERY ? ast_child(work->select->ast, AST_ORDER) : NULL;
   if (work->select->core_count > 1 || (core->holds & HOLDS_WINDOW) || limit_matters(work) ||
-      (work->use == EXPR_SUBQUERY && ast_child(work->select->ast, AST_ORDER)))
-    binder_decline(binder, "a correlated subquery is compound, or has a window, ORDER BY or LIMIT");
+      (order && (core->grouped || core->ast->distinct || !work->select->correlated)))
+    binder_decline(
+        binder,
+        "a correlated subquery is compound, has a window or an OFFSET, or orders its groups");
   struct block *block = ARENA_NEW(binder->arena, struct block);
   const struct instance *instance = start_block(binder, block, core, work->outer);
   for (int i = 0; i < core->output_count && (block->grouped || work->use != EXPR_EXISTS); i++) {
@@ -267,6 +271,14 @@ static void bind_subquery_block(void *context) {
     ARENA_PUSH(binder->arena, block->outputs, block->output_count,
                expr_share(output, block->keys, block->key_count));
   }
+  for (int i = 0; order && i < order->count; i++) {
+    const struct ast *term = order->children[i];
+    ARENA_PUSH(binder->arena, block->order, block->order_count,
+               ((struct ordering){bind_expression(binder, instance, term->children[0]),
+                                  term->descending, term->nulls_first}));
+  }
+  block->sequence = block->order;
+  block->sequence_count = block->order_count;
   const struct ast *having = ast_child(core->ast, AST_HAVING);
   if (having)
     block->having = expr_share(bind_expression(binder, instance, having->children[0]), block->keys,

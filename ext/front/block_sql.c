@@ -40,6 +40,7 @@ static bool print_own(void *context, sqlite3_str *sql, const struct expr *expr) 
   }
   sqlite3_str_appendall(sql, expr->kind == EXPR_EXISTS ? "EXISTS (" : "(");
   block_print(sql, expr->subquery->block, true);
+  block_print_order(sql, expr->subquery->block);
   sqlite3_str_appendall(sql, ")");
   return true;
 }

@@ -42,7 +42,7 @@ static struct derivation *sort_and_limit(struct deriver *deriver, struct derivat
   sort->streams = input->streams && (!deriver->order || deriver->is_indexed);
   if (!limit)
     return sort;
-  if (limit->holds || (sort->streams && input->kind != DERIVE_BLOCK))
+  if ((limit->holds & ~HOLDS_SUBQUERY) || (sort->streams && input->kind != DERIVE_BLOCK))
     binder_decline(binder, "its LIMIT is no constant, or SQLite may stop there");
   sort->limit = bind_expression(binder, NULL, limit->children[limit->reversed]);
   sort->offset =
@@ -331,6 +331,15 @@ void bind_derivation(struct binder *binder, struct bound_relation *bound) {
   relation->filter_identity = attempt.filter;
 }
 
+static bool asks_for_each_row(const struct ast *ast) {
+  if (ast->kind == AST_SELECT)
+    return ast->select && ast->select->correlated;
+  for (int i = 0; i < ast->count && ast->holds & HOLDS_SUBQUERY; i++)
+    if (asks_for_each_row(ast->children[i]))
+      return true;
+  return false;
+}
+
 enum gain statement_gain(const struct select *select) {
   const struct core *core = select->cores[0];
   bool ordered = ast_child(select->ast, AST_ORDER);
@@ -342,6 +351,9 @@ enum gain statement_gain(const struct select *select) {
       return GAIN_STEPS;
   if (select->core_count > 1 || core->grouped || core->ast->distinct || core->item_count == 0)
     return GAIN_NOTHING;
+  for (int i = 0; i < core->output_count && !ast_child(select->ast, AST_LIMIT); i++)
+    if (asks_for_each_row(core->outputs[i].expression))
+      return GAIN_STEPS;
   const struct item *last = core->items[core->item_count - 1];
   bool lists = !ast_child(core->ast, AST_WHERE) && !(ordered && ast_child(select->ast, AST_LIMIT));
   if (lists && (last->ast->join >= JOIN_RIGHT ||

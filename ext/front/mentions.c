@@ -102,7 +102,7 @@ static void collect(void *context) {
   for (int i = 0; sqlite3_db_name(db, i); i++)
     if (sqlite3_db_readonly(db, sqlite3_db_name(db, i)) >= 0)
       read_database(collector, sqlite3_db_name(db, i));
-  for (bool grew = true; grew;) {
+  for (bool grew = collector->view_count > 0; grew;) {
     grew = false;
     for (struct view_text *view = collector->views; view < collector->views + collector->view_count;
          view++)

@@ -149,8 +149,8 @@ struct expr {
 
 struct subquery {
   /* It may name the relations of enclosing blocks. NULL unless the subquery is one block with no
-   * window, DISTINCT that matters, or LIMIT; here `outputs` are its whole result expressions and
-   * `having` is binding. */
+   * window, DISTINCT that matters, or LIMIT but 1; here `outputs` are its whole result expressions,
+   * and `having` and `order` are binding. */
   struct block *block;
   /* Text that stands alone, with its CTEs and with parameters as ?N. NULL if it is correlated. */
   const char *sql;

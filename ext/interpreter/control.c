@@ -186,3 +186,13 @@ OPERATION(run_found) {
     found[searcher(machine, at->in[0], i)].bits = 1;
   return 0;
 }
+
+OPERATION(run_fold) {
+  union word *results = OUTPUT;
+  const union word *values = INPUT(1);
+  for (int i = 0; i < count; i++) {
+    uint64_t *result = &results[searcher(machine, at->in[0], i)].bits, value = values[i].bits;
+    *result = at->node->bits == COMBINE_ADD ? *result + value : value > *result ? value : *result;
+  }
+  return 0;
+}

@@ -56,14 +56,24 @@ static int lower_steps(struct lowering *lowering, const struct steps *steps, int
   return drop;
 }
 
-static int lower_exists(struct lowering *lowering, const struct node *node) {
-  int found = move(lowering, 0, lower_number(lowering, 0));
+static int lower_search(struct lowering *lowering, const struct node *node) {
+  for (int i = 0; i < node->operand_count; i++)
+    lower(lowering, node->operands[i]);
+  int result = move(lowering, 0, lower_number(lowering, 0));
   int mark = lowering->change_count, end = new_label(lowering);
-  lower_steps(lowering, node->steps, end);
-  move(lowering, found, lower_number(lowering, 1));
+  int next = lower_steps(lowering, node->steps, end);
+  if (node->op == OP_FOLD) {
+    int value = lower_integer(lowering, node->folded);
+    enum opcode opcode = node->bits == COMBINE_ADD ? OPCODE_add_long : OPCODE_greater_long;
+    lowering_add(lowering,
+                 (struct instruction){.opcode = opcode, .out = result, INPUTS(result, value)});
+    STEER(OPCODE_JUMP, next, .in_count = 0);
+  } else {
+    move(lowering, result, lower_number(lowering, 1));
+  }
   move_label_here(lowering, end);
   lowering_forget(lowering, mark);
-  return found;
+  return result;
 }
 
 /* All its words are computed first, since one of them may need a key of its own. */
@@ -90,7 +100,7 @@ static int lower_find(struct lowering *lowering, const struct node *node) {
 }
 
 static int lower_own(struct lowering *lowering, const struct node *node) {
-  return node->op == OP_EXISTS ? lower_exists(lowering, node)
+  return node->steps           ? lower_search(lowering, node)
          : node->op == OP_FIND ? lower_find(lowering, node)
                                : 0;
 }

@@ -138,20 +138,27 @@ static void lower_steps(struct lowering *lowering, const struct steps *steps, in
 /* Ends the list, and gives the operations their functions. */
 static const struct instruction *take_list(const struct lowering *lowering) {
   for (struct instruction *at = lowering->list; at < lowering->list + lowering->list_count; at++)
-    at->run = at->run ? at->run : operation_function(at->opcode);
+    at->run = at->run ? at->run : operation_function(at);
   return lowering->list;
 }
 
-static int lower_exists(struct lowering *lowering, const struct node *node) {
+/* A fold's loops run to their ends, as the pipeline's own do. */
+static int lower_search(struct lowering *lowering, const struct node *node) {
+  for (int i = 0; i < node->operand_count; i++)
+    lower(lowering, node->operands[i]);
   struct lowering outer = *lowering;
   struct search outer_search = *search_of(lowering);
   int found = lowering_registers(lowering, 1);
   lowering->list = NULL;
   lowering->list_count = 0;
-  *search_of(lowering) = (struct search){found, outer.vector};
+  *search_of(lowering) = (struct search){node->op == OP_EXISTS ? found : 0, outer.vector};
   lower_steps(lowering, node->steps, 0);
   int searchers = lowering->vector == outer.vector ? 0 : origins(lowering, outer.vector->depth);
-  lowering_add(lowering, (struct instruction){.run = run_found, .out = found, INPUTS(searchers)});
+  int value = node->folded ? lower_integer(lowering, node->folded) : 0;
+  lowering_add(lowering, (struct instruction){.run = value ? run_fold : run_found,
+                                              .node = node,
+                                              .out = found,
+                                              INPUTS(searchers, value)});
   const struct instruction *body = take_list(lowering);
   lowering_forget(lowering, outer.change_count);
   outer.changes = lowering->changes;
@@ -178,8 +185,8 @@ static int lower_own(struct lowering *lowering, const struct node *node) {
     return lower_scanned_row(lowering);
   if (home.number)
     return fetch(lowering, home.number, origins(lowering, home.vector->depth));
-  if (node->op == OP_EXISTS)
-    return lower_exists(lowering, node);
+  if (node->steps)
+    return lower_search(lowering, node);
   if (node->op == OP_FIND) {
     lowering_need(lowering, node->group_table->cells);
     return add_over(lowering, (struct instruction){.run = run_find, .node = node}, node->operands,

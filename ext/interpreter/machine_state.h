@@ -93,14 +93,14 @@ bool machine_may_step(struct machine *machine, int steps);
 
 /* operations.c */
 
-operation *operation_function(enum opcode opcode);
+operation *operation_function(const struct instruction *at);
 operation run_load_scanned, run_load_mapped, run_find;
 
 /* control.c */
 
 operation run_scanned_rows, run_mapped_rows, run_fetch;
 operation run_filter, run_flag_range, run_list_flagged;
-operation run_loop, run_search_loop, run_left_filter, run_search, run_found;
+operation run_loop, run_search_loop, run_left_filter, run_search, run_found, run_fold;
 
 /* probe.c */
 

@@ -2,6 +2,10 @@
 #include "interpreter/machine_state.h"
 #include "stats/kernel_library.h"
 
+enum {
+  EXACT_BITS = 50
+};
+
 #define EACH_ROW for (int i = 0; i < count; i++)
 
 #define min(a, b) ((a) < (b) ? (a) : (b))
@@ -44,9 +48,29 @@ OPERATIONS(DEFINE)
 
 #define FUNCTION(name, result, expression) compute_##name,
 
-operation *operation_function(enum opcode opcode) {
+/* Where all rows have one divisor, its reciprocal gives each quotient to within one. */
+static VECTORISED OPERATION(divide_uniformly) {
+  union word *restrict out = OUTPUT;
+  const union word *restrict in = INPUT(0);
+  int64_t divisor = INPUT(1)->integer, is_modulo = at->opcode == OPCODE_modulo;
+  uint64_t sizes = 0;
+  EACH_ROW sizes |= in[i].bits ^ (uint64_t)(in[i].integer >> 63);
+  if (divisor <= 0 || (sizes | (uint64_t)divisor) >> EXACT_BITS)
+    return (is_modulo ? compute_modulo : compute_divide)(machine, at, count);
+  double reciprocal = 1 / (double)divisor;
+  EACH_ROW {
+    int64_t sign = in[i].integer >> 63, size = (in[i].integer ^ sign) - sign;
+    int64_t quotient = (int64_t)((double)size * reciprocal), rest = size - quotient * divisor;
+    int64_t error = (rest >= divisor) - (rest < 0);
+    out[i].integer = ((is_modulo ? rest - error * divisor : quotient + error) ^ sign) - sign;
+  }
+  return count;
+}
+
+operation *operation_function(const struct instruction *at) {
   static operation *const functions[] = {OPERATIONS(FUNCTION)};
-  return functions[opcode];
+  bool divides = at->opcode == OPCODE_divide || at->opcode == OPCODE_modulo;
+  return divides && at->uniform ? divide_uniformly : functions[at->opcode];
 }
 
 #define LOAD_AS(type, place)                                                                       \

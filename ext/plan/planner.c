@@ -11,10 +11,14 @@
 #include "plan/scalar/domain.h"
 #include "plan/scalar/evaluate.h"
 #include "plan/scalar/scalar.h"
+#include "plan/scalar/text.h"
 #include "plan/subquery.h"
+
+static const double GATHERED_TEXT = 300e-9; /* seconds to bring one into a sheet by its row */
 
 enum {
   FEW_ROWS = 2048, /* cheaper to hand to SQLite than to filter by a hint */
+  LONG_SCAN = 1 << 23,
   RANK_CELLS = 2048
 };
 
@@ -39,6 +43,8 @@ static struct output output_term(struct block_plan *plan, const struct term *ter
   struct output output = {.type_word = -1, .type = term->real ? SQLITE_FLOAT : SQLITE_INTEGER};
   if (term->span.at)
     term = domain_code(planner, term);
+  if (plan->block->whole && !plan->block->limit)
+    term = text_or_codes(planner, term, plan->last.rows_out * GATHERED_TEXT);
   if (term->kind == TERM_TEXT) {
     output.source = term->input->source;
     output.column = term->column;
@@ -357,6 +363,13 @@ static void apply_top(void *context) {
   planner->plan->top = top;
 }
 
+/* Estimates err, and beside a long scan one more pass over its groups costs next to nothing. */
+static bool may_return_many(const struct block_plan *plan) {
+  const struct group_table *cells = plan->last.cells;
+  return plan->last.rows_out > FEW_ROWS ||
+         (cells && plan->planner->largest_input > LONG_SCAN && cells->hashed);
+}
+
 /* A hint that does not compile is dropped, and so is one that depends on it. */
 static void apply_hints(struct block_plan *plan) {
   const struct block *block = plan->block;
@@ -365,7 +378,7 @@ static void apply_hints(struct block_plan *plan) {
   /* SQLite may make groups in the order that is asked for, and stop before one that overflows. */
   if (block->limit && block->order_count > 0)
     sequence_note_ambiguous(plan->planner, plan->overflow);
-  if (plan->last.rows_out <= FEW_ROWS)
+  if (!may_return_many(plan))
     return;
   if (block->having && !block->whole && planner_attempt(plan->planner, apply_having, plan))
     return;
@@ -425,8 +438,6 @@ static bool ignores_repeats(const struct block *block) {
 static struct pipeline scan_joins(struct planner *planner, const struct block *block) {
   struct join_request request = join_request_of(planner, block);
   request.ignores_repeats = ignores_repeats(block);
-  for (int i = 0; i < block->sequence_count; i++)
-    ARENA_PUSH(planner->arena, request.later.items, request.later.count, block->sequence[i].expr);
   return join_scan(planner, request);
 }
 

@@ -2,6 +2,7 @@
 
 #include "plan/core/input.h"
 #include "plan/group/group_by.h"
+#include "plan/group/sequence.h"
 #include "plan/join/join_table.h"
 #include "plan/scalar/domain.h"
 #include "plan/scalar/evaluate.h"
@@ -9,7 +10,8 @@
 
 enum {
   MOST_LIST_VALUES = 1 << 24,
-  SEARCH_COST = 100
+  SEARCH_COST = 100,
+  LONG_WALK = 64 /* rows, of which SQLite may need only a few through a b-tree */
 };
 
 #define FEW_KEYS 0.3
@@ -70,7 +72,7 @@ static struct node *exists(struct planner *planner, const struct block *block,
   if (extra)
     conjuncts_add(planner, &request.conjuncts, extra);
   struct steps *steps = ARENA_NEW(planner->arena, struct steps);
-  *steps = join_nested(planner, request, false);
+  *steps = join_nested(planner, request, false).steps;
   planner->scope_count = scope_count;
   for (int i = 0; i < steps->count; i++)
     if (!steps->items[i].first && node_is(steps->items[i].condition, 0))
@@ -103,11 +105,53 @@ static const struct term *joined_in(struct planner *planner, const struct expr *
                         node_and(nodes, node_not(nodes, found), node_not(nodes, unknown)));
 }
 
-static const struct term *one_row(struct planner *planner, const struct block *block) {
-  struct steps steps = join_nested(planner, join_request_of(planner, block), true);
-  struct node *found = all_filters(planner, &steps);
-  if (!found)
-    DECLINE(planner, "a correlated subquery may have several rows; join it on a unique key");
+static struct group_by *walk_rows(struct planner *planner, const struct block *block,
+                                  const struct pipeline *rows) {
+  for (int i = 0; i < block->relation_count && planner->request.connection->offload == OFFLOAD_AUTO;
+       i++)
+    if (rows->effort > LONG_WALK && block->relations[i]->named &&
+        block->relations[i]->named->btree_count > 0)
+      DECLINE(planner, "a correlated subquery has many rows, which SQLite may find by an index");
+  return group_by_nested(planner, rows);
+}
+
+struct row_reading {
+  struct planner *planner;
+  const struct input *inner;
+  struct input *row;
+};
+
+static void read_from_row(void *context, const struct expr *expr) {
+  const struct row_reading *reading = context;
+  struct planner *planner = reading->planner;
+  if (expr->subquery)
+    DECLINE(planner, "a subquery is the result of a correlated one that has several rows");
+  if (expr->kind != EXPR_COLUMN || expr->relation != reading->inner->relation)
+    return;
+  struct substitution known = {
+      expr,
+      input_column(planner, reading->row, input_source_column(reading->inner, expr), FORM_NATURAL)};
+  ARENA_PUSH(planner->arena, planner->substitutions, planner->substitution_count, known);
+}
+
+/* Has the result read the first of the rows, and returns whether there is one. */
+static struct node *choose_row(struct planner *planner, const struct block *block,
+                               const struct pipeline *rows) {
+  struct nodes *nodes = planner->nodes;
+  if (!rows->input)
+    DECLINE(planner, "a correlated subquery may have several rows of a join");
+  struct node *position = sequence_first_position(walk_rows(planner, block, rows), block);
+  struct input *row = input_at(planner, rows->input->source,
+                               node_binary(nodes, OP_SUBTRACT, position, planner->one));
+  row->present = node_not(nodes, node_is_zero(nodes, position));
+  expr_visit(block->outputs[0], read_from_row, &(struct row_reading){planner, rows->input, row});
+  return row->present;
+}
+
+static const struct term *first_row(struct planner *planner, const struct block *block) {
+  struct pipeline rows = join_nested(planner, join_request_of(planner, block), true);
+  struct node *found = all_filters(planner, &rows.steps);
+  found = found ? found : choose_row(planner, block, &rows);
   const struct term *values[] = {scalar_term(planner, block->outputs[0]),
                                  term_constant(planner, value_null())};
   return choice_first(planner, &found, values, 2);
@@ -138,7 +182,8 @@ static void substitute_aggregates(struct correlation *correlation, const struct 
       substitute_aggregates(correlation, expr->arguments[i]);
     return;
   }
-  require_inner(correlation, expr);
+  if (!correlation->group_by->is_nested)
+    require_inner(correlation, expr);
   struct substitution known = {expr, aggregate_term(correlation->group_by, expr)};
   if (known.term->overflow)
     DECLINE(planner, "a sum in a correlated subquery may overflow");
@@ -217,13 +262,38 @@ static const struct term *aggregated(struct planner *planner, const struct block
   return scalar_term(planner, block->outputs[0]);
 }
 
-static const struct term *correlated_value(struct planner *planner, const struct block *block) {
+struct subquery_attempt {
+  struct planner *planner;
+  const struct expr *expr;
+  const struct term *term;
+};
+
+static void try_aggregated(void *context) {
+  struct subquery_attempt *attempt = context;
+  attempt->term = aggregated(attempt->planner, attempt->expr->subquery->block);
+}
+
+/* What no table of groups can hold is added up for each outer row. */
+static const struct term *folded(struct planner *planner, const struct block *block) {
+  struct pipeline rows = join_nested(planner, join_request_of(planner, block), true);
+  substitute_aggregates(
+      &(struct correlation){planner, .group_by = walk_rows(planner, block, &rows)},
+      block->outputs[0]);
+  return scalar_term(planner, block->outputs[0]);
+}
+
+static const struct term *correlated_value(struct planner *planner, const struct expr *expr) {
+  const struct block *block = expr->subquery->block;
   int scope_count = planner->scope_count;
   int substitution_count = planner->substitution_count;
-  const struct term *term = block->grouped ? aggregated(planner, block) : one_row(planner, block);
+  struct subquery_attempt attempt = {planner, expr, NULL};
+  if (!block->grouped)
+    attempt.term = first_row(planner, block);
+  else if (planner_attempt(planner, try_aggregated, &attempt))
+    attempt.term = folded(planner, block);
   planner->scope_count = scope_count;
   planner->substitution_count = substitution_count;
-  return term;
+  return attempt.term;
 }
 
 static bool reads_sieve_table(const struct block *block) {
@@ -233,32 +303,26 @@ static bool reads_sieve_table(const struct block *block) {
   return false;
 }
 
-struct in_attempt {
-  struct planner *planner;
-  const struct expr *expr;
-  const struct term *term;
-};
-
 static void try_joined_in(void *context) {
-  struct in_attempt *attempt = context;
+  struct subquery_attempt *attempt = context;
   attempt->term = joined_in(attempt->planner, attempt->expr);
 }
 
 const struct term *subquery_term(struct planner *planner, const struct expr *expr) {
   const struct block *block = expr->subquery->block;
   if (expr->subquery->sql) {
-    struct in_attempt attempt = {planner, expr, NULL};
+    struct subquery_attempt attempt = {planner, expr, NULL};
     if (expr->kind == EXPR_IN_SELECT && block && !block->grouped && reads_sieve_table(block))
       planner_attempt(planner, try_joined_in, &attempt);
     return attempt.term ? attempt.term : standing_alone(planner, expr);
   }
   if (!block)
-    DECLINE(planner, "a correlated subquery has LIMIT, a window or several blocks");
+    DECLINE(planner, "a correlated subquery has OFFSET, a window or several blocks");
   if (block->key_count > 0 || block->having || (block->grouped && expr->kind != EXPR_SUBQUERY))
     DECLINE(planner,
             "a correlated subquery has GROUP BY or HAVING, or an aggregate under IN or EXISTS");
   if (expr->kind == EXPR_SUBQUERY)
-    return correlated_value(planner, block);
+    return correlated_value(planner, expr);
   if (expr->kind == EXPR_IN_SELECT)
     return joined_in(planner, expr);
   return term_test(planner, exists(planner, block, NULL), planner->zero);

@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-  CACHED_STATEMENTS = 64,
+  CACHED_STATEMENTS = 256,
   CACHED_SQL_BYTES = 256 * 1024 /* the latest statement stays even if it is longer */
 };
 

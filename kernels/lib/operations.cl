@@ -35,6 +35,7 @@
   X(move_right_long, integer, (long)I(0) >> (I(1) & 63))                                           \
   X(lesser_int, integer, (int)min((uint)I(0), (uint)I(1)))                                         \
   X(lesser_long, integer, min((ulong)I(0), (ulong)I(1)))                                           \
+  X(greater_long, integer, (ulong)I(0) > (ulong)I(1) ? I(0) : I(1))                                \
   X(equal, integer, I(0) == I(1))                                                                  \
   X(less, integer, I(0) < I(1))                                                                    \
   X(is_zero, integer, !I(0))                                                                       \

@@ -7,8 +7,10 @@ that SQLite gives them for ordinary tables, unless a test sorts them.
 import sqlite3
 import statistics
 from collections import Counter, defaultdict
+from pathlib import Path
 from random import Random
 
+import pyarrow.parquet
 import pytest
 
 import device_answers
@@ -183,6 +185,7 @@ def test_errors_are_sqlites(db, sql, message):
         ),
         ("SELECT id, u, x FROM t ORDER BY c DESC, x, r NULLS LAST", "sort"),
         ("SELECT id FROM t ORDER BY u", "sort"),
+        ("SELECT r FROM t ORDER BY r LIMIT 2 OFFSET (SELECT count(*) * 95 / 100 FROM t)", "sort"),
         (
             "SELECT * FROM (SELECT k, count(*) AS c FROM t GROUP BY k ORDER BY c DESC LIMIT 50) "
             "WHERE k % 2",
@@ -396,3 +399,56 @@ def test_tables_that_only_the_where_ties_are_not_stored_as_pairs(db, plain):
         device_rows(db, sql)
     db.execute("SELECT sieve_config('offload', 'auto')")
     assert rewritten_rows(db, sql) == plain.execute(sql).fetchall()
+
+
+@pytest.mark.parametrize(
+    "subquery",
+    [
+        "SELECT u FROM t WHERE t.k = o.k ORDER BY r DESC, id LIMIT 1",
+        "SELECT n + w FROM t WHERE t.k = o.k AND n <= w ORDER BY n DESC NULLS FIRST, c, id DESC",
+        "SELECT s FROM t WHERE t.k = o.k AND t.s > o.s ORDER BY s NULLS LAST, r, d, id LIMIT 1",
+        "SELECT count(*) FROM t WHERE t.k = o.k AND n < w",
+        "SELECT sum(n * w) + avg(d) FROM t WHERE t.k = o.k AND t.s <> o.s",
+        "SELECT max(name) FROM spans WHERE o.k BETWEEN low AND high",
+        "SELECT min(high - k) FROM spans WHERE low > o.k",
+    ],
+)
+def test_correlated_subqueries_that_walk_their_rows(db, plain, subquery):
+    plain.execute("CREATE INDEX t_k ON t(k)")
+    try:
+        check(db, plain, f"SELECT k, ({subquery}) FROM o WHERE w < 6")
+    finally:
+        plain.execute("DROP INDEX t_k")
+
+
+def test_ties_in_a_correlated_subquery_are_sqlites(connect):
+    db = connect()
+    db.executescript("""
+        CREATE TABLE e(k INTEGER, at INTEGER, v INTEGER);
+        WITH n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 199999)
+        INSERT INTO e SELECT i % 20000, i / 40000, i FROM n;
+        CREATE INDEX e_k ON e(k, at);
+        SELECT sieve_create_index('e');""")
+    for order, in_engine in ("at DESC", False), ("at DESC, v", True):
+        latest = f"SELECT v FROM e AS b WHERE b.k = a.k ORDER BY {order} LIMIT 1"
+        sql = f"SELECT count(*), sum(v) FROM e AS a WHERE v = ({latest})"
+        expected = db.execute(sql).fetchall()
+        for _ in range(3):
+            assert rewritten_rows(db, sql) == expected
+        if in_engine:
+            assert device_rows(db, sql) == expected
+            db.execute("SELECT sieve_config('offload', 'auto')")
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+@pytest.mark.parametrize("columns", ["id, n, r, d, s, u, x", "n"])
+def test_exports_take_columns(db, tmp_path, ending, columns):
+    sql = f"SELECT {columns} FROM t WHERE g < 9"
+    read = Path.read_bytes if ending == "csv" else pyarrow.parquet.read_table
+    files = {mode: tmp_path / f"{mode}.{ending}" for mode in ("never", "always", "auto")}
+    for mode, file in files.items():
+        db.execute("SELECT sieve_config('offload', ?)", [mode])
+        scans = counter(db, "plain_scans")
+        assert db.execute("SELECT sieve_export(?, ?)", [sql, str(file)]).fetchone() == (ROWS,)
+        assert (counter(db, "plain_scans") > scans) == (mode == "never")
+        assert read(file) == read(files["never"])

@@ -42,7 +42,7 @@ static void note_input(void *context, const struct expr *expr) {
     search->inputs |= input->bit;
   /* Nothing tells what a correlated subquery without a block reads. */
   if (expr->subquery && !expr->subquery->block && !expr->subquery->sql)
-    DECLINE(search->planner, "a correlated subquery has LIMIT, a window or several blocks");
+    DECLINE(search->planner, "a correlated subquery has OFFSET, a window or several blocks");
 }
 
 uint64_t expr_inputs(struct planner *planner, const struct expr *expr) {

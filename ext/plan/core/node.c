@@ -16,8 +16,9 @@ static enum machine_type type_for(int64_t low, int64_t high) {
 
 static bool same_node(const struct node *a, const struct node *b) {
   if (a->op != b->op || a->type != b->type || a->bits != b->bits || a->array != b->array ||
-      a->group_table != b->group_table || a->steps != b->steps || a->name != b->name ||
-      a->low != b->low || a->high != b->high || a->operand_count != b->operand_count)
+      a->group_table != b->group_table || a->steps != b->steps || a->folded != b->folded ||
+      a->name != b->name || a->low != b->low || a->high != b->high ||
+      a->operand_count != b->operand_count)
     return false;
   for (int i = 0; i < a->operand_count; i++)
     if (a->operands[i] != b->operands[i])

@@ -34,6 +34,7 @@ enum op {
   OP_KEY,      /* key word number `bits` in a cell of a hashed `group_table` */
   OP_FIND,     /* the cell of a hashed `group_table` that has these key words, or its empty one */
   OP_EXISTS,   /* whether any row comes through `steps` */
+  OP_FOLD,     /* `folded` over those rows, by the enum combine in `bits`; operands come first */
   OP_CALL,     /* the function `name` of OpenCL or of kernels/ */
   OP_CONVERT,
   OP_ADD,
@@ -69,7 +70,7 @@ struct node {
   struct array *array;
   struct group_table *group_table;
   const struct steps *steps;
-  struct node *binding;
+  struct node *folded, *binding;
 
   int64_t low, high;           /* of an integer, for every row */
   double chance;               /* an estimate of how often it is not 0 */

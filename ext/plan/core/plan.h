@@ -209,6 +209,7 @@ struct plan {
   bool spans_in_order; /* so that it need only sort the rows of each launch among themselves */
   /* If not -1: a word that is set in a group whose values depend on which of its rows is first. */
   int ambiguous_word;
+  bool rows_may_doubt; /* any row may void the run, so none goes out before the last is found */
   struct top_rows top; /* unless `wanted` is 0 */
 };
 

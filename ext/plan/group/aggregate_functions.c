@@ -258,6 +258,9 @@ static const struct term *users_term(struct group_by *group_by,
 }
 
 const struct term *aggregate_term(struct group_by *group_by, const struct expr *call) {
+  if (group_by->is_nested && (!call->built_in || (call->distinct && !expr_is_extreme(call))))
+    DECLINE(group_by->planner, "%s() needs a table, and is correlated by more than equalities",
+            call->text);
   const struct user_function *users =
       user_function_called(group_by->planner->request.connection, call, DEFINITION_AGGREGATE);
   if (users)

@@ -2,7 +2,8 @@
 
 enum {
   /* Each accumulator may bring a column, and a kernel's arguments are limited. */
-  MOST_ACCUMULATORS = 40
+  MOST_ACCUMULATORS = 40,
+  FOLD_COST = 200
 };
 
 static void add_pass(struct group_by *group_by) {
@@ -19,6 +20,12 @@ struct group_by *group_by_create(struct planner *planner, const struct pipeline 
   return group_by;
 }
 
+struct group_by *group_by_nested(struct planner *planner, const struct pipeline *rows) {
+  struct group_by *group_by = ARENA_NEW(planner->arena, struct group_by);
+  *group_by = (struct group_by){.planner = planner, .rows = *rows, .is_nested = true};
+  return group_by;
+}
+
 struct pipeline group_by_scan(struct group_by *group_by) {
   struct pipeline scan =
       group_pass_scan(group_by->planner, group_by->passes[0], &group_by->read_parts);
@@ -31,7 +38,8 @@ static struct group_pass *last_pass(const struct group_by *group_by) {
 }
 
 void group_by_make_room(struct group_by *group_by) {
-  if (last_pass(group_by)->pipeline.group_table->accumulator_count >= MOST_ACCUMULATORS)
+  if (!group_by->is_nested &&
+      last_pass(group_by)->pipeline.group_table->accumulator_count >= MOST_ACCUMULATORS)
     add_pass(group_by);
 }
 
@@ -43,6 +51,18 @@ struct node *group_by_cell(struct group_by *group_by, int pass) {
 
 static struct node *accumulate(struct group_by *group_by, enum combine combine, struct node *value,
                                int64_t low, int64_t high) {
+  if (group_by->is_nested)
+    return node_intern(group_by->planner->nodes,
+                       (struct node){.op = OP_FOLD,
+                                     .bits = combine,
+                                     .steps = &group_by->rows.steps,
+                                     .folded = value,
+                                     .operands = &group_by->folds_after,
+                                     .operand_count = group_by->folds_after != NULL,
+                                     .low = low,
+                                     .high = high,
+                                     .scattered = true,
+                                     .cost = FOLD_COST});
   struct node *cell = group_by_cell(group_by, group_by->pass_count - 1);
   return group_pass_accumulate(group_by->planner, last_pass(group_by), cell, combine, value, low,
                                high);

@@ -26,12 +26,19 @@ struct group_by {
   struct known_total *totals; /* likewise; see total.c */
   int total_count;
   struct node *doubt; /* see group_by_doubt() */
+
+  bool is_nested;           /* see group_by_nested() */
+  struct node *folds_after; /* a fold of those rows that later values may read, or NULL */
 };
 
 /* group_by.c */
 
 struct group_by *group_by_create(struct planner *planner, const struct pipeline *rows,
                                  struct key_parts parts);
+
+/* One group for each row of an enclosing pipeline: those that come through `rows.steps`. It has no
+ * table, and each accumulator is a walk over them. */
+struct group_by *group_by_nested(struct planner *planner, const struct pipeline *rows);
 
 /* Reads the groups in a pipeline of their own, which this starts. */
 struct pipeline group_by_scan(struct group_by *group_by);

@@ -102,6 +102,63 @@ struct node *sequence_of_first_row(struct group_by *group_by, const struct order
                      group_by_max(group_by, node_binary(nodes, OP_SUBTRACT, top, words[0])));
 }
 
+/* NULL is the least value of a key's parts. */
+static struct key_parts parts_with_nulls(struct planner *planner, const struct block *block) {
+  struct key_parts all = {0};
+  for (const struct ordering *term = block->sequence;
+       term < block->sequence + block->sequence_count; term++) {
+    struct node *null = scalar_term(planner, term->expr)->null;
+    if (term->nulls_first == term->descending && !node_is(null, 0))
+      key_parts_add(planner, &all, term->nulls_first ? node_not(planner->nodes, null) : null, 2);
+    struct key_parts own = parts_of(planner, term, 1);
+    for (int i = 0; i < own.count; i++)
+      key_parts_add(planner, &all, own.values[i], own.sizes[i]);
+  }
+  return all;
+}
+
+/* A column table that has no b-tree is read by position, and SQLite keeps the first of a tie. */
+static bool first_position_wins(struct planner *planner, const struct input *input) {
+  const struct relation *relation = input->relation;
+  return !sequence_must_agree(planner) ||
+         (relation->table && !relation->access && is_in_rowid_order(planner->arena, input->source));
+}
+
+struct node *sequence_first_position(struct group_by *nested, const struct block *block) {
+  struct planner *planner = nested->planner;
+  struct nodes *nodes = planner->nodes;
+  struct input *input = nested->rows.input;
+  struct key_parts parts = parts_with_nulls(planner, block);
+  struct node *position = input_position(planner, input),
+              *top = node_constant(nodes, MOST_PART_SIZE);
+  struct node *size = node_argument(nodes, input->source->rows + 1);
+  bool wins = first_position_wins(planner, input);
+  if (wins)
+    key_parts_add(planner, &parts, position, input->source->rows + 1);
+  else if (planner->request.careful)
+    DECLINE(planner,
+            "rows of a correlated subquery tie, and only SQLite knows which it meets first");
+  int count;
+  struct node **words = key_parts_pack(planner, &parts, parts.values, &count);
+  struct node *leads = planner->one, *best = NULL;
+  for (int i = 0; i < count; i++) {
+    struct node *merit = node_binary(nodes, OP_SUBTRACT, top, words[i]);
+    best = nested->folds_after = group_by_max(nested, node_when(nodes, leads, merit));
+    leads = node_and(nodes, leads, node_binary(nodes, OP_EQUAL, merit, best));
+  }
+  if (wins)
+    return node_when(
+        nodes, node_not(nodes, node_is_zero(nodes, best)),
+        node_binary(nodes, OP_REMAINDER, node_binary(nodes, OP_SUBTRACT, top, best), size));
+  /* The positions of several rows would add up to more than the greatest. */
+  position = node_when(nodes, leads, position);
+  struct node *last = group_by_max(nested, position);
+  struct node *ties =
+      node_binary(nodes, OP_LESS, last, group_by_add(nested, position, 0, INT64_MAX));
+  planner->plan->rows_may_doubt = true;
+  return node_when(nodes, node_call(nodes, "sum_report", 0, 1, OPERANDS(ties)), last);
+}
+
 const struct row_order *sequence_order(struct planner *planner) {
   const struct plan_request *request = &planner->request;
   if (!planner->order && !(planner->order = request->order)) {

@@ -35,4 +35,8 @@ void sequence_sort_rows(struct planner *planner, struct pipeline *rows,
 struct node *sequence_of_first_row(struct group_by *group_by, const struct ordering *terms,
                                    int count);
 
+/* For a subquery of one relation: the position of its first row by block->sequence, or 0 for none.
+ */
+struct node *sequence_first_position(struct group_by *nested, const struct block *block);
+
 #endif

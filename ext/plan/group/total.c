@@ -236,6 +236,8 @@ static struct node *reals_in_bins(struct group_by *group_by, struct addend adden
 }
 
 static struct node *wide_total(struct group_by *group_by, struct addend addend) {
+  if (group_by->is_nested)
+    DECLINE(group_by->planner, "a correlated subquery adds up reals of very different sizes");
   return group_by_may_doubt(group_by) && node_is(addend.ones, 0)
              ? reals_by_group_scale(group_by, addend.real)
              : reals_in_bins(group_by, addend);

@@ -355,6 +355,8 @@ static uint64_t output_inputs(struct planner *planner, const struct block *block
     inputs |= expr_inputs(planner, block->outputs[i]);
   for (int i = 0; i < block->order_count; i++)
     inputs |= expr_inputs(planner, block->order[i].expr);
+  for (int i = 0; i < block->sequence_count; i++)
+    inputs |= expr_inputs(planner, block->sequence[i].expr);
   return inputs | expr_inputs(planner, block->having);
 }
 
@@ -397,8 +399,9 @@ struct pipeline join_scan(struct planner *planner, struct join_request request) 
   return join.main;
 }
 
-struct steps join_nested(struct planner *planner, struct join_request request, bool outputs) {
-  struct join join = {.planner = planner, .existence = !outputs, .main.rows_out = 1};
+struct pipeline join_nested(struct planner *planner, struct join_request request, bool outputs) {
+  struct join join = {
+      .planner = planner, .existence = !outputs, .main = {.rows_out = 1, .most_rows = 1}};
   for (int i = 0; i < planner->scope_count; i++)
     join.given |= planner->scope[i]->bit;
   open_members(&join, request);
@@ -406,5 +409,6 @@ struct steps join_nested(struct planner *planner, struct join_request request, b
     join.wanted = output_inputs(planner, request.block);
   join_members(&join);
   planner->search_effort = fmax(planner->search_effort, join.main.effort);
-  return join.main.steps;
+  join.main.input = join.member_count == 1 ? join.members->input : NULL;
+  return join.main;
 }

@@ -20,7 +20,7 @@ struct pipeline join_scan(struct planner *planner, struct join_request request);
 
 /* Likewise for a subquery: steps that yield its rows for the rows of the inputs now in scope.
  * Without `outputs` they only tell whether there is any. */
-struct steps join_nested(struct planner *planner, struct join_request request, bool outputs);
+struct pipeline join_nested(struct planner *planner, struct join_request request, bool outputs);
 
 /* A block with its own conjuncts. */
 struct join_request join_request_of(struct planner *planner, const struct block *block);

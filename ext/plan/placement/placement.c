@@ -87,8 +87,8 @@ static void visit(struct trial *trial, const struct node *node, double rows, boo
   *mark = sure ? trial->pipeline : -trial->pipeline;
   if (node->array && node->array->kind == ARRAY_COLUMN)
     note_read(trial, node->array, rows);
-  if (node->op == OP_EXISTS)
-    visit_steps(trial, node->steps, rows, false);
+  if (node->steps)
+    visit(trial, node->folded, visit_steps(trial, node->steps, rows, false), false);
   for (int i = 0; i < node->operand_count; i++) {
     bool late = node->op == OP_EITHER && i == 1;
     visit(trial, node->operands[i], late ? rows * refine_share(node) : rows, sure && !late);

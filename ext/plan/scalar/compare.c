@@ -42,10 +42,10 @@ static const char *conversion(enum affinity affinity, unsigned types) {
 
 /* Dates, for one, are text in a column of numeric affinity. */
 static bool may_hold_numeric_text(const struct term *term) {
-  for (uint64_t code = 1; term->kind == TERM_CODE && code <= term->layout->high; code++)
+  for (uint64_t code = 1; code <= term->layout->high; code++)
     if (text_may_be_number(&term->layout->values[code]))
       return true;
-  return term->kind != TERM_CODE;
+  return false;
 }
 
 static const struct term *apply_affinity(struct planner *planner, struct operand operand,
@@ -56,7 +56,8 @@ static const struct term *apply_affinity(struct planner *planner, struct operand
   if (stored_so || term_is_null(term))
     return term;
   const char *sql = conversion(affinity, term_types(term));
-  bool converts = sql && (affinity == AFFINITY_TEXT || may_hold_numeric_text(term));
+  bool converts =
+      sql && (affinity == AFFINITY_TEXT || may_hold_numeric_text(domain_code(planner, term)));
   return converts ? domain_map(planner, term, sql) : term;
 }
 

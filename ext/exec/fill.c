@@ -63,7 +63,7 @@ static void list_words(struct filling *filling) {
 /* From the share of the scan that gave so many. */
 static int64_t expected_rows(const struct filling *filling, const struct span *span, int64_t rows) {
   const struct pipeline *pipeline = filling->stage->pipeline;
-  if (span->end == span->batch_end && span->next_batch >= span->batch_count)
+  if (!span || (span->end == span->batch_end && span->next_batch >= span->batch_count))
     return rows;
   double all = pipeline->cells ? (double)span->batch_end : pipeline->rows;
   double guess = 1.1 * (double)rows * all / fmax((double)filling->stage->rows, 1);
@@ -72,6 +72,7 @@ static int64_t expected_rows(const struct filling *filling, const struct span *s
       (double)rows);
 }
 
+/* `span` gives the rows, and others may follow; or it is NULL. */
 static void make_room(struct filling *filling, const struct span *span, int64_t more) {
   struct sheet *sheet = filling->sheet;
   const struct run *run = filling->run;
@@ -153,6 +154,49 @@ static bool take_span(struct filling *filling, struct span *span, int64_t wanted
   return true;
 }
 
+/* The stored column whose codes a word is, row for row; or NULL. */
+static const struct array *copied_column(const struct filling *filling, int number) {
+  const struct pipeline *pipeline = filling->stage->pipeline;
+  const struct node *word = pipeline->words[filling->words[number]];
+  bool copies = pipeline->input && pipeline->steps.count == 0 && word->op == OP_LOAD &&
+                word->operands[0] == pipeline->steps.row && word->array->kind == ARRAY_COLUMN;
+  return copies && word->array->residence == ON_DEVICE ? word->array : NULL;
+}
+
+/* Rows that are only listed need no pipeline. False unless they are, on the sheet's own device. */
+static bool copy_span(struct filling *filling, struct span *span, int64_t wanted) {
+  struct run *run = filling->run;
+  struct sheet *sheet = filling->sheet;
+  for (int i = 0; i < filling->word_count; i++)
+    if (!copied_column(filling, i))
+      return false;
+  if (filling->word_count == 0)
+    return false;
+  int64_t end = span->begin + lesser(span->batch_end - span->begin, wanted);
+  int64_t rows = end - span->begin;
+  make_room(filling, NULL,
+            lesser(filling->stage->pipeline->input->source->rows - sheet->rows, wanted));
+  if (!run->device->builtin && !site_is_gpu(sheet->site))
+    return false;
+  for (int i = 0; i < filling->word_count; i++) {
+    const struct array *column = copied_column(filling, i);
+    struct words to = field_words(&sheet->fields[i]);
+    to.first = sheet->rows;
+    run->held[run->held_count] = column_buffer(run, filling->stage, column, span->batch, span);
+    struct words from = {run->held[run->held_count++], column->width, span->begin, 1};
+    arena_check(run->arena, queue_finish(run->queue, run->arena->error));
+    words_move(sheet->site, from, to, rows, 0);
+    arena_check(run->arena, queue_finish(sheet->site->queue, run->arena->error));
+    launch_release_held(run);
+    filling->stage->bytes += rows * column->width;
+  }
+  span->end = end;
+  filling->stage->rows += rows;
+  run->result_rows += rows;
+  sheet->rows += rows;
+  return true;
+}
+
 static bool take_spans(struct filling *filling, int64_t wanted) {
   struct run *run = filling->run;
   const struct plan *plan = run->plan;
@@ -163,7 +207,8 @@ static bool take_spans(struct filling *filling, int64_t wanted) {
   if (run->histogram)
     top_select(run);
   for (struct span span = {0}; sheet->rows < wanted && span_next(run, filling->stage, &span);)
-    if (!take_span(filling, &span, wanted - sheet->rows))
+    if (!copy_span(filling, &span, wanted - sheet->rows) &&
+        !take_span(filling, &span, wanted - sheet->rows))
       return false;
   return true;
 }
@@ -289,7 +334,7 @@ struct sheet *fill_sheet(struct run *run, struct store *store, int64_t rows) {
   run->fills_sheet = true;
   while (!take_spans(filling, rows))
     run->result_rows = sheet->rows = 0;
-  make_room(filling, &(struct span){0}, 0);
+  make_room(filling, NULL, 0);
   if (sheet->rows > FEW_ROWS)
     store_check_text(store, (double)sheet->rows * picked_bytes_a_row(run->arena, run->plan));
   check_and_sort(filling);

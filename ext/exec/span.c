@@ -15,8 +15,12 @@ enum {
 const struct batch *run_batches(struct run *run, const struct input *input, int64_t most_rows,
                                 int *count) {
   const struct batch *batches;
-  arena_check(run->arena, batch_divide(input->source, input->whole ? INT64_MAX : most_rows,
-                                       &batches, count, run->arena->error));
+  const struct source *source = input->source;
+  bool is_lent = source->methods->lend_codes &&
+                 (source->is_on_gpu ? run->device->is_gpu : run->device->builtin);
+  arena_check(run->arena,
+              batch_divide(input->source, input->whole || is_lent ? INT64_MAX : most_rows, &batches,
+                           count, run->arena->error));
   return batches;
 }
 

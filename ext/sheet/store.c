@@ -10,7 +10,7 @@
 enum {
   TEXT_SHARE = 4, /* of the machine's memory */
   HOST_RANGE_ROWS = 16384,
-  GPU_RANGE_ROWS = 128,
+  GPU_RANGE_ROWS = 16,        /* few, so that neighbouring work-items read the same lines */
   LEAST_GROUP_SIZE = 256,     /* of kernels/sheet/radix.cl */
   LARGE_ARRAY_BYTES = 8 << 20 /* worth waiting until those that were freed can be used again */
 };

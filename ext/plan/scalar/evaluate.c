@@ -110,7 +110,6 @@ static struct value evaluate_select(struct planner *planner, const char *sql) {
 }
 
 struct value evaluate_constant(struct planner *planner, const struct expr *expr) {
-  assert(expr_is_constant(expr));
   struct parameters parameters = planner->request.parameters;
   struct value value = value_null();
   if (expr->kind == EXPR_PARAMETER)
@@ -120,7 +119,11 @@ struct value evaluate_constant(struct planner *planner, const struct expr *expr)
   sqlite3_str *sql = arena_builder(planner->arena);
   sqlite3_str_appendall(sql, "SELECT ");
   expr_print(sql, expr, replace_nothing, NULL);
-  return evaluate_select(planner, arena_text(planner->arena, sql));
+  if (expr_is_constant(expr))
+    return evaluate_select(planner, arena_text(planner->arena, sql));
+  int64_t count;
+  const struct value *first = evaluate_rows(planner, arena_text(planner->arena, sql), 1, &count);
+  return count > 0 ? *first : value;
 }
 
 static bool selects_true(struct planner *planner, const char *sql) {

@@ -22,7 +22,9 @@ struct value *evaluate_over(struct planner *planner, const char *expression,
 uint64_t *evaluate_ranks(struct planner *planner, const struct value *values, int64_t count,
                          const char *collation);
 
-/* Of an expression for which expr_is_constant() holds. */
+/* Of an expression for which expr_is_constant() holds, or would but for subqueries that stand
+ * alone.
+ */
 struct value evaluate_constant(struct planner *planner, const struct expr *expr);
 
 /* The connection's, as far as it bears on the expression. */

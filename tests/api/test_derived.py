@@ -386,10 +386,12 @@ def test_pages_of_a_subquery_agree_with_the_whole(connect):
         CREATE VIRTUAL TABLE g_columns USING sieve_index(g);
         CREATE INDEX g_s ON g(s) WHERE k > 5;""")
     sql = "SELECT k, e FROM (SELECT *, s COLLATE BINARY AS e FROM g WHERE s > k) ORDER BY k DESC"
-    expected = [(2, "y"), (2, "a"), (1, "z"), (1, "b"), (1, "m")]
-    for rows in (device_rows, rewritten_rows):
-        assert rows(db, sql) == expected
-        assert rows(db, f"{sql} LIMIT 3") == expected[:3]
+    for rows in (rewritten_rows, device_rows):
+        whole = rows(db, sql)
+        assert [k for k, _ in whole] == [2, 2, 1, 1, 1]
+        assert sorted(whole) == [(1, "b"), (1, "m"), (1, "z"), (2, "a"), (2, "y")]
+        assert rows(db, f"{sql} LIMIT 3") == whole[:3]
+        assert rows(db, f"{sql} LIMIT ? OFFSET ?", [2, 1]) == whole[1:3]
 
 
 def test_tables_that_only_the_where_ties_are_not_stored_as_pairs(db, plain):

@@ -17,6 +17,11 @@ static bool is_shared(const struct device_buffer *buffer) {
   return buffer->device->facts.traits.host_memory;
 }
 
+bool allocation_is_mappable(const struct device_buffer *buffer) {
+  const struct device_facts *facts = &buffer->device->facts;
+  return buffer->place == PLACE_HOST || (facts->is_gpu && facts->unified);
+}
+
 static cl_mem create_handle(const struct device_buffer *buffer, cl_int *code) {
   const struct device *device = buffer->device;
   if (buffer->place == PLACE_HOST && device->create_nv_buffer)
@@ -25,7 +30,7 @@ static cl_mem create_handle(const struct device_buffer *buffer, cl_int *code) {
   cl_mem_flags flags = CL_MEM_READ_WRITE;
   if (buffer->memory)
     flags |= CL_MEM_USE_HOST_PTR;
-  else if (buffer->place != PLACE_DEVICE)
+  else if (buffer->place == PLACE_STAGING || allocation_is_mappable(buffer))
     flags |= CL_MEM_ALLOC_HOST_PTR;
   return cl.CreateBuffer(device->context, flags, buffer->capacity, buffer->memory, code);
 }
@@ -52,7 +57,7 @@ int allocation_make(struct device_buffer *buffer, struct error *error) {
   buffer->handle = create_handle(buffer, &code);
   int status = buffer->handle ? SQLITE_OK : opencl_error(error, code, "make a buffer");
   if (status == SQLITE_OK && buffer->place == PLACE_STAGING && !buffer->memory)
-    status = allocation_map(buffer, (void **)&buffer->memory, error);
+    status = allocation_map(buffer, 0, buffer->capacity, (void **)&buffer->memory, error);
   if (status != SQLITE_OK)
     allocation_free(buffer);
   return status;
@@ -84,12 +89,13 @@ void allocation_free(struct device_buffer *buffer) {
     pages_free(buffer->memory, buffer->capacity);
 }
 
-int allocation_map(struct device_buffer *buffer, void **memory, struct error *error) {
+int allocation_map(struct device_buffer *buffer, size_t offset, size_t length, void **memory,
+                   struct error *error) {
   cl_map_flags flags =
       buffer->place == PLACE_STAGING ? CL_MAP_READ | CL_MAP_WRITE : CL_MAP_WRITE_INVALIDATE_REGION;
   cl_int code;
-  *memory = cl.EnqueueMapBuffer(buffer->device->transfers, buffer->handle, CL_TRUE, flags, 0,
-                                buffer->capacity, 0, NULL, NULL, &code);
+  *memory = cl.EnqueueMapBuffer(buffer->device->transfers, buffer->handle, CL_TRUE, flags, offset,
+                                length, 0, NULL, NULL, &code);
   return *memory ? SQLITE_OK : opencl_error(error, code, "map a buffer");
 }
 

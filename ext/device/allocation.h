@@ -14,7 +14,12 @@ MUST_USE int allocation_lend(struct device_buffer *buffer, const struct device *
 void allocation_free(struct device_buffer *buffer);
 
 /* Maps a whole buffer for writing, and unmaps it. Both wait. */
-MUST_USE int allocation_map(struct device_buffer *buffer, void **memory, struct error *error);
+MUST_USE int allocation_map(struct device_buffer *buffer, size_t offset, size_t length,
+                            void **memory, struct error *error);
 MUST_USE int allocation_unmap(struct device_buffer *buffer, void *memory, struct error *error);
+
+/* Whether it lies in the host's memory, as all do on an integrated GPU, so that mapping it copies
+ * nothing. */
+bool allocation_is_mappable(const struct device_buffer *buffer);
 
 #endif

@@ -20,7 +20,8 @@ struct device_traits {
   bool fp64;
   bool atomics64; /* cl_khr_int64_base_atomics */
   int compute_units;
-  int group_size; /* the most work-items in a work-group */
+  int largest_group; /* the most work-items in a work-group */
+  int group_size;    /* the same, or less once a kernel has allowed less; see queue_launch() */
   size_t local_bytes, argument_bytes, largest_buffer;
   size_t memory_limit; /* device_memory, when the queue was opened */
   size_t pinned_limit; /* pinned_memory, likewise */
@@ -187,7 +188,9 @@ struct workload {
 /* As much of that as keeps the device busy, and at least one work-group. */
 struct grid grid_for(const struct device_traits *device, struct workload work);
 
-/* These three return at once; queue_write() has by then copied the bytes. */
+/* These three return at once; queue_write() has by then copied the bytes. A kernel may allow
+ * smaller work-groups than its device does. Its launch then declines, and later queues have its
+ * limit. */
 MUST_USE int queue_write(struct queue *queue, struct device_buffer *buffer, size_t offset,
                          const void *bytes, size_t length, struct error *error);
 MUST_USE int queue_copy(struct queue *queue, struct device_buffer *to, size_t to_offset,

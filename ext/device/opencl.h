@@ -30,6 +30,7 @@
   X(GetEventInfo)                                                                                  \
   X(GetEventProfilingInfo)                                                                         \
   X(GetExtensionFunctionAddressForPlatform)                                                        \
+  X(GetKernelWorkGroupInfo)                                                                        \
   X(GetPlatformIDs)                                                                                \
   X(GetPlatformInfo)                                                                               \
   X(GetProgramBuildInfo)                                                                           \

@@ -319,8 +319,26 @@ static int follow(struct kernel *kernel, cl_command_queue commands, struct error
   return SQLITE_OK;
 }
 
-static int enqueue(cl_kernel kernel, cl_command_queue commands, const struct launch *launch,
-                   cl_event *event, struct error *error) {
+/* It is asked only after a refusal, since NVIDIA's driver takes larger groups than it admits to. */
+static int explain_refusal(struct device *device, cl_kernel kernel, const struct launch *launch,
+                           cl_int code, struct error *error) {
+  size_t limit = 0;
+  if ((code != CL_INVALID_WORK_GROUP_SIZE && code != CL_OUT_OF_RESOURCES) ||
+      cl.GetKernelWorkGroupInfo(kernel, device->facts.id, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit,
+                                &limit, NULL) != CL_SUCCESS ||
+      limit == 0 || limit >= launch->group_size)
+    return opencl_error(error, code, "launch a kernel");
+  int size = 1 << (63 - __builtin_clzll(limit));
+  device_lock();
+  if (size < device->facts.traits.group_size)
+    device->facts.traits.group_size = size;
+  device_unlock();
+  return error_set(error, SIEVE_DECLINED, "the driver allows work-groups of %zu, not of %zu", limit,
+                   launch->group_size);
+}
+
+static int enqueue(struct device *device, cl_kernel kernel, cl_command_queue commands,
+                   const struct launch *launch, cl_event *event, struct error *error) {
   for (int i = 0; i < launch->argument_count; i++) {
     const struct argument *argument = &launch->arguments[i];
     cl_int code = argument->buffer
@@ -332,15 +350,15 @@ static int enqueue(cl_kernel kernel, cl_command_queue commands, const struct lau
   size_t items = launch->groups * launch->group_size;
   cl_int code = cl.EnqueueNDRangeKernel(commands, kernel, 1, NULL, &items, &launch->group_size, 0,
                                         NULL, event);
-  return code == CL_SUCCESS ? SQLITE_OK : opencl_error(error, code, "launch a kernel");
+  return code == CL_SUCCESS ? SQLITE_OK : explain_refusal(device, kernel, launch, code, error);
 }
 
-static int enqueue_first(struct kernel *kernel, cl_command_queue commands,
+static int enqueue_first(struct device *device, struct kernel *kernel, cl_command_queue commands,
                          const struct launch *launch, cl_event *event, struct error *error) {
   cl_event launched = NULL;
   int status = machine_code_begin(error);
   if (status == SQLITE_OK)
-    status = enqueue(kernel->handle, commands, launch, &launched, error);
+    status = enqueue(device, kernel->handle, commands, launch, &launched, error);
   machine_code_end_after(commands, launched);
   if (event)
     *event = launched;
@@ -349,9 +367,9 @@ static int enqueue_first(struct kernel *kernel, cl_command_queue commands,
   return status;
 }
 
-static int enqueue_on_pocl(const struct device *device, struct kernel *kernel,
-                           cl_command_queue commands, const struct launch *launch, cl_event *event,
-                           bool *first, struct error *error) {
+static int enqueue_on_pocl(struct device *device, struct kernel *kernel, cl_command_queue commands,
+                           const struct launch *launch, cl_event *event, bool *first,
+                           struct error *error) {
   enum machine_work work = machine_code_work(&kernel->code, launch);
   int status = work == MACHINE_RUN ? SQLITE_OK : conditions_check(&device->facts, error);
   if (status == SQLITE_OK)
@@ -359,8 +377,8 @@ static int enqueue_on_pocl(const struct device *device, struct kernel *kernel,
   if (status != SQLITE_OK)
     return status;
   *first |= work != MACHINE_RUN;
-  status = work == MACHINE_MAKE ? enqueue_first(kernel, commands, launch, event, error)
-                                : enqueue(kernel->handle, commands, launch, event, error);
+  status = work == MACHINE_MAKE ? enqueue_first(device, kernel, commands, launch, event, error)
+                                : enqueue(device, kernel->handle, commands, launch, event, error);
   if (status == SQLITE_OK)
     machine_code_note(&kernel->code, launch);
   return status;
@@ -376,7 +394,7 @@ int program_enqueue(struct program *program, cl_command_queue commands, const st
   if (kernel && program->device->facts.is_pocl)
     status = enqueue_on_pocl(program->device, kernel, commands, launch, event, first, error);
   else if (kernel)
-    status = enqueue(kernel->handle, commands, launch, event, error);
+    status = enqueue(program->device, kernel->handle, commands, launch, event, error);
   pthread_mutex_unlock(&program->launching);
   if (status != SQLITE_OK)
     error_set(error, status, "%s, for %s", error->message, launch->kernel);

@@ -363,9 +363,11 @@ static int launch_borrowing(struct queue *queue, struct program *program,
   for (int i = 0; i < launch->argument_count && status == SQLITE_OK; i++)
     if (launch->arguments[i].buffer)
       status = allocation_lend(launch->arguments[i].buffer, device, error);
+  device_lock();
+  struct device_traits traits = device->facts.traits;
+  device_unlock();
   if (status == SQLITE_OK)
-    status =
-        take_queue(device, device->facts.traits, PLACE_DEVICE, queue->interrupt, &lender, error);
+    status = take_queue(device, traits, PLACE_DEVICE, queue->interrupt, &lender, error);
   if (lender && (status = enqueue(lender, program, launch, true, error)) == SQLITE_OK)
     status = queue_finish(lender, error);
   queue_close(lender);

@@ -4,6 +4,8 @@
 #include "device/settings.h"
 
 #include <dlfcn.h>
+#include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,6 +78,7 @@ static void ask_traits(struct inquiry *inquiry, struct device_facts *facts) {
   traits->compute_units = (int)ask_number(inquiry, CL_DEVICE_MAX_COMPUTE_UNITS);
   uint64_t group_size = ask_number(inquiry, CL_DEVICE_MAX_WORK_GROUP_SIZE);
   traits->group_size = group_size < GROUP_SIZE_LIMIT ? (int)group_size : GROUP_SIZE_LIMIT;
+  traits->largest_group = traits->group_size;
   traits->local_bytes = ask_number(inquiry, CL_DEVICE_LOCAL_MEM_SIZE);
   traits->argument_bytes = ask_number(inquiry, CL_DEVICE_MAX_PARAMETER_SIZE);
   traits->largest_buffer = ask_number(inquiry, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
@@ -157,13 +160,44 @@ static void survey_platform(struct survey *survey, cl_platform_id platform) {
   }
 }
 
+static void try_listed_driver(struct survey *survey, const char *listing) {
+  char library[PATH_MAX] = "";
+  FILE *file = fopen(listing, "re");
+  if (!file)
+    return;
+  bool has_line = fgets(library, sizeof library, file) != NULL;
+  (void)fclose(file);
+  library[strcspn(library, "\r\n")] = 0;
+  if (!has_line || dlopen(library, RTLD_LAZY | RTLD_LOCAL))
+    return;
+  struct error failure;
+  error_set(&failure, SIEVE_DECLINED, "the driver that %s lists does not load: %s", listing,
+            dlerror());
+  note_missing(survey, failure.message);
+}
+
+/* OpenCL's loader passes over such a driver without a word. */
+static void look_for_broken_drivers(struct survey *survey) {
+  const char *folder = secure_getenv("OCL_ICD_VENDORS");
+  char pattern[PATH_MAX];
+  (void)snprintf(pattern, sizeof pattern, "%s/*.icd",
+                 folder && *folder ? folder : "/etc/OpenCL/vendors");
+  glob_t listings = {0};
+  if (glob(pattern, 0, NULL, &listings) == 0)
+    for (size_t i = 0; i < listings.gl_pathc; i++)
+      try_listed_driver(survey, listings.gl_pathv[i]);
+  globfree(&listings);
+}
+
 static void survey_platforms(struct survey *survey) {
   cl_platform_id platforms[PLATFORM_LIMIT];
   cl_uint count = 0;
   cl_int code = cl.GetPlatformIDs(PLATFORM_LIMIT, platforms, &count);
-  if (code == CL_PLATFORM_NOT_FOUND_KHR || (code == CL_SUCCESS && count == 0))
+  bool has_none = code == CL_PLATFORM_NOT_FOUND_KHR || (code == CL_SUCCESS && count == 0);
+  look_for_broken_drivers(survey);
+  if (has_none && !*survey->missing.message)
     note_missing(survey, "there is no OpenCL driver; install your GPU's, or pocl-opencl-icd");
-  else if (code != CL_SUCCESS)
+  else if (!has_none && code != CL_SUCCESS)
     note_failure(survey, code, "list its platforms");
   for (cl_uint i = 0; code == CL_SUCCESS && i < count && i < PLATFORM_LIMIT; i++)
     survey_platform(survey, platforms[i]);

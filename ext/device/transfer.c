@@ -89,10 +89,10 @@ static int fill_by_staging(struct queue *queue, struct device_buffer *buffer, si
   return status;
 }
 
-static int fill_by_mapping(struct device_buffer *buffer, struct filler filler,
-                           struct error *error) {
+static int fill_by_mapping(struct device_buffer *buffer, size_t offset, size_t length,
+                           struct filler filler, struct error *error) {
   void *memory;
-  int status = allocation_map(buffer, &memory, error);
+  int status = allocation_map(buffer, offset, length, &memory, error);
   if (status != SQLITE_OK)
     return status;
   struct error unmapping;
@@ -114,8 +114,8 @@ int device_buffer_fill(struct queue *queue, struct device_buffer *buffer, size_t
   if (queue->busy)
     queue_submit(queue);
   int status = buffer->memory ? filler.fill(filler.context, buffer->memory + offset, error)
-               : buffer->place == PLACE_HOST
-                   ? fill_by_mapping(buffer, filler, error)
+               : length > 0 && allocation_is_mappable(buffer)
+                   ? fill_by_mapping(buffer, offset, length, filler, error)
                    : fill_by_staging(queue, buffer, offset, length, filler, error);
   if (status == SQLITE_OK && buffer->place == queue->place)
     counter_add(COUNTER_BYTES_UPLOADED, (int64_t)length);

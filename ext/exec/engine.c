@@ -198,12 +198,19 @@ static int run_again(struct engine_cursor *cursor, struct way way, void (*work)(
   return arena_run(&cursor->arena, work, cursor, error);
 }
 
+static bool met_a_kernels_limit(const struct run *run) {
+  struct device_traits now;
+  return run->device && device_is_open(&now) && now.group_size < run->device->group_size;
+}
+
 /* What the driver cannot do, or cannot do yet, is planned again for the built-in device. */
 static int run_either_way(struct engine_cursor *cursor, void (*work)(void *), struct error *error) {
   const struct run *run = &cursor->run;
   int status = arena_run(&cursor->arena, work, cursor, error);
   if (status == GPU_IS_READY)
     status = run_again(cursor, (struct way){VENUE_DEVICE, run->way.compile, 0}, work, error);
+  while (status == SIEVE_DECLINED && met_a_kernels_limit(run))
+    status = run_again(cursor, run->way, work, error);
   if (status != SIEVE_DECLINED || !cursor->may_interpret)
     return status;
   history_of(run->connection, run->shape)->shuns_gpu = !run->needs_compiler;

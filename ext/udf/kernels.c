@@ -261,9 +261,9 @@ static void run_stage(struct staging *staging, int index) {
   }
   struct user_stage stage = staging->stages[index];
   int64_t size = stage.group_size ? stage.group_size : DEFAULT_GROUP;
-  if (size > job->device->group_size)
+  if (size > job->device->largest_group)
     arena_fail(&job->arena, SQLITE_ERROR, "a group_size of %lld is more than the %d that %s allows",
-               (long long)size, job->device->group_size, job->device->name);
+               (long long)size, job->device->largest_group, job->device->name);
   int first = queue_launch_count(job->queue);
   job_launch(
       job, arena_printf(&job->arena, "%s%s", job->definition->source.prefix, kernel->name),

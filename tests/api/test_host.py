@@ -67,6 +67,17 @@ def test_without_a_driver(run, expected, tmp_path):
     assert "no OpenCL driver" in run(ALWAYS + QUERY, SIEVE_DEVICE="cpu", OCL_ICD_VENDORS=tmp_path)
 
 
+def test_a_listed_driver_that_does_not_load_is_named(run, expected, tmp_path):
+    for name, options in ("needed", []), ("driver", ["-L.", "-Wl,--no-as-needed", "-lneeded"]):
+        command = ["cc", "-shared", "-x", "c", os.devnull, "-o", f"lib{name}.so", *options]
+        subprocess.run(command, cwd=tmp_path, check=True)
+    (tmp_path / "gpu.icd").write_text(f"{tmp_path}/libdriver.so\n")
+    notes = run(NOTES, OCL_ICD_VENDORS=tmp_path)
+    assert "gpu.icd lists does not load: libneeded.so: cannot open shared object" in notes
+    assert "no OpenCL driver" not in notes
+    assert run(QUERY, OCL_ICD_VENDORS=tmp_path) == expected
+
+
 def test_an_unlisted_nvidia_driver_is_noticed(run, tmp_path):
     driver = tmp_path / "libnvidia-opencl.so.1"
     subprocess.run(["cc", "-shared", "-x", "c", os.devnull, "-o", driver], check=True)

@@ -63,9 +63,6 @@ ENQUEUING(EnqueueCopyBuffer, (cl_command_queue queue, cl_mem from, cl_mem to, si
                               size_t to_offset, size_t size, WAITS),
           (queue, from, to, from_offset, to_offset, size, WAITED))
 ENQUEUING(EnqueueMarkerWithWaitList, (cl_command_queue queue, WAITS), (queue, WAITED))
-ENQUEUING(EnqueueNDRangeKernel, (cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
-                                 const size_t *offset, const size_t *items, const size_t *group,
-                                 WAITS), (queue, kernel, dimensions, offset, items, group, WAITED))
 ENQUEUING(EnqueueReadBuffer, (cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
                               size_t size, void *bytes, WAITS),
           (queue, buffer, blocks, offset, size, bytes, WAITED))
@@ -96,6 +93,25 @@ CREATING(void *, EnqueueMapBuffer,
           size_t size, WAITS, cl_int *code),
          (queue, buffer, blocks, flags, offset, size, WAITED, code))
 /* clang-format on */
+
+static cl_int EnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                                   const size_t *offset, const size_t *items, const size_t *group,
+                                   WAITS) {
+  if (mock_opencl.group_limit && *group > mock_opencl.group_limit)
+    return CL_INVALID_WORK_GROUP_SIZE;
+  return fails() ? mock_opencl.failure
+                 : count_event(real.EnqueueNDRangeKernel(queue, kernel, dimensions, offset, items,
+                                                         group, WAITED),
+                               event);
+}
+
+static cl_int GetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_uint what, ASKS) {
+  cl_int code =
+      fails() ? mock_opencl.failure : real.GetKernelWorkGroupInfo(kernel, device, what, ASKED);
+  if (code == CL_SUCCESS && mock_opencl.group_limit)
+    *(size_t *)answer = mock_opencl.group_limit;
+  return code;
+}
 
 static cl_int GetPlatformIDs(cl_uint most, cl_platform_id *ids, cl_uint *count) {
   if (mock_opencl.on_start)
@@ -149,7 +165,7 @@ static cl_int GetDeviceInfo(cl_device_id device, cl_device_info what, ASKS) {
   if (what == CL_DEVICE_TYPE)
     *(cl_device_type *)answer = CL_DEVICE_TYPE_GPU;
   else if (what == CL_DEVICE_HOST_UNIFIED_MEMORY)
-    *(cl_bool *)answer = CL_FALSE;
+    *(cl_bool *)answer = mock_opencl.integrated;
   else if (what == CL_DEVICE_EXTENSIONS)
     memcpy(strchr(answer, 0), extension, sizeof extension);
   return code;

@@ -1,5 +1,5 @@
 /* A layer between Sieve and the real OpenCL driver, which counts calls, fails them on demand, and
- * can dress a CPU device as a discrete NVIDIA GPU. Install it before the device is opened. */
+ * can dress a CPU device as an NVIDIA GPU. Install it before the device is opened. */
 #ifndef SIEVE_TESTS_MOCK_OPENCL_H
 #define SIEVE_TESTS_MOCK_OPENCL_H
 
@@ -15,7 +15,8 @@ struct mock_opencl {
   _Atomic int failure;            /* with this code */
   _Atomic int build_milliseconds; /* added to each build */
   _Atomic long most_device_bytes; /* if set, a larger buffer on the device is refused */
-  _Atomic bool as_gpu;
+  _Atomic size_t group_limit;     /* if set, that of every kernel */
+  _Atomic bool as_gpu, integrated;
   const char *_Atomic driver_version; /* reported in place of the real one */
   void (*_Atomic on_start)(void);     /* called on the thread that lists the platforms */
   void (*_Atomic on_build)(void);     /* and on each that builds */

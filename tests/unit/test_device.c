@@ -491,6 +491,42 @@ START_TEST(threads_share_one_device_and_one_limit) {
 }
 END_TEST
 
+START_TEST(an_integrated_gpu_reads_what_was_written_in_place) {
+  mock_opencl.integrated = true;
+  struct queue *queue = start(true);
+  struct device_buffer *numbers;
+  size_t half = 500;
+  struct filler filler = {count_up, &half};
+  OK(device_buffer_reserve(queue, 2 * half * 8, &numbers, &error));
+  OK(device_buffer_fill(queue, numbers, 0, half * 8, filler, &error));
+  OK(device_buffer_fill(queue, numbers, half * 8, half * 8, filler, &error));
+  OK(device_buffer_seal(queue, SQLITE_OK, &numbers, &error));
+  ck_assert_int_eq(mock_opencl.live_buffers, 1);
+  add(queue, numbers, numbers, 7, 2 * half);
+  int64_t sums[1000];
+  OK(queue_read(queue, numbers, 0, sums, sizeof sums, &error));
+  for (size_t i = 0; i < 2 * half; i++)
+    ck_assert_int_eq(sums[i], i % half + 7);
+  device_buffer_release(numbers);
+  queue_close(queue);
+}
+END_TEST
+
+START_TEST(a_query_keeps_within_a_kernels_own_limit) {
+  ck_assert(mock_opencl_install());
+  mock_opencl.as_gpu = true;
+  mock_opencl.group_limit = 48;
+  configure("'cache_folder', ''");
+  sqlite3 *db = open_database(":memory:");
+  run_sql(db, "CREATE VIRTUAL TABLE t USING sieve(x); WITH n(i) AS (SELECT 1 UNION ALL SELECT i + "
+              "1 FROM n LIMIT 5000) INSERT INTO t SELECT i FROM n; SELECT sieve_config('device', "
+              "'gpu'), sieve_config('offload', 'always')");
+  expect_rows(db, "SELECT c0 FROM sieve_query('SELECT sum(x) FROM t WHERE x > 1000')", "12002000");
+  ck_assert_int_eq(counter_value(COUNTER_DEVICE_BLOCKS), 1);
+  close_database(db);
+}
+END_TEST
+
 /* The third launch is wider, and starts while two are running. See follow() in program.c. */
 START_TEST(a_kernel_runs_at_two_widths_from_several_queues) {
   ck_assert_int_eq(setenv("POCL_MAX_PTHREAD_COUNT", "4", 1), 0);
@@ -565,6 +601,8 @@ START_TEST(a_wait_for_memory_that_is_never_released_ends) {
 END_TEST
 
 TEST_SUITE(device) {
+  tcase_add_test(tests, an_integrated_gpu_reads_what_was_written_in_place);
+  tcase_add_test(tests, a_query_keeps_within_a_kernels_own_limit);
   tcase_add_loop_test(tests, commands_run_in_order, 0, 2);
   tcase_add_loop_test(tests, transfers_of_every_size_arrive, 0, 2);
   tcase_add_loop_test(tests, a_warm_query_creates_nothing, 0, 2);

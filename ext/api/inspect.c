@@ -31,11 +31,8 @@ static void list_profile(struct system_table_scan *scan) {
 static const char *device_note(const struct device_facts *facts) {
   if (facts->unfit)
     return facts->unfit;
-  if (!facts->traits.fp64)
-    return "it lacks fp64, so it runs no query that needs it";
-  if (!facts->traits.atomics64)
-    return "it lacks 64-bit atomics, so it runs no query that needs them";
-  return NULL;
+  return facts->traits.fp64 ? NULL
+                            : "it lacks fp64, so reals are slower, and not for your own kernels";
 }
 
 static void list_device(struct system_table_scan *scan, const struct device_facts *facts,

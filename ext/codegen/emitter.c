@@ -2,6 +2,7 @@
 
 #include "codegen/operations.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -9,14 +10,14 @@ enum {
 };
 
 static const char *const type_names[] = {
-    [MACHINE_INT] = "int", [MACHINE_LONG] = "long", [MACHINE_DOUBLE] = "double"};
+    [MACHINE_INT] = "int", [MACHINE_LONG] = "long", [MACHINE_DOUBLE] = "real64"};
 
 static const char *unsigned_name(int width) {
   return width == 1 ? "uchar" : width == 2 ? "ushort" : width == 4 ? "uint" : "ulong";
 }
 
 static const char *item_name(const struct array *array) {
-  return array->real ? "double" : unsigned_name(array->width);
+  return array->real ? "real64" : unsigned_name(array->width);
 }
 
 static void write_line(struct emitter *emitter, const char *format, va_list arguments,
@@ -80,7 +81,7 @@ void emit_target(struct emitter *emitter, const char *name, const struct array *
 
 void emit_setting(struct emitter *emitter, const char *name, const struct node *node) {
   text_format(emitter->fields, "  %s %s;\n", type_names[node->type], name);
-  text_format(emitter->values, node->type == MACHINE_DOUBLE ? ", as_double(S(%d))" : ", S(%d)",
+  text_format(emitter->values, node->type == MACHINE_DOUBLE ? ", real_of_bits(S(%d))" : ", S(%d)",
               add_scalar(emitter, (struct scalar){.node = node}));
 }
 
@@ -145,10 +146,11 @@ static int add_number(struct emitter *emitter, int64_t number) {
 
 static const char *argument(struct emitter *emitter, const struct node *node) {
   if (emitter->apart)
-    return arena_printf(emitter->arena,
-                        node->type == MACHINE_DOUBLE ? "as_%s(q->scalars[%d])"
-                                                     : "((%s)q->scalars[%d])",
-                        type_names[node->type], add_scalar(emitter, (struct scalar){.node = node}));
+    return arena_printf(emitter->arena, "(%s(q->scalars[%d]))",
+                        node->type == MACHINE_DOUBLE ? "real_of_bits"
+                        : node->type == MACHINE_INT  ? "(int)"
+                                                     : "(long)",
+                        add_scalar(emitter, (struct scalar){.node = node}));
   int *field = &emitter->fields_of_nodes[node->number];
   if (!*field) {
     *field = ++emitter->field_count;
@@ -168,7 +170,7 @@ static const char *writable_array(struct emitter *emitter, const struct node *no
 
 static const char *constant(struct emitter *emitter, const struct node *node) {
   if (node->type == MACHINE_DOUBLE)
-    return arena_printf(emitter->arena, "as_double(0x%llXUL)", node->bits);
+    return arena_printf(emitter->arena, "real_of_bits(0x%llXUL)", node->bits);
   if (node->low == INT64_MIN)
     return "LONG_MIN";
   return arena_printf(emitter->arena, node->type == MACHINE_INT ? "%lld" : "%lldL", node->low);
@@ -201,13 +203,22 @@ static void write_load(struct emitter *emitter, const struct node *node, const c
               array->width, tile);
 }
 
+static void write_as(struct text *out, const struct node *node, const char *name, bool real) {
+  bool converts = real != (node->type == MACHINE_DOUBLE);
+  text_format(out, !converts ? "%s" : real ? "real_from_integer(%s)" : "real_to_integer(%s)", name);
+}
+
 static void write_operation(struct text *out, const struct node *node, const char **operands) {
   for (const char *at = operation_text(operation_of(node)); *at;) {
-    size_t plain = strcspn(at, "IRK");
+    size_t plain = strcspn(at, "AIKR");
     text_append_part(out, at, plain);
-    if (*(at += plain)) {
-      text_append(out, operands[at[2] - '0']);
-      at += sizeof "I(0)" - 1;
+    if (*(at += plain) && at[1] == '(') {
+      char *end;
+      long input = strtol(at + 2, &end, 10);
+      write_as(out, node->operands[input], operands[input], *at == 'R');
+      at = end + 1;
+    } else if (*at) {
+      text_append_part(out, at++, 1);
     }
   }
 }
@@ -215,6 +226,18 @@ static void write_operation(struct text *out, const struct node *node, const cha
 static void write_list(struct text *out, const char **items, int count) {
   for (int i = 0; i < count; i++)
     text_format(out, i ? ", %s" : "%s", items[i]);
+}
+
+/* Of a user's function, or of one that serves those. */
+static void write_call(struct emitter *emitter, const struct node *node, const char **operands) {
+  if (node->source && !strstr(emitter->users->bytes, node->source))
+    text_append(emitter->users, node->source);
+  emitter->shares_reals |= node->type == MACHINE_DOUBLE;
+  for (int i = 0; i < node->operand_count; i++)
+    emitter->shares_reals |= node->operands[i]->type == MACHINE_DOUBLE;
+  text_format(emitter->body, "%s(", node->name);
+  write_list(emitter->body, operands, node->operand_count);
+  text_append(emitter->body, ")");
 }
 
 static void write_cell_word(struct emitter *emitter, const struct node *node, const char *cell) {
@@ -242,14 +265,13 @@ static void write_value(struct emitter *emitter, const struct node *node, const 
     write_cell_word(emitter, node, operands[0]);
     break;
   case OP_CALL:
-    if (node->source && !strstr(emitter->users->bytes, node->source))
-      text_append(emitter->users, node->source);
-    text_format(out, "%s(", node->name);
-    write_list(out, operands, node->operand_count);
-    text_append(out, ")");
+    if (operation_of(node) < OPERATION_COUNT)
+      write_operation(out, node, operands);
+    else
+      write_call(emitter, node, operands);
     break;
   case OP_CONVERT:
-    text_append(out, operands[0]);
+    write_as(out, node->operands[0], operands[0], node->type == MACHINE_DOUBLE);
     break;
   default:
     write_operation(out, node, operands);
@@ -350,7 +372,6 @@ static void write_statement(struct emitter *emitter, const struct node *node) {
 }
 
 const char *emit_node(struct emitter *emitter, const struct node *node) {
-  emitter->uses_doubles |= node->type == MACHINE_DOUBLE;
   emitter->uses_statistics |= node->op == OP_CALL && strstr(node->name, "statistic_") == node->name;
   emitter->uses_sums |= node->op == OP_CALL && strstr(node->name, "sum_") == node->name;
   if (node == emitter->row)

@@ -32,7 +32,8 @@ struct emitter {
 
   bool consuming; /* the function being written leads to the sink */
 
-  bool uses_doubles, uses_text, uses_statistics, uses_sums, uses_cells;
+  bool shares_reals; /* with a user's code, which needs them as doubles */
+  bool uses_text, uses_statistics, uses_sums, uses_cells;
 };
 
 void emit_define(struct emitter *emitter, const char *name, int64_t value);

@@ -98,11 +98,11 @@ static void prepare_join_table(struct generator *generator) {
   }
 }
 
-uint64_t kernel_maxima(struct arena *arena, const struct group_table *group_table,
-                       const struct device_traits *device) {
-  if (!device->atomics64)
-    arena_fail(arena, SIEVE_DECLINED, "%s has no 64-bit atomics, which grouping needs",
-               device->name);
+const char *kernel_atomics(const struct device_traits *device) {
+  return device->atomics64 ? "" : "#undef cl_khr_int64_base_atomics\n";
+}
+
+uint64_t kernel_maxima(struct arena *arena, const struct group_table *group_table) {
   if (group_table->accumulator_count > MOST_ACCUMULATORS)
     arena_fail(arena, SIEVE_DECLINED, "a grouping needs over %d accumulators", MOST_ACCUMULATORS);
   uint64_t maxima = 0;
@@ -136,7 +136,7 @@ static void prepare_group_table(struct generator *generator) {
   struct emitter *emitter = &generator->emitter;
   const struct group_table *group_table = generator->pipeline->group_table;
   text_format(emitter->defines, "#define MAXIMA 0x%llXUL\n",
-              kernel_maxima(emitter->arena, group_table, generator->device));
+              kernel_maxima(emitter->arena, group_table));
   emit_define(emitter, "WORDS", group_table->accumulator_count);
   emit_define(emitter, "KEY_WORDS", group_table_key_words(group_table));
   define_slots(generator, group_table);
@@ -199,6 +199,7 @@ static struct program_parts assemble(struct generator *generator) {
   const struct passage parts[] = {
       WRITTEN(emitter->users),
       WRITTEN(emitter->defines),
+      EMBEDDED(kernel_lib_soft_reals, !generator->device->fp64),
       EMBEDDED(kernel_lib_values, true),
       EMBEDDED(kernel_scan_launch, true),
       EMBEDDED(kernel_lib_text, emitter->uses_text),
@@ -248,6 +249,7 @@ struct kernel kernel_generate(struct arena *arena, const struct plan *plan,
   text_append(emitter->values, "#define QUERY {LAUNCH");
   if (SIEVE_CHECKING)
     emit_scalars(emitter);
+  text_append(emitter->defines, kernel_atomics(device));
   emit_define(emitter, "GPU", device->is_gpu);
   emit_define(emitter, "IN_ORDER", pipeline->sink == SINK_ROWS);
   struct filters_written filters = filters_write(emitter, pipeline, device);
@@ -260,8 +262,9 @@ struct kernel kernel_generate(struct arena *arena, const struct plan *plan,
   emit_steps(emitter, &pipeline->steps, filters.steps, "return", sinks[pipeline->sink].finish,
              pipeline);
   emit_close(emitter, 0);
-  if (emitter->uses_doubles && !device->fp64)
-    arena_fail(arena, SIEVE_DECLINED, NO_FP64, device->name);
+  if (emitter->shares_reals && !device->fp64)
+    arena_fail(arena, SIEVE_DECLINED, "%s has no double precision (fp64), which your code needs",
+               device->name);
   define_parameters(&generator);
   kernel.calls_user = emitter->users->length > 0;
   kernel.source = assemble(&generator);

@@ -53,7 +53,8 @@ struct kernel {
   int rows_an_item; /* that a GPU's work-item takes at once */
 };
 
-#define NO_FP64 "%s has no double precision (fp64), which reals need"
+/* Goes before kernels/lib/values.cl, so that a feature that SIEVE_HIDE hides is not used. */
+const char *kernel_atomics(const struct device_traits *device);
 
 /* How kernels/sink/group_table.cl uses so much local memory. */
 struct slots {
@@ -63,9 +64,8 @@ struct slots {
 
 struct slots kernel_slots(const struct group_table *group_table, size_t bytes, bool gpu);
 
-/* A bit for each accumulator that is a maximum. Declines a table that the device cannot fill. */
-uint64_t kernel_maxima(struct arena *arena, const struct group_table *group_table,
-                       const struct device_traits *device);
+/* A bit for each accumulator that is a maximum. Declines a table that has too many. */
+uint64_t kernel_maxima(struct arena *arena, const struct group_table *group_table);
 
 /* Runs inside arena_run(), and declines what the device lacks. */
 struct kernel kernel_generate(struct arena *arena, const struct plan *plan,

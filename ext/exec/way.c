@@ -45,8 +45,7 @@ enum {
 
 static struct program_parts basic_source(struct arena *arena, const struct device_traits *device,
                                          int number) {
-  bool interprets = number <= SINK_ROWS && (number != SINK_GROUP_TABLE || device->atomics64);
-  return interprets ? interpreter_source(arena, number, device) : fill_source();
+  return number <= SINK_ROWS ? interpreter_source(arena, number, device) : fill_source();
 }
 
 /* The programs are held for good, so none is evicted, and a build that failed is not repeated. */

@@ -27,20 +27,21 @@ struct program_parts interpreter_source(struct arena *arena, enum sink sink,
                                       [SINK_ROWS] = kernel_sink_rows};
   const char *defines = arena_printf(
       arena,
-      "#define IN_ORDER %d\n#define GROUPS %d\n#define REALS %d\n"
+      "%s#define IN_ORDER %d\n#define GROUPS %d\n"
       "#define MOST_GROUP_SIZE %d\n#define MACHINE_WORDS %d\n#define SINK_WORDS MACHINE_WORDS\n",
-      sink == SINK_ROWS, sink == SINK_GROUP_TABLE, device->fp64, MOST_GROUP_SIZE,
+      kernel_atomics(device), sink == SINK_ROWS, sink == SINK_GROUP_TABLE, MOST_GROUP_SIZE,
       local_words(device));
   const char *const parts[] = {defines,
+                               device->fp64 ? "" : kernel_lib_soft_reals,
                                kernel_interpreter_settings,
                                kernel_interpreter_query,
                                kernel_lib_values,
                                kernel_scan_launch,
                                kernel_lib_text,
                                kernel_lib_cells,
-                               device->fp64 ? kernel_lib_statistics : "",
-                               device->fp64 ? kernel_lib_sum_rule : "",
-                               device->fp64 ? kernel_lib_sums : "",
+                               kernel_lib_statistics,
+                               kernel_lib_sum_rule,
+                               kernel_lib_sums,
                                kernel_lib_operations,
                                kernel_interpreter_state,
                                kernel_scan_pace,
@@ -177,7 +178,7 @@ static void write_sink(const struct lowering *lowering, const struct device_trai
     struct slots slots = kernel_slots(table, (size_t)local_words(device) * sizeof(uint64_t), true);
     settings[SETTING_WORDS].bits = (uint64_t)table->accumulator_count;
     settings[SETTING_KEY_WORDS].bits = (uint64_t)group_table_key_words(table);
-    settings[SETTING_MAXIMA].bits = kernel_maxima(lowering->arena, table, device);
+    settings[SETTING_MAXIMA].bits = kernel_maxima(lowering->arena, table);
     settings[SETTING_SLOTS].bits = (uint64_t)slots.count;
     settings[SETTING_ALL_CELLS].bits = slots.all_cells;
     settings[SETTING_CAPACITY].node = table->capacity;
@@ -189,12 +190,8 @@ static void write_sink(const struct lowering *lowering, const struct device_trai
 static void fit_device(struct assembly *assembly, const struct device_traits *device) {
   const struct lowering *lowering = assembly->lowering;
   struct kernel *kernel = lowering->kernel;
-  for (int i = 0; i < lowering->list_count; i++) {
-    const struct instruction *at = &lowering->list[i];
-    assembly->starts[i + 1] = assembly->starts[i] + instruction_words(at);
-    if (!device->fp64 && at->opcode >= FIRST_REAL_OPCODE && at->opcode < OPERATION_COUNT)
-      arena_fail(lowering->arena, SIEVE_DECLINED, NO_FP64, device->name);
-  }
+  for (int i = 0; i < lowering->list_count; i++)
+    assembly->starts[i + 1] = assembly->starts[i] + instruction_words(&lowering->list[i]);
   int room = local_words(device) - lowering->code->uniform_count, size = MOST_GROUP_SIZE;
   while (size > 0 && (size > device->group_size || size * assembly->own_count > room))
     size /= 2;

@@ -47,8 +47,6 @@ static struct node *notes_of(struct planner *planner, struct user_rows *rows) {
 static struct node *text_word(struct planner *planner, struct user_rows *rows,
                               struct node *const *text) {
   const struct device_traits *device = planner->request.device;
-  if (!device->atomics64)
-    DECLINE(planner, "%s has no 64-bit atomics, which copying text needs", device->name);
   struct node *notes = notes_of(planner, rows);
   if (!rows->text_room) {
     rows->text_room = node_mutable_argument(planner->nodes, 0, INT64_MAX);

@@ -9,10 +9,10 @@
 
 #define I(n) ((n) == 0 ? a : (n) == 1 ? b : INPUT(n))
 #define K(n) I(n)
-#define R(n) as_double(I(n))
+#define R(n) real_of_bits(I(n))
 #define A(n) ((__global const void *)(size_t)I(n))
 #define FROM_integer(value) (long)(value)
-#define FROM_real(value) as_long((double)(value))
+#define FROM_real(value) real_bits(value)
 
 #define COMPUTE(name, kind, expression)                                                            \
   case OPCODE_##name:                                                                              \
@@ -63,12 +63,7 @@ INLINE void consume(const struct query *q, struct sink *sink, const int row) {
     next += first >> 8 & 0xFF;
     if (opcode < OPERATION_COUNT) {
       long result = 0;
-      switch (opcode) {
-        INTEGER_OPERATIONS(COMPUTE)
-#if REALS
-        REAL_OPERATIONS(COMPUTE)
-#endif
-      }
+      switch (opcode) { OPERATIONS(COMPUTE) }
       REGISTER(FIELD(1)) = result;
       continue;
     }

@@ -33,7 +33,7 @@
 #define SIEVE_ATOMIC(name, T, PLACE)                                                               \
   SIEVE_BUILTIN T name##_add(PLACE, T), name##_sub(PLACE, T), name##_inc(PLACE),                   \
       name##_min(PLACE, T), name##_max(PLACE, T), name##_and(PLACE, T), name##_or(PLACE, T),       \
-      name##_xchg(PLACE, T), name##_cmpxchg(PLACE, T, T);
+      name##_xor(PLACE, T), name##_xchg(PLACE, T), name##_cmpxchg(PLACE, T, T);
 
 #define SIEVE_ATOMICS(name, T)                                                                     \
   SIEVE_ATOMIC(name, T, volatile __global T *) SIEVE_ATOMIC(name, T, volatile __local T *)

@@ -7,7 +7,7 @@
 
 #define MOST_INPUTS 11
 
-/* A function of kernels/lib/ or of OpenCL, under its own name. */
+/* A function of kernels/lib/, under its own name. */
 #define SAME(X, name, result, inputs) X(name, result, name inputs)
 
 #define INTEGER_OPERATIONS(X)                                                                      \
@@ -62,27 +62,27 @@
   SAME(X, text_integer, integer, (I(0), I(1)))                                                     \
   SAME(X, text_matches, integer, (A(0), I(1), I(2), I(3)))
 
-/* These need double precision, or lie in files that do. */
+/* These work on reals, or lie in files that do. */
 #define REAL_OPERATIONS(X)                                                                         \
-  X(to_real, real, (double)I(0))                                                                   \
-  X(add_real, real, R(0) + R(1))                                                                   \
-  X(subtract_real, real, R(0) - R(1))                                                              \
-  X(multiply_real, real, R(0) * R(1))                                                              \
-  X(divide_real, real, R(0) / R(1))                                                                \
-  X(equal_real, integer, R(0) == R(1))                                                             \
-  X(less_real, integer, R(0) < R(1))                                                               \
+  X(to_real, real, real_from_integer(I(0)))                                                        \
+  X(add_real, real, real_add(R(0), R(1)))                                                          \
+  X(subtract_real, real, real_subtract(R(0), R(1)))                                                \
+  X(multiply_real, real, real_multiply(R(0), R(1)))                                                \
+  X(divide_real, real, real_divide(R(0), R(1)))                                                    \
+  X(equal_real, integer, real_equal(R(0), R(1)))                                                   \
+  X(less_real, integer, real_less(R(0), R(1)))                                                     \
   X(choose_real, real, I(0) ? R(1) : R(2))                                                         \
-  SAME(X, as_long, integer, (R(0)))                                                                \
-  SAME(X, as_double, real, (I(0)))                                                                 \
-  SAME(X, ceil, real, (R(0)))                                                                      \
-  SAME(X, floor, real, (R(0)))                                                                     \
-  SAME(X, trunc, real, (R(0)))                                                                     \
-  SAME(X, sqrt, real, (R(0)))                                                                      \
-  SAME(X, fmin, real, (R(0), R(1)))                                                                \
-  SAME(X, fmax, real, (R(0), R(1)))                                                                \
-  X(clamp, real, fmin(fmax(R(0), R(1)), R(2)))                                                     \
-  X(isinf, integer, fabs(R(0)) == INFINITY)                                                        \
-  X(isnan, integer, !!isnan(R(0)))                                                                 \
+  X(as_long, integer, real_bits(R(0)))                                                             \
+  X(as_double, real, real_of_bits(I(0)))                                                           \
+  X(ceil, real, real_ceil(R(0)))                                                                   \
+  X(floor, real, real_floor(R(0)))                                                                 \
+  X(trunc, real, real_trunc(R(0)))                                                                 \
+  X(sqrt, real, real_sqrt(R(0)))                                                                   \
+  X(fmin, real, real_min(R(0), R(1)))                                                              \
+  X(fmax, real, real_max(R(0), R(1)))                                                              \
+  X(clamp, real, real_min(real_max(R(0), R(1)), R(2)))                                             \
+  X(isinf, integer, real_equal(real_size(R(0)), REAL_INFINITY))                                    \
+  X(isnan, integer, !real_equal(R(0), R(0)))                                                       \
   SAME(X, real_from_code, real, (I(0)))                                                            \
   SAME(X, real_order, integer, (R(0)))                                                             \
   SAME(X, real_from_order, real, (I(0)))                                                           \
@@ -123,7 +123,6 @@
 
 enum opcode {
   OPERATIONS(OPCODE) OPERATION_COUNT,
-  FIRST_REAL_OPCODE = OPCODE_to_real,
 
   /* The rest steer a GPU's interpreter; see kernels/interpreter/machine.cl. */
   OPCODE_JUMP = OPERATION_COUNT,

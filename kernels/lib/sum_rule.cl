@@ -22,45 +22,58 @@
 #define SUM_UNIT_BIN 49
 #define SUM_BINS 94
 
-INLINE int sum_is_decimal(double real) {
-  const double digits = real * SUM_POWER;
-  const double whole = digits + SUM_ROUNDER - SUM_ROUNDER;
-  return (fabs(digits) < SUM_DIGITS_LIMIT) & (fabs(digits - whole) <= fabs(digits) * SUM_TOLERANCE);
+INLINE int sum_is_decimal(real64 real) {
+  const real64 digits = real_multiply(real, REAL(SUM_POWER)), size = real_size(digits);
+  const real64 whole = real_subtract(real_add(digits, REAL(SUM_ROUNDER)), REAL(SUM_ROUNDER));
+  const real64 miss = real_size(real_subtract(digits, whole));
+  return real_less(size, REAL(SUM_DIGITS_LIMIT)) &
+         real_at_most(miss, real_multiply(size, REAL(SUM_TOLERANCE)));
 }
 
 /* 0 for a real that is no decimal. */
-INLINE long sum_digits(double real) {
-  return sum_is_decimal(real) ? as_long(real * SUM_POWER + SUM_ROUNDER) - as_long(SUM_ROUNDER) : 0;
+INLINE long sum_digits(real64 real) {
+  const real64 rounded = real_add(real_multiply(real, REAL(SUM_POWER)), REAL(SUM_ROUNDER));
+  return sum_is_decimal(real) ? real_bits(rounded) - real_bits(REAL(SUM_ROUNDER)) : 0;
+}
+
+/* dividend - quotient * power, exactly: either half of the quotient has an exact product. */
+INLINE real64 sum_remainder(real64 dividend, real64 quotient, real64 power) {
+  const real64 upper = real_of_bits(real_bits(quotient) & -(1L << 26));
+  return real_subtract(real_subtract(dividend, real_multiply(upper, power)),
+                       real_multiply(real_subtract(quotient, upper), power));
 }
 
 /* (top * 2^shift + low) / power, rounded once. `top` and `low` are below 2^53, and `power` is one
  * of ten up to SUM_POWER: such a quotient is a tie, or too far from one for the correction to miss.
  */
-INLINE double sum_quotient(long top, int shift, long low, double power) {
-  const double upper = (double)top * (double)(1L << shift);
-  const double near = upper + (double)low;
-  const double rest = (double)low - (near - upper);
-  const double quotient = near / power;
-  return rest == 0 ? quotient : quotient + (fma(-quotient, power, near) + rest) / power;
+INLINE real64 sum_quotient(long top, int shift, long low, real64 power) {
+  const real64 upper = real_multiply(real_from_integer(top), real_from_integer(1L << shift));
+  const real64 near = real_add(upper, real_from_integer(low));
+  const real64 rest = real_subtract(real_from_integer(low), real_subtract(near, upper));
+  const real64 quotient = real_divide(near, power);
+  if (real_equal(rest, REAL(0)))
+    return quotient;
+  return real_add(quotient,
+                  real_divide(real_add(sum_remainder(near, quotient, power), rest), power));
 }
 
 /* `magnitude` is the total of the terms without their signs. */
-INLINE int sum_cancels(double total, double magnitude) {
-  return magnitude > fabs(total) * SUM_CANCELLATION;
+INLINE int sum_cancels(real64 total, real64 magnitude) {
+  return real_less(real_multiply(real_size(total), REAL(SUM_CANCELLATION)), magnitude);
 }
 
 /* Where a finite real's last bit lies, counted from the start of bin 0. */
-INLINE int sum_place(double real) {
-  const int exponent = (int)(as_long(real) >> 52 & 0x7FF);
+INLINE int sum_place(real64 real) {
+  const int exponent = (int)(real_bits(real) >> 52 & 0x7FF);
   return exponent + (exponent == 0) - 1075 + SUM_UNIT_BIN * SUM_BIN_BITS;
 }
 
-INLINE int sum_bin(double real) {
+INLINE int sum_bin(real64 real) {
   return sum_place(real) / SUM_BIN_BITS;
 }
 
-INLINE long sum_limb(double real, int limb) {
-  const long bits = as_long(real), hidden = 1L << 52;
+INLINE long sum_limb(real64 real, int limb) {
+  const long bits = real_bits(real), hidden = 1L << 52;
   const ulong mantissa = (ulong)((bits & (hidden - 1)) | (bits >> 52 & 0x7FF ? hidden : 0));
   const int down = limb * SUM_BIN_BITS - sum_place(real) % SUM_BIN_BITS;
   const ulong moved = down < 0 ? mantissa << -down : down < 64 ? mantissa >> down : 0;
@@ -69,7 +82,7 @@ INLINE long sum_limb(double real, int limb) {
 }
 
 /* The total of limbs[i] * 2^(exponent + i * width), rounded once. It overwrites the limbs. */
-static double sum_round(long *limbs, int count, int width, int exponent) {
+static real64 sum_round(long *limbs, int count, int width, int exponent) {
   long carry = 0;
   for (int i = 0; i < count; i++)
     carry = (limbs[i] + carry) >> width;
@@ -88,12 +101,12 @@ static double sum_round(long *limbs, int count, int width, int exponent) {
     lead = lead << taken | limbs[i] >> (width - taken) | (left != 0);
     exponent -= taken;
   }
-  return ldexp((double)(sign * lead), exponent);
+  return real_ldexp(real_from_integer(sign * lead), exponent);
 }
 
 /* The same for the limbs from `first` up to `end` among those of all the bins. */
-INLINE double sum_round_bins(long *limbs, int first, int end) {
+INLINE real64 sum_round_bins(long *limbs, int first, int end) {
   return first < end ? sum_round(limbs + first, end - first, SUM_BIN_BITS,
                                  (first - SUM_UNIT_BIN) * SUM_BIN_BITS)
-                     : 0;
+                     : REAL(0);
 }

@@ -9,7 +9,7 @@ INLINE int report_doubt(volatile __global uint *word, int doubt) {
   return 1;
 }
 
-INLINE double sum_of_limbs(int count, int width, int exponent, long a, long b, long c, long d,
+INLINE real64 sum_of_limbs(int count, int width, int exponent, long a, long b, long c, long d,
                            long e, long f, long g, long h) {
   long limbs[] = {a, b, c, d, e, f, g, h};
   return sum_round(limbs, count, width, exponent);
@@ -17,7 +17,7 @@ INLINE double sum_of_limbs(int count, int width, int exponent, long a, long b, l
 
 /* `ones` plus a group's bins from `first` up to `end`. Bin 0 has the key `key`, and a cell holds
  * its key if `hashed`, a count of rows, and the limbs. */
-static double sum_of_bins(__global const ulong *cells, int capacity, int hashed, long key,
+static real64 sum_of_bins(__global const ulong *cells, int capacity, int hashed, long key,
                           int first, int end, long ones) {
   long limbs[SUM_BINS + SUM_BIN_LIMBS];
   const int cell_words = hashed + 1 + SUM_BIN_LIMBS;
@@ -26,7 +26,7 @@ static double sum_of_bins(__global const ulong *cells, int capacity, int hashed,
     end = max(end, SUM_UNIT_BIN + 1);
   }
   if (first >= end)
-    return 0;
+    return REAL(0);
   for (int i = first; i < end + SUM_BIN_LIMBS; i++)
     limbs[i] = i == SUM_UNIT_BIN ? ones : 0;
   for (int bin = first; bin < end; bin++) {
@@ -38,6 +38,9 @@ static double sum_of_bins(__global const ulong *cells, int capacity, int hashed,
   return sum_round_bins(limbs, first, end + SUM_BIN_LIMBS);
 }
 
-INLINE double sum_with_infinities(double total, int negative, int positive) {
-  return negative && positive ? NAN : negative ? -INFINITY : positive ? INFINITY : total;
+INLINE real64 sum_with_infinities(real64 total, int negative, int positive) {
+  return negative && positive ? REAL_NAN
+         : negative           ? real_subtract(REAL(0), REAL_INFINITY)
+         : positive           ? REAL_INFINITY
+                              : total;
 }

@@ -71,50 +71,87 @@ INLINE int list_contains(__global const ulong *list, long count, ulong value) {
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
+/* Reals are computed through these names, which soft_reals.cl has too. */
+typedef double real64;
+#define REAL(number) ((double)(number))
+#define real_of_bits(bits) as_double((long)(bits))
+#define real_bits(real) as_long(real)
+#define real_from_integer(integer) ((double)(integer))
+#define real_whole_part(real) ((long)(real))
+#define real_equal(a, b) ((a) == (b))
+#define real_less(a, b) ((a) < (b))
+#define real_at_most(a, b) ((a) <= (b))
+#define real_add(a, b) ((a) + (b))
+#define real_subtract(a, b) ((a) - (b))
+#define real_multiply(a, b) ((a) * (b))
+#define real_divide(a, b) ((a) / (b))
+#define real_min fmin
+#define real_max fmax
+#define real_size fabs
+#define real_sqrt sqrt
+#define real_ldexp ldexp
+#define real_trunc trunc
+#define real_floor floor
+#define real_ceil ceil
+#endif
+
+#ifdef REAL
+#define REAL_INFINITY real_of_bits(0x7FFUL << 52)
+#define REAL_NAN real_of_bits(0xFFFUL << 51)
+
+INLINE int real_is_finite(real64 real) {
+  return real_less(real_size(real), REAL_INFINITY);
+}
+
 /* See LAYOUT_DOUBLE. */
-INLINE double real_from_code(long code) {
-  return as_double(code < 0 ? code ^ LONG_MIN : ~code);
+INLINE real64 real_from_code(long code) {
+  return real_of_bits(code < 0 ? code ^ LONG_MIN : ~code);
 }
 
 /* An integer in the order of the reals, in which 0.0 and -0.0 are one. */
-INLINE long real_order(double real) {
-  const long bits = as_long(real);
+INLINE long real_order(real64 real) {
+  const long bits = real_bits(real);
   return bits < 0 ? -(bits & LONG_MAX) : bits;
 }
 
-INLINE double real_from_order(long order) {
-  return as_double(order < 0 ? -(ulong)order | 1UL << 63 : (ulong)order);
+INLINE real64 real_from_order(long order) {
+  return real_of_bits(order < 0 ? -(ulong)order | 1UL << 63 : (ulong)order);
 }
 
-INLINE long real_to_integer(double real) {
-  return real >= 0x1p63 ? LONG_MAX : real > -0x1p63 ? (long)real : LONG_MIN;
+INLINE long real_to_integer(real64 real) {
+  return real_at_most(REAL(0x1p63), real) ? LONG_MAX
+         : real_less(REAL(-0x1p63), real) ? real_whole_part(real)
+                                          : LONG_MIN;
 }
 
-INLINE int real_is_whole(double real) {
-  return fabs(real) < 0x1p53 && trunc(real) == real;
+INLINE int real_is_whole(real64 real) {
+  return real_less(real_size(real), REAL(0x1p53)) && real_equal(real_trunc(real), real);
 }
 
-INLINE double real_abs(double real) {
-  return real < 0 ? -real : real;
+/* SQLite's leaves -0.0 as it is. */
+INLINE real64 real_abs(real64 real) {
+  return real_less(real, REAL(0)) ? real_size(real) : real;
 }
 
 /* The sign of integer - real, exactly. */
-INLINE int compare_integer_real(long integer, double real) {
-  if (real >= 0x1p63)
+INLINE int compare_integer_real(long integer, real64 real) {
+  if (real_at_most(REAL(0x1p63), real))
     return -1;
   const long whole = real_to_integer(real);
   if (integer != whole)
     return integer < whole ? -1 : 1;
-  return ((double)integer > real) - ((double)integer < real);
+  const real64 near = real_from_integer(integer);
+  return real_less(real, near) - real_less(near, real);
 }
 
 /* The biased exponent e: the magnitude is below 2^(e - 1022). */
-INLINE int real_exponent(double real) {
-  return as_long(real) >> 52 & 0x7FF;
+INLINE int real_exponent(real64 real) {
+  return real_bits(real) >> 52 & 0x7FF;
 }
 
-INLINE double real_scale(double real, long exponent) {
+INLINE real64 real_scale(real64 real, long exponent) {
   const long first = exponent / 2;
-  return real * as_double(first + 1023 << 52) * as_double(exponent - first + 1023 << 52);
+  return real_multiply(real_multiply(real, real_of_bits(first + 1023 << 52)),
+                       real_of_bits(exponent - first + 1023 << 52));
 }
 #endif

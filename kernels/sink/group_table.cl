@@ -36,34 +36,71 @@ INLINE ulong combined(int is_maximum, ulong a, ulong b) {
   return is_maximum ? max(a, b) : a + b;
 }
 
-#define RAISE(pointer, value)                                                                      \
-  for (ulong seen = PEEK(pointer), was; seen < (value); seen = was)                                \
-    if ((was = atom_cmpxchg(pointer, seen, value)) == seen)                                        \
-  break
+#define HALVES(space, word) ((volatile space uint *)(word))
 
+/* In local memory this is many times quicker than one atomic of 64 bits. */
+#define ADD_HALVES(space, target, value)                                                           \
+  const uint low = value;                                                                          \
+  const uint high = (uint)(value >> 32) + (atomic_add(HALVES(space, target), low) + low < low);    \
+  if (high)                                                                                        \
+  atomic_add(HALVES(space, target) + 1, high)
+
+#ifdef cl_khr_int64_base_atomics
+#define RAISE(space, target, count, value)                                                         \
+  for (ulong seen = PEEK((volatile space ulong *)(target)), was; seen < value; seen = was)         \
+    if ((was = atom_cmpxchg((volatile space ulong *)(target), seen, value)) == seen)               \
+  break
+#else
+#define LOCK 0x80000000U
+#define FENCE mem_fence(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE)
+
+/* A maximum changes under a lock: the top bit of its group's count of rows. Its low half is written
+ * first and read last, so no reader sees more than it will come to be. Work-items that run in step
+ * would deadlock if a branch parted the lock's holder from those that wait, so all take one path.
+ */
+#define RAISE(space, target, count, value)                                                         \
+  for (volatile space uint *halves = HALVES(space, target), *lock = HALVES(space, count) + 1;      \
+       PEEK(halves + 1) <= value >> 32;) {                                                         \
+    const uint top = atomic_or(halves + 1, 0U);                                                    \
+    FENCE;                                                                                         \
+    if (upsample(top, atomic_or(halves, 0U)) >= value)                                             \
+      break;                                                                                       \
+    const uint won = ~atomic_or(lock, LOCK) & LOCK;                                                \
+    FENCE;                                                                                         \
+    const ulong seen = upsample(atomic_or(halves + 1, 0U), atomic_or(halves, 0U));                 \
+    const ulong change = (seen ^ max(seen, value)) * (won >> 31);                                  \
+    atomic_xor(halves, (uint)change);                                                              \
+    FENCE;                                                                                         \
+    atomic_xor(halves + 1, (uint)(change >> 32));                                                  \
+    FENCE;                                                                                         \
+    atomic_and(lock, ~won);                                                                        \
+  }
+#endif
+
+/* A group's first accumulator counts its rows. */
 INLINE void merge_global(const struct query *q, int cell, int word, ulong value) {
-  volatile __global ulong *target = q->cells + (ulong)cell * CELL_WORDS + KEY_WORDS + word;
+  volatile __global ulong *count = q->cells + (ulong)cell * CELL_WORDS + KEY_WORDS;
   if (IS_MAXIMUM(word)) {
-    RAISE(target, value);
+    RAISE(__global, count + word, count, value);
   } else if (value) {
-    atom_add(target, value);
+#ifdef cl_khr_int64_base_atomics
+    atom_add(count + word, value);
+#else
+    ADD_HALVES(__global, count + word, value);
+#endif
   }
 }
 
-INLINE void merge_local(__local ulong *target, int is_maximum, ulong value) {
+INLINE void merge_local(const struct query *q, struct sink *sink, int slot, int word, ulong value) {
+  __local ulong *target = SLOT_WORD(sink, slot, word);
 #if GPU
-  if (is_maximum) {
-    RAISE((volatile __local ulong *)target, value);
-    return;
+  if (IS_MAXIMUM(word)) {
+    RAISE(__local, target, SLOT_WORD(sink, slot, 0), value);
+  } else {
+    ADD_HALVES(__local, target, value);
   }
-  /* Two 32-bit atomics and a carry are many times quicker than one of 64 bits. */
-  volatile __local uint *halves = (volatile __local uint *)target;
-  const uint low = value;
-  const uint high = (uint)(value >> 32) + (atomic_add(halves, low) + low < low);
-  if (high)
-    atomic_add(halves + 1, high);
 #else
-  *target = combined(is_maximum, *target, value);
+  *target = combined(IS_MAXIMUM(word), *target, value);
 #endif
 }
 
@@ -115,7 +152,7 @@ INLINE void merge_word(const struct query *q, struct sink *sink, int cell, int s
   if (GPU && slot < 0)
     merge_global(q, cell, word, value);
   else
-    merge_local(SLOT_WORD(sink, slot, word), IS_MAXIMUM(word), value);
+    merge_local(q, sink, slot, word, value);
 }
 
 INLINE void merge_cell(const struct query *q, struct sink *sink, int cell, const ulong *values) {

@@ -15,16 +15,15 @@ static inline long user_float_word(double real) {
 }
 #endif
 
-#ifdef cl_khr_int64_base_atomics
-#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
-
 /* Text that finds no room is only counted. */
 static inline long user_text_word(__global ulong *notes, long room, __global const uchar *bytes,
                                   long start, long count) {
-  const long place = atom_add(notes, (ulong)count);
+  volatile __global uint *halves = (volatile __global uint *)notes;
+  const long place = atomic_add(halves, (uint)count);
+  if (place + count > UINT_MAX)
+    atomic_inc(halves + 1);
   __global uchar *text = (__global uchar *)(notes + 2);
   for (long i = 0; i < count && place + count <= room; i++)
     text[place + i] = bytes[start + i];
   return (ulong)place << 32 | count;
 }
-#endif

@@ -230,6 +230,9 @@ def test_a_long_join_can_be_interrupted(interpreting):
     ]
 
 
-def test_the_regression_scripts_pass_on_a_gpus_interpreter():
+@pytest.mark.parametrize("hidden", ["", "fp64,atomics64"])
+def test_the_regression_scripts_pass_on_a_gpus_interpreter(hidden):
     command = [sys.executable, ROOT / "tools/regress", "--compile", "never"]
-    subprocess.run(command, env=os.environ | {"SIEVE_GPU_SHAPE": "1"}, check=True)
+    command += ["arithmetic", "strategies", "sums"] if hidden else []
+    shape = {"SIEVE_GPU_SHAPE": "1", "SIEVE_HIDE": hidden}
+    subprocess.run(command, env=os.environ | shape, check=True)

@@ -106,13 +106,25 @@ def test_with_an_unwritable_home(run, expected, monkeypatch):
     assert "POCL_CACHE_DIR" in printed.split(expected)[1]
 
 
-@pytest.mark.parametrize(("feature", "words"), [("fp64", "fp64"), ("atomics64", "64-bit atomics")])
-def test_on_a_device_that_lacks_a_feature(run, expected, feature, words):
+@pytest.mark.parametrize("feature", ["fp64", "atomics64"])
+def test_on_a_device_that_lacks_a_feature(run, expected, feature):
     lacking = {"SIEVE_HIDE": feature, "SIEVE_GPU_SHAPE": 1}
     assert run(QUERY, **lacking) == expected
-    assert words in run(NOTES, **lacking)
-    forced = run(ALWAYS + QUERY, **lacking)
-    assert forced == expected or words in forced
+    assert run(f"SELECT {feature} FROM sieve_devices WHERE chosen;", **lacking) == "0\n"
+    assert run(ALWAYS + QUERY, SIEVE_DEVICE="cpu", **lacking) == expected
+
+
+@pytest.mark.parametrize("shape", [0, 1])
+def test_wide_keys_and_extremes_without_wide_atomics(run, shape):
+    """Work-groups race for the cells. Some keys and values have a half that is 0."""
+    rows = """CREATE TABLE wide AS SELECT (value % 701) << (value % 2 * 32) AS k,
+            (value * 7919 % 100003 - 50000) << (value % 3 * 16) AS v
+            FROM generate_series(1, 300000);
+        CREATE VIRTUAL TABLE w USING sieve(k, v); INSERT INTO w SELECT * FROM wide;"""
+    sql = "SELECT k, min(v), max(v), sum(v) FROM {} GROUP BY k"
+    query = f"SELECT c0, c1, c2, c3 FROM sieve_query('{sql.format('w')}');"
+    lacking = {"SIEVE_HIDE": "atomics64", "SIEVE_GPU_SHAPE": shape, "SIEVE_DEVICE": "cpu"}
+    assert run(rows + ALWAYS + query, **lacking) == run(f"{rows} {sql.format('wide')};")
 
 
 def test_sources_can_be_dumped(run, expected, tmp_path):

@@ -15,7 +15,7 @@ struct mock_opencl {
   _Atomic int failure;            /* with this code */
   _Atomic int build_milliseconds; /* added to each build */
   _Atomic long most_device_bytes; /* if set, a larger buffer on the device is refused */
-  _Atomic size_t group_limit;     /* if set, that of every kernel */
+  _Atomic unsigned group_limit;   /* if set, that of every kernel */
   _Atomic bool as_gpu, integrated;
   const char *_Atomic driver_version; /* reported in place of the real one */
   void (*_Atomic on_start)(void);     /* called on the thread that lists the platforms */

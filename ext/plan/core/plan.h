@@ -115,7 +115,7 @@ struct accumulator {
 /* Groups, as cells of accumulators. Accumulator 0 counts the rows. */
 struct group_table {
   /* A dense group table has one key, which is the cell's number. A hashed one has cells that begin
-   * with their key words, each plus one. */
+   * with their key words; see kernels/lib/cells.cl. */
   bool hashed;
   struct node **keys;
   int key_count;

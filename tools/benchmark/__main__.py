@@ -52,6 +52,7 @@ def parse_options(known: dict[str, ModuleType]) -> argparse.Namespace:
     add("--queries", type=lambda text: text.split(","), help="starts of names: q1,q2.1")
     add("--query-file", type=Path, default=CLICKBENCH, metavar="FILE", help="for clickbench")
     add("--runs", type=int, default=5, help="warm runs of a query (5); more if it is fast")
+    add("--settle", type=float, default=0, help="seconds that warm runs may wait for kernels")
     add("--cap", type=positive, default=60.0, help="seconds after which a query is stopped (60)")
     add("--read-columns", action="store_true", help="load only the columns that the queries read")
     add("--reuse", action="store_true", help="open the column tables of an earlier run")

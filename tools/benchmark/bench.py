@@ -118,6 +118,8 @@ class Bench:
         return self.sqlite(dataset) if name == Sqlite.name else self.duckdb(dataset)
 
     def time(self, engine: Engine, name: str, sql: str, fetch: Fetch | None = None) -> Timing:
+        if isinstance(engine, Sieve):
+            engine.settle_seconds = max(engine.settle_seconds, self.options.settle)
         timing = engine.time(sql, self.options.runs, self.options.cap, fetch)
         if timing.warm is None or (isinstance(engine, Sieve) and not timing.answers):
             self.report.fault(f"{name} on {engine.name}: {timing.error or 'stopped at --cap'}")

@@ -70,6 +70,9 @@ class Engine(ABC):
         cursor = self.db.execute(sql)
         return Answer([column[0] for column in cursor.description], cursor.fetchall())
 
+    def settle(self, sql: str, fetch: Fetch) -> None:  # noqa: B027
+        """Comes between a query's first run and its warm ones."""
+
     def time(self, sql: str, runs: int, cap: float, fetch: Fetch | None = None) -> Timing:
         """The first run and the median of warm ones. A run stopped at `cap` counts as `cap`."""
         sql, fetch = self.dialect(sql), fetch or self.run
@@ -85,6 +88,7 @@ class Engine(ABC):
         finally:
             watchdog.cancel()
             watchdog.join()
+        self.settle(sql, fetch)
         wait_until_idle()
         warm: list[float] = []
         total = 0.0
@@ -150,6 +154,7 @@ class Sieve(Engine):
     """Column tables, queried with unchanged SQL through the Python package."""
 
     name = "sieve"
+    settle_seconds = 0.0
 
     def __init__(self, settings: dict[str, str], path: Path | str = ":memory:") -> None:
         self.db = sqlite_sieve.connect(path, isolation_level=None)
@@ -164,6 +169,15 @@ class Sieve(Engine):
             self.db.execute(f"CREATE VIRTUAL TABLE {table} USING sieve({definition(columns)})")
             stream = dataset.stream(table, columns)
             sqlite_sieve.import_frame(self.db, table, stream, if_exists="append")
+
+    def settle(self, sql: str, fetch: Fetch) -> None:
+        """Repeats the query while it interprets a step on the chosen kind of device."""
+        end = time.monotonic() + self.settle_seconds
+        while time.monotonic() < end:
+            fetch(sql)
+            places = {s["place"] for s in self.profile() if s["detail"].endswith("interpreted")}
+            if self.run("SELECT kind FROM sieve_devices WHERE chosen").rows[0][0] not in places:
+                return
 
     def counter(self, name: str) -> int:
         rows = self.db.execute("SELECT value FROM sieve_stats WHERE name = ?", [name]).fetchall()

@@ -14,19 +14,6 @@ from .first import empty_caches
 MOST_SECONDS_TO_SETTLE = 3.0
 
 
-def is_interpreted(sieve: Sieve) -> bool:
-    return any(step["detail"].endswith("interpreted") for step in sieve.profile())
-
-
-def time_settled(bench: Bench, sieve: Sieve, name: str, sql: str) -> Timing:
-    """Repeats a query until its kernels are ready, if that is soon."""
-    end = time.monotonic() + MOST_SECONDS_TO_SETTLE
-    sieve.run(sql)
-    while is_interpreted(sieve) and time.monotonic() < end:
-        sieve.run(sql)
-    return bench.time(sieve, name, sql)
-
-
 def time_sieve(bench: Bench, dataset: Tpch, queries: dict[str, str]) -> dict[str, Timing]:
     """Every query runs once before any runs again."""
     with closing(
@@ -39,7 +26,8 @@ def time_sieve(bench: Bench, dataset: Tpch, queries: dict[str, str]) -> dict[str
             start = time.perf_counter()
             firsts[name] = sieve.run(sql), time.perf_counter() - start
             bench.report.profiles[name] = sieve.profile()
-        timings = {name: time_settled(bench, sieve, name, sql) for name, sql in queries.items()}
+        sieve.settle_seconds = MOST_SECONDS_TO_SETTLE
+        timings = {name: bench.time(sieve, name, sql) for name, sql in queries.items()}
     return {
         name: Timing(seconds, timings[name].warm, (answer, *timings[name].answers))
         for name, (answer, seconds) in firsts.items()

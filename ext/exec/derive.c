@@ -156,7 +156,8 @@ static const bool *columns_read(const struct deriving *deriving,
   int width = derivation->input->column_count;
   bool *read = arena_array(deriving->request.arena, width, sizeof *read);
   if (derivation->kind == DERIVE_WINDOW) {
-    memcpy(read, needed, (size_t)width * sizeof *read);
+    for (int i = 0; i < width; i++)
+      read[i] = !needed || needed[i];
     window_mark_columns(&derivation->window, true, read);
     return read;
   }

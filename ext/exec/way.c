@@ -3,6 +3,7 @@
 #include "device/builtin.h"
 #include "interpreter/interpreter.h"
 #include "kernels.h"
+#include "sheet/store.h"
 
 #include <stdatomic.h>
 
@@ -38,13 +39,15 @@ struct queue *way_open_queue(struct arena *arena, enum venue venue, struct inter
   return queue;
 }
 
-/* Those of the interpreter for each sink, and the one that clears tables. */
+/* Those of the interpreter for each sink, the one that clears tables, and that of sheets. */
 enum {
-  PROGRAM_COUNT = SINK_ROWS + 2
+  PROGRAM_COUNT = SINK_ROWS + 3
 };
 
 static struct program_parts basic_source(struct arena *arena, const struct device_traits *device,
                                          int number) {
+  if (number == PROGRAM_COUNT - 1 && store_suits(device))
+    return store_kernels();
   return number <= SINK_ROWS ? interpreter_source(arena, number, device) : fill_source();
 }
 

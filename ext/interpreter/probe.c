@@ -68,7 +68,7 @@ probe_lanes(struct probing probing, int width, int count, union word *map, int64
     kept += probing.bits[slot / 32] >> slot % 32 & has_slot;                                       \
   }
 #define PROBE(type)                                                                                \
-  if (rows)                                                                                        \
+  if (at->in[0])                                                                                   \
     PROBE_ROWS(type, rows[i].integer)                                                              \
   else                                                                                             \
     PROBE_ROWS(type, i)                                                                            \
@@ -77,11 +77,11 @@ probe_lanes(struct probing probing, int width, int count, union word *map, int64
 VECTORISED_OPERATION(run_probe) {
   const struct probing probing = probing_of(machine, at->probe);
   union word *restrict map = OUTPUT;
-  const union word *restrict rows = at->in[0] ? INPUT(0) : NULL;
+  const union word *restrict rows = INPUT(0);
   int width = at->probe->codes->width;
   int64_t i = 0, kept = 0;
 #ifdef __x86_64__
-  if (!rows && __builtin_cpu_supports("avx512f"))
+  if (!at->in[0] && __builtin_cpu_supports("avx512f"))
     kept = probe_lanes(probing, width, count, map, &i);
 #endif
   switch (width) {

@@ -94,8 +94,7 @@ sqlite3_stmt *argument_query(struct call *call, sqlite3_value *argument, bool fo
 
 sqlite3_stmt *argument_query_with(struct call *call, int index, bool for_columns) {
   struct arena *arena = &call->arena;
-  sqlite3_stmt *statement =
-      argument_query(call, call->arguments[index], for_columns);
+  sqlite3_stmt *statement = argument_query(call, call->arguments[index], for_columns);
   int wanted = sqlite3_bind_parameter_count(statement);
   if (wanted != call->count - index - 1)
     arena_fail(arena, SQLITE_ERROR, "the query has %d parameters, but %d values were given", wanted,

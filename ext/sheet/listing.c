@@ -127,7 +127,8 @@ static void choose_layout(struct store *store, struct renumbering *renumbering, 
     return;
   }
   struct dictionary *dictionary = dictionary_of_used(renumbering, !is_sorted);
-  store_check_memory(store, dictionary ? SQLITE_OK : SQLITE_NOMEM);
+  if (!dictionary)
+    arena_fail(&store->arena, error_no_memory(store->arena.error), "out of memory");
   arena_defer(&store->arena, cache_release, dictionary);
   renumbering->layout = list_layout(dictionary->values, dictionary->count);
   renumbering->layout.dictionary = dictionary;

@@ -72,7 +72,11 @@ void store_check_text(struct store *store, double bytes) {
     STORE_DECLINE(store, "the text between two steps would take too much memory");
 }
 
-static struct program_parts sheet_kernels(void) {
+bool store_suits(const struct device_traits *gpu) {
+  return gpu->fp64 && gpu->atomics64 && gpu->group_size >= LEAST_GROUP_SIZE;
+}
+
+struct program_parts store_kernels(void) {
   static const char *const parts[] = {
       kernel_lib_values,       kernel_lib_statistics,  kernel_sheet_step,  kernel_sheet_words,
       kernel_sheet_numbers,    kernel_sheet_selection, kernel_sheet_order, kernel_sheet_radix,
@@ -89,11 +93,10 @@ static int open_gpu(struct store *store, bool waits, struct error *error) {
   int status = gpu->queue ? SQLITE_OK : queue_open(interrupt_of(store), &gpu->queue, error);
   if (status != SQLITE_OK)
     return status;
-  const struct device_traits *device = queue_traits(gpu->queue);
-  if (!device->fp64 || !device->atomics64 || device->group_size < LEAST_GROUP_SIZE)
+  if (!store_suits(queue_traits(gpu->queue)))
     return SIEVE_DECLINED;
   struct program *program;
-  struct program_parts source = sheet_kernels();
+  struct program_parts source = store_kernels();
   status = program_open_parts(gpu->queue, &source, &program, error);
   if (status == SQLITE_OK && waits)
     status = queue_await_program(gpu->queue, program, error);

@@ -54,6 +54,10 @@ struct site *store_host(struct store *store);
  * still building them and the caller `waits` for nothing. */
 struct site *store_gpu(struct store *store, bool waits);
 
+/* Whether a GPU has what the kernels of kernels/sheet/ need, and their source. */
+bool store_suits(const struct device_traits *gpu);
+struct program_parts store_kernels(void);
+
 static inline bool site_is_gpu(const struct site *site) {
   return site->program;
 }

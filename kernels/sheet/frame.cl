@@ -21,10 +21,20 @@ enum {
  * missing. `key` is what a RANGE with an offset is ordered by. */
 #define FRAME_PARAMETERS(ARRAY, NUMBER, VIEW)                                                      \
   ARRAY(const uint, partitions)                                                                    \
-  ARRAY(const ulong, partitions_before) ARRAY(const uint, peers) ARRAY(const ulong, peers_before)  \
-      NUMBER(peer_count) NUMBER(start_edge) NUMBER(start_steps) NUMBER(start_distance)             \
-          NUMBER(end_edge) NUMBER(end_steps) NUMBER(end_distance) NUMBER(exclusion) VIEW(key)      \
-              NUMBER(descending) NUMBER(nulls_first)
+  ARRAY(const ulong, partitions_before)                                                            \
+  ARRAY(const uint, peers)                                                                         \
+  ARRAY(const ulong, peers_before)                                                                 \
+  NUMBER(peer_count)                                                                               \
+  NUMBER(start_edge)                                                                               \
+  NUMBER(start_steps)                                                                              \
+  NUMBER(start_distance)                                                                           \
+  NUMBER(end_edge)                                                                                 \
+  NUMBER(end_steps)                                                                                \
+  NUMBER(end_distance)                                                                             \
+  NUMBER(exclusion)                                                                                \
+  VIEW(key)                                                                                        \
+  NUMBER(descending)                                                                               \
+  NUMBER(nulls_first)
 
 /* A step that has them lists them first, and has FRAMES_OF_STEP copy them. */
 #define frames_PARAMETERS FRAME_PARAMETERS

@@ -31,7 +31,9 @@ INLINE int has_digits(double real, double power) {
          as_long((double)scaled_digits(real, power) / power) == as_long(real);
 }
 
-#define survey_numbers_PARAMETERS(ARRAY, NUMBER, VIEW) VIEW(from) ARRAY(ulong, answers)
+#define survey_numbers_PARAMETERS(ARRAY, NUMBER, VIEW)                                             \
+  VIEW(from)                                                                                       \
+  ARRAY(ulong, answers)
 STEP(survey_numbers) {
   ulong found[SURVEY_WORDS] = {0};
   double power = 1;
@@ -60,7 +62,9 @@ STEP(survey_numbers) {
 }
 
 /* Of `to`, only the words are written. */
-#define encode_numbers_PARAMETERS(ARRAY, NUMBER, VIEW) VIEW(from) VIEW(to)
+#define encode_numbers_PARAMETERS(ARRAY, NUMBER, VIEW)                                             \
+  VIEW(from)                                                                                       \
+  VIEW(to)
 STEP(encode_numbers) {
   EACH_ROW(row) {
     ulong code;
@@ -77,7 +81,10 @@ STEP(encode_numbers) {
 }
 
 #define decode_numbers_PARAMETERS(ARRAY, NUMBER, VIEW)                                             \
-  VIEW(from) ARRAY(long, words) ARRAY(uchar, types) NUMBER(first)
+  VIEW(from)                                                                                       \
+  ARRAY(long, words)                                                                               \
+  ARRAY(uchar, types)                                                                              \
+  NUMBER(first)
 STEP(decode_numbers) {
   EACH_ROW(row) {
     const int type = type_at(t.from, row);

@@ -5,8 +5,15 @@
  * also clears the key. */
 #define pack_term_PARAMETERS(ARRAY, NUMBER, VIEW)                                                  \
   ARRAY(ulong, keys)                                                                               \
-  NUMBER(width) NUMBER(word) NUMBER(spare) NUMBER(is_first) VIEW(term) ARRAY(const uint, ranks)    \
-      NUMBER(zero) NUMBER(flip) NUMBER(null)
+  NUMBER(width)                                                                                    \
+  NUMBER(word)                                                                                     \
+  NUMBER(spare)                                                                                    \
+  NUMBER(is_first)                                                                                 \
+  VIEW(term)                                                                                       \
+  ARRAY(const uint, ranks)                                                                         \
+  NUMBER(zero)                                                                                     \
+  NUMBER(flip)                                                                                     \
+  NUMBER(null)
 STEP(pack_term) {
   EACH_ROW(row) {
     __global ulong *key = t.keys + row * t.width;
@@ -37,7 +44,9 @@ INLINE long differing_word(__global const ulong *key, long width) {
 
 /* Answers 1 if some key is out of order. */
 #define check_keys_PARAMETERS(ARRAY, NUMBER, VIEW)                                                 \
-  ARRAY(const ulong, keys) NUMBER(width) ARRAY(ulong, answers)
+  ARRAY(const ulong, keys)                                                                         \
+  NUMBER(width)                                                                                    \
+  ARRAY(ulong, answers)
 STEP(check_keys) {
   EACH_ROW(row) {
     __global const ulong *key = t.keys + row * t.width;
@@ -52,8 +61,11 @@ STEP(check_keys) {
 /* See struct order. `depths` has that of each bit in which a key may be the first to differ. */
 #define unpack_keys_PARAMETERS(ARRAY, NUMBER, VIEW)                                                \
   ARRAY(const ulong, keys)                                                                         \
-  NUMBER(width) NUMBER(number_mask) ARRAY(const ushort, bit_depths) ARRAY(uint, rows)              \
-      ARRAY(ushort, depths)
+  NUMBER(width)                                                                                    \
+  NUMBER(number_mask)                                                                              \
+  ARRAY(const ushort, bit_depths)                                                                  \
+  ARRAY(uint, rows)                                                                                \
+  ARRAY(ushort, depths)
 STEP(unpack_keys) {
   EACH_ROW(place) {
     __global const ulong *key = t.keys + place * t.width;
@@ -69,7 +81,11 @@ STEP(unpack_keys) {
  * after the partition's, complemented, so that an empty lane rules nothing out. */
 #define LANE_PARAMETERS(ARRAY, NUMBER)                                                             \
   ARRAY(const ulong, keys)                                                                         \
-  NUMBER(width) NUMBER(partition_bits) NUMBER(lead_mask) ARRAY(uint, leads) NUMBER(lanes)
+  NUMBER(width)                                                                                    \
+  NUMBER(partition_bits)                                                                           \
+  NUMBER(lead_mask)                                                                                \
+  ARRAY(uint, leads)                                                                               \
+  NUMBER(lanes)
 #define FIRST_LANE(row) ((long)(t.keys[(row)*t.width] >> 1 >> (63 - t.partition_bits)) * t.lanes)
 #define LEAD(row) (uint)(~(t.keys[(row)*t.width] & (ulong)t.lead_mask) << t.partition_bits >> 32)
 
@@ -85,7 +101,9 @@ STEP(deal_rows) {
 }
 
 /* Its rows are the partitions, and it leaves the latest lead in the first lane of each. */
-#define join_lanes_PARAMETERS(ARRAY, NUMBER, VIEW) ARRAY(uint, leads) NUMBER(lanes)
+#define join_lanes_PARAMETERS(ARRAY, NUMBER, VIEW)                                                 \
+  ARRAY(uint, leads)                                                                               \
+  NUMBER(lanes)
 STEP(join_lanes) {
   EACH_ROW(partition) {
     __global uint *leads = t.leads + partition * t.lanes;
@@ -101,7 +119,10 @@ STEP(flag_leaders) {
 }
 
 #define gather_keys_PARAMETERS(ARRAY, NUMBER, VIEW)                                                \
-  ARRAY(const ulong, from) ARRAY(ulong, to) NUMBER(width) ARRAY(const uint, list)
+  ARRAY(const ulong, from)                                                                         \
+  ARRAY(ulong, to)                                                                                 \
+  NUMBER(width)                                                                                    \
+  ARRAY(const uint, list)
 STEP(gather_keys) {
   EACH_ROW(row) {
     for (long i = 0; i < t.width; i++)

@@ -9,8 +9,13 @@ enum {
 /* Answers 1 if a group has an infinity, which SQLite's functions refuse. */
 #define find_quantiles_PARAMETERS(ARRAY, NUMBER, VIEW)                                             \
   ARRAY(const uint, rows)                                                                          \
-  ARRAY(const uint, starts) VIEW(column) NUMBER(rule) NUMBER(fraction) ARRAY(double, reals)        \
-      ARRAY(uchar, types) ARRAY(ulong, answers)
+  ARRAY(const uint, starts)                                                                        \
+  VIEW(column)                                                                                     \
+  NUMBER(rule)                                                                                     \
+  NUMBER(fraction)                                                                                 \
+  ARRAY(double, reals)                                                                             \
+  ARRAY(uchar, types)                                                                              \
+  ARRAY(ulong, answers)
 STEP(find_quantiles) {
   const double fraction = as_double(t.fraction);
   EACH_ROW(group) {

@@ -1,6 +1,8 @@
 /* Prefix sums, and with them the list of the rows whose word is from `low` to `high`. */
 
-#define add_ranges_PARAMETERS(ARRAY, NUMBER, VIEW) ARRAY(const ulong, values) ARRAY(ulong, totals)
+#define add_ranges_PARAMETERS(ARRAY, NUMBER, VIEW)                                                 \
+  ARRAY(const ulong, values)                                                                       \
+  ARRAY(ulong, totals)
 RANGE_STEP(add_ranges) {
   ulong total = 0;
   EACH_ROW(row) total += t.values[row];
@@ -8,7 +10,9 @@ RANGE_STEP(add_ranges) {
 }
 
 /* Replaces each value by the total of those before it. `totals`, if given, has that for ranges. */
-#define run_totals_PARAMETERS(ARRAY, NUMBER, VIEW) ARRAY(ulong, values) ARRAY(const ulong, totals)
+#define run_totals_PARAMETERS(ARRAY, NUMBER, VIEW)                                                 \
+  ARRAY(ulong, values)                                                                             \
+  ARRAY(const ulong, totals)
 RANGE_STEP(run_totals) {
   ulong total = t.totals ? t.totals[stretch.number] : 0;
   EACH_ROW(row) {
@@ -19,7 +23,11 @@ RANGE_STEP(run_totals) {
 }
 
 #define MATCH_PARAMETERS(ARRAY, NUMBER)                                                            \
-  ARRAY(const uchar, words) NUMBER(width) NUMBER(low) NUMBER(high) ARRAY(ulong, counts)
+  ARRAY(const uchar, words)                                                                        \
+  NUMBER(width)                                                                                    \
+  NUMBER(low)                                                                                      \
+  NUMBER(high)                                                                                     \
+  ARRAY(ulong, counts)
 #define MATCHES(word) ((word) - (ulong)t.low <= (ulong)t.high - (ulong)t.low)
 
 #define count_matches_PARAMETERS(ARRAY, NUMBER, VIEW) MATCH_PARAMETERS(ARRAY, NUMBER)
@@ -33,7 +41,8 @@ RANGE_STEP(count_matches) {
 
 /* The counts have become places. The list ends with the number of rows. */
 #define list_matches_PARAMETERS(ARRAY, NUMBER, VIEW)                                               \
-  MATCH_PARAMETERS(ARRAY, NUMBER) ARRAY(uint, list) NUMBER(lists_words)
+  MATCH_PARAMETERS(ARRAY, NUMBER) ARRAY(uint, list)                                                \
+  NUMBER(lists_words)
 RANGE_STEP(list_matches) {
   ulong place = t.counts[stretch.number];
   const ulong end = t.counts[stretch.number + 1];

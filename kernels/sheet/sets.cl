@@ -1,7 +1,10 @@
 /* Runs of equal rows in an order; see struct order. */
 
 #define flag_firsts_PARAMETERS(ARRAY, NUMBER, VIEW)                                                \
-  ARRAY(const uint, rows) ARRAY(const ushort, depths) NUMBER(terms) ARRAY(uchar, flags)
+  ARRAY(const uint, rows)                                                                          \
+  ARRAY(const ushort, depths)                                                                      \
+  NUMBER(terms)                                                                                    \
+  ARRAY(uchar, flags)
 STEP(flag_firsts) {
   EACH_ROW(place) t.flags[t.rows[place]] = t.depths[place] <= t.terms;
 }
@@ -10,8 +13,11 @@ STEP(flag_firsts) {
  * they come first in a run. */
 #define judge_runs_PARAMETERS(ARRAY, NUMBER, VIEW)                                                 \
   ARRAY(const uint, rows)                                                                          \
-  ARRAY(const uint, starts) NUMBER(left_rows) NUMBER(keeps_all) NUMBER(keeps_shared)               \
-      ARRAY(uint, picks)
+  ARRAY(const uint, starts)                                                                        \
+  NUMBER(left_rows)                                                                                \
+  NUMBER(keeps_all)                                                                                \
+  NUMBER(keeps_shared)                                                                             \
+  ARRAY(uint, picks)
 STEP(judge_runs) {
   EACH_ROW(run) {
     const uint first = t.rows[t.starts[run]], last = t.rows[t.starts[run + 1] - 1];
@@ -24,7 +30,10 @@ STEP(judge_runs) {
 /* Answers 1 if two rows of a run look different. */
 #define compare_spellings_PARAMETERS(ARRAY, NUMBER, VIEW)                                          \
   ARRAY(const uint, rows)                                                                          \
-  ARRAY(const ushort, depths) NUMBER(terms) VIEW(column) ARRAY(ulong, answers)
+  ARRAY(const ushort, depths)                                                                      \
+  NUMBER(terms)                                                                                    \
+  VIEW(column)                                                                                     \
+  ARRAY(ulong, answers)
 STEP(compare_spellings) {
   EACH_ROW(place) {
     if (t.depths[place] <= t.terms)

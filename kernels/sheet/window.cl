@@ -31,7 +31,9 @@ INLINE long first_peer(const struct frames *f, const struct cursor *at) {
 
 /* Writes 4 bytes of an integer, or a real. */
 #define number_rows_PARAMETERS(ARRAY, NUMBER, VIEW)                                                \
-  FRAME_PARAMETERS(ARRAY, NUMBER, VIEW) NUMBER(function) NUMBER(tiles) ARRAY(uchar, to)
+  FRAME_PARAMETERS(ARRAY, NUMBER, VIEW) NUMBER(function)                                           \
+  NUMBER(tiles)                                                                                    \
+  ARRAY(uchar, to)
 RANGE_STEP(number_rows) {
   const struct frames f = FRAMES_OF_STEP;
   __global uint *integers = (__global uint *)t.to;
@@ -60,7 +62,9 @@ RANGE_STEP(number_rows) {
 
 /* With defaults, that of row i is in row i after all the rows. */
 #define pick_neighbours_PARAMETERS(ARRAY, NUMBER, VIEW)                                            \
-  FRAME_PARAMETERS(ARRAY, NUMBER, VIEW) NUMBER(offset) NUMBER(has_defaults) ARRAY(uint, picks)
+  FRAME_PARAMETERS(ARRAY, NUMBER, VIEW) NUMBER(offset)                                             \
+  NUMBER(has_defaults)                                                                             \
+  ARRAY(uint, picks)
 RANGE_STEP(pick_neighbours) {
   const struct frames f = FRAMES_OF_STEP;
   struct cursor at;
@@ -76,7 +80,8 @@ RANGE_STEP(pick_neighbours) {
 
 /* Row `place` of each frame, from 1, or with 0 its last. */
 #define pick_places_PARAMETERS(ARRAY, NUMBER, VIEW)                                                \
-  FRAME_PARAMETERS(ARRAY, NUMBER, VIEW) NUMBER(place) ARRAY(uint, picks)
+  FRAME_PARAMETERS(ARRAY, NUMBER, VIEW) NUMBER(place)                                              \
+  ARRAY(uint, picks)
 RANGE_STEP(pick_places) {
   const struct frames f = FRAMES_OF_STEP;
   struct cursor at;
@@ -100,7 +105,11 @@ RANGE_STEP(pick_places) {
 #define BRANCHES 8
 
 #define CONTEST_PARAMETERS(ARRAY, NUMBER, VIEW)                                                    \
-  VIEW(column) ARRAY(const uint, ranks) NUMBER(flip) NUMBER(takes_last) ARRAY(uint, tree)
+  VIEW(column)                                                                                     \
+  ARRAY(const uint, ranks)                                                                         \
+  NUMBER(flip)                                                                                     \
+  NUMBER(takes_last)                                                                               \
+  ARRAY(uint, tree)
 #define contest_PARAMETERS CONTEST_PARAMETERS
 STEP_STRUCT(contest);
 #define CONTEST_OF_STEP                                                                            \
@@ -129,7 +138,8 @@ INLINE uint node_at(const struct contest *c, long level, long place) {
 
 /* Its rows are the nodes of a level, which stand for whole sets of those `below`. */
 #define grow_tree_PARAMETERS(ARRAY, NUMBER, VIEW)                                                  \
-  CONTEST_PARAMETERS(ARRAY, NUMBER, VIEW) NUMBER(below) NUMBER(level)
+  CONTEST_PARAMETERS(ARRAY, NUMBER, VIEW) NUMBER(below)                                            \
+  NUMBER(level)
 STEP(grow_tree) {
   const struct contest c = CONTEST_OF_STEP;
   EACH_ROW(node) {

@@ -20,7 +20,10 @@ struct running_sum {
 
 #define SUM_PARAMETERS(ARRAY, NUMBER, VIEW)                                                        \
   FRAME_PARAMETERS(ARRAY, NUMBER, VIEW)                                                            \
-  VIEW(column) NUMBER(function) ARRAY(long, words) ARRAY(uchar, types)
+  VIEW(column)                                                                                     \
+  NUMBER(function)                                                                                 \
+  ARRAY(long, words)                                                                               \
+  ARRAY(uchar, types)
 
 INLINE void put_sum(const struct running_sum *sum, long function, __global long *word,
                     __global uchar *type) {
@@ -48,9 +51,13 @@ INLINE void prefix_add(const struct view column, struct prefix *prefix, long end
   }
 }
 
-#define PREFIX_PARAMETERS(ARRAY) ARRAY(ulong, counts) ARRAY(ulong, totals)
+#define PREFIX_PARAMETERS(ARRAY)                                                                   \
+  ARRAY(ulong, counts)                                                                             \
+  ARRAY(ulong, totals)
 
-#define total_ranges_PARAMETERS(ARRAY, NUMBER, VIEW) VIEW(column) PREFIX_PARAMETERS(ARRAY)
+#define total_ranges_PARAMETERS(ARRAY, NUMBER, VIEW)                                               \
+  VIEW(column)                                                                                     \
+  PREFIX_PARAMETERS(ARRAY)
 RANGE_STEP(total_ranges) {
   struct prefix prefix = {stretch.first, 0, 0};
   prefix_add(t.column, &prefix, stretch.end);
@@ -116,7 +123,8 @@ INLINE void change_sum(struct running_sum *sum, const struct view column, long r
 /* Otherwise each range takes the whole partitions that start in it. Rows leave before others enter,
  * and one that is in no frame still passes through the sum. Answers 1 if a sum is doubtful. */
 #define add_in_turn_PARAMETERS(ARRAY, NUMBER, VIEW)                                                \
-  SUM_PARAMETERS(ARRAY, NUMBER, VIEW) NUMBER(compensates) ARRAY(ulong, answers)
+  SUM_PARAMETERS(ARRAY, NUMBER, VIEW) NUMBER(compensates)                                          \
+  ARRAY(ulong, answers)
 RANGE_STEP(add_in_turn) {
   const struct frames f = FRAMES_OF_STEP;
   const struct running_sum empty = {0, 0, 0, 0, 0, 0};
@@ -149,7 +157,9 @@ RANGE_STEP(add_in_turn) {
   answer(t.answers, 0, (ulong)sum.is_doubtful);
 }
 
-#define measure_runs_PARAMETERS(ARRAY, NUMBER, VIEW) ARRAY(const uint, starts) ARRAY(ulong, answers)
+#define measure_runs_PARAMETERS(ARRAY, NUMBER, VIEW)                                               \
+  ARRAY(const uint, starts)                                                                        \
+  ARRAY(ulong, answers)
 STEP(measure_runs) {
   uint longest = 0;
   EACH_ROW(run) longest = max(longest, t.starts[run + 1] - t.starts[run]);

@@ -1,6 +1,9 @@
 /* Moving the words of a column, whatever they mean. */
 
-#define fill_words_PARAMETERS(ARRAY, NUMBER, VIEW) ARRAY(uchar, to) NUMBER(width) NUMBER(word)
+#define fill_words_PARAMETERS(ARRAY, NUMBER, VIEW)                                                 \
+  ARRAY(uchar, to)                                                                                 \
+  NUMBER(width)                                                                                    \
+  NUMBER(word)
 STEP(fill_words) {
   EACH_ROW(row) put_word(t.to, t.width, row, (ulong)t.word);
 }
@@ -8,8 +11,13 @@ STEP(fill_words) {
 /* Every word but 0 gains `shift`. */
 #define move_words_PARAMETERS(ARRAY, NUMBER, VIEW)                                                 \
   ARRAY(const uchar, from)                                                                         \
-  NUMBER(from_width) NUMBER(from_first) NUMBER(stride) ARRAY(uchar, to) NUMBER(to_width)           \
-      NUMBER(to_first) NUMBER(shift)
+  NUMBER(from_width)                                                                               \
+  NUMBER(from_first)                                                                               \
+  NUMBER(stride)                                                                                   \
+  ARRAY(uchar, to)                                                                                 \
+  NUMBER(to_width)                                                                                 \
+  NUMBER(to_first)                                                                                 \
+  NUMBER(shift)
 STEP(move_words) {
   EACH_ROW(row) {
     const ulong word = word_at(t.from, t.from_width, t.from_first + row * t.stride);
@@ -19,7 +27,11 @@ STEP(move_words) {
 
 #define gather_words_PARAMETERS(ARRAY, NUMBER, VIEW)                                               \
   ARRAY(const uchar, from)                                                                         \
-  ARRAY(uchar, to) NUMBER(width) ARRAY(const uchar, list) NUMBER(list_width) NUMBER(absent)
+  ARRAY(uchar, to)                                                                                 \
+  NUMBER(width)                                                                                    \
+  ARRAY(const uchar, list)                                                                         \
+  NUMBER(list_width)                                                                               \
+  NUMBER(absent)
 STEP(gather_words) {
   EACH_ROW(row) {
     const ulong listed = word_at(t.list, t.list_width, row);
@@ -30,7 +42,9 @@ STEP(gather_words) {
 
 /* Sets the byte of each word that occurs. */
 #define mark_words_PARAMETERS(ARRAY, NUMBER, VIEW)                                                 \
-  ARRAY(const uchar, words) NUMBER(width) ARRAY(uchar, marks)
+  ARRAY(const uchar, words)                                                                        \
+  NUMBER(width)                                                                                    \
+  ARRAY(uchar, marks)
 STEP(mark_words) {
   EACH_ROW(row) {
     __global uchar *mark = t.marks + word_at(t.words, t.width, row);
@@ -46,7 +60,9 @@ enum {
 };
 
 #define bound_words_PARAMETERS(ARRAY, NUMBER, VIEW)                                                \
-  ARRAY(const uchar, words) NUMBER(width) ARRAY(ulong, answers)
+  ARRAY(const uchar, words)                                                                        \
+  NUMBER(width)                                                                                    \
+  ARRAY(ulong, answers)
 STEP(bound_words) {
   ulong low = 0, high = 0, zero = 0;
   EACH_ROW(row) {

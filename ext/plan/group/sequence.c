@@ -140,7 +140,7 @@ struct node *sequence_first_position(struct group_by *nested, const struct block
             "rows of a correlated subquery tie, and only SQLite knows which it meets first");
   int count;
   struct node **words = key_parts_pack(planner, &parts, parts.values, &count);
-  struct node *leads = planner->one, *best = NULL;
+  struct node *leads = planner->one, *best = planner->zero;
   for (int i = 0; i < count; i++) {
     struct node *merit = node_binary(nodes, OP_SUBTRACT, top, words[i]);
     best = nested->folds_after = group_by_max(nested, node_when(nodes, leads, merit));

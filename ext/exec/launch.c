@@ -91,13 +91,12 @@ static struct grid span_grid(const struct run *run, const struct stage *stage,
   return grid;
 }
 
-static void note_launch(struct run *run, struct stage *stage) {
+static void note_launches(struct run *run, struct stage *stage, int first) {
   int end = queue_launch_count(run->queue);
-  if (stage->launches_count > 0 && stage->launches[stage->launches_count - 1].end == end - 1)
+  if (stage->launches_count > 0 && stage->launches[stage->launches_count - 1].end == first)
     stage->launches[stage->launches_count - 1].end = end;
   else
-    ARENA_PUSH(run->arena, stage->launches, stage->launches_count,
-               ((struct launches){end - 1, end}));
+    ARENA_PUSH(run->arena, stage->launches, stage->launches_count, ((struct launches){first, end}));
 }
 
 /* The limit on the loops of the span's launches, or 0. A launch that cannot be made shorter, or a
@@ -164,7 +163,7 @@ static void enqueue(struct run *run, struct stage *stage, const struct span *spa
                                        (int)(next - stage->arguments), grid, run->arena->error));
 }
 
-/* A window of no rows only counts them. */
+/* A window of no rows only counts them. The built-in device does that by itself. */
 static void launch(struct run *run, struct stage *stage, const struct span *span, struct grid grid,
                    struct row_window window) {
   const struct kernel *kernel = &stage->kernel;
@@ -175,10 +174,11 @@ static void launch(struct run *run, struct stage *stage, const struct span *span
     kernel->most_steps->bits = (uint64_t)most_steps(run, stage, span);
   hold_columns(run, stage, span);
   double start = clock_seconds();
+  int launched = queue_launch_count(run->queue);
   (kernel->bytecode ? interpret : enqueue)(run, stage, span, grid, window);
   *(kernel->interprets ? &stage->interpreted_seconds : &stage->compiled_seconds) +=
       clock_seconds() - start;
-  note_launch(run, stage);
+  note_launches(run, stage, launched);
   launch_release_held(run);
 }
 
@@ -230,7 +230,7 @@ void launch_rows(struct run *run, struct stage *stage, struct span *span,
                  struct row_window window) {
   do {
     struct grid grid = span_grid(run, stage, span);
-    if (window.start == 0 && grid.groups > 1)
+    if (window.start == 0 && grid.groups > 1 && !stage->kernel.bytecode)
       launch(run, stage, span, grid, (struct row_window){.buffer = run->scratch});
     launch(run, stage, span, grid, window);
   } while (overruns(run, stage, span));

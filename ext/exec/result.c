@@ -4,12 +4,13 @@
 #include "stats/binning.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
   HEADER_WORDS = sizeof(struct header) / sizeof(uint64_t),
   FIRST_READ_BYTES = 32 << 10, /* costs no more than reading the header alone */
   MOST_SORTED_BYTES = 1 << 30,
-  LEAST_PICKED_ROWS = 128,
+  LEAST_PICKED_ROWS = 16,
   MOST_PICKED_ROWS = 1 << 15
 };
 
@@ -108,17 +109,38 @@ static void fetch_rest_of_span(struct result *result) {
     next_window(result);
 }
 
+/* Of the rows at hand, keeps those that are wanted and those that tie with the last of them. */
+static void drop_spare_rows(struct result *result) {
+  const struct top_rows *top = &result->run->plan->top;
+  size_t width = row_words(result), count = (size_t)result->rows, wanted = (size_t)top->wanted;
+  if (!wanted || top->rank_word < 0 || count <= wanted)
+    return;
+  uint64_t *rows = result->words + HEADER_WORDS, *ranks = malloc(count * sizeof *ranks);
+  for (size_t row = 0; ranks && row < count; row++)
+    ranks[row] = rows[row * width + (size_t)top->rank_word];
+  bool is_sorted = ranks && sort_word_rows((struct word_rows){ranks, count, 1, 1}, wanted);
+  uint64_t last = is_sorted ? ranks[wanted - 1] : 0;
+  free(ranks);
+  if (!is_sorted)
+    arena_check(result->run->arena, error_no_memory(result->run->arena->error));
+  result->rows = 0;
+  for (const uint64_t *row = rows; row < rows + count * width; row += width)
+    if (row[top->rank_word] <= last || row[top->rank_word] == RANK_ANY)
+      memmove(rows + (size_t)result->rows++ * width, row, width * sizeof *row);
+}
+
 /* Fetches all the rows that must be seen before the first goes out, and sorts them. */
 static void gather(struct result *result) {
   struct run *run = result->run;
   const struct plan *plan = run->plan;
-  if (result->rows == 0 ||
-      (plan->sort_words == 0 && plan->ambiguous_word < 0 && !plan->rows_may_doubt))
+  bool needs_all = plan->rows_may_doubt || result->are_few;
+  if (result->rows == 0 || (plan->sort_words == 0 && plan->ambiguous_word < 0 && !needs_all))
     return;
   do
     fetch_rest_of_span(result);
-  while ((!plan->spans_in_order || plan->rows_may_doubt) &&
+  while ((!plan->spans_in_order || needs_all) &&
          span_next(run, run_last_stage(run), &result->span) && first_window(result));
+  drop_spare_rows(result);
   uint64_t *rows = result->words + HEADER_WORDS;
   for (int64_t row = 0; row < result->rows && plan->ambiguous_word >= 0; row++)
     if (rows[(size_t)row * row_words(result) + (size_t)plan->ambiguous_word])
@@ -143,8 +165,7 @@ void result_start(struct result *result) {
   do {
     result->span = (struct span){0};
     run_tables(run);
-    if (run->histogram)
-      top_select(run);
+    result->are_few = run->histogram && top_select(run);
   } while (!fetch(result));
   gather(result);
 }

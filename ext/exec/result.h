@@ -8,6 +8,7 @@
 /* Zeroed but for the run, it is ready to start. */
 struct result {
   struct run *run;
+  bool are_few; /* a LIMIT leaves few rows, so all are fetched at once */
   struct span span;
   int64_t span_rows, span_fetched;
   uint64_t *words; /* from malloc: a header, and then the rows at hand */

@@ -25,6 +25,7 @@ struct stage {
   struct program *program;
   struct argument *arguments;
   double found_effort_a_row; /* if a launch has shown the estimate to be too low */
+  bool samples;              /* it scans only the two ends of each batch: one row in SAMPLE_SHARE */
 
   struct kernel generated; /* if it has a source: what replaces an interpreted `kernel` */
   struct program *generated_program;
@@ -49,6 +50,7 @@ struct span {
   const struct batch *batches;
   int next_batch, batch_count;
   int64_t batch_end;
+  int64_t last_sample; /* where that begins, once the batch's first has been cut */
 };
 
 /* Where a launch writes some of a span's result rows: at most so many, from `start` on. */
@@ -149,6 +151,10 @@ void scratch_abandon(struct run *run);
 
 /* span.c */
 
+enum {
+  SAMPLE_SHARE = 64
+};
+
 const struct batch *run_batches(struct run *run, const struct input *input, int64_t most_rows,
                                 int *count);
 
@@ -211,8 +217,9 @@ const char *residence_note(struct run *run, const struct array *array);
 
 /* top.c */
 
-/* Lowers the threshold of plan->top until few rows beyond those wanted lie under it. */
-void top_select(struct run *run);
+/* Lowers the threshold of plan->top until few rows beyond those wanted lie under it. False if ties
+ * leave many. */
+bool top_select(struct run *run);
 
 /* describe.c */
 

@@ -53,7 +53,7 @@ void span_narrow(struct run *run, const struct pipeline *pipeline, struct span *
 
 static bool next_batch(struct run *run, const struct stage *stage, struct span *span) {
   const struct pipeline *pipeline = stage->pipeline;
-  span->end = 0;
+  span->end = span->last_sample = 0;
   if (!pipeline->input) {
     span->batch_end = (int64_t)pipeline->cells->capacity->bits;
     return span->next_batch++ == 0;
@@ -118,9 +118,14 @@ bool span_next(struct run *run, struct stage *stage, struct span *span) {
   /* The heavy rows may be past. Only a sink of rows can try that cheaply; see launch.c. */
   if (stage->pipeline->sink == SINK_ROWS)
     stage->found_effort_a_row /= 2;
-  span->begin = span->end;
+  span->begin = span->end > span->last_sample ? span->end : span->last_sample;
   span->has_run = false;
   set_end(run, stage, span);
+  if (stage->samples && span->last_sample == 0) {
+    int64_t rows = (span->batch_end - span->begin) / SAMPLE_SHARE / 2 + 1;
+    span->end = span->end < span->begin + rows ? span->end : span->begin + rows;
+    span->last_sample = span->batch_end - rows;
+  }
   return true;
 }
 

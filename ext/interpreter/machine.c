@@ -3,14 +3,15 @@
 #include "device/builtin.h"
 #include "interpreter/machine_state.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
   REGISTER_BYTES = 384 << 10, /* of all together, so that they stay in a core's own cache */
   ROWS_A_POLL = 1 << 16,
   TURNS_AN_ITEM = 16,
-  MOST_ROWS_A_TURN = 64 * MOST_VECTOR_ROWS
+  MOST_ROWS_A_TURN = 64 * MOST_VECTOR_ROWS,
+  KEPT_WORDS = 1 << 14 /* of the result rows that a work-item meets while it counts them */
 };
 
 /* What the machines of one launch share. */
@@ -18,7 +19,10 @@ struct crew {
   struct queue *queue;
   const struct interpretation *launch;
   _Atomic int64_t next_row; /* of a sink that takes rows in any order */
-  int status;               /* of the last poll, with its `error` */
+  atomic_bool locks[TABLE_REGIONS];
+  bool counts;    /* result rows, before any is written */
+  uint64_t *kept; /* meanwhile: KEPT_WORDS for each work-item, or NULL */
+  int status;     /* of the last poll, with its `error` */
   struct error error;
 };
 
@@ -76,7 +80,8 @@ static bool machine_start(struct machine *machine) {
     for (int i = 0; i < (u->single ? 1 : machine->room); i++)
       target[i] = value;
   }
-  return sink_begin(machine, (launch->end - launch->begin) / launch->items);
+  return machine->pipeline->sink != SINK_GROUP_TABLE ||
+         groups_begin(machine, (launch->end - launch->begin) / launch->items);
 }
 
 static void scan(struct machine *machine, int64_t begin, int64_t end, int64_t last_place) {
@@ -90,27 +95,63 @@ static void scan(struct machine *machine, int64_t begin, int64_t end, int64_t la
   }
 }
 
-/* Several work-items first count their rows, in a launch with no window. A lone one only writes. */
-static void scan_in_order(struct machine *machine, int64_t item) {
+static void scan_share(struct machine *machine, int64_t last_place) {
   const struct interpretation *launch = machine->launch;
-  int64_t rows = launch->end - launch->begin, last_place = INT64_MAX;
-  bool counted = launch->items > 1 && launch->window_rows > 0;
-  if (counted) {
-    for (int before = 0; before < item; before++)
-      machine->sink.place += (int64_t)launch->places[before];
-    int64_t end = machine->sink.place + (int64_t)launch->places[item];
-    if (item == launch->items - 1)
-      launch->header->rows = (uint64_t)end;
-    if (end <= launch->window_start)
-      return;
-    int64_t window_end = launch->window_start + launch->window_rows;
-    last_place = (end < window_end ? end : window_end) - 1;
+  int64_t rows = launch->end - launch->begin;
+  scan(machine, launch->begin + rows * machine->item / launch->items,
+       launch->begin + rows * (machine->item + 1) / launch->items, last_place);
+}
+
+static int64_t kept_rows(const struct machine *machine) {
+  int words = machine->pipeline->word_count;
+  return machine->crew->kept ? KEPT_WORDS / (words > 0 ? words : 1) : -1;
+}
+
+static uint64_t *kept_words(const struct machine *machine) {
+  return machine->crew->kept + (size_t)machine->item * KEPT_WORDS;
+}
+
+static void count_rows(struct machine *machine) {
+  machine->sink =
+      (struct sink_state){.window = kept_words(machine), .window_rows = kept_rows(machine)};
+  scan_share(machine, INT64_MAX);
+  machine->launch->places[machine->item] = (uint64_t)machine->sink.place;
+}
+
+/* Rows that were all kept need no second scan. */
+static void write_counted_rows(struct machine *machine) {
+  const struct interpretation *launch = machine->launch;
+  for (int before = 0; before < machine->item; before++)
+    machine->sink.place += (int64_t)launch->places[before];
+  int64_t first = machine->sink.place, count = (int64_t)launch->places[machine->item];
+  if (machine->item == launch->items - 1)
+    launch->header->rows = (uint64_t)(first + count);
+  int64_t window_end = launch->window_start + launch->window_rows;
+  int64_t end = first + count < window_end ? first + count : window_end;
+  int64_t words = machine->pipeline->word_count;
+  if (end <= first || end <= launch->window_start)
+    return;
+  if (count <= kept_rows(machine))
+    memcpy(launch->window + first * words, kept_words(machine),
+           (size_t)((end - first) * words) * sizeof(uint64_t));
+  else
+    scan_share(machine, end - 1);
+}
+
+/* Several work-items first count their rows. A lone one only writes. */
+static void scan_in_order(struct machine *machine) {
+  const struct interpretation *launch = machine->launch;
+  machine->sink = (struct sink_state){.window = launch->window,
+                                      .window_start = launch->window_start,
+                                      .window_rows = launch->window_rows};
+  if (machine->crew->counts) {
+    count_rows(machine);
+  } else if (launch->items > 1) {
+    write_counted_rows(machine);
+  } else {
+    scan_share(machine, INT64_MAX);
+    launch->header->rows = (uint64_t)machine->sink.place;
   }
-  scan(machine, launch->begin + rows * item / launch->items,
-       launch->begin + rows * (item + 1) / launch->items, last_place);
-  if (!counted)
-    *(launch->window_rows ? &launch->header->rows : &launch->places[item]) =
-        (uint64_t)machine->sink.place;
 }
 
 static void scan_in_turns(struct machine *machine) {
@@ -127,13 +168,15 @@ static void scan_in_turns(struct machine *machine) {
 static int run_item(void *context, int64_t item, int worker, struct error *error) {
   struct crew *crew = context;
   const struct pipeline *pipeline = crew->launch->kernel->bytecode->pipeline;
-  struct machine machine = {crew->launch, pipeline, crew, .polls = worker == 0};
+  struct machine machine = {crew->launch, pipeline,  crew,
+                            crew->locks,  (int)item, .polls = worker == 0};
   bool started = machine_start(&machine);
   if (started && pipeline->sink == SINK_ROWS)
-    scan_in_order(&machine, item);
+    scan_in_order(&machine);
   else if (started)
     scan_in_turns(&machine);
-  sink_end(&machine);
+  groups_end(&machine);
+  join_table_end(&machine);
   free(machine.registers);
   return started ? SQLITE_OK : error_no_memory(error);
 }
@@ -151,8 +194,19 @@ int interpreter_launch(struct queue *queue, const struct interpretation *launch,
                        struct error *error) {
   struct interpretation own = *launch;
   int threads = queue_traits(queue)->compute_units;
-  if (launch->kernel->bytecode->pipeline->sink != SINK_ROWS && own.items > threads)
+  bool gives_rows = launch->kernel->bytecode->pipeline->sink == SINK_ROWS;
+  if (!gives_rows && own.items > threads)
     own.items = threads;
   struct crew crew = {queue, &own, .next_row = launch->begin};
-  return queue_call(queue, run_items, &crew, error);
+  int status = SQLITE_OK;
+  if (gives_rows && own.items > 1 && own.window_start == 0) {
+    crew.counts = true;
+    crew.kept = malloc((size_t)own.items * KEPT_WORDS * sizeof *crew.kept);
+    status = crew.kept ? queue_call(queue, run_items, &crew, error) : error_no_memory(error);
+    crew.counts = false;
+  }
+  if (status == SQLITE_OK)
+    status = queue_call(queue, run_items, &crew, error);
+  free(crew.kept);
+  return status;
 }

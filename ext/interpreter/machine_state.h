@@ -9,9 +9,12 @@
 #include "base/vectorised.h"
 #include "interpreter/bytecode.h"
 
+#include <stdatomic.h>
+
 enum {
   MOST_VECTOR_ROWS = 1024,
-  FLAG_ROWS = 64 /* a vector's room is a multiple, since flags are read so many at a time */
+  FLAG_ROWS = 64, /* a vector's room is a multiple, since flags are read so many at a time */
+  TABLE_REGIONS = 256
 };
 
 union word {
@@ -37,18 +40,30 @@ struct probe {
   const struct node *offset, *end;
 };
 
+/* Where one thread's groups gather; see interpreter/groups.c. */
+struct own_cells {
+  uint64_t *cells; /* of the table's form; NULL if rows go to the table itself */
+  uint32_t *homes; /* for each, its number in a dense table, or where a search starts */
+  uint32_t *order;
+  uint32_t count, room;
+  uint32_t *slots; /* a hash table of their numbers plus one; NULL if they copy the whole table */
+  int slot_bits;
+};
+
 struct sink_state {
-  int64_t place;                       /* of the next result row */
+  int64_t place; /* of the next result row */
+  uint64_t *window;
+  int64_t window_start, window_rows;
   uint32_t lowest_complement, highest; /* of a join table's slots */
-  uint64_t *slots;                     /* where accumulators gather; NULL if in the table itself */
-  uint32_t *tags; /* each slot's cell plus one; NULL if there is a slot for every cell */
-  size_t slot_count;
+  struct own_cells own;
 };
 
 struct machine {
   const struct interpretation *launch;
   const struct pipeline *pipeline;
   struct crew *crew;
+  atomic_bool *locks; /* of a group table's regions */
+  int item;
   bool polls; /* it runs on the connection's thread */
   union word *registers;
   uint64_t *key; /* room for any of a hashed group table */
@@ -106,11 +121,16 @@ operation run_loop, run_search_loop, run_left_filter, run_search, run_found, run
 
 operation run_probe;
 
+/* groups.c */
+
+/* False if memory ran out. groups_end() is due either way. */
+bool groups_begin(struct machine *machine, int64_t rows);
+void groups_end(struct machine *machine);
+operation run_group_table;
+
 /* sinks.c */
 
-/* False if memory ran out. sink_end() is due either way. */
-bool sink_begin(struct machine *machine, int64_t rows);
-void sink_end(struct machine *machine);
-operation run_join_table, run_group_table, run_take_places, run_write_rows;
+operation run_join_table, run_take_places, run_write_rows;
+void join_table_end(struct machine *machine);
 
 #endif

@@ -1,4 +1,5 @@
-/* The kernels of kernels/standalone/, as C, with one work-item. */
+/* The kernels of kernels/standalone/, as C. All but `fill` have one work-item. */
+#include "base/parallel.h"
 #include "device/builtin.h"
 #include "interpreter/interpreter.h"
 #include "stats/kernel_library.h"
@@ -24,6 +25,10 @@
 
 #undef kernel
 
+enum {
+  CLEARED_BYTES_A_PIECE = 2 << 20
+};
+
 struct call {
   const char *kernel;
   const struct argument *arguments;
@@ -32,12 +37,21 @@ struct call {
 #define ADDRESS(number) device_buffer_address(call->arguments[number].buffer)
 #define BITS(number) call->arguments[number].bits
 
+static int clear_piece(void *context, int64_t index, int worker, struct error *error) {
+  (void)worker, (void)error;
+  const struct call *call = context;
+  size_t first = (size_t)index * CLEARED_BYTES_A_PIECE;
+  memset((char *)ADDRESS(0) + BITS(1) + first, 0, min(BITS(2) * 16 - first, CLEARED_BYTES_A_PIECE));
+  return SQLITE_OK;
+}
+
 static int run(void *context, struct error *error) {
-  (void)error;
   const struct call *call = context;
   if (strcmp(call->kernel, "fill") == 0)
-    memset((char *)ADDRESS(0) + BITS(1), 0, BITS(2) * 16);
-  else if (strcmp(call->kernel, "spread") == 0)
+    return parallel_for(
+        (int64_t)((BITS(2) * 16 + CLEARED_BYTES_A_PIECE - 1) / CLEARED_BYTES_A_PIECE), clear_piece,
+        context, error);
+  if (strcmp(call->kernel, "spread") == 0)
     spread(ADDRESS(0), ADDRESS(1), BITS(2), BITS(3), 0);
   else
     recode(ADDRESS(0), BITS(1), BITS(2), BITS(3), BITS(4), ADDRESS(5), BITS(6), BITS(7), BITS(8),

@@ -19,7 +19,8 @@ static const double GATHERED_TEXT = 300e-9; /* seconds to bring one into a sheet
 enum {
   FEW_ROWS = 2048, /* cheaper to hand to SQLite than to filter by a hint */
   LONG_SCAN = 1 << 23,
-  RANK_CELLS = 2048
+  RANK_CELLS = 2048,
+  PARTS_A_FETCHED_ROW = 4
 };
 
 struct block_plan {
@@ -30,6 +31,7 @@ struct block_plan {
   /* If groups come in the order of their keys: the first part of that, and its size. */
   struct node *leading_key;
   int64_t leading_size;
+  double rows_read; /* of a block without groups: those that a LIMIT leaves */
 };
 
 static int add_word(struct block_plan *plan, struct node *word) {
@@ -278,6 +280,11 @@ static int64_t constant_count(struct planner *planner, const struct expr *expr) 
   return value.integer;
 }
 
+static int64_t wanted_rows(struct block_plan *plan) {
+  return constant_count(plan->planner, plan->block->limit) +
+         constant_count(plan->planner, plan->block->offset);
+}
+
 /* Ranks follow the first ORDER BY term, and fit a positive long with room for NULL at both ends. */
 static struct node *rank_of(struct planner *planner, const struct ordering *ordering,
                             int64_t *highest) {
@@ -329,8 +336,7 @@ static void apply_top(void *context) {
   struct block_plan *plan = context;
   struct planner *planner = plan->planner;
   struct nodes *nodes = planner->nodes;
-  struct top_rows top = {.wanted = constant_count(planner, plan->block->limit) +
-                                   constant_count(planner, plan->block->offset)};
+  struct top_rows top = {.wanted = wanted_rows(plan)};
   if (top.wanted == 0)
     return;
   const struct ordering *first =
@@ -351,16 +357,42 @@ static void apply_top(void *context) {
   key_parts_add(planner, &parts,
                 node_binary(nodes, OP_CLAMP, cell, node_constant(nodes, RANK_CELLS)),
                 RANK_CELLS + 1);
+  struct node *within = node_not(nodes, node_binary(nodes, OP_LESS, top.threshold, rank));
   struct pipeline counting = plan->last;
   counting.steps = steps_copy(planner, &counting.steps);
   counting.word_count = 0;
+  steps_add_filter(planner, &counting.steps, within);
   struct group_pass *histogram = group_pass_create(planner, &counting, parts);
   group_table_resize(histogram->pipeline.group_table, RANK_CELLS + 1);
   top.histogram = &histogram->pipeline;
 
-  struct node *within = node_not(nodes, node_binary(nodes, OP_LESS, top.threshold, rank));
   steps_add_filter(planner, &plan->last.steps, node_or(nodes, within, plan->overflow));
+  rank = node_select(nodes, plan->overflow, node_constant(nodes, (int64_t)RANK_ANY), rank);
+  top.rank_word = plan->block->whole ? -1 : add_word(plan, rank);
   planner->plan->top = top;
+}
+
+static void count_rows_read(void *context) {
+  struct block_plan *plan = context;
+  plan->rows_read = (double)wanted_rows(plan);
+}
+
+/* A few rows are quicker to fetch than a whole column is to load, let alone its dictionary. */
+static struct output output_listed(struct block_plan *plan, const struct expr *expr) {
+  struct planner *planner = plan->planner;
+  struct input *input = plan->last.input;
+  if (expr->kind == EXPR_COLUMN && !expr->plan && !plan->block->whole && input &&
+      expr->relation == input->relation && input->relation->table) {
+    int column = input_source_column(input, expr);
+    double parts = input->source->part_count;
+    if (column >= 0 && !input_reads(input, column) &&
+        (plan->rows_read * PARTS_A_FETCHED_ROW <= parts ||
+         (plan->rows_read <= FEW_ROWS && layout_seconds_to_open(input->source, column, false) > 0)))
+      return (struct output){.word = add_word(plan, input_position(planner, input)),
+                             .source = input->source,
+                             .column = column};
+  }
+  return output_term(plan, scalar_term(planner, expr));
 }
 
 /* Estimates err, and beside a long scan one more pass over its groups costs next to nothing. */
@@ -466,8 +498,11 @@ struct plan *plan_block(const struct plan_request *request) {
     plan_groups(&plan, &rows);
   } else {
     sequence_sort_rows(planner, &plan.last, block->sequence, block->sequence_count);
+    plan.rows_read = INFINITY;
+    if (block->limit)
+      planner_attempt(planner, count_rows_read, &plan);
     for (int i = 0; i < block->output_count; i++)
-      result->outputs[i] = output_term(&plan, scalar_term(planner, block->outputs[i]));
+      result->outputs[i] = output_listed(&plan, block->outputs[i]);
   }
   apply_hints(&plan);
   result->ambiguous_word =

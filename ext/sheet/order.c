@@ -83,8 +83,8 @@ static void keep_leaders(struct sorting *sorting, struct leaders leaders) {
                  ? sorting->parts[leaders.partition_terms].first_bit
                  : keys->bits;
   int64_t lanes = leaders.rows, partitions = (int64_t)1 << min(bits, MOST_PARTITION_BITS);
-  if (bits >= min(keys->bits, MOST_PARTITION_BITS) || lanes < 1 || lanes > MOST_LANES ||
-      partitions * lanes * ROWS_A_LANE > keys->count)
+  if (keys->bits <= 0 || bits >= min(keys->bits, MOST_PARTITION_BITS) || lanes < 1 ||
+      lanes > MOST_LANES || partitions * lanes * ROWS_A_LANE > keys->count)
     return;
   int64_t mask = (int64_t)(UINT64_MAX << (64 - min(keys->bits, 64)));
   struct device_buffer *leads = words_repeat(site, 0, sizeof(uint32_t), partitions * lanes);

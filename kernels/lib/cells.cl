@@ -1,6 +1,7 @@
 /* Hashed group tables: open addressing over cells that begin with their key words. */
 
 #define MOST_PROBES 128
+#define CELL_BLOCK_BITS 10
 
 /* A key word has 62 bits. Each half of its stored form has 31 and a mark, so that neither is 0. */
 INLINE ulong key_stored(ulong word) {
@@ -14,12 +15,18 @@ INLINE uint cell_home(const ulong *key, int key_words) {
   return hash;
 }
 
+/* A search stays within one block of cells, so that a lock can cover it. */
+INLINE uint cell_probed(uint home, uint probe, int capacity) {
+  const uint in_block = (1U << CELL_BLOCK_BITS) - 1;
+  return (home & ~in_block | (home + probe) & in_block) & (capacity - 1);
+}
+
 /* The cell that has this key, or the empty one after the last. */
 INLINE int cell_find(__global const ulong *cells, int capacity, int cell_words, const ulong *key,
                      int key_words) {
   const uint home = cell_home(key, key_words);
   for (uint probe = 0; probe < MOST_PROBES; probe++) {
-    const uint number = (home + probe) & (capacity - 1);
+    const uint number = cell_probed(home, probe, capacity);
     __global const ulong *cell = cells + (ulong)number * cell_words;
     if (cell[0] == 0)
       break;
@@ -70,7 +77,7 @@ INLINE int cell_claim(volatile __global ulong *cells, int capacity, int cell_wor
                       const ulong *key, int key_words, volatile __global uint *full) {
   const uint home = cell_home(key, key_words);
   for (uint probe = 0; probe < MOST_PROBES && !(probe == 8 && PEEK(full)); probe++) {
-    const uint number = (home + probe) & (capacity - 1);
+    const uint number = cell_probed(home, probe, capacity);
     volatile __global ulong *cell = cells + (ulong)number * cell_words;
     int matches = 1;
     for (int word = 0; word < key_words && matches; word++)

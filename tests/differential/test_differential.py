@@ -151,7 +151,7 @@ def test_generates_joins_that_sqlite_answers_through_btrees():
     for seed in range(60):
         if not random_world(Random(seed), "small").has_btrees:
             continue
-        db = open_database()
+        db = Reference().connection
         for event in events_of(Recipe(seed, 1, "small")):
             if isinstance(event, Query):
                 plans += db.execute(f"EXPLAIN QUERY PLAN {event.sql}", event.bindings)

@@ -210,7 +210,8 @@ class Steps:
                 f"SELECT *, ({first} OFFSET {self.rng.randint(0, 2)}) FROM a",
                 f"SELECT *, (SELECT {self._inner_aggregate()} {rows}) FROM a",
                 f"SELECT * FROM a WHERE {self.rng.choice(['', 'NOT '])}EXISTS (SELECT 1 {rows})",
-                f"SELECT * FROM a WHERE {self._small('a.')} > (SELECT max({self._small('b.')}) {rows})",
+                f"SELECT * FROM a WHERE {self._small('a.')}"
+                f" > (SELECT max({self._small('b.')}) {rows})",
             ]
         )
         return f"WITH a AS ({{0}}), b AS ({{1}}) {select}"

@@ -21,7 +21,7 @@ enum {
 /* The program */
 
 struct source_text {
-  char prelude[32];
+  char prelude[48];
   const char *texts[SOURCE_PARTS];
   struct program_parts parts;
 };

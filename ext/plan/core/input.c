@@ -252,6 +252,13 @@ static const struct term *read_column(struct planner *planner, struct input *inp
   return term_keep(planner, term);
 }
 
+bool input_reads(const struct input *input, int column) {
+  for (int i = 0; i < input->column_count; i++)
+    if (input->columns[i].term->column == column)
+      return true;
+  return false;
+}
+
 const struct layout *input_layout(struct planner *planner, struct input *input, int column,
                                   enum form form) {
   const struct layout *layout;

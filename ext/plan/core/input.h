@@ -19,6 +19,9 @@ uint64_t expr_inputs(struct planner *planner, const struct expr *expr);
 
 int input_source_column(const struct input *input, const struct expr *column);
 
+/* Whether the plan has a term for this column of the source. */
+bool input_reads(const struct input *input, int column);
+
 const struct layout *input_layout(struct planner *planner, struct input *input, int column,
                                   enum form form);
 

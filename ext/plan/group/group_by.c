@@ -68,9 +68,26 @@ static struct node *accumulate(struct group_by *group_by, enum combine combine, 
                                high);
 }
 
+/* The constant that a sum adds to its first operand, or NULL. */
+static struct node *offset_in(const struct node *node) {
+  struct node *last = node->op == OP_ADD ? node->operands[1] : NULL;
+  return last && last->operand_count == 0 && !last->variable && last->low == last->high ? last
+                                                                                        : NULL;
+}
+
+/* A constant is added to the total, so sums that differ by no more share their accumulator. */
 struct node *group_by_add(struct group_by *group_by, struct node *value, int64_t low,
                           int64_t high) {
-  return accumulate(group_by, COMBINE_ADD, value, low, high);
+  struct nodes *nodes = group_by->planner->nodes;
+  bool skips = value->op == OP_SELECT && node_is(value->operands[1], 0);
+  struct node *sum = skips ? value->operands[2] : value, *offset = offset_in(sum);
+  if (!offset || group_by->is_nested)
+    return accumulate(group_by, COMBINE_ADD, value, low, high);
+  struct node *counts = skips ? node_not(nodes, value->operands[0]) : group_by->planner->one;
+  struct node *rest =
+      group_by_add(group_by, node_when(nodes, counts, sum->operands[0]), INT64_MIN, INT64_MAX);
+  struct node *offsets = node_binary(nodes, OP_MULTIPLY, group_by_count(group_by, counts), offset);
+  return node_within(nodes, node_binary(nodes, OP_ADD, rest, offsets), low, high);
 }
 
 struct node *group_by_max(struct group_by *group_by, struct node *value) {

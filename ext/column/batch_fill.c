@@ -9,7 +9,8 @@
 #include <string.h>
 
 enum {
-  HUGE_PAGE_BYTES = 2 << 20
+  HUGE_PAGE_BYTES = 2 << 20,
+  LEAST_KNOWN_VALUES = 64 /* of a dictionary whose codes are worth looking for */
 };
 
 void batch_map_free(struct batch_map *map) {
@@ -130,6 +131,18 @@ static int fill_codes(void *context, int index, struct chunk *chunk, struct erro
                        error);
 }
 
+/* Takes the piece's rows away if they need not be read. */
+static int fill_known_codes(void *context, int64_t index, int worker, struct error *error) {
+  (void)worker, (void)error;
+  const struct filling *filling = context;
+  struct piece *piece = &filling->map.pieces[index];
+  if (layout_encode_known(filling->source, filling->layout, *piece,
+                          filling->target +
+                              filling->map.places[index].row * filling->layout->width))
+    piece->rows = 0;
+  return SQLITE_OK;
+}
+
 static int fill_text(void *context, int index, struct chunk *chunk, struct error *error) {
   const struct filling *filling = context;
   const struct batch_place *place = &filling->map.places[index];
@@ -211,6 +224,8 @@ int batch_fill_slice(struct source *source, const struct batch *batch, const str
     filling.map.bytes = bytes;
   if (status == SQLITE_OK)
     status = parallel_for((int64_t)(filling.map.bytes / HUGE_PAGE_BYTES), touch_page, codes, error);
+  if (status == SQLITE_OK && layout->dictionary && layout->high > LEAST_KNOWN_VALUES)
+    status = parallel_for(filling.map.count, fill_known_codes, &filling, error);
   if (status == SQLITE_OK) {
     fill_padding(&filling, batch);
     struct visitor visitor = {text ? NEED_ROWS : NEED_PACKED, text ? fill_text : fill_codes,

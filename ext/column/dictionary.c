@@ -4,116 +4,18 @@
  * see column/dictionary_growth.c. */
 #include "column/dictionary.h"
 
-#include "base/parallel.h"
-#include "column/distinct.h"
+#include "column/gathering.h"
 #include "column/sorted_column.h"
 #include "column/source_state.h"
 #include "column/value_sort.h"
-#include "column/visit.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
   MOST_VALUES = 1 << 30,
-  SHARD_BITS = 6,
-  SHARDS = 1 << SHARD_BITS,
-  LEAST_SHARDED_ROWS = 1 << 17,
   LEAST_ROOT_VALUES = 1 << 12 /* a smaller dictionary is quick to make anew */
 };
-
-/* The values that some parts add to a dictionary. Threads seldom meet in one shard. */
-struct gathering {
-  struct dictionary *known; /* or NULL */
-  enum form form;
-  int64_t most_values;
-  _Atomic int64_t count; /* with the known ones, and without NULL */
-  uint32_t shard_mask;
-  struct shard {
-    pthread_mutex_t mutex;
-    struct value_set added;
-  } shards[SHARDS];
-};
-
-static int too_many(int64_t most_values, struct error *error) {
-  return error_set(error, SIEVE_DECLINED, "a column has more than %" PRId64 " distinct values",
-                   most_values);
-}
-
-/* A chunk's values that may be new, as a list for each shard. A link is a number plus one. */
-struct candidates {
-  const struct chunk *chunk;
-  struct distinct distinct; /* unless the chunk lists its rows' values, which seldom repeat */
-  uint32_t heads[SHARDS], *links;
-};
-
-static struct value candidate(const struct gathering *gathering, const struct candidates *from,
-                              uint32_t number, unsigned char space[FORM_SPACE]) {
-  struct value value = !from->distinct.used          ? chunk_value(from->chunk, number)
-                       : from->distinct.used[number] ? distinct_value(&from->distinct, number)
-                                                     : value_null();
-  return form_apply(gathering->form, value, space);
-}
-
-static int list_candidates(const struct gathering *gathering, struct candidates *list) {
-  bool listed = list->chunk->kind == CHUNK_VALUES;
-  if (!listed && distinct_find(list->chunk, &list->distinct) != SQLITE_OK)
-    return SQLITE_NOMEM;
-  uint32_t count = listed ? list->chunk->rows : list->distinct.count;
-  if (!(list->links = calloc((size_t)count + 1, sizeof *list->links)))
-    return SQLITE_NOMEM;
-  for (uint32_t i = count; i-- > 0;) {
-    unsigned char space[FORM_SPACE];
-    struct value value = candidate(gathering, list, i, space);
-    if (value.type == SQLITE_NULL ||
-        (gathering->known && dictionary_code(gathering->known, &value) >= 0))
-      continue;
-    uint32_t *head =
-        &list->heads[value_set_hash(&value) >> (32 - SHARD_BITS) & gathering->shard_mask];
-    list->links[i] = *head;
-    *head = i + 1;
-  }
-  return SQLITE_OK;
-}
-
-static int add_to_shard(struct gathering *gathering, const struct candidates *list,
-                        uint32_t number) {
-  struct shard *shard = &gathering->shards[number];
-  int status = SQLITE_OK;
-  pthread_mutex_lock(&shard->mutex);
-  uint32_t before = shard->added.count, ignored;
-  for (uint32_t link = list->heads[number]; link && status == SQLITE_OK;) {
-    unsigned char spaces[VALUE_SET_BLOCK][FORM_SPACE];
-    struct value values[VALUE_SET_BLOCK];
-    uint32_t count = 0;
-    for (; link && count < VALUE_SET_BLOCK; link = list->links[link - 1], count++) {
-      values[count] = candidate(gathering, list, link - 1, spaces[count]);
-      if (value_has_bytes(&values[count]))
-        __builtin_prefetch(values[count].bytes);
-    }
-    value_set_expect(&shard->added, values, count);
-    for (uint32_t i = 0; i < count && status == SQLITE_OK; i++)
-      status = value_set_add(&shard->added, &values[i], &ignored);
-  }
-  gathering->count += shard->added.count - before;
-  pthread_mutex_unlock(&shard->mutex);
-  return status;
-}
-
-static int gather(void *context, int index, struct chunk *chunk, struct error *error) {
-  struct gathering *gathering = context;
-  struct candidates list = {.chunk = chunk};
-  int status = list_candidates(gathering, &list);
-  for (uint32_t i = 0; i <= gathering->shard_mask && status == SQLITE_OK; i++)
-    status = add_to_shard(gathering, &list, (i + 5U * (uint32_t)index) & gathering->shard_mask);
-  distinct_free(&list.distinct);
-  free(list.links);
-  if (status != SQLITE_OK)
-    return error_no_memory(error);
-  return gathering->count > gathering->most_values ? too_many(gathering->most_values, error)
-                                                   : SQLITE_OK;
-}
 
 struct hash dictionary_hash(const struct value_set *set) {
   struct hash hash = hash_bytes(set->bytes, set->byte_count);
@@ -129,22 +31,6 @@ struct hash dictionary_hash(const struct value_set *set) {
     hash = hash_extend(hash, block, count * sizeof *block);
   }
   return hash;
-}
-
-/* The new values in order, from NULL if none are known; or NULL if memory runs out. */
-static struct value *sorted_additions(const struct gathering *gathering, uint32_t count) {
-  struct value *added = calloc(count, sizeof *added);
-  if (!added)
-    return NULL;
-  size_t next = !gathering->known;
-  added[0] = value_null();
-  for (const struct shard *shard = gathering->shards; shard < gathering->shards + SHARDS; shard++)
-    for (uint32_t i = 0; i < shard->added.count; i++)
-      added[next++] = shard->added.values[i];
-  if (values_sort(added, count) == SQLITE_OK)
-    return added;
-  free(added);
-  return NULL;
 }
 
 /* Takes over the array. NULL if memory runs out. */
@@ -187,7 +73,7 @@ static bool may_grow(const struct gathering *gathering, bool fresh) {
 static struct dictionary *finish(const struct gathering *gathering, bool fresh, bool transient) {
   struct dictionary *known = gathering->known;
   uint32_t all = (uint32_t)gathering->count + 1, count = all - (known ? known->count : 0);
-  struct value *values = sorted_additions(gathering, count);
+  struct value *values = gathering_sorted(gathering, count);
   if (values && known) {
     struct value *added = values;
     struct dictionary *grown =
@@ -225,19 +111,21 @@ static void note_dictionary(const struct request *request, int pieces,
 static int extend(const struct request *request, int first, int end, struct dictionary **dictionary,
                   struct error *error) {
   int64_t known = *dictionary ? (*dictionary)->count - 1 : 0;
-  struct gathering gathering = {*dictionary, request->form, request->most_values, known,
-                                .shard_mask =
-                                    request->source->rows < LEAST_SHARDED_ROWS ? 0 : SHARDS - 1};
-  for (int i = 0; i < SHARDS; i++)
-    gathering.shards[i].mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-  int status = source_visit(request->source, request->column, request->pieces + first, end - first,
-                            (struct visitor){NEED_VALUES, gather, &gathering}, error);
+  struct gathering gathering = {request->source,
+                                request->column,
+                                request->form,
+                                request->pieces + first,
+                                end - first,
+                                *dictionary,
+                                .most_values = request->most_values};
+  int status = gathering_run(&gathering, error);
   struct dictionary *grown = NULL;
   if (status == SQLITE_OK && (gathering.count > known || !*dictionary) &&
       !(grown = finish(&gathering, first >= request->settled_count, request->source->transient)))
     status = error_no_memory(error);
-  for (int i = 0; i < SHARDS; i++)
-    value_set_free(&gathering.shards[i].added);
+  if (grown)
+    gathering_keep_codes(&gathering, grown);
+  gathering_free(&gathering);
   if (grown) {
     cache_release(*dictionary);
     *dictionary = grown;
@@ -338,7 +226,7 @@ static int find_or_build(const struct request *request, struct dictionary **dict
   if (status == SQLITE_OK && (done < count || !*dictionary))
     status = extend(request, done, count, dictionary, error);
   if (status == SQLITE_OK && *dictionary && (*dictionary)->count - 1 > request->most_values)
-    return too_many(request->most_values, error);
+    return gathering_too_many(request->most_values, error);
   if (status == SQLITE_OK && *dictionary && dictionary_list(*dictionary) != SQLITE_OK)
     return error_no_memory(error);
   return status;

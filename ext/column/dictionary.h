@@ -44,6 +44,9 @@ static inline const struct dictionary *dictionary_root(const struct dictionary *
   return dictionary->root ? dictionary->root : dictionary;
 }
 
+/* Of the value that has this code in its root. */
+uint32_t dictionary_code_from_root(const struct dictionary *dictionary, uint32_t code);
+
 /* The values that it has beyond its root's, in order. */
 const struct value *dictionary_additions(const struct dictionary *dictionary);
 

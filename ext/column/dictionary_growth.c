@@ -224,14 +224,18 @@ static uint32_t additions_below(const struct dictionary *dictionary, uint64_t co
   return low;
 }
 
+uint32_t dictionary_code_from_root(const struct dictionary *dictionary, uint32_t code) {
+  const struct additions *additions = dictionary->additions;
+  return additions && code >= additions->places[0] ? code + additions_below(dictionary, code, false)
+                                                   : code;
+}
+
 int64_t dictionary_code(const struct dictionary *dictionary, const struct value *value) {
   int64_t code = value_set_find(&dictionary_root(dictionary)->set, value);
   const struct additions *additions = dictionary->additions;
-  if (!additions || (code >= 0 && code < additions->places[0]))
-    return code;
   if (code >= 0)
-    return code + additions_below(dictionary, (uint64_t)code, false);
-  int64_t number = value_set_find(&additions->set, value);
+    return dictionary_code_from_root(dictionary, (uint32_t)code);
+  int64_t number = additions ? value_set_find(&additions->set, value) : -1;
   return number < 0 ? -1 : additions->places[number] + number;
 }
 

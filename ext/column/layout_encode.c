@@ -5,6 +5,7 @@
 #include "base/vectorised.h"
 #include "column/decimal.h"
 #include "column/distinct.h"
+#include "column/gathering.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +13,6 @@
 #define INLINE static inline __attribute__((always_inline))
 
 enum {
-  CACHED_VALUES = 1 << 13, /* a dictionary of so few stays in the processor's cache */
   BLOCK_ROWS = 512
 };
 
@@ -21,6 +21,7 @@ enum method {
   BY_BITS,        /* reals as doubles */
   BY_CODE,        /* the chunk has the layout's own dictionary */
   BY_TABLE,       /* each distinct value is looked up once */
+  BY_LIST,        /* the rows' values are looked up in a dictionary together */
   BY_VALUE
 };
 
@@ -65,20 +66,31 @@ int layout_false_summary(const struct source *source, const struct layout *layou
                    source->name ? source->name : "a table", layout->column + 1, part + 1);
 }
 
-static bool checked_code(const struct encoder *encoder, struct value value, uint64_t *code) {
-  const struct code_range *range = &encoder->range;
-  return layout_code(encoder->layout, value, code) &&
-         (*code == 0 ? range->nullable : *code >= range->low && *code <= range->high);
+static bool is_in_range(const struct code_range *range, uint64_t code) {
+  return code == 0 ? range->nullable : code >= range->low && code <= range->high;
 }
 
-/* Call it before looking up values[index], for each index in turn. */
-static void look_ahead(const struct encoder *encoder, const struct value *values, size_t index,
-                       size_t count) {
+static bool checked_code(const struct encoder *encoder, struct value value, uint64_t *code) {
+  return layout_code(encoder->layout, value, code) && is_in_range(&encoder->range, *code);
+}
+
+/* The same for many values in a dictionary, which are looked up together where they can be. */
+static bool checked_codes(const struct encoder *encoder, const struct value *values, size_t count,
+                          uint32_t *codes) {
   const struct opened_layout *opened = layout_opened(encoder->layout);
-  if (index % VALUE_SET_BLOCK == 0 && opened->dictionary && opened->form != FORM_HOUR &&
-      opened->dictionary->count > CACHED_VALUES)
-    value_set_expect(&dictionary_root(opened->dictionary)->set, values + index,
-                     count - index < VALUE_SET_BLOCK ? (uint32_t)(count - index) : VALUE_SET_BLOCK);
+  bool together = opened->dictionary && opened->form != FORM_HOUR, valid = true;
+  if (together)
+    value_set_find_all(&dictionary_root(opened->dictionary)->set, values, count, codes);
+  for (size_t i = 0; i < count && valid; i++) {
+    uint64_t code;
+    if (together && codes[i] != UINT32_MAX)
+      valid = is_in_range(&encoder->range,
+                          code = dictionary_code_from_root(opened->dictionary, codes[i]));
+    else
+      valid = checked_code(encoder, values[i], &code);
+    codes[i] = (uint32_t)code;
+  }
+  return valid;
 }
 
 /* Clears the codes of NULLs and checks the others. For a span below 2^63, a code is in range when
@@ -127,12 +139,16 @@ INLINE bool encode_block(const struct encoder *encoder, size_t first, uint32_t c
     for (size_t i = 0; i < count; i++)
       codes[i] = encoder->table[encoder->numbers[first + i]];
     return true;
+  case BY_LIST: {
+    uint32_t found[BLOCK_ROWS];
+    valid = checked_codes(encoder, chunk->values + first, count, found);
+    for (size_t i = 0; i < count && valid; i++)
+      codes[i] = found[i];
+    return valid;
+  }
   default:
-    for (size_t i = 0; i < count; i++) {
-      if (chunk->kind == CHUNK_VALUES && !nulls)
-        look_ahead(encoder, chunk->values + first, i, count);
+    for (size_t i = 0; i < count; i++)
       valid &= checked_code(encoder, chunk_value(chunk, (uint32_t)(first + i)), &codes[i]);
-    }
     return valid;
   }
 }
@@ -199,7 +215,7 @@ static enum method choose_method(const struct encoder *encoder) {
   const struct layout *layout = encoder->layout;
   const struct chunk *chunk = encoder->chunk;
   if (chunk->kind == CHUNK_VALUES)
-    return BY_VALUE;
+    return layout->kind == LAYOUT_DICTIONARY && !chunk->nulls ? BY_LIST : BY_VALUE;
   if (chunk->kind == CHUNK_CODED && chunk->values == layout->values)
     return BY_CODE;
   if (layout->kind == LAYOUT_DICTIONARY || chunk->kind == CHUNK_CODED)
@@ -281,14 +297,8 @@ static VECTORISED bool encode_offsets(const struct encoder *encoder, const uint3
 static bool encode_packed_codes(const struct encoder *encoder, void *codes) {
   const struct chunk *chunk = encoder->chunk;
   uint32_t *table = malloc(chunk->value_count * sizeof *table);
-  bool valid = table;
-  for (uint32_t i = 0; valid && i < chunk->value_count; i++) {
-    uint64_t code;
-    look_ahead(encoder, chunk->values, i, chunk->value_count);
-    valid = checked_code(encoder, chunk->values[i], &code);
-    table[i] = (uint32_t)code;
-  }
-  valid = valid && encode_offsets(encoder, table + chunk->packed.base, 0, codes);
+  bool valid = table && checked_codes(encoder, chunk->values, chunk->value_count, table) &&
+               encode_offsets(encoder, table + chunk->packed.base, 0, codes);
   free(table);
   return valid;
 }
@@ -327,4 +337,21 @@ int layout_encode(const struct source *source, const struct layout *layout, int 
   if (status == SQLITE_NOMEM)
     return error_no_memory(error);
   return status == SQLITE_OK ? status : layout_false_summary(source, layout, part, error);
+}
+
+bool layout_encode_known(const struct source *source, const struct layout *layout,
+                         struct piece piece, void *codes) {
+  const struct opened_layout *opened = layout_opened(layout);
+  struct part_codes *known =
+      layout->kind == LAYOUT_DICTIONARY && !layout->whole && opened->form != FORM_HOUR
+          ? part_codes_find(source, piece.part, layout->column, opened->dictionary)
+          : NULL;
+  bool valid = known;
+  for (uint32_t row = 0; row < piece.rows && valid; row++) {
+    uint32_t code = dictionary_code_from_root(opened->dictionary, known->codes[piece.first + row]);
+    if ((valid = is_in_range(&opened->ranges[opened->leaf_count + piece.part], code)))
+      code_write(codes, layout->width, row, code);
+  }
+  cache_release(known);
+  return valid;
 }

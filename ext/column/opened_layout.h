@@ -54,6 +54,10 @@ bool layout_code(const struct layout *layout, struct value value, uint64_t *code
 MUST_USE int layout_encode(const struct source *source, const struct layout *layout, int part,
                            struct chunk *chunk, void *codes, struct error *error);
 
+/* The same from what column/gathering.h has left, with no chunk. False if that cannot be done. */
+bool layout_encode_known(const struct source *source, const struct layout *layout,
+                         struct piece piece, void *codes);
+
 int layout_false_summary(const struct source *source, const struct layout *layout, int part,
                          struct error *error);
 

@@ -8,7 +8,8 @@
 #include <string.h>
 
 enum {
-  SLICE_VALUES = 1 << 14
+  SLICE_VALUES = 1 << 14,
+  CACHED_VALUES = 64 /* in a set of so few, nothing is worth fetching ahead */
 };
 
 uint32_t value_set_hash(const struct value *value) {
@@ -93,10 +94,10 @@ static int append(struct value_set *set, struct value value) {
   return SQLITE_OK;
 }
 
-int value_set_add(struct value_set *set, const struct value *value, uint32_t *number) {
+static int add_hashed(struct value_set *set, const struct value *value, uint32_t hash,
+                      uint32_t *number) {
   if (set->count == set->slot_count / 2 && grow_slots(set) != SQLITE_OK)
     return SQLITE_NOMEM;
-  uint32_t hash = value_set_hash(value);
   uint64_t *slot = find_slot(set, value, hash);
   if (*slot == 0) {
     if (append(set, *value) != SQLITE_OK)
@@ -105,6 +106,10 @@ int value_set_add(struct value_set *set, const struct value *value, uint32_t *nu
   }
   *number = (uint32_t)*slot - 1;
   return SQLITE_OK;
+}
+
+int value_set_add(struct value_set *set, const struct value *value, uint32_t *number) {
+  return add_hashed(set, value, value_set_hash(value), number);
 }
 
 static inline __attribute__((always_inline)) void prefetch_bytes(const struct value *value) {
@@ -184,21 +189,43 @@ static const struct value *likely_match(const struct value_set *set, uint32_t ha
   return set->slots[i] ? &set->values[(uint32_t)set->slots[i] - 1] : NULL;
 }
 
-void value_set_expect(const struct value_set *set, const struct value *values, uint32_t count) {
+static void expect(const struct value_set *set, const uint32_t *hashes, size_t count) {
   assert(count <= VALUE_SET_BLOCK);
-  uint32_t hashes[VALUE_SET_BLOCK];
   const struct value *matches[VALUE_SET_BLOCK];
-  if (set->count == 0)
+  if (set->count < CACHED_VALUES)
     return;
-  for (uint32_t i = 0; i < count; i++) {
-    hashes[i] = value_set_hash(&values[i]);
+  for (size_t i = 0; i < count; i++)
     __builtin_prefetch(&set->slots[hashes[i] & (set->slot_count - 1)]);
-  }
-  for (uint32_t i = 0; i < count; i++)
+  for (size_t i = 0; i < count; i++)
     __builtin_prefetch(matches[i] = likely_match(set, hashes[i]));
-  for (uint32_t i = 0; i < count; i++)
+  for (size_t i = 0; i < count; i++)
     if (matches[i])
       prefetch_bytes(matches[i]);
+}
+
+int value_set_add_block(struct value_set *set, const struct value *values, const uint32_t *hashes,
+                        uint32_t count, uint32_t *numbers) {
+  int status = SQLITE_OK;
+  for (uint32_t i = 0; i < count; i++)
+    prefetch_bytes(&values[i]);
+  expect(set, hashes, count);
+  for (uint32_t i = 0; i < count && status == SQLITE_OK; i++)
+    status = add_hashed(set, &values[i], hashes[i], &numbers[i]);
+  return status;
+}
+
+void value_set_find_all(const struct value_set *set, const struct value *values, size_t count,
+                        uint32_t *numbers) {
+  for (size_t first = 0; first < count; first += VALUE_SET_BLOCK) {
+    uint32_t hashes[VALUE_SET_BLOCK];
+    size_t block = count - first < VALUE_SET_BLOCK ? count - first : VALUE_SET_BLOCK;
+    for (size_t i = 0; i < block; i++)
+      hashes[i] = value_set_hash(&values[first + i]);
+    expect(set, hashes, block);
+    for (size_t i = 0; i < block; i++)
+      numbers[first + i] =
+          set->count ? (uint32_t)*find_slot(set, &values[first + i], hashes[i]) - 1 : UINT32_MAX;
+  }
 }
 
 size_t value_set_memory(const struct value_set *set) {

@@ -32,10 +32,14 @@ uint32_t value_set_hash(const struct value *value);
 /* The value's number, or -1. */
 int64_t value_set_find(const struct value_set *set, const struct value *value);
 
-/* In a large set each look-up waits for memory three times. This has those of a block of values
- * wait together, and so is worth calling before they are found or added. */
+/* In a large set each look-up waits for memory three times. These have many wait together. The
+ * first takes up to a block of values with their hashes. The second gives UINT32_MAX for a missing
+ * one. */
 #define VALUE_SET_BLOCK 32
-void value_set_expect(const struct value_set *set, const struct value *values, uint32_t count);
+MUST_USE int value_set_add_block(struct value_set *set, const struct value *values,
+                                 const uint32_t *hashes, uint32_t count, uint32_t *numbers);
+void value_set_find_all(const struct value_set *set, const struct value *values, size_t count,
+                        uint32_t *numbers);
 
 size_t value_set_memory(const struct value_set *set);
 void value_set_free(struct value_set *set);

@@ -9,12 +9,17 @@ struct visitor {
     NEED_ROWS,
     NEED_KEPT,   /* the same, of whole parts, whose chunks the host cache gives and receives */
     NEED_PACKED, /* the same, but the chunk may be packed */
-    /* For whole parts, in order: a chunk may have any length, and hold values that no row does. */
+    /* For whole parts, in order: a chunk may have any length, and hold values that no row does.
+     * Unless the source has `fetch_values`, one of the part's length holds its rows. */
     NEED_VALUES
   } need;
   int (*work)(void *context, int index, struct chunk *chunk, struct error *error);
   void *context;
 };
+
+static inline bool has_few_values(uint32_t values, uint32_t rows) {
+  return values < rows / 8;
+}
 
 /* Calls `work` with the chunk of each piece, in any order and on any thread. This thread polls for
  * interrupts, and fetches whatever the others cannot read themselves. */

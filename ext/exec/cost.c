@@ -61,7 +61,7 @@ static double seconds_warm(const struct effort *effort, const struct device_trai
     if (!input->source)
       crossing += input->rows * (input->relation->derivation ? SHEET_ROW : CROSSING_ROW);
     for (int column = 0; column < input->relation->column_count; column++)
-      values += uses(input, column) ? input->rows : 0;
+      values += uses(input, column) ? fmax(input->rows - input->skipped, 0) : 0;
   }
   return BLOCK + crossing +
          (device->is_gpu ? GPU_BLOCK + values * GPU_VALUE
@@ -108,13 +108,35 @@ static bool is_ranked(const struct block *block, const struct relation *relation
   return ranked;
 }
 
+struct column_search {
+  const struct relation *relation;
+  int column;
+  bool is_found;
+};
+
+static void look_for_column(void *context, const struct expr *expr) {
+  struct column_search *search = context;
+  search->is_found |= is_column(expr, search->relation, search->column);
+}
+
+/* Whether the column is only listed, for the few rows that a LIMIT leaves. */
+static bool is_fetched_by_row(const struct block *block, const struct relation *relation,
+                              int column) {
+  if (!block->limit || block->grouped || block->whole || block->relation_count > 1)
+    return false;
+  struct column_search search = {relation, column, false};
+  for (int i = 0; i < block->where_count; i++)
+    expr_visit(block->where[i], look_for_column, &search);
+  return !search.is_found && !is_ranked(block, relation, column);
+}
+
 /* What the planner will find that it needs, as far as that shows now. */
 static double seconds_for_dictionaries(const struct block *block, const struct effort *effort) {
   double seconds = 0;
   for (const struct effort_input *input = effort->inputs;
        input < effort->inputs + effort->input_count; input++)
     for (int column = 0; column < input->relation->column_count; column++)
-      if (uses(input, column))
+      if (uses(input, column) && !is_fetched_by_row(block, input->relation, column))
         seconds += layout_seconds_to_open(input->source, input->relation->table_columns[column],
                                           is_ranked(block, input->relation, column));
   return seconds;

@@ -304,6 +304,7 @@ static void scan(const struct estimator *estimator, struct effort_input *input) 
   input->seconds = is_ordinary(input->relation) ? input->rows * TABLE_ROW
                                                 : read * SKIPPED_ROW + input->passing * COLUMN_ROW;
   input->filtered = input->passing;
+  input->skipped = source ? (double)source->rows - read : 0;
 }
 
 static struct effort_input *effort_input_of(const struct effort *effort,

@@ -14,6 +14,7 @@ struct effort_input {
   const struct relation *relation;
   struct source *source; /* NULL if Sieve does not serve it */
   double rows;
+  double skipped; /* of those, in parts that its filters rule out by their bounds */
   double served_rows, making_seconds; /* of a derived relation: in its blocks */
   double seconds; /* to find those that pass its own filters, and its joins if they lead to it */
   double passing;

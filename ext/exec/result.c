@@ -134,18 +134,20 @@ static void gather(struct result *result) {
   struct run *run = result->run;
   const struct plan *plan = run->plan;
   bool needs_all = plan->rows_may_doubt || result->are_few;
-  if (result->rows == 0 || (plan->sort_words == 0 && plan->ambiguous_word < 0 && !needs_all))
-    return;
-  do
-    fetch_rest_of_span(result);
-  while ((!plan->spans_in_order || needs_all) &&
-         span_next(run, run_last_stage(run), &result->span) && first_window(result));
+  if (result->rows > 0 && (plan->sort_words > 0 || plan->ambiguous_word >= 0 || needs_all))
+    do
+      fetch_rest_of_span(result);
+    while ((!plan->spans_in_order || needs_all) &&
+           span_next(run, run_last_stage(run), &result->span) && first_window(result));
   drop_spare_rows(result);
+  if (result->rows == 0)
+    return;
   uint64_t *rows = result->words + HEADER_WORDS;
   for (int64_t row = 0; row < result->rows && plan->ambiguous_word >= 0; row++)
     if (rows[(size_t)row * row_words(result) + (size_t)plan->ambiguous_word])
       run_decline_ambiguous(run);
-  if (!sort_word_rows((struct word_rows){rows, (size_t)result->rows, row_words(result),
+  if (plan->sort_words > 0 &&
+      !sort_word_rows((struct word_rows){rows, (size_t)result->rows, row_words(result),
                                          (size_t)plan->sort_words},
                       SIZE_MAX))
     arena_check(run->arena, error_no_memory(run->arena->error));

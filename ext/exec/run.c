@@ -34,7 +34,7 @@ void run_generate(struct run *run) {
   const struct plan *plan = run->plan;
   run->needed = arena_array(run->arena, (size_t)plan->array_count, sizeof *run->needed);
   run->offsets = arena_array(run->arena, (size_t)plan->array_count, sizeof *run->offsets);
-  if (plan->top.wanted) {
+  if (plan->top.histogram) {
     run->histogram = ARENA_NEW(run->arena, struct stage);
     generate(run, run->histogram, plan->top.histogram, -1);
   }

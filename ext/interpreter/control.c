@@ -28,29 +28,44 @@ OPERATION(run_fetch) {
   return count;
 }
 
-OPERATION(run_filter) {
-  union word *restrict map = OUTPUT;
-  const union word *restrict condition = INPUT(0);
-  int64_t kept = 0;
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < count; i++) {
-    map[kept].integer = i;
-    kept += condition[i].bits != 0;
+/* Flags become bits by a multiplication. There are zeros up to a multiple of FLAG_ROWS. */
+static inline int list_flagged(const union word *restrict flags, int count,
+                               union word *restrict map) {
+  int kept = 0;
+  for (int start = 0; start < count; start += FLAG_ROWS) {
+    uint64_t bits = 0;
+#pragma GCC unroll 8
+    for (int part = 0; part < 8; part++)
+      bits |= (flags[start / 8 + part].bits * 0x0102040810204080 >> 56) << (8 * part);
+    for (; bits; bits &= bits - 1)
+      map[kept++].integer = start + __builtin_ctzll(bits);
   }
-  return (int)kept;
+  return kept;
+}
+
+VECTORISED_OPERATION(run_filter) {
+  const union word *restrict condition = INPUT(0);
+  union word words[(MOST_VECTOR_ROWS + FLAG_ROWS) / sizeof(union word)];
+  uint8_t *flags = (uint8_t *)words;
+  for (int i = 0; i < count; i++)
+    flags[i] = condition[i].bits != 0;
+  memset(flags + count, 0, FLAG_ROWS);
+  return list_flagged(words, count, OUTPUT);
 }
 
 #define FLAG_RANGE(type)                                                                           \
   for (int i = 0; i < count; i++)                                                                  \
-    flags[i] &= (type)(((const type *)codes)[row + i] - (type)first) < (type)span;                 \
+    flags[i] &= ((type)(((const type *)codes)[row + i] - (type)first) < (type)span) ^ negated;     \
   return count
 
 /* The output holds a byte for each row. Its input is the same register, or none in the first. */
 VECTORISED_OPERATION(run_flag_range) {
-  const struct array *array = at->node->operands[0]->array;
+  const uint8_t negated = at->node->op == OP_NOT;
+  const struct node *range = negated ? at->node->operands[0] : at->node;
+  const struct array *array = range->operands[0]->array;
   uint8_t *restrict flags = (uint8_t *)OUTPUT;
   const void *restrict codes = machine_array(machine, array);
-  uint64_t first = at->node->operands[1]->bits, span = at->node->operands[2]->bits;
+  uint64_t first = range->operands[1]->bits, span = range->operands[2]->bits;
   int64_t row = machine->first;
   if (!at->in[0]) {
     memset(flags, 1, (size_t)count);
@@ -68,20 +83,8 @@ VECTORISED_OPERATION(run_flag_range) {
   }
 }
 
-/* Flags become bits by a multiplication. */
-OPERATION(run_list_flagged) {
-  union word *restrict map = OUTPUT;
-  const union word *restrict flags = INPUT(0);
-  int kept = 0;
-  for (int start = 0; start < count; start += FLAG_ROWS) {
-    uint64_t bits = 0;
-#pragma GCC unroll 8
-    for (int part = 0; part < 8; part++)
-      bits |= (flags[start / 8 + part].bits * 0x0102040810204080 >> 56) << (8 * part);
-    for (; bits; bits &= bits - 1)
-      map[kept++].integer = start + __builtin_ctzll(bits);
-  }
-  return kept;
+VECTORISED_OPERATION(run_list_flagged) {
+  return list_flagged(INPUT(0), count, OUTPUT);
 }
 
 struct chains {

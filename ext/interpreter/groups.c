@@ -12,7 +12,7 @@
 
 enum {
   MOST_WHOLE_WORDS = 1 << 18, /* of a table that a thread copies cell for cell */
-  OWN_WORDS = 1 << 16,
+  OWN_WORDS = 1 << 15,
   LEAST_SLOTS_A_CELL = 2,
   LOOK_AHEAD = 16,
   BUNDLE = 4
@@ -57,6 +57,7 @@ ALWAYS_INLINE bool merge_cells(struct machine *machine, uint32_t first, uint32_t
   const size_t words = (size_t)key_words + (size_t)count;
   for (uint32_t i = first; i < end; i++) {
     if (i + LOOK_AHEAD < own.count) {
+      __builtin_prefetch(own.cells + own.order[i + LOOK_AHEAD] * words);
       const uint64_t *later = cells + own.homes[own.order[i + LOOK_AHEAD]] * words;
       __builtin_prefetch(later, 1);
       __builtin_prefetch(later + words + key_words - 1, 1);
@@ -116,17 +117,16 @@ static void start_afresh(struct own_cells *own, size_t cell_words) {
   own->count = 0;
 }
 
-/* As cell_home() does, a word at a time. */
-static VECTORISED void find_homes(const struct machine *machine, const struct instruction *at,
-                                  int count) {
-  const struct group_table *table = machine->pipeline->group_table;
-  union word *restrict homes = OUTPUT;
-  for (int word = 0; word < table->key_count; word++) {
-    const union word *restrict keys = INPUT(word);
-    uint64_t before = word > 0 ? UINT64_MAX : 0;
-    uint64_t after = word + 1 < table->key_count ? UINT64_MAX : table->capacity->bits - 1;
-    for (int i = 0; i < count; i++)
-      homes[i].bits = (uint64_t)hash_word(homes[i].bits & before, keys[i].bits) & after;
+ALWAYS_INLINE void find_homes(struct machine *machine, const struct instruction *at, int count,
+                              int key_words) {
+  const union word *leading[] = {INPUT(0), INPUT(key_words > 1)};
+  uint32_t last_cell = (uint32_t)machine->pipeline->group_table->capacity->bits - 1;
+  union word *homes = OUTPUT;
+  ulong few[2], *key = key_words <= 2 ? few : machine->key;
+  for (int i = 0; i < count; i++) {
+    for (int word = 0; word < key_words; word++)
+      key[word] = (word < 2 ? leading[word] : INPUT(word))[i].bits;
+    homes[i].bits = cell_home(key, key_words) & last_cell;
   }
 }
 
@@ -138,6 +138,8 @@ ALWAYS_INLINE void find_own(struct machine *machine, const struct instruction *a
   const union word *homes = key_words ? OUTPUT : INPUT(0);
   const union word *leading[] = {INPUT(0), INPUT(key_words > 1)};
   union word *places = OUTPUT;
+  if (key_words)
+    find_homes(machine, at, count, key_words);
   for (int i = 0; i < count; i++) {
     const uint32_t home = (uint32_t)homes[i].bits;
     uint64_t *key = own.cells + own.count * words; /* the next free cell's */
@@ -167,8 +169,6 @@ static void place_rows(struct machine *machine, const struct instruction *at, in
     merge(machine);
     start_afresh(own, (size_t)group_table_cell_words(table));
   }
-  if (table->hashed)
-    find_homes(machine, at, count);
   if (!table->hashed)
     find_own(machine, at, count, 0);
   else if (table->key_count == 1)

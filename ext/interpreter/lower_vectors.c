@@ -202,22 +202,27 @@ static int lower_own(struct lowering *lowering, const struct node *node) {
                                            INPUTS(places)});
 }
 
-static bool is_code_range(const struct lowering *lowering, const struct step *step) {
-  const struct node *node = step->condition;
-  return !step->first && node->op == OP_IN_RANGE && is_scanned_load(lowering, node->operands[0]) &&
-         node->bits == (uint64_t)node->operands[0]->array->width;
+/* The scanned column of which a filter keeps a range, or all but one; or NULL. */
+static const struct array *ranged_codes(const struct lowering *lowering, const struct step *step) {
+  if (step->first)
+    return NULL;
+  const struct node *node =
+      step->condition->op == OP_NOT ? step->condition->operands[0] : step->condition;
+  return node->op == OP_IN_RANGE && is_scanned_load(lowering, node->operands[0]) &&
+                 node->bits == (uint64_t)node->operands[0]->array->width
+             ? node->operands[0]->array
+             : NULL;
 }
 
-/* The first filters that are ranges of codes are tested at the codes' own width. Returns how many.
- */
+/* The first such filters are tested at the codes' own width. Returns how many. */
 static int lower_code_ranges(struct lowering *lowering, const struct steps *steps) {
   int taken = 0, flags = 0;
-  for (; taken < steps->count && is_code_range(lowering, &steps->items[taken]); taken++) {
-    const struct node *range = steps->items[taken].condition;
-    lowering_need(lowering, range->operands[0]->array);
+  for (; taken < steps->count && ranged_codes(lowering, &steps->items[taken]); taken++) {
+    const struct step *step = &steps->items[taken];
+    lowering_need(lowering, ranged_codes(lowering, step));
     flags = lowering_add(
-        lowering,
-        (struct instruction){.run = run_flag_range, .node = range, .out = flags, INPUTS(flags)});
+        lowering, (struct instruction){
+                      .run = run_flag_range, .node = step->condition, .out = flags, INPUTS(flags)});
   }
   if (taken > 0)
     open_vector(lowering, lowering_add(lowering, (struct instruction){.run = run_list_flagged,

@@ -332,19 +332,39 @@ static struct node *rank_ties(struct block_plan *plan, struct node *rank, int64_
                      node_binary(nodes, OP_SHIFT_RIGHT, minor, node_argument(nodes, dropped)));
 }
 
+/* With that word the host can drop the rows that are not wanted. NULL if none is wanted. */
+static struct node *rank_rows(struct block_plan *plan, struct top_rows *top) {
+  struct planner *planner = plan->planner;
+  struct nodes *nodes = planner->nodes;
+  *top = (struct top_rows){.wanted = wanted_rows(plan), .highest_rank = plan->leading_size};
+  const struct ordering *first =
+      plan->block->order_count > 0 ? plan->block->order : plan->block->sequence;
+  struct node *rank = plan->leading_key;
+  if (top->wanted == 0)
+    return NULL;
+  if (plan->block->order_count > 0 || !plan->block->grouped)
+    rank = rank_ties(plan, rank_of(planner, first, &top->highest_rank), &top->highest_rank);
+  struct node *word =
+      node_select(nodes, plan->overflow, node_constant(nodes, (int64_t)RANK_ANY), rank);
+  top->rank_word = plan->block->whole ? -1 : add_word(plan, word);
+  return rank;
+}
+
+static void apply_ranks(void *context) {
+  struct block_plan *plan = context;
+  struct top_rows top;
+  rank_rows(plan, &top);
+  plan->planner->plan->top = top;
+}
+
 static void apply_top(void *context) {
   struct block_plan *plan = context;
   struct planner *planner = plan->planner;
   struct nodes *nodes = planner->nodes;
-  struct top_rows top = {.wanted = wanted_rows(plan)};
-  if (top.wanted == 0)
+  struct top_rows top;
+  struct node *rank = rank_rows(plan, &top);
+  if (!rank)
     return;
-  const struct ordering *first =
-      plan->block->order_count > 0 ? plan->block->order : plan->block->sequence;
-  top.highest_rank = plan->leading_size;
-  struct node *rank = plan->leading_key;
-  if (plan->block->order_count > 0 || !plan->block->grouped)
-    rank = rank_ties(plan, rank_of(planner, first, &top.highest_rank), &top.highest_rank);
   top.first = node_mutable_argument(nodes, 0, INT64_MAX);
   top.shift = node_mutable_argument(nodes, 0, 63);
   top.threshold = node_mutable_argument(nodes, 0, INT64_MAX);
@@ -367,8 +387,6 @@ static void apply_top(void *context) {
   top.histogram = &histogram->pipeline;
 
   steps_add_filter(planner, &plan->last.steps, node_or(nodes, within, plan->overflow));
-  rank = node_select(nodes, plan->overflow, node_constant(nodes, (int64_t)RANK_ANY), rank);
-  top.rank_word = plan->block->whole ? -1 : add_word(plan, rank);
   planner->plan->top = top;
 }
 
@@ -402,6 +420,15 @@ static bool may_return_many(const struct block_plan *plan) {
          (cells && plan->planner->largest_input > LONG_SCAN && cells->hashed);
 }
 
+/* Groups that are expected to be few get ranks only if those cost nothing. */
+static bool is_worth_ranking(const struct block_plan *plan) {
+  const struct block *block = plan->block;
+  if (!block->limit || block->order_count == 0 || block->having || block->whole || !block->grouped)
+    return false;
+  const struct term *first = scalar_substitute(plan->planner, block->order->expr);
+  return first && first->kind == TERM_NUMBER;
+}
+
 /* A hint that does not compile is dropped, and so is one that depends on it. */
 static void apply_hints(struct block_plan *plan) {
   const struct block *block = plan->block;
@@ -410,8 +437,11 @@ static void apply_hints(struct block_plan *plan) {
   /* SQLite may make groups in the order that is asked for, and stop before one that overflows. */
   if (block->limit && block->order_count > 0)
     sequence_note_ambiguous(plan->planner, plan->overflow);
-  if (!may_return_many(plan))
+  if (!may_return_many(plan)) {
+    if (is_worth_ranking(plan))
+      planner_attempt(plan->planner, apply_ranks, plan);
     return;
+  }
   if (block->having && !block->whole && planner_attempt(plan->planner, apply_having, plan))
     return;
   bool sorts_all = (!block->grouped || plan->leading_key) && plan->planner->plan->sort_words > 0 &&

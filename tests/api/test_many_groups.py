@@ -1,5 +1,6 @@
 """Groups that outgrow a thread's own cells, and the first rows of an order, on all cores."""
 
+import shutil
 import sqlite3
 from random import Random
 
@@ -65,6 +66,7 @@ def db(connect, path):
         "SELECT code, count(n), min(id) FROM t GROUP BY code",
         "SELECT hot, count(*), max(n) FROM t GROUP BY hot",
         "SELECT wide, hot, id % 3, count(*) FROM t GROUP BY 1, 2, 3",
+        "SELECT code, code - 1, n, code / n, n * 0.5, count(*) FROM t GROUP BY 1, 2, 3, 4, 5",
         "SELECT n, count(DISTINCT wide), count(DISTINCT page) FROM t GROUP BY n",
         "SELECT code % 5, sum(n + 1), sum(n + 40), sum(id + -7), avg(n + 2 + 3) FROM t GROUP BY 1",
         "SELECT sum(n + 1) FILTER (WHERE id < 0), total(n + 1), sum(id + 9000000000000) FROM t",
@@ -103,3 +105,17 @@ def test_a_few_rows_load_no_column_that_is_only_listed(connect, path):
 
     order = "FROM t WHERE n = 3 ORDER BY code LIMIT 1"
     assert scanned_bytes(f"SELECT wide, hot {order}") == scanned_bytes(f"SELECT code {order}")
+
+
+def test_a_large_dictionarys_codes_hold_after_a_write(connect, plain, path, tmp_path):
+    """They were worked out for the settled rows, before the fresh one's value got its place."""
+    db = connect(shutil.copy(path, tmp_path))
+    insert = "INSERT INTO t(id, page) VALUES (-1, '/page/15 and a half')"
+    sql = "SELECT page, count(*), min(id) FROM t GROUP BY page"
+    db.executescript(f"""SELECT sieve_config('compile', 'never');
+        UPDATE t SET page = page || '.'; SELECT sieve_optimize('t'); {insert}""")
+    plain.execute("UPDATE t SET page = page || '.'")
+    plain.execute(insert)
+    expected = plain.execute(sql).fetchall()
+    plain.rollback()
+    assert device_rows(db, sql) == expected

@@ -121,16 +121,25 @@ def _stray_group(outputs: list[Output], witnesses: list[Witness], rows: list[Row
     def key_of(row: Row) -> Hashable:
         return tuple(folded(o, value) for o, value in zip(outputs, row, strict=True) if o.key)
 
-    unused = defaultdict(list)
+    by_key = defaultdict(list)
     for witness in witnesses:
-        unused[key_of(witness.row)].append(witness)
+        by_key[key_of(witness.row)].append(witness)
+    claims: dict[int, Row] = {}
+
+    # Several groups may admit a row: their keys fold together, or are not shown.
+    def claim(row: Row, tried: set[int]) -> bool:
+        for witness in sorted(by_key[key_of(row)], key=lambda w: (id(w) in claims, w.row != row)):
+            if id(witness) in tried or not _admits(outputs, witness, row):
+                continue
+            tried.add(id(witness))
+            if id(witness) not in claims or claim(claims[id(witness)], tried):
+                claims[id(witness)] = row
+                return True
+        return False
+
     for row in rows:
-        # Folding may bring several groups together; the one that is identical has first claim.
-        candidates = unused[key_of(row)]
-        admitting = [witness for witness in candidates if _admits(outputs, witness, row)]
-        if not admitting:
-            return f"the row {row} is not SQLite's: {[w.row for w in candidates[:3]]}"
-        candidates.remove(next((w for w in admitting if w.row == row), admitting[0]))
+        if not claim(row, set()):
+            return f"the row {row} is not SQLite's: {[w.row for w in by_key[key_of(row)][:3]]}"
     return None
 
 

@@ -192,7 +192,7 @@ static inline bool output_is_plain(const struct output *output) {
 /* For ORDER BY with LIMIT: rows have a rank, and only those up to a threshold need to return. */
 struct top_rows {
   int64_t wanted;
-  struct pipeline *histogram; /* counts ranks from `first`, in cells of 2^`shift` ranks */
+  struct pipeline *histogram; /* or NULL; counts ranks from `first`, in cells of 2^`shift` ranks */
   struct node *first, *shift, *threshold; /* mutable arguments */
   int64_t highest_rank;
   int rank_word; /* of a result row, or -1. It is RANK_ANY in one that must return in any case */

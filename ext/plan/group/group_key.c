@@ -5,6 +5,7 @@
  *   a wide integer, a real     two: 0 for NULL or the high half plus one, and the low half
  *   a wide integer or a real   three: those of the nearest real, and the distance from it
  *   a column after a unique    none, if both are of one table: the group has one row of that
+ *   arithmetic on earlier keys none, if those are columns of integers
  *
  * Where different values are equal, as 5 and 5.0 or under NOCASE, an accumulator picks the one that
  * stands for the group: that of the first row, as in SQLite. */
@@ -29,13 +30,21 @@ enum key_form {
   KEY_RANK,
   KEY_WIDE_INTEGER,
   KEY_NUMBER,
-  KEY_ROW
+  KEY_ROW,
+  KEY_COMPUTED
 };
 
 struct group_key {
   enum key_form form;
   const struct term *term;
   int first_part;
+  /* Of KEY_COMPUTED: its expression, and the key that each column in it is. */
+  const struct expr *expr;
+  struct key_use {
+    const struct expr *column;
+    const struct group_key *key;
+  } * uses;
+  int use_count;
 };
 
 static bool is_nullable(const struct term *term) {
@@ -117,7 +126,7 @@ struct group_key *group_key_create(struct planner *planner, const struct term *t
                                    const char *collation, struct key_parts *parts) {
   struct group_key *key = ARENA_NEW(planner->arena, struct group_key);
   term = term->kind == TERM_NUMBER ? term_with_code(planner, term) : domain_code(planner, term);
-  *key = (struct group_key){KEY_CODE, term, parts->count};
+  *key = (struct group_key){KEY_CODE, term, .first_part = parts->count};
   const struct term *rank = term;
   if (term->kind == TERM_CODE && !domain_rank(planner, &rank, 1, collation)) {
     key->form = KEY_RANK;
@@ -168,15 +177,49 @@ static bool follows_from(struct planner *planner, const struct block *block,
   return false;
 }
 
+/* Whether an expression is arithmetic on the first `count` keys. Lists where it reads them. */
+static bool find_uses(struct planner *planner, const struct expr *expr, const struct block *block,
+                      struct group_key *const *keys, int count, struct group_key *computed) {
+  if (expr->kind == EXPR_ADD || expr->kind == EXPR_SUBTRACT || expr->kind == EXPR_MULTIPLY ||
+      expr->kind == EXPR_DIVIDE || expr->kind == EXPR_REMAINDER)
+    return find_uses(planner, expr->arguments[0], block, keys, count, computed) &&
+           find_uses(planner, expr->arguments[1], block, keys, count, computed);
+  for (int i = 0; i < count && expr->kind == EXPR_COLUMN; i++)
+    if (expr_equal(block->keys[i], expr) && keys[i]->form != KEY_ROW &&
+        term_is_integer(keys[i]->term)) {
+      ARENA_PUSH(planner->arena, computed->uses, computed->use_count,
+                 ((struct key_use){expr, keys[i]}));
+      return true;
+    }
+  return expr_is_constant(expr);
+}
+
+static const struct term *read_computed(struct group_by *group_by, const struct group_key *key) {
+  struct planner *planner = group_by->planner;
+  assert(planner->substitution_count == 0);
+  struct substitution *known = NULL;
+  for (int count = 0; count < key->use_count;) {
+    struct key_use use = key->uses[count];
+    ARENA_PUSH(planner->arena, known, count,
+               ((struct substitution){use.column, group_key_read(group_by, use.key)}));
+  }
+  planner->substitutions = known;
+  planner->substitution_count = key->use_count;
+  const struct term *term = scalar_term(planner, key->expr);
+  planner->substitution_count = 0;
+  return term;
+}
+
 struct group_key **group_keys_create(struct planner *planner, const struct block *block,
                                      struct key_parts *parts) {
   struct group_key **keys = NULL;
   for (int count = 0; count < block->key_count;) {
     const struct term *term = scalar_term(planner, block->keys[count]);
-    struct group_key *key;
+    struct group_key *key = ARENA_NEW(planner->arena, struct group_key);
+    *key = (struct group_key){KEY_COMPUTED, term, .expr = block->keys[count]};
     if (follows_from(planner, block, term, keys, count))
-      *(key = ARENA_NEW(planner->arena, struct group_key)) = (struct group_key){KEY_ROW, term, 0};
-    else
+      key->form = KEY_ROW;
+    else if (!find_uses(planner, key->expr, block, keys, count, key) || key->use_count == 0)
       key = group_key_create(planner, term, block->keys[count]->collation, parts);
     ARENA_PUSH(planner->arena, keys, count, key);
   }
@@ -220,6 +263,8 @@ static const struct term *read_number(struct group_by *group_by, const struct te
 const struct term *group_key_read(struct group_by *group_by, const struct group_key *key) {
   struct planner *planner = group_by->planner;
   const struct term *term = key->term;
+  if (key->form == KEY_COMPUTED)
+    return read_computed(group_by, key);
   struct node **parts = group_by->read_parts + key->first_part;
   struct node *null = is_nullable(term) ? node_is_zero(planner->nodes, parts[0]) : planner->zero;
   switch (key->form) {

@@ -58,7 +58,7 @@ void plan_bytes(const struct plan *plan, double *columns, double *tables) {
 }
 
 static int pipeline_count(const struct plan *plan) {
-  return plan->pipeline_count + (plan->top.wanted > 0);
+  return plan->pipeline_count + (plan->top.histogram != NULL);
 }
 
 static struct pipeline *pipeline_at(const struct plan *plan, int index) {

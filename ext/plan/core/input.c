@@ -5,6 +5,7 @@
 
 enum {
   DICTIONARY_LIMIT = 1 << 24, /* where the column can do without one */
+  LEAST_ROWS_A_VALUE = 3,     /* in one that passes that limit */
   NEEDED_DICTIONARY_LIMIT = 1 << 30
 };
 
@@ -262,7 +263,10 @@ bool input_reads(const struct input *input, int column) {
 const struct layout *input_layout(struct planner *planner, struct input *input, int column,
                                   enum form form) {
   const struct layout *layout;
-  int64_t limit = form == FORM_DICTIONARY ? NEEDED_DICTIONARY_LIMIT : DICTIONARY_LIMIT;
+  int64_t limit = input->source->rows / LEAST_ROWS_A_VALUE;
+  limit = form == FORM_DICTIONARY    ? NEEDED_DICTIONARY_LIMIT
+          : limit > DICTIONARY_LIMIT ? limit
+                                     : DICTIONARY_LIMIT;
   arena_check(planner->arena,
               layout_open(input->source, column, form, limit, &layout, planner->arena->error));
   return layout;

@@ -289,7 +289,8 @@ static void bind_subquery_block(void *context) {
 struct subquery *bind_subquery(struct binder *binder, const struct instance *outer,
                                const struct select *select, enum expr_kind use) {
   const struct ast *first = select->cores[select->core_count - 1]->outputs[0].expression;
-  if (use != EXPR_EXISTS && (select->column_count > 1 || select->unsure[0]))
+  if (use != EXPR_EXISTS && (select->column_count > 1 || select->unsure[0] ||
+                             first->type.affinity != select->columns[0].affinity))
     binder_decline(binder, "a subquery gives several columns, or one of mixed affinities");
   struct subquery *subquery = ARENA_NEW(binder->arena, struct subquery);
   subquery->result = select->columns[0];

@@ -70,15 +70,21 @@ static void describe_columns(struct resolver *resolver, struct select *select) {
   }
 }
 
+/* No version of SQLite lets a NULL in a later part change a column's affinity. */
+static bool is_null(const struct ast *expression) {
+  return ast_is(expression, EXPR_LITERAL) && sqlite3_stricmp(expression->name, "NULL") == 0;
+}
+
 static void add_core_to_columns(struct resolver *resolver, const struct core *core) {
   struct select *select = core->select;
   if (core->output_count != select->column_count)
     decline(resolver, "the parts of a compound SELECT have different numbers of columns");
   for (int i = 0; i < core->output_count; i++) {
     const struct ast *expression = core->outputs[i].expression;
-    select->unsure[i] |= expression->unsure ||
-                         expression->type.affinity != select->columns[i].affinity ||
-                         (core->ast->values && expression->type.affinity != AFFINITY_NONE);
+    select->unsure[i] |=
+        expression->unsure ||
+        (expression->type.affinity != select->columns[i].affinity && !is_null(expression)) ||
+        (core->ast->values && expression->type.affinity != AFFINITY_NONE);
     select->columns[i].declared = expression->type.declared ? expression->type.declared : "";
   }
 }

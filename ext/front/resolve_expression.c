@@ -186,7 +186,7 @@ static void type_subquery(struct ast *ast) {
   const struct ast *first = select->cores[select->core_count - 1]->outputs[0].expression;
   ast->type.affinity = first->type.affinity;
   ast->type.declared = first->type.declared;
-  ast->unsure = first->unsure || select->unsure[0];
+  ast->unsure = select->unsure[0] || first->type.affinity != select->columns[0].affinity;
   if (select->column_count > 1)
     ast->holds |= HOLDS_ROW;
 }

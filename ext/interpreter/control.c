@@ -1,5 +1,5 @@
 /* The instructions that make new vectors of rows: filters, loops and searches. */
-#include "interpreter/machine_state.h"
+#include "interpreter/flags.h"
 
 #include <string.h>
 
@@ -28,19 +28,31 @@ OPERATION(run_fetch) {
   return count;
 }
 
+/* The place of set bit `n` is the number of the byte's ends that have no more than `n`. */
+#define ENDS(byte, n, bits) (__builtin_popcount((byte) & ((1 << (bits)) - 1)) <= (n))
+#define NTH(b, n)                                                                                  \
+  ENDS(b, n, 1) + ENDS(b, n, 2) + ENDS(b, n, 3) + ENDS(b, n, 4) + ENDS(b, n, 5) + ENDS(b, n, 6) +  \
+      ENDS(b, n, 7)
+#define LIST(b)                                                                                    \
+  { NTH(b, 0), NTH(b, 1), NTH(b, 2), NTH(b, 3), NTH(b, 4), NTH(b, 5), NTH(b, 6), NTH(b, 7) }
+#define LISTS_4(b) LIST(b), LIST((b) + 1), LIST((b) + 2), LIST((b) + 3)
+#define LISTS_16(b) LISTS_4(b), LISTS_4((b) + 4), LISTS_4((b) + 8), LISTS_4((b) + 12)
+#define LISTS_64(b) LISTS_16(b), LISTS_16((b) + 16), LISTS_16((b) + 32), LISTS_16((b) + 48)
+
+const uint32_t flag_lists[256][8] = {LISTS_64(0), LISTS_64(64), LISTS_64(128), LISTS_64(192)};
+
 /* Flags become bits by a multiplication. There are zeros up to a multiple of FLAG_ROWS. */
-static inline int list_flagged(const union word *restrict flags, int count,
-                               union word *restrict map) {
-  int kept = 0;
+static inline __attribute__((always_inline)) int list_flagged(const union word *restrict flags,
+                                                              int count, union word *map) {
+  union word *end = map;
   for (int start = 0; start < count; start += FLAG_ROWS) {
     uint64_t bits = 0;
 #pragma GCC unroll 8
     for (int part = 0; part < 8; part++)
       bits |= (flags[start / 8 + part].bits * 0x0102040810204080 >> 56) << (8 * part);
-    for (; bits; bits &= bits - 1)
-      map[kept++].integer = start + __builtin_ctzll(bits);
+    end = list_bits(bits, start, end);
   }
-  return kept;
+  return (int)(end - map);
 }
 
 VECTORISED_OPERATION(run_filter) {

@@ -1,5 +1,5 @@
 /* run_probe(); see struct probe. Its input maps the rows to the scan's, unless they are those. */
-#include "interpreter/machine_state.h"
+#include "interpreter/flags.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -57,6 +57,34 @@ probe_lanes(struct probing probing, int width, int count, union word *map, int64
   *row = i;
   return kept;
 }
+
+/* The same with half the lanes, which cannot be compressed. */
+__attribute__((target("avx2,bmi,popcnt"))) static int64_t
+probe_half_lanes(struct probing probing, int width, int count, union word *map, int64_t *row) {
+  const __m256i low = _mm256_set1_epi32((int)probing.low),
+                last = _mm256_set1_epi32((int)probing.span - 1);
+  const __m256i first_slot = _mm256_set1_epi32((int)probing.first_slot),
+                top = _mm256_set1_epi32(31);
+  union word *end = map;
+  for (*row = 0; *row + FLAG_ROWS <= count; *row += FLAG_ROWS) {
+    uint64_t hits = 0;
+    for (int part = 0; part < FLAG_ROWS; part += LANES / 2) {
+      const void *at = (const char *)probing.codes + (*row + part) * width;
+      __m256i codes = width == 1   ? _mm256_cvtepu8_epi32(_mm_loadl_epi64(at))
+                      : width == 2 ? _mm256_cvtepu16_epi32(_mm_loadu_si128(at))
+                                   : _mm256_loadu_si256(at);
+      __m256i places = _mm256_sub_epi32(codes, low), within = _mm256_min_epu32(places, last);
+      __m256i slots = _mm256_add_epi32(within, first_slot);
+      __m256i words = _mm256_i32gather_epi32((const int *)probing.bits, _mm256_srli_epi32(slots, 5),
+                                             sizeof(uint32_t));
+      __m256i signs = _mm256_and_si256(_mm256_sllv_epi32(words, _mm256_andnot_si256(slots, top)),
+                                       _mm256_cmpeq_epi32(places, within));
+      hits |= (uint64_t)_mm256_movemask_ps(_mm256_castsi256_ps(signs)) << part;
+    }
+    end = list_bits(hits, *row, end);
+  }
+  return end - map;
+}
 #endif
 
 #define PROBE_ROWS(type, place)                                                                    \
@@ -83,6 +111,9 @@ VECTORISED_OPERATION(run_probe) {
 #ifdef __x86_64__
   if (!at->in[0] && __builtin_cpu_supports("avx512f"))
     kept = probe_lanes(probing, width, count, map, &i);
+  else if (!at->in[0] && probing.span > 0 && __builtin_cpu_supports("avx2") &&
+           __builtin_cpu_supports("bmi"))
+    kept = probe_half_lanes(probing, width, count, map, &i);
 #endif
   switch (width) {
   case 1:

@@ -272,6 +272,23 @@ def test_a_union_of_whole_tables_is_read_in_place(db, plain):
     assert ("compound", 0) not in steps(db)
 
 
+def test_a_rollup_that_is_written_out_scans_once(db, plain):
+    sql = """WITH cells AS (SELECT s, g, sum(n) AS v FROM t GROUP BY s, g),
+      levels AS (SELECT s, g, v FROM cells UNION SELECT s, NULL, sum(v) FROM cells GROUP BY s
+                 UNION SELECT NULL, NULL, sum(v) FROM cells)
+      SELECT *, rank() OVER (PARTITION BY s ORDER BY v) FROM levels WHERE g IS NOT '2'
+      ORDER BY s, g, v"""
+    check(db, plain, sql, "compound", "window")
+    scans = "SELECT count(*) FROM sieve_profile WHERE operation = 'scan' AND detail = 't'"
+    assert db.execute(scans).fetchone() == (1,)
+
+
+def test_a_subquery_that_ends_in_null_has_no_affinity(db, plain):
+    sql = """SELECT count(*) FROM t WHERE n + 0 IN
+             (SELECT CAST(w AS TEXT) FROM o UNION SELECT NULL) OR g = 1"""
+    assert rewritten_rows(db, sql) == plain.execute(sql).fetchall()
+
+
 def test_a_write_is_seen_by_the_next_run(connect):
     db = connect()
     db.execute("CREATE VIRTUAL TABLE t USING sieve(k, v)")

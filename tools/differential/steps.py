@@ -249,6 +249,9 @@ class Steps:
         compound = f"{parts[0]} {self.rng.choice(COMPOUNDS)} {parts[1]}"
         if self.rng.random() < 0.3:
             compound += f" {self.rng.choice(COMPOUNDS)} {parts[2]} WHERE {self._test()}"
+        if self.rng.random() < 0.25:  # As ROLLUP is written out.
+            fewer = ", ".join(self.rng.choice([column, "NULL"]) for column in self.columns)
+            compound = f"SELECT * FROM ({{0}}) UNION ALL SELECT {fewer} FROM ({{0}})"
         return self.rng.choice(
             [
                 f"{compound} ORDER BY {self._total_order()}{self._limit()}",

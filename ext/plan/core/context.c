@@ -99,11 +99,18 @@ struct pipeline *planner_add_pipeline(struct planner *planner, const struct pipe
   return copy;
 }
 
+/* A join's test that a key lies within its table drops next to nothing, whatever the query's
+ * values. */
+static bool runs_early(const struct node *filter, const struct node *row) {
+  return node_is_sequential(filter, row) &&
+         (filter->op != OP_LESS || filter->chance < NEARLY_ALWAYS);
+}
+
 /* Filters that read memory in order come first and keep their order, which so does not depend on
  * the values in the query. The others follow by cost for each row that they drop. */
 static bool runs_before(const struct node *a, const struct node *b, const struct node *row) {
-  if (node_is_sequential(a, row) || node_is_sequential(b, row))
-    return !node_is_sequential(b, row);
+  if (runs_early(a, row) || runs_early(b, row))
+    return !runs_early(b, row);
   double a_cost = a->cost + (a->variable == row ? 0 : JOINED_ROW_COST);
   double b_cost = b->cost + (b->variable == row ? 0 : JOINED_ROW_COST);
   return a_cost * (1 - b->chance) < b_cost * (1 - a->chance);

@@ -81,6 +81,8 @@ struct node {
   struct node *next;           /* in its bucket */
 };
 
+#define NEARLY_ALWAYS 0.99 /* a chance */
+
 enum {
   NODE_BUCKETS = 512,
   NODE_LIMIT = 200000

@@ -138,7 +138,7 @@ static double chance_of_hit(const struct lookup *lookup) {
   const struct term *column = lookup_is_unique(lookup) ? lookup->keys->column : NULL;
   double keys = distinct_keys(lookup), kept = lookup->build.rows_out;
   double probed = column ? (double)column->high - (double)column->low + 1 : keys;
-  return fmin(kept / (kept <= probed ? fmin(probed, keys) : keys), 0.99);
+  return fmin(kept / (kept <= probed ? fmin(probed, keys) : keys), NEARLY_ALWAYS);
 }
 
 void join_table_create(struct planner *planner, struct lookup *lookup, bool rows) {
@@ -154,7 +154,7 @@ void join_table_create(struct planner *planner, struct lookup *lookup, bool rows
     lookup->hit = planner->one;
     if (!always_in_range(lookup->keys)) {
       lookup->hit = node_binary(nodes, OP_LESS, slot, node_argument(nodes, slots));
-      lookup->hit->chance = 0.99;
+      lookup->hit->chance = NEARLY_ALWAYS;
     }
     return;
   }

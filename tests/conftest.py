@@ -14,14 +14,21 @@ ROOT = Path(__file__).resolve().parent.parent
 os.environ.setdefault("SIEVE_LIBRARY", str(ROOT / "build/sieve.so"))  # sqlite_sieve reads it too
 
 processor_seconds = Counter()  # by test file, with the processes that it waited for
+clocks = {}  # by process
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_protocol(item):
-    before = sum(os.times()[:4])
-    result = yield
-    processor_seconds[item.path.stem] += sum(os.times()[:4]) - before
-    return result
+def pytest_runtest_makereport():
+    """A worker's reports carry its clock to the process that prints."""
+    report = yield
+    report.clock = os.getpid(), sum(os.times()[:4])
+    return report
+
+
+def pytest_runtest_logreport(report):
+    process, now = getattr(report, "clock", (0, 0))
+    processor_seconds[Path(report.fspath).stem] += now - clocks.get(process, now)
+    clocks[process] = now
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -3,7 +3,8 @@
  *   The first scan    streams: small batches pass through the same few buffers, and none is kept.
  *                     That is for the built-in device, where new memory costs as much as reading.
  *   Later ones        leave out the parts that their filters rule out, and keep the rest.
- *   In the end        when they have read as many rows as it has, whole batches are kept.
+ *   In the end        when they have read as many rows of its columns as it has, whole batches are
+ * kept.
  *
  * Files are slow to read, so there a narrow filter's column comes first; see filter_first.h. */
 #include "column/cache.h"
@@ -13,7 +14,8 @@
 #include "exec/run.h"
 
 enum {
-  STREAMED_ROWS_A_THREAD = 1 << 18
+  STREAMED_ROWS_A_THREAD = 1 << 18,
+  ANY_COLUMN = COLUMN_ROWID - 1
 };
 
 struct selection {
@@ -114,6 +116,30 @@ static void add_streamed(struct run *run, const struct stage *stage, const struc
     selection->batches[i].streamed = true;
 }
 
+/* Adds to the rows that scans have read of a column, or of ANY_COLUMN, and returns the total. */
+static int64_t count_read(const struct source *source, int column, int64_t rows) {
+  struct hash key = cache_key(source->parts[0].identity, "rows read", column);
+  int64_t total = 0;
+  cache_read_note(key, &total, sizeof total);
+  total += rows;
+  if (rows > 0)
+    cache_write_note(key, &total, sizeof total);
+  return total;
+}
+
+/* The same for the columns that the stage scans. Returns the least of their totals. */
+static int64_t count_columns_read(const struct stage *stage, int64_t rows) {
+  int64_t least = INT64_MAX;
+  for (int i = 0; i < stage->kernel.column_count; i++) {
+    const struct array *array = stage->kernel.columns[i];
+    int64_t total = is_scanned(stage, array)
+                        ? count_read(array->input->source, array->layout->column, rows)
+                        : least;
+    least = total < least ? total : least;
+  }
+  return least;
+}
+
 const struct batch *batches_to_scan(struct run *run, const struct stage *stage, int *count) {
   const struct input *input = stage->pipeline->input;
   const struct source *source = input->source;
@@ -123,14 +149,11 @@ const struct batch *batches_to_scan(struct run *run, const struct stage *stage, 
     resident++;
   if (resident == *count || input->whole || source->transient)
     return batches;
-  struct hash key = cache_key(source->parts[0].identity, "rows read", 0);
-  int64_t rows_read = 0;
-  cache_read_note(key, &rows_read, sizeof rows_read);
   bool streams =
-      run->device->builtin &&
-      (source->connection->stream == STREAM_ALWAYS ||
-       (rows_read == 0 && !source->slow_to_read && source->rows > 2 * streamed_rows(run)));
-  if (rows_read >= source->rows && !source->slow_to_read && !streams)
+      run->device->builtin && (source->connection->stream == STREAM_ALWAYS ||
+                               (!source->slow_to_read && source->rows > 2 * streamed_rows(run) &&
+                                count_read(source, ANY_COLUMN, 0) == 0));
+  if (!source->slow_to_read && !streams && count_columns_read(stage, 0) >= source->rows)
     return batches;
   struct selection selection = {
       .ruled_out = source->slow_to_read ? rule_out_parts(run, stage, batches, *count) : NULL};
@@ -139,9 +162,11 @@ const struct batch *batches_to_scan(struct run *run, const struct stage *stage, 
       add_whole(run, batch, &selection);
     else
       (streams ? add_streamed : add_most_useful)(run, stage, batch, &selection);
+  int64_t rows_read = 0;
   for (int i = 0; i < selection.count; i++)
     rows_read += is_resident(run, stage, &selection.batches[i]) ? 0 : selection.batches[i].rows;
-  cache_write_note(key, &rows_read, sizeof rows_read);
+  count_read(source, ANY_COLUMN, rows_read);
+  count_columns_read(stage, rows_read);
   *count = selection.count;
   return selection.batches;
 }

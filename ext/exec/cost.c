@@ -77,7 +77,7 @@ static double seconds_to_load(const struct effort_input *input, int column, bool
   struct amounts kept =
       resident_amounts(input->source, input->relation->table_columns[column], builtin);
   int64_t rows = kept.device.rows > kept.host.rows ? kept.device.rows : kept.host.rows;
-  return fmax(input->rows - (double)rows, 0) *
+  return fmax(input->rows - fmax((double)rows, input->skipped), 0) *
          (input->source->slow_to_read ? SLOWLY_LOADED_VALUE : LOADED_VALUE);
 }
 
@@ -360,6 +360,14 @@ static void pay(double price, const char *work, struct forecast *forecast) {
   forecast->budget.spent = price;
 }
 
+/* Returns what is left to pay. What a GPU costs beyond the built-in device, choose_venue() has
+ * paid. */
+static double set_price(struct forecast *forecast, struct loading loading, enum venue venue,
+                        bool starts) {
+  forecast->price = (venue == VENUE_BUILTIN ? loading.builtin : loading.device) + starts * STARTING;
+  return forecast->waits ? forecast->price : fmin(forecast->price, loading.builtin);
+}
+
 /* Kernels skip chunks by their bounds as SQLite's scans do, so with everything in place a quick
  * estimate will do. A device that is not open yet is taken for a CPU. */
 void cost_decide(struct plan_request *request, struct way *way, struct forecast *forecast) {
@@ -383,20 +391,21 @@ void cost_decide(struct plan_request *request, struct way *way, struct forecast 
   forecast->waits = way->compile == COMPILE_ALWAYS || way->compile == COMPILE_MIDWAY;
   bool compiles =
       forecast->waits && !history_of(request->connection, request->block->shape)->has_run;
-  forecast->price = (way->venue == VENUE_BUILTIN ? loading.builtin : loading.device) +
-                    (starts || compiles) * STARTING;
-  /* What a GPU costs beyond the built-in device, choose_venue() has paid. */
-  double unpaid = (forecast->waits ? forecast->price : fmin(forecast->price, loading.builtin)) +
-                  seconds_to_catch_up(&effort) + seconds_for_dictionaries(request->block, &effort);
-  bool in_place = unpaid < BLOCK && request->block->grouped && !reads_ordinary(&effort);
-  if (!in_place && effort.served_rows >= FEW_ROWS)
-    effort = estimate_closely(forecast, unpaid);
+  double unpaid = set_price(forecast, loading, way->venue, starts || compiles);
+  double preparing =
+      seconds_to_catch_up(&effort) + seconds_for_dictionaries(request->block, &effort);
+  bool in_place = unpaid + preparing < BLOCK && request->block->grouped && !reads_ordinary(&effort);
+  if (!in_place && effort.served_rows >= FEW_ROWS) {
+    effort = estimate_closely(forecast, unpaid + preparing);
+    if (unpaid >= BLOCK && effort.largest && effort.largest->skipped > 0)
+      unpaid = set_price(forecast, loading_of(&effort), way->venue, starts || compiles);
+  }
   weigh(request, &effort, &device, forecast);
   if (effort.is_lookup && starts)
     arena_fail(request->arena, SIEVE_DECLINED,
                "so few rows match that the device is not started" OVERRIDE);
   if (!in_place)
-    pay(unpaid,
+    pay(unpaid + preparing,
         starts     ? "starting the device and uploading take"
         : compiles ? "compiling its kernels takes"
                    : "loading the columns takes",

@@ -179,15 +179,31 @@ static void place_rows(struct machine *machine, const struct instruction *at, in
     find_own(machine, at, count, table->key_count);
 }
 
-static VECTORISED void reduce(uint64_t *target, enum combine combine, const union word *values,
-                              int count) {
+/* Few processors can find the greatest of 64-bit words side by side. */
+static VECTORISED uint32_t greatest_half(const union word *values, int count) {
+  typedef uint32_t __attribute__((may_alias)) half;
+  uint32_t greatest = 0;
+  for (int i = 0; i < 2 * count; i++)
+    greatest = ((const half *)values)[i] > greatest ? ((const half *)values)[i] : greatest;
+  return greatest;
+}
+
+static VECTORISED void reduce(uint64_t *target, struct accumulator accumulator,
+                              const union word *values, int count) {
   uint64_t total = *target;
-  if (combine == COMBINE_ADD)
+  const struct node *value = accumulator.value;
+  if (accumulator.combine == COMBINE_ADD && node_is(value, 1)) {
+    total += (uint64_t)count;
+  } else if (accumulator.combine == COMBINE_ADD) {
     for (int i = 0; i < count; i++)
       total += values[i].bits;
-  else
+  } else if (value->type == MACHINE_INT && value->low >= 0) {
+    uint64_t greatest = greatest_half(values, count);
+    total = greatest > total ? greatest : total;
+  } else {
     for (int i = 0; i < count; i++)
       total = values[i].bits > total ? values[i].bits : total;
+  }
   *target = total;
 }
 
@@ -249,8 +265,7 @@ OPERATION(run_group_table) {
     place_rows(machine, at, count);
   if (!table->hashed && node_is(table->keys[0], 0) && !own->slots)
     for (int word = 0; word < table->accumulator_count; word++)
-      reduce(targets + word, table->accumulators[word].combine, INPUT(table->key_count + word),
-             count);
+      reduce(targets + word, table->accumulators[word], INPUT(table->key_count + word), count);
   else
     accumulate(machine, at, targets + group_table_key_words(table),
                (size_t)group_table_cell_words(table), own->slots ? OUTPUT : INPUT(0), count);

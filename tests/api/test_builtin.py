@@ -60,6 +60,11 @@ def in_new_process(script, launcher=(), **variables):
     ).split()
 
 
+waits_for_compiler = pytest.mark.skipif(
+    "SIEVE_SANITIZED" in os.environ, reason="it mostly waits, and other tests run the same code"
+)
+
+
 def test_a_first_query_is_interpreted_and_starts_no_driver():
     script = """
 print(way(), counter("kernel_launches") > 0, "libOpenCL" in open("/proc/self/maps").read())"""
@@ -73,6 +78,7 @@ print(way_after_a_while("compiled"), counter("compilations"), counter("device_by
     assert in_new_process(script, **ON_THE_CPU) == ["interpreted", "compiled", "1", "0"]
 
 
+@waits_for_compiler
 def test_exit_does_not_wait_for_a_kernel_that_no_query_waits_for(tmp_path):
     """The linker never ends, but for the trial that shows it to work."""
     linker = tmp_path / "ld"
@@ -107,6 +113,7 @@ print(way_after_a_while("compiled"), place())"""
     assert in_new_process(script, SIEVE_GPU_SHAPE="1") == printed.split()
 
 
+@waits_for_compiler
 def test_a_process_that_has_worked_long_opens_the_gpu_by_itself():
     script = """
 repeat_until(lambda: counter("device_bytes") > 0)
@@ -123,6 +130,7 @@ print(way())"""
     assert in_new_process(script, SIEVE_GPU_SHAPE=gpu_shape) == ["both"]
 
 
+@waits_for_compiler
 @pytest.mark.parametrize(("gpu_shape", "moved"), [("0", "after the first rows"), ("1", "gpu")])
 def test_a_long_scan_moves_while_it_runs(gpu_shape, moved):
     """Whichever way it runs, its time grows with the number of pairs, until it is long enough."""

@@ -101,7 +101,9 @@ def test_a_few_rows_load_no_column_that_is_only_listed(connect, path):
     def scanned_bytes(sql):
         db = connect(path)
         device_rows(db, sql)
-        return db.execute("SELECT sum(bytes) FROM sieve_profile WHERE operation = 'scan'").fetchone()
+        return db.execute(
+            "SELECT sum(bytes) FROM sieve_profile WHERE operation = 'scan'"
+        ).fetchone()
 
     order = "FROM t WHERE n = 3 ORDER BY code LIMIT 1"
     assert scanned_bytes(f"SELECT wide, hot {order}") == scanned_bytes(f"SELECT code {order}")

@@ -11,10 +11,19 @@ import zipfile
 
 import pytest
 
-from installed import LAUNCHED, PRINTED, PROGRAM, QUERY, ROOT, SCRIPT, SCRIPT_PRINTS, STAR, run
+from installed import (
+    LAUNCHED,
+    MAKE,
+    PRINTED,
+    PROGRAM,
+    QUERY,
+    ROOT,
+    SCRIPT,
+    SCRIPT_PRINTS,
+    STAR,
+    run,
+)
 from manual import code_blocks
-
-MAKE = ["make", "--silent", f"-j{os.cpu_count()}"]
 
 EXAMPLE_FILES = {
     "c": "example.c",
@@ -47,10 +56,9 @@ def run_examples(page, folder, **variables):
 
 @pytest.fixture(scope="module")
 def tarball(tmp_path_factory):
-    """What "make distcheck" leaves. The Check suites have run already, so it runs only one."""
-    folder = tmp_path_factory.mktemp("distcheck")
+    folder = tmp_path_factory.mktemp("dist")
     run(ROOT / "configure", cwd=folder)
-    run(*MAKE, "distcheck", cwd=folder, CK_RUN_SUITE="loading")
+    run(*MAKE, "dist", cwd=folder)
     return next(folder.glob("sieve-*.tar.gz"))
 
 

@@ -1,6 +1,6 @@
 """Builds the Debian package and the conda package, and installs each where nothing else is."""
 
-from installed import PRINTED, PROGRAM, ROOT, SCRIPT, SCRIPT_PRINTS, run
+from installed import MAKE, PRINTED, PROGRAM, ROOT, SCRIPT, SCRIPT_PRINTS, run
 
 
 def test_the_debian_package(tmp_path):
@@ -34,3 +34,10 @@ def test_the_conda_package(tmp_path):
     assert run(programs / "sieve", "-c", "SELECT 7 AS x", cwd=tmp_path) == "x\n-\n7\n"
     command = programs / "sieve-run", programs / "sqlite3", ":memory:", SCRIPT
     assert run(*command, cwd=tmp_path) == SCRIPT_PRINTS
+
+
+def test_the_tarball_passes_distcheck(tmp_path):
+    """The Check suites have their own run, so it runs only one."""
+    run(ROOT / "configure", cwd=tmp_path)
+    run(*MAKE, "distcheck", cwd=tmp_path, CK_RUN_SUITE="loading")
+    assert list(tmp_path.glob("sieve-*.tar.gz"))

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+MAKE = ["make", "--silent", f"-j{os.cpu_count()}"]
 
 STAR = """
 CREATE VIRTUAL TABLE sales USING sieve(store INTEGER, amount INTEGER);

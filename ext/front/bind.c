@@ -200,6 +200,35 @@ static void add_key(struct binder *binder, struct block *block, const struct ins
   ARENA_PUSH(binder->arena, block->keys, block->key_count, key);
 }
 
+/* Whether a subquery's ORDER BY may begin with one of its results, and descends somewhere. */
+static bool descends_from(const struct select *select, int column) {
+  const struct ast *order = ast_child(select->ast, AST_ORDER);
+  bool descends = false;
+  for (int i = 0; order && i < order->count; i++)
+    descends |= order->children[i]->descending;
+  if (!descends)
+    return false;
+  const struct ast *term = ast_uncollated(order->children[0]->children[0]);
+  const struct ast *result = ast_uncollated(select->cores[0]->outputs[column].expression);
+  if (term->kind == AST_OUTPUT)
+    return term->index == column;
+  return term->kind == result->kind &&
+         (term->kind != AST_COLUMN || (term->item == result->item && term->index == result->index));
+}
+
+/* From 3.47 on SQLite may then give the groups in that subquery's order, even against ORDER BY. */
+static void check_group_order(struct binder *binder, const struct block *block) {
+  for (int i = 0; i < binder->relation_count && sqlite3_libversion_number() >= 3047000; i++) {
+    const struct bound_relation *bound = binder->relations[i];
+    for (int key = 0; key < block->key_count && bound->item && bound->item->select; key++) {
+      const struct expr *column = expr_uncollated(block->keys[key]);
+      if (column->kind == EXPR_COLUMN && column->relation == &bound->relation &&
+          column->index >= 0 && descends_from(bound->item->select, column->index))
+        binder_decline(binder, "it groups by what a subquery sorts in descending order");
+    }
+  }
+}
+
 struct instance *bind_rows(struct binder *binder, struct block *block, const struct core *core,
                            const struct instance *outer) {
   struct instance *instance = add_core(binder, block, core, outer, false);
@@ -207,6 +236,7 @@ struct instance *bind_rows(struct binder *binder, struct block *block, const str
   block->grouped = core->grouped;
   for (int i = 0; group && i < group->count; i++)
     add_key(binder, block, instance, group->children[i]);
+  check_group_order(binder, block);
   return instance;
 }
 

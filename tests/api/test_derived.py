@@ -289,6 +289,19 @@ def test_a_subquery_that_ends_in_null_has_no_affinity(db, plain):
     assert rewritten_rows(db, sql) == plain.execute(sql).fetchall()
 
 
+@pytest.mark.parametrize("calls", ["count(*)", "group_concat(w)"])
+@pytest.mark.parametrize("term", ["w", "1", "o.w"])
+def test_groups_over_a_descending_subquery_have_one_order(db, calls, term):
+    rows = f"SELECT w FROM o WHERE k < 30 ORDER BY {term} DESC LIMIT 99"
+    db.execute("SELECT sieve_config('offload', 'always')")
+    sql = f"SELECT w, {calls} FROM ({rows}) GROUP BY 1"
+    (rewritten,) = db.execute("SELECT sieve_rewrite(?)", [sql]).fetchone()
+    forced = db.execute(rewritten).fetchall()
+    assert sorted(row[0] for row in forced) == list(range(7))
+    db.execute("SELECT sieve_config('offload', 'never')")
+    assert db.execute(rewritten).fetchall() == forced
+
+
 def test_a_write_is_seen_by_the_next_run(connect):
     db = connect()
     db.execute("CREATE VIRTUAL TABLE t USING sieve(k, v)")

@@ -200,12 +200,13 @@ static void add_key(struct binder *binder, struct block *block, const struct ins
   ARENA_PUSH(binder->arena, block->keys, block->key_count, key);
 }
 
-/* Whether a subquery's ORDER BY may begin with one of its results, and descends somewhere. */
+/* Whether a subquery's ORDER BY may begin with one of its results, and descends somewhere, if only
+ * to NULL. */
 static bool descends_from(const struct select *select, int column) {
   const struct ast *order = ast_child(select->ast, AST_ORDER);
   bool descends = false;
   for (int i = 0; order && i < order->count; i++)
-    descends |= order->children[i]->descending;
+    descends |= order->children[i]->descending || !order->children[i]->nulls_first;
   if (!descends)
     return false;
   const struct ast *term = ast_uncollated(order->children[0]->children[0]);
@@ -224,7 +225,8 @@ static void check_group_order(struct binder *binder, const struct block *block) 
       const struct expr *column = expr_uncollated(block->keys[key]);
       if (column->kind == EXPR_COLUMN && column->relation == &bound->relation &&
           column->index >= 0 && descends_from(bound->item->select, column->index))
-        binder_decline(binder, "it groups by what a subquery sorts in descending order");
+        binder_decline(binder,
+                       "it groups by what a subquery sorts in descending order, or NULLS LAST");
     }
   }
 }

@@ -290,14 +290,14 @@ def test_a_subquery_that_ends_in_null_has_no_affinity(db, plain):
 
 
 @pytest.mark.parametrize("calls", ["count(*)", "group_concat(w)"])
-@pytest.mark.parametrize("term", ["w", "1", "o.w"])
+@pytest.mark.parametrize("term", ["w DESC", "1 DESC", "nullif(o.w, 0) DESC", "w NULLS LAST"])
 def test_groups_over_a_descending_subquery_have_one_order(db, calls, term):
-    rows = f"SELECT w FROM o WHERE k < 30 ORDER BY {term} DESC LIMIT 99"
+    rows = f"SELECT nullif(w, 0) AS w FROM o WHERE k < 30 ORDER BY {term} LIMIT 99"
     db.execute("SELECT sieve_config('offload', 'always')")
     sql = f"SELECT w, {calls} FROM ({rows}) GROUP BY 1"
     (rewritten,) = db.execute("SELECT sieve_rewrite(?)", [sql]).fetchone()
     forced = db.execute(rewritten).fetchall()
-    assert sorted(row[0] for row in forced) == list(range(7))
+    assert sorted(row[0] or 0 for row in forced) == list(range(7))
     db.execute("SELECT sieve_config('offload', 'never')")
     assert db.execute(rewritten).fetchall() == forced
 

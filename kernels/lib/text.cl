@@ -128,7 +128,10 @@ INLINE struct text text_seek(struct text text, uint first, uint second) {
 
 INLINE int bytes_order(__global const uchar *a, uint a_fold, __global const uchar *b, uint b_fold,
                        long count) {
-  for (long i = 0; i < count; i++) {
+  long i = 0;
+  while (a_fold == b_fold && i + 8 <= count && eight_bytes(a + i) == eight_bytes(b + i))
+    i += 8;
+  for (; i < count; i++) {
     const int difference = (int)folded(a[i], a_fold) - (int)folded(b[i], b_fold);
     if (difference)
       return difference < 0 ? -1 : 1;

@@ -51,6 +51,10 @@ class Steps:
             self._column(table)
         )
 
+    def _key(self) -> str:
+        """The remainder of '5.0' is a real, and an order of rows would pick it or the integer."""
+        return self.rng.choice([self._column(), f"CAST({self._small()} AS INTEGER)"])
+
     def _test(self, table: str = "") -> str:
         form = self.rng.choice(
             [
@@ -142,7 +146,7 @@ class Steps:
 
     def _gathered(self) -> str:
         """group_concat() takes the order of a subquery."""
-        key = self.rng.choice([self._column(), self._small()])
+        key = self._key()
         text = (
             f"group_concat(coalesce({self._column()}, 'x') || '.'{self.rng.choice(['', ', 1.5'])})"
         )
@@ -186,7 +190,7 @@ class Steps:
 
     def _statistics(self) -> str:
         calls = ", ".join(self._statistic() for _ in range(self.rng.randint(1, 2)))
-        key = self.rng.choice([self._column(), self._small()])
+        key = self._key()
         return self.rng.choice(
             [f"SELECT {key}, {calls} FROM ({{0}}) GROUP BY 1", f"SELECT {calls} FROM ({{0}})"]
         )

@@ -7,9 +7,9 @@
 #include "plan/core/input.h"
 #include "plan/group/group_by.h"
 #include "plan/group/sequence.h"
+#include "plan/hints.h"
 #include "plan/join/join.h"
 #include "plan/scalar/domain.h"
-#include "plan/scalar/evaluate.h"
 #include "plan/scalar/scalar.h"
 #include "plan/scalar/text.h"
 #include "plan/subquery.h"
@@ -17,27 +17,9 @@
 static const double GATHERED_TEXT = 300e-9; /* seconds to bring one into a sheet by its row */
 
 enum {
-  FEW_ROWS = 2048, /* cheaper to hand to SQLite than to filter by a hint */
-  LONG_SCAN = 1 << 23,
-  RANK_CELLS = 2048,
-  PARTS_A_FETCHED_ROW = 4
+  PARTS_A_FETCHED_ROW = 4,
+  MOST_FETCHED_TEXTS = 2048
 };
-
-struct block_plan {
-  struct planner *planner;
-  const struct block *block;
-  struct pipeline last;
-  struct node *overflow; /* some sum of this row does not fit, which SQLite must get to see */
-  /* If groups come in the order of their keys: the first part of that, and its size. */
-  struct node *leading_key;
-  int64_t leading_size;
-  double rows_read; /* of a block without groups: those that a LIMIT leaves */
-};
-
-static int add_word(struct block_plan *plan, struct node *word) {
-  ARENA_PUSH(plan->planner->arena, plan->last.words, plan->last.word_count, word);
-  return plan->last.word_count - 1;
-}
 
 static struct output output_term(struct block_plan *plan, const struct term *term) {
   struct planner *planner = plan->planner;
@@ -264,139 +246,9 @@ static void plan_groups(struct block_plan *plan, const struct pipeline *rows) {
   planner->scope_count = 0;
 }
 
-static void apply_having(void *context) {
-  struct block_plan *plan = context;
-  struct planner *planner = plan->planner;
-  struct node *kept = scalar_truth(planner, scalar_term(planner, plan->block->having));
-  steps_add_filter(planner, &plan->last.steps, node_or(planner->nodes, kept, plan->overflow));
-}
-
-static int64_t constant_count(struct planner *planner, const struct expr *expr) {
-  if (!expr)
-    return 0;
-  struct value value = expr_is_constant(expr) ? evaluate_constant(planner, expr) : value_null();
-  if (value.type != SQLITE_INTEGER || value.integer < 0 || value.integer > INT32_MAX)
-    DECLINE(planner, "LIMIT or OFFSET is not a small integer");
-  return value.integer;
-}
-
-static int64_t wanted_rows(struct block_plan *plan) {
-  return constant_count(plan->planner, plan->block->limit) +
-         constant_count(plan->planner, plan->block->offset);
-}
-
-/* Ranks follow the first ORDER BY term, and fit a positive long with room for NULL at both ends. */
-static struct node *rank_of(struct planner *planner, const struct ordering *ordering,
-                            int64_t *highest) {
-  struct nodes *nodes = planner->nodes;
-  const struct term *term = scalar_term(planner, ordering->expr);
-  uint64_t high;
-  struct node *rank = term_order(planner, term, ordering->expr->collation, &high);
-  if (high >> 62) {
-    rank = node_binary(nodes, OP_BIT_AND,
-                       node_binary(nodes, OP_SHIFT_RIGHT, rank, node_constant(nodes, 2)),
-                       node_constant(nodes, INT64_MAX / 2));
-    high >>= 2;
-  }
-  *highest = (int64_t)high + 2;
-  rank = ordering->descending
-             ? node_binary(nodes, OP_SUBTRACT, node_argument(nodes, *highest - 1), rank)
-             : node_binary(nodes, OP_ADD, rank, planner->one);
-  return node_select(nodes, term->null,
-                     ordering->nulls_first ? planner->zero : node_argument(nodes, *highest), rank);
-}
-
-/* Where a million groups have the same count, their keys say which are wanted: the second term if
- * that is one, or with none the order that they come in, which SQLite's sort keeps. Only the ranks
- * of integers tell all values apart. */
-static struct node *rank_ties(struct block_plan *plan, struct node *rank, int64_t *highest) {
-  struct planner *planner = plan->planner;
-  struct nodes *nodes = planner->nodes;
-  const struct block *block = plan->block;
-  int room = 62 - bits_for((uint64_t)*highest);
-  if (!plan->leading_key || block->order_count == 0 || room < 2 ||
-      !term_is_integer(scalar_term(planner, block->order->expr)))
-    return rank;
-  struct node *minor = plan->leading_key;
-  int64_t minor_high = plan->leading_size;
-  if (block->order_count > 1) {
-    const struct term *second = scalar_substitute(planner, block->order[1].expr);
-    if (!second || second->kind == TERM_TEXT)
-      return rank;
-    minor = rank_of(planner, &block->order[1], &minor_high);
-  }
-  int bits = bits_for((uint64_t)minor_high), dropped = bits > room ? bits - room : 0;
-  int64_t unit = (int64_t)1 << (bits - dropped);
-  *highest = (*highest + 1) * unit - 1;
-  return node_binary(nodes, OP_ADD, node_times(nodes, rank, unit),
-                     node_binary(nodes, OP_SHIFT_RIGHT, minor, node_argument(nodes, dropped)));
-}
-
-/* With that word the host can drop the rows that are not wanted. NULL if none is wanted. */
-static struct node *rank_rows(struct block_plan *plan, struct top_rows *top) {
-  struct planner *planner = plan->planner;
-  struct nodes *nodes = planner->nodes;
-  *top = (struct top_rows){.wanted = wanted_rows(plan), .highest_rank = plan->leading_size};
-  const struct ordering *first =
-      plan->block->order_count > 0 ? plan->block->order : plan->block->sequence;
-  struct node *rank = plan->leading_key;
-  if (top->wanted == 0)
-    return NULL;
-  if (plan->block->order_count > 0 || !plan->block->grouped)
-    rank = rank_ties(plan, rank_of(planner, first, &top->highest_rank), &top->highest_rank);
-  struct node *word =
-      node_select(nodes, plan->overflow, node_constant(nodes, (int64_t)RANK_ANY), rank);
-  top->rank_word = plan->block->whole ? -1 : add_word(plan, word);
-  return rank;
-}
-
-static void apply_ranks(void *context) {
-  struct block_plan *plan = context;
-  struct top_rows top;
-  rank_rows(plan, &top);
-  plan->planner->plan->top = top;
-}
-
-static void apply_top(void *context) {
-  struct block_plan *plan = context;
-  struct planner *planner = plan->planner;
-  struct nodes *nodes = planner->nodes;
-  struct top_rows top;
-  struct node *rank = rank_rows(plan, &top);
-  if (!rank)
-    return;
-  top.first = node_mutable_argument(nodes, 0, INT64_MAX);
-  top.shift = node_mutable_argument(nodes, 0, 63);
-  top.threshold = node_mutable_argument(nodes, 0, INT64_MAX);
-  top.threshold->bits = (uint64_t)top.highest_rank;
-
-  /* Ranks outside the histogram's span gather in one more cell. */
-  struct node *cell = node_binary(nodes, OP_SHIFT_RIGHT,
-                                  node_binary(nodes, OP_SUBTRACT, rank, top.first), top.shift);
-  struct key_parts parts = {0};
-  key_parts_add(planner, &parts,
-                node_binary(nodes, OP_CLAMP, cell, node_constant(nodes, RANK_CELLS)),
-                RANK_CELLS + 1);
-  struct node *within = node_not(nodes, node_binary(nodes, OP_LESS, top.threshold, rank));
-  struct pipeline counting = plan->last;
-  counting.steps = steps_copy(planner, &counting.steps);
-  counting.word_count = 0;
-  steps_add_filter(planner, &counting.steps, within);
-  struct group_pass *histogram = group_pass_create(planner, &counting, parts);
-  group_table_resize(histogram->pipeline.group_table, RANK_CELLS + 1);
-  top.histogram = &histogram->pipeline;
-
-  steps_add_filter(planner, &plan->last.steps, node_or(nodes, within, plan->overflow));
-  planner->plan->top = top;
-}
-
-static void count_rows_read(void *context) {
-  struct block_plan *plan = context;
-  plan->rows_read = (double)wanted_rows(plan);
-}
-
 /* A few rows are quicker to fetch than a whole column is to load, let alone its dictionary. */
-static struct output output_listed(struct block_plan *plan, const struct expr *expr) {
+static struct output output_listed(struct block_plan *plan, const struct expr *expr,
+                                   double wanted) {
   struct planner *planner = plan->planner;
   struct input *input = plan->last.input;
   if (expr->kind == EXPR_COLUMN && !expr->plan && !plan->block->whole && input &&
@@ -404,50 +256,14 @@ static struct output output_listed(struct block_plan *plan, const struct expr *e
     int column = input_source_column(input, expr);
     double parts = input->source->part_count;
     if (column >= 0 && !input_reads(input, column) &&
-        (plan->rows_read * PARTS_A_FETCHED_ROW <= parts ||
-         (plan->rows_read <= FEW_ROWS && layout_seconds_to_open(input->source, column, false) > 0)))
+        (wanted * PARTS_A_FETCHED_ROW <= parts ||
+         (wanted <= MOST_FETCHED_TEXTS &&
+          layout_seconds_to_open(input->source, column, false) > 0)))
       return (struct output){.word = add_word(plan, input_position(planner, input)),
                              .source = input->source,
                              .column = column};
   }
   return output_term(plan, scalar_term(planner, expr));
-}
-
-/* Estimates err, and beside a long scan one more pass over its groups costs next to nothing. */
-static bool may_return_many(const struct block_plan *plan) {
-  const struct group_table *cells = plan->last.cells;
-  return plan->last.rows_out > FEW_ROWS ||
-         (cells && plan->planner->largest_input > LONG_SCAN && cells->hashed);
-}
-
-/* Groups that are expected to be few get ranks only if those cost nothing. */
-static bool is_worth_ranking(const struct block_plan *plan) {
-  const struct block *block = plan->block;
-  if (!block->limit || block->order_count == 0 || block->having || block->whole || !block->grouped)
-    return false;
-  const struct term *first = scalar_substitute(plan->planner, block->order->expr);
-  return first && first->kind == TERM_NUMBER;
-}
-
-/* A hint that does not compile is dropped, and so is one that depends on it. */
-static void apply_hints(struct block_plan *plan) {
-  const struct block *block = plan->block;
-  if (block->having && block->whole)
-    apply_having(plan);
-  /* SQLite may make groups in the order that is asked for, and stop before one that overflows. */
-  if (block->limit && block->order_count > 0)
-    sequence_note_ambiguous(plan->planner, plan->overflow);
-  if (!may_return_many(plan)) {
-    if (is_worth_ranking(plan))
-      planner_attempt(plan->planner, apply_ranks, plan);
-    return;
-  }
-  if (block->having && !block->whole && planner_attempt(plan->planner, apply_having, plan))
-    return;
-  bool sorts_all = (!block->grouped || plan->leading_key) && plan->planner->plan->sort_words > 0 &&
-                   !plan->planner->plan->spans_in_order;
-  if (block->limit && (block->order_count > 0 || sorts_all))
-    planner_attempt(plan->planner, apply_top, plan);
 }
 
 static void check_expr(void *context, const struct expr *expr) {
@@ -528,13 +344,11 @@ struct plan *plan_block(const struct plan_request *request) {
     plan_groups(&plan, &rows);
   } else {
     sequence_sort_rows(planner, &plan.last, block->sequence, block->sequence_count);
-    plan.rows_read = INFINITY;
-    if (block->limit)
-      planner_attempt(planner, count_rows_read, &plan);
+    double wanted = hints_wanted_rows(&plan);
     for (int i = 0; i < block->output_count; i++)
-      result->outputs[i] = output_listed(&plan, block->outputs[i]);
+      result->outputs[i] = output_listed(&plan, block->outputs[i], wanted);
   }
-  apply_hints(&plan);
+  hints_apply(&plan);
   result->ambiguous_word =
       node_is(planner->ambiguous, 0) ? -1 : add_word(&plan, planner->ambiguous);
   plan.last.sink = SINK_ROWS;

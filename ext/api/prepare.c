@@ -103,6 +103,8 @@ static int prepare_with_files(sqlite3 *db, const char *sql, int length, unsigned
   if (!may_be_outdated && (!connection || status != SQLITE_ERROR))
     return status;
   struct error error;
+  if (status == SQLITE_ERROR && connection_error(connection, status, &error) == SQLITE_INTERRUPT)
+    return fail_prepared(connection, statement, &error);
   bool found;
   if (named_files_provide(connection, may_be_outdated ? sqlite3_sql(*statement) : sql,
                           may_be_outdated ? -1 : length, &found, &error) != SQLITE_OK)

@@ -261,7 +261,7 @@ OPERATION(run_group_table) {
   uint64_t *targets = own->cells ? own->cells : machine_array(machine, table->cells);
   if (is_void(machine))
     return 0;
-  if (own->slots)
+  if (own->cells && own->slots)
     place_rows(machine, at, count);
   if (!table->hashed && node_is(table->keys[0], 0) && !own->slots)
     for (int word = 0; word < table->accumulator_count; word++)
@@ -308,7 +308,7 @@ void groups_end(struct machine *machine) {
   struct own_cells *own = &machine->sink.own;
   if (own->cells && own->homes && !own->slots)
     drop_empty(own, (size_t)group_table_cell_words(machine->pipeline->group_table));
-  if (own->count > 0)
+  if (own->cells && own->homes && own->count > 0)
     merge(machine);
   free(own->cells);
   free(own->homes);

@@ -371,6 +371,36 @@ START_TEST(small_queries_never_open_the_device) {
 }
 END_TEST
 
+static int interrupt_select(void *db, int action, const char *first, const char *second,
+                            const char *schema, const char *view) {
+  (void)first, (void)second, (void)schema, (void)view;
+  if (action == SQLITE_SELECT)
+    sqlite3_interrupt(db);
+  return SQLITE_OK;
+}
+
+/* A statement that is under way keeps the interrupt in force while SQLite connects the table. */
+START_TEST(an_interrupt_while_a_table_connects_keeps_its_code) {
+  close_database(open_sales("sales.db"));
+  sqlite3 *db = open_database("sales.db");
+  sqlite3_stmt *under_way, *statement;
+  ck_assert_int_eq(sqlite3_prepare_v2(db, "SELECT * FROM sqlite_schema", -1, &under_way, NULL),
+                   SQLITE_OK);
+  ck_assert_int_eq(sqlite3_step(under_way), SQLITE_ROW);
+  sqlite3_set_authorizer(db, interrupt_select, db);
+  ck_assert_int_eq(sieve_prepare(db, "SELECT sum(amount) FROM sales", -1, 0, &statement, NULL),
+                   SQLITE_INTERRUPT);
+  ck_assert_int_eq(sqlite3_errcode(db), SQLITE_INTERRUPT);
+  sqlite3_set_authorizer(db, NULL, NULL);
+  sqlite3_finalize(under_way);
+  set_offload(db, "always");
+  statement = compile(db, "SELECT sum(amount) FROM sales");
+  ck_assert_str_eq(outcome(statement), "7");
+  sqlite3_finalize(statement);
+  close_database(db);
+}
+END_TEST
+
 TEST_SUITE(statements) {
   tcase_add_test(tests, query_and_view_run_on_the_device);
   tcase_add_test(tests, only_one_read_only_select_is_taken);
@@ -385,4 +415,5 @@ TEST_SUITE(statements) {
   tcase_add_test(tests, statements_beyond_the_limits_are_sqlites);
   tcase_add_test(tests, explain_says_where_and_why);
   tcase_add_test(tests, small_queries_never_open_the_device);
+  tcase_add_test(tests, an_interrupt_while_a_table_connects_keeps_its_code);
 }

@@ -252,11 +252,11 @@ static const struct term *read_number(struct group_by *group_by, const struct te
   if (term->integer) {
     result.is_real = in_first_row(group_by, unless_null(planner, term, term->is_real), 1);
     result.integer = nearest_integer(planner, result.real);
+    if (needs_distance(term))
+      result.integer = node_binary(
+          nodes, OP_ADD, result.integer,
+          node_binary(nodes, OP_SUBTRACT, parts[2], node_constant(nodes, MOST_DISTANCE)));
   }
-  if (needs_distance(term))
-    result.integer =
-        node_binary(nodes, OP_ADD, result.integer,
-                    node_binary(nodes, OP_SUBTRACT, parts[2], node_constant(nodes, MOST_DISTANCE)));
   return term_keep(planner, result);
 }
 

@@ -47,7 +47,7 @@ static bool can_merge(const struct binder *binder, const struct item *item) {
   for (int i = 0; i < core->output_count; i++)
     if (!can_stand_for_column(binder, core->outputs[i].expression))
       return false;
-  return !item->left ||
+  return item->join != JOIN_LEFT ||
          (core->item_count == 1 && !core->items[0]->select && has_only_columns(core));
 }
 
@@ -108,8 +108,8 @@ struct bound_relation *bind_item(struct binder *binder, struct block *block,
                                       .access = item->table ? item->table->access : NULL,
                                       .named = item->table,
                                       .indexing = item->ast->indexing,
-                                      .cross = item->ast->join == JOIN_CROSS,
-                                      .left = item->left});
+                                      .cross = item->join == JOIN_CROSS,
+                                      .left = item->join == JOIN_LEFT});
   bound->item = item;
   bound->used = used;
   return bound;
@@ -150,7 +150,7 @@ static struct instance *add_core(struct binder *binder, struct block *block,
 void bind_items(struct binder *binder, struct block *block, struct instance *instance, int count) {
   const struct core *core = instance->core;
   int first = count;
-  while (first > 0 && core->items[first - 1]->ast->join < JOIN_RIGHT)
+  while (first > 0 && core->items[first - 1]->join < JOIN_RIGHT)
     first--;
   if (first > 0)
     outer_join_enclose(binder, block, instance, first);
@@ -158,15 +158,15 @@ void bind_items(struct binder *binder, struct block *block, struct instance *ins
     const struct item *item = core->items[i];
     if (can_merge(binder, item))
       instance->merged[i] =
-          add_core(binder, block, item->select->cores[0], instance->outer, item->left);
+          add_core(binder, block, item->select->cores[0], instance->outer, item->join == JOIN_LEFT);
     else
       instance->relations[i] = bind_item(binder, block, item);
   }
   for (int i = 0; i < core->condition_count; i++) {
     const struct condition *condition = &core->conditions[i];
+    bool is_left = condition->is_own && condition->item->join == JOIN_LEFT;
     if (condition->item->index >= first && condition->item->index < count)
-      bind_conjuncts(binder, block,
-                     condition->left ? left_relation(instance, condition->item) : NULL,
+      bind_conjuncts(binder, block, is_left ? left_relation(instance, condition->item) : NULL,
                      bind_expression(binder, instance, condition->expression));
   }
 }

@@ -75,6 +75,9 @@ void bind_conjuncts(struct binder *binder, struct block *block, struct relation 
 /* Makes a core's DISTINCT the block's keys, if it can. */
 bool bind_distinct(struct binder *binder, struct block *block, const struct instance *instance);
 
+/* Whether a block with a tail is told of this ORDER BY. */
+bool can_hint_order(const struct ast *order);
+
 /* Adds to the block's order what decides among groups that tie. */
 void bind_ties(struct binder *binder, const struct core *core, struct block *block);
 

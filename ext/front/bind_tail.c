@@ -259,24 +259,33 @@ static bool has_only_constant_subqueries(const struct ast *ast) {
   return ast->kind != AST_SELECT;
 }
 
+static bool can_hint(const struct ast *ast) {
+  return !(ast->holds & ~(HOLDS_COLUMN | HOLDS_AGGREGATE | HOLDS_SUBQUERY)) &&
+         has_only_constant_subqueries(ast);
+}
+
+bool can_hint_order(const struct ast *order) {
+  for (int i = 0; order && i < order->count; i++)
+    if (!can_hint(order->children[i]->children[0]))
+      return false;
+  return true;
+}
+
 /* NULL for an expression that only SQLite should evaluate. */
 static struct expr *bind_hint(struct tail *tail, struct ast *ast) {
-  if ((ast->holds & ~(HOLDS_COLUMN | HOLDS_AGGREGATE | HOLDS_SUBQUERY)) ||
-      !has_only_constant_subqueries(ast))
-    return NULL;
-  return expr_share(bind(tail, ast), tail->block->outputs, tail->block->output_count);
+  return can_hint(ast)
+             ? expr_share(bind(tail, ast), tail->block->outputs, tail->block->output_count)
+             : NULL;
 }
 
 static bool hint_order(struct tail *tail, const struct ast *order) {
   struct block *block = tail->block;
+  if (!can_hint_order(order))
+    return false;
   for (int i = 0; order && i < order->count; i++) {
     const struct ast *term = order->children[i];
     struct ordering ordering = {bind_hint(tail, term->children[0]), term->descending,
                                 term->nulls_first};
-    if (!ordering.expr) {
-      block->order_count = 0;
-      return false;
-    }
     ARENA_PUSH(tail->binder->arena, block->order, block->order_count, ordering);
   }
   return true;

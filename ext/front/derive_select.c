@@ -73,8 +73,10 @@ static struct sort_terms bind_order(struct deriver *deriver, const struct instan
                ((struct ordering){bind_result(binder, instance, term->children[0]),
                                   term->descending, term->nulls_first}));
   }
-  if (!(instance->core->holds & HOLDS_WINDOW))
+  if (!(instance->core->holds & HOLDS_WINDOW)) {
     bind_ties(binder, instance->core, block);
+    block->order_is_tails = !can_hint_order(order);
+  }
   struct sort_terms terms = {arena_array(binder->arena, block->order_count, sizeof *terms.items),
                              block->order_count};
   for (int i = 0; i < terms.count; i++) {
@@ -356,7 +358,7 @@ enum gain statement_gain(const struct select *select) {
       return GAIN_STEPS;
   const struct item *last = core->items[core->item_count - 1];
   bool lists = !ast_child(core->ast, AST_WHERE) && !(ordered && ast_child(select->ast, AST_LIMIT));
-  if (lists && (last->ast->join >= JOIN_RIGHT ||
+  if (lists && (last->join >= JOIN_RIGHT ||
                 (core->item_count == 1 && last->select && !last->select->recursive &&
                  statement_gain(last->select) == GAIN_STEPS)))
     return GAIN_STEPS;

@@ -22,8 +22,7 @@ static void enclose_sides(struct binder *binder, struct enclosure *enclosure) {
       bind_item(binder, &enclosure->block, core->items[last]);
   left->is_side = right->is_side = true;
   right->relation.left = true;
-  right->relation.outer =
-      core->items[last]->ast->join == JOIN_FULL ? " FULL JOIN " : " RIGHT JOIN ";
+  right->relation.outer = core->items[last]->join == JOIN_FULL ? " FULL JOIN " : " RIGHT JOIN ";
   for (int i = 0; i < core->condition_count; i++)
     if (core->conditions[i].item->index == last)
       bind_conjuncts(binder, &enclosure->block, &right->relation,
@@ -49,7 +48,7 @@ struct bound_relation *outer_join_enclose(struct binder *binder, struct block *b
   enclosure->item_count = item_count;
   binder_descend(binder);
   binder->standalone++;
-  if (core->items[item_count - 1]->ast->join >= JOIN_RIGHT)
+  if (core->items[item_count - 1]->join >= JOIN_RIGHT)
     enclose_sides(binder, enclosure);
   else
     bind_items(binder, &enclosure->block, enclosure->instance, item_count);
@@ -182,7 +181,7 @@ static struct derivation *derive_matched(struct arm arm, const struct outer_filt
     ARENA_PUSH(arena, block->where, block->where_count, join->where[i]);
   const struct item *last =
       arm.bound->enclosure->instance->core->items[arm.bound->enclosure->item_count - 1];
-  if (arm.right && (arm.new_right->left = last->ast->join == JOIN_FULL))
+  if (arm.right && (arm.new_right->left = last->join == JOIN_FULL))
     add_moved(&arm, &arm.new_right->on, &arm.new_right->on_count, arm.right->on,
               arm.right->on_count);
   else if (arm.right)

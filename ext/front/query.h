@@ -243,6 +243,7 @@ struct block {
   int order_count;
   struct expr *limit, *offset; /* set only if the tail needs no other rows */
   bool sorted; /* `order` is no hint: the tail has lost its ORDER BY, and the rows must come so */
+  bool order_is_tails; /* of a whole block: the same block with a tail would have no `order` */
 
   /* In the planner's copy: the terms of front/row_order.h, whose columns are read too. */
   const struct ordering *sequence;

@@ -183,7 +183,7 @@ static bool is_hidden(const struct item *item, int column) {
 
 static void add_condition(struct resolver *resolver, struct core *core, struct ast *expression,
                           struct item *item, bool is_own) {
-  struct condition condition = {expression, item, is_own && item->left};
+  struct condition condition = {expression, item, is_own};
   ARENA_PUSH(resolver->arena, core->conditions, core->condition_count, condition);
 }
 
@@ -212,7 +212,7 @@ static void add_item(struct resolver *resolver, struct ast *ast, struct scope *s
                         .core = core,
                         .index = core->item_count,
                         .name = ast->alias ? ast->alias : ast->name,
-                        .left = ast->join == JOIN_LEFT};
+                        .join = ast->join};
   if (!ast->name)
     take_columns(resolver, item, resolve_select(resolver, ast->children[0], scope), 0);
   else if (ast->schema || !resolve_cte(resolver, item, scope))
@@ -420,6 +420,7 @@ static void resolve_core(struct resolver *resolver, struct scope *scope) {
   scope->aliases = true;
   resolve_joins(resolver, ast_child(ast, AST_FROM), scope);
   resolve_expression(resolver, ast_child(ast, AST_WHERE), scope);
+  simplify_outer_joins(core);
   for (int i = 0; group && i < group->count; i++) {
     struct ast *term = group->children[i];
     resolve_term(resolver, term, output_by_number(resolver, core, ast_uncollated(term)), scope);

@@ -19,14 +19,14 @@ struct item {
   struct read *read; /* with `table` */
   struct column_type *columns;
   int column_count;
-  bool *joined; /* for each column: USING or NATURAL made it one with an earlier item's */
-  bool left;
+  bool *joined;   /* for each column: USING or NATURAL made it one with an earlier item's */
+  enum join join; /* as written, or a simpler one with the same result */
 };
 
 struct condition {
   struct ast *expression;
   struct item *item; /* the last of the join that it belongs to */
-  bool left;         /* which is a LEFT JOIN of that item */
+  bool is_own;       /* that join is of the item alone, not of several in parentheses */
 };
 
 /* A result column, after `*` has been expanded. */

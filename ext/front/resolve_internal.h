@@ -42,6 +42,9 @@ unsigned resolve_expression(struct resolver *resolver, struct ast *ast, struct s
 void make_column(struct resolver *resolver, struct ast *ast, struct item *item, int column);
 void make_output(struct ast *ast, struct core *core, int index);
 
+/* Weakens the `join` of items, once the core's WHERE is resolved. */
+void simplify_outer_joins(struct core *core);
+
 /* These return -1 for none. */
 int item_find_column(const struct item *item, const char *name);
 int core_find_alias(const struct core *core, const char *name);

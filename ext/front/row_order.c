@@ -240,6 +240,13 @@ struct row_order row_order_of(struct connection *connection, struct arena *arena
   struct orderer orderer = {arena, block, .known = true};
   if (keeps_derived_order(block))
     return (struct row_order){.kind = ORDER_NATURAL};
+  if (block->order_is_tails && block->order_count > 0) { /* its ties must fall as they do there */
+    struct block unordered = *block;
+    unordered.order_count = 0;
+    struct row_order order = row_order_of(connection, arena, &unordered, parameters);
+    order.kind = order.kind == ORDER_NATURAL ? ORDER_SORTED : order.kind;
+    return order;
+  }
   if (has_one_way(block)) {
     add_identity(&orderer, block->relations[0]);
     bool backwards = descends(block) && expr_is_rowid(block->order[0].expr);

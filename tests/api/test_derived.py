@@ -424,6 +424,34 @@ def test_pages_of_a_subquery_agree_with_the_whole(connect):
         assert rows(db, f"{sql} LIMIT ? OFFSET ?", [2, 1]) == whole[1:3]
 
 
+@pytest.mark.parametrize("join", ["RIGHT", "FULL"])
+@pytest.mark.parametrize(
+    "where",
+    ["a.low = b.low", "+a.low BETWEEN b.low AND c.k", "a.name IS b.name AND b.low + 1 IN (1, 6)"],
+)
+def test_a_where_that_drops_unmatched_rows_simplifies_the_join(db, plain, join, where):
+    sql = f"""SELECT count(*), count(c.k), sum(a.low) FROM spans AS a, spans AS b {join} JOIN
+              (SELECT DISTINCT g * 5 AS k FROM t) AS c ON c.k = b.low WHERE {where}"""
+    check(db, plain, sql)
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "b.low IS NULL",
+        "b.low = 5 OR c.k > 5",
+        "b.low NOT IN ()",
+        "c.k NOT BETWEEN b.low AND 3",
+        "NOT (b.low = 1 AND c.k = 2)",
+        "ifnull(b.low, 0) = 0",
+    ],
+)
+def test_a_where_that_may_keep_unmatched_rows_leaves_the_join(db, plain, where):
+    sql = f"""SELECT count(*), count(b.low), sum(c.k) FROM spans AS b FULL JOIN
+              (SELECT DISTINCT g * 7 AS k FROM t) AS c ON c.k = b.low WHERE {where}"""
+    check(db, plain, sql)
+
+
 def test_tables_that_only_the_where_ties_are_not_stored_as_pairs(db, plain):
     sql = """SELECT count(*), sum(a.low) FROM spans AS a, spans AS b FULL JOIN
              (SELECT 5 AS k) AS c ON c.k = b.low WHERE a.name IS b.name"""

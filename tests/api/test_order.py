@@ -251,3 +251,26 @@ def test_a_join_of_sqlites_over_a_block_orders_ties_alike_for_every_limit():
     assert sorted(whole) == [(-3,), (-2,)]
     for limit in 1, 2, 3, 6, 1000:
         assert db.execute(f"{sql} LIMIT {limit}").fetchall() == whole[:limit]
+
+
+@pytest.mark.parametrize("offload", ["auto", "always"])
+def test_ties_of_a_subquery_in_order_by_fall_alike_with_a_limit(offload):
+    db = sqlite_sieve.connect(":memory:")
+    db.executescript("""
+        CREATE TABLE a(k INTEGER);
+        INSERT INTO a VALUES (7), (8);
+        CREATE TABLE none(k INTEGER);
+        CREATE VIRTUAL TABLE b USING sieve(k INTEGER, m INTEGER, n INTEGER);
+        INSERT INTO b VALUES (1, NULL, 0), (2, 12, 1);
+        CREATE VIRTUAL TABLE c USING sieve(k TEXT);
+        INSERT INTO c SELECT 'k' || (key + 5) FROM json_each('[0,0,0,0,0,0,0,0,0,0,0]');
+        CREATE VIRTUAL TABLE t USING sieve(c TEXT, a INTEGER, b INTEGER, d INTEGER);
+        INSERT INTO t VALUES ('k11', 8, 1, 1), (NULL, NULL, 2, NULL), ('k10', 1, 2, 2),
+            ('k6', NULL, 2, 3), ('k13', 7, 2, 4), (NULL, 1, 2, 5), ('k11', NULL, 2, 6)""")
+    configure(db, "offload", offload)
+    sql = """SELECT (SELECT min(k) FROM none WHERE k = t.d), n FROM t, b, a, c
+             WHERE m NOT IN (SELECT value FROM json_each('[]'))
+               AND a.k = t.a AND t.b = b.k AND t.c = c.k ORDER BY 1"""
+    whole = db.execute(sql).fetchall()
+    assert sorted(whole) == [(None, 0), (None, 1)]
+    assert db.execute(f"{sql} LIMIT 2").fetchall() == whole

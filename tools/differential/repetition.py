@@ -53,6 +53,7 @@ def is_own_order(query: Query, a: Run, b: Run, *, by_rowid: bool) -> bool:
     device cannot tell. It can if it reads one table, and both it and SQLite go `by_rowid`; but
     never which of equal values SQLite meets first in a min() or max()."""
     selects = query.template.selects
+    by_rowid &= " OR " not in query.sql  # SQLite may read each branch in turn
     unsure = [select for select in selects if len(select.sources) > 1 or not by_rowid]
     has_extreme = any(map(_is_extreme, selects[0].outputs))
     if not (unsure or has_extreme) or a.answer.error or b.answer.error:

@@ -122,6 +122,9 @@ static bool sample_repeats(const struct chunk *chunk) {
 }
 
 void chunk_summarize(const struct chunk *chunk, struct chunk_summary *summary) {
+  enum {
+    LEAST_VARIED_VALUES = 4096
+  };
   *summary =
       (struct chunk_summary){.whole_is_integer = true, .low = value_null(), .high = value_null()};
   struct survey survey = {.summary = summary, .least_magnitude = INFINITY};
@@ -136,6 +139,9 @@ void chunk_summarize(const struct chunk *chunk, struct chunk_summary *summary) {
     summary->repetitive = chunk_is_repetitive(chunk->value_count, chunk->rows);
   else if (chunk->kind == CHUNK_VALUES)
     summary->repetitive = sample_repeats(chunk);
+  summary->varied = summary->repetitive && chunk->kind == CHUNK_CODED &&
+                    chunk->value_count >= LEAST_VARIED_VALUES &&
+                    !chunk_has_few_values(chunk->value_count, chunk->rows);
 }
 
 int chunk_repeat(struct value value, uint32_t rows, struct chunk *chunk) {

@@ -38,10 +38,11 @@ struct chunk {
 
 /* What a chunk holds, known without decoding it. Each claim may be looser than the truth. */
 struct chunk_summary {
-  unsigned types;         /* bit 1 << SQLITE_INTEGER and so on, SQLITE_NULL included */
-  int scale;              /* every number is an integer below 2^53 over 10^scale; -1 if not */
-  bool whole_is_integer;  /* a number is INTEGER exactly when it is whole and below 2^53 */
-  bool repetitive;        /* text that suits a dictionary, as opposed to nearly unique text */
+  unsigned types;        /* bit 1 << SQLITE_INTEGER and so on, SQLITE_NULL included */
+  int scale;             /* every number is an integer below 2^53 over 10^scale; -1 if not */
+  bool whole_is_integer; /* a number is INTEGER exactly when it is whole and below 2^53 */
+  bool repetitive;       /* text that suits a dictionary, as opposed to nearly unique text */
+  bool varied; /* such text, but of so many values that the dictionary takes long to make */
   bool no_numeric_text;   /* no text is one that affinity could make a number of */
   struct value low, high; /* bounds on the values that are not NULL; NULL for no bound */
   double least_magnitude; /* no number but zero is smaller in magnitude; 0 if not known */
@@ -76,6 +77,10 @@ void chunk_summarize(const struct chunk *chunk, struct chunk_summary *summary);
 /* Whether so many distinct values among so many rows suit a dictionary. */
 static inline bool chunk_is_repetitive(uint64_t distinct, uint64_t rows) {
   return distinct * 10 <= rows * 9;
+}
+
+static inline bool chunk_has_few_values(uint32_t values, uint32_t rows) {
+  return values < rows / 8;
 }
 
 /* Fills a chunk with one value, which it copies. Returns SQLITE_OK or SQLITE_NOMEM; either way the

@@ -113,7 +113,7 @@ static int gather(void *context, int index, struct chunk *chunk, struct error *e
   for (uint32_t i = 0; i <= gathering->shard_mask && status == SQLITE_OK; i++)
     status = add_to_shard(gathering, &list, (i + 5U * (uint32_t)index) & gathering->shard_mask);
   if (status == SQLITE_OK && gathering->codes && chunk->rows == gathering->pieces[index].rows &&
-      !has_few_values(list.count, chunk->rows))
+      !chunk_has_few_values(list.count, chunk->rows))
     gathering->codes[index] = tickets_of(&list);
   distinct_free(&list.distinct);
   free(list.items);

@@ -18,7 +18,8 @@ enum {
 };
 
 /* One core's seconds to bring a row into a dictionary. */
-static const double REPEATED_ROW = 20e-9, UNIQUE_ROW = 500e-9, ASCENDING_ROW = 250e-9;
+static const double REPEATED_ROW = 20e-9, VARIED_ROW = 250e-9, UNIQUE_ROW = 500e-9,
+                    ASCENDING_ROW = 250e-9;
 
 static const struct code_range no_codes = {.low = UINT64_MAX};
 
@@ -352,7 +353,8 @@ double layout_seconds_to_open(struct source *source, int column, bool coded) {
       only_numbers(first.types) || (!first.repetitive && !coded))
     return 0;
   int64_t rows = dictionary_unread_rows(source, column);
-  double each = first.repetitive                                         ? REPEATED_ROW
+  double each = first.varied                                             ? VARIED_ROW
+                : first.repetitive                                       ? REPEATED_ROW
                 : rows == source->rows && column_ascends(source, column) ? ASCENDING_ROW
                                                                          : UNIQUE_ROW;
   return (double)rows * each / parallel_width();

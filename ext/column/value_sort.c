@@ -1,5 +1,6 @@
 /* A sample sort: some values split the rest into buckets, which are sorted apart. Values that are
- * nearly in order, as times are, take a few comparisons each. */
+ * nearly in order, as times are, take a few comparisons each. Most comparisons of text read only a
+ * key: the eight bytes after those that its neighbours share. */
 #include "column/value_sort.h"
 
 #include "base/pages.h"
@@ -12,13 +13,21 @@
 enum {
   BUCKETS = 256,
   SAMPLES_A_BUCKET = 8,
+  LOOK_AHEAD = 8,
   SLICE_VALUES = 1 << 14
+};
+
+/* Keys never fall where values rise. */
+struct keyed {
+  uint64_t key;
+  struct value value;
 };
 
 struct sorting {
   struct value *values, *spread;
   size_t count;
   struct value splitters[BUCKETS * SAMPLES_A_BUCKET];
+  struct keyed keyed_splitters[BUCKETS - 1];
   uint8_t *buckets; /* of each value */
   size_t ends[BUCKETS + 1];
 };
@@ -39,24 +48,66 @@ size_t values_below(const struct value *sorted, size_t count, const struct value
   return low;
 }
 
-static bool is_above(const struct value *a, const struct value *b) {
-  return value_compare_exactly(a, b) > 0;
+static struct value shared_start(const struct value *a, const struct value *b) {
+  uint32_t length = 0;
+  if (a->type != SQLITE_TEXT || b->type != SQLITE_TEXT)
+    return value_text("", 0);
+  while (length < a->length && length < b->length && a->bytes[length] == b->bytes[length])
+    length++;
+  return value_text(a->bytes, length);
 }
 
-/* Only the values where the two halves overlap are moved. `spare` has room for half of all. */
-static void merge_sort(struct value *values, size_t count, struct value *spare) {
+static struct keyed with_key(struct value value, const struct value *start) {
+  if (value.type != SQLITE_TEXT)
+    return (struct keyed){value.type == SQLITE_BLOB ? UINT64_MAX : 0, value};
+  uint32_t shared = start->length;
+  if (value.length <= shared || (shared > 0 && memcmp(value.bytes, start->bytes, shared) != 0))
+    return (struct keyed){value_compare(&value, start) > 0 ? UINT64_MAX : 0, value};
+  uint64_t word = 0;
+  if (value.length - shared >= sizeof word)
+    memcpy(&word, value.bytes + shared, sizeof word);
+  else
+    memcpy(&word, value.bytes + shared, value.length - shared);
+  return (struct keyed){__builtin_bswap64(word), value};
+}
+
+static bool is_above(const struct keyed *a, const struct keyed *b) {
+  return __builtin_expect(a->key == b->key, false) ? value_compare_exactly(&a->value, &b->value) > 0
+                                                   : a->key > b->key;
+}
+
+static size_t keyed_below(const struct keyed *sorted, size_t count, const struct keyed *item) {
+  size_t low = 0;
+  while (count > 0) {
+    size_t half = count / 2, beyond = is_above(item, &sorted[low + half]);
+    low += beyond * (count - half);
+    count = half;
+  }
+  return low;
+}
+
+/* Only the items where the two halves overlap are moved. `spare` has room for half of all. */
+static void merge_sort(struct keyed *items, size_t count, struct keyed *spare) {
   if (count < 2)
     return;
-  struct value *right = values + count / 2, *end = values + count;
-  merge_sort(values, count / 2, spare);
+  struct keyed *right = items + count / 2, *end = items + count;
+  merge_sort(items, count / 2, spare);
   merge_sort(right, count - count / 2, spare);
   if (!is_above(right - 1, right))
     return;
-  struct value *to = values + values_below(values, count / 2 - 1, right);
-  struct value *left = spare, *left_end = spare + (right - to);
+  struct keyed *to = items + keyed_below(items, count / 2 - 1, right);
+  struct keyed *left = spare, *left_end = spare + (right - to);
   memcpy(spare, to, (size_t)(right - to) * sizeof *to);
-  while (left < left_end)
-    *to++ = right < end && is_above(left, right) ? *right++ : *left++;
+  while (left < left_end) {
+    bool takes_right = right < end && is_above(left, right);
+    *to++ = *(takes_right ? right : left);
+    right += takes_right;
+    left += !takes_right;
+  }
+}
+
+static struct value start_of_all(const struct sorting *sorting) {
+  return shared_start(&sorting->splitters[0], &sorting->splitters[BUCKETS - 2]);
 }
 
 static void choose_splitters(struct sorting *sorting) {
@@ -66,20 +117,24 @@ static void choose_splitters(struct sorting *sorting) {
   qsort(splitters, BUCKETS * SAMPLES_A_BUCKET, sizeof *splitters, compare_values);
   for (size_t i = 0; i + 1 < BUCKETS; i++)
     splitters[i] = splitters[(i + 1) * SAMPLES_A_BUCKET];
+  struct value start = start_of_all(sorting);
+  for (size_t i = 0; i + 1 < BUCKETS; i++)
+    sorting->keyed_splitters[i] = with_key(splitters[i], &start);
 }
 
 static int classify_slice(void *context, int64_t slice, int worker, struct error *error) {
   (void)worker, (void)error;
   struct sorting *sorting = context;
-  const struct value *splitters = sorting->splitters;
+  const struct keyed *splitters = sorting->keyed_splitters;
+  const struct value start = start_of_all(sorting);
   size_t first = (size_t)slice * SLICE_VALUES, bucket = 0;
   bool repeats = false; /* the last two values went to one bucket */
   for (size_t i = first; i < first + SLICE_VALUES && i < sorting->count; i++) {
-    const struct value *value = &sorting->values[i];
+    const struct keyed item = with_key(sorting->values[i], &start);
     size_t last = bucket;
-    if (!repeats || (bucket > 0 && !is_above(value, &splitters[bucket - 1])) ||
-        (bucket < BUCKETS - 1 && is_above(value, &splitters[bucket])))
-      bucket = values_below(splitters, BUCKETS - 1, value);
+    if (!repeats || (bucket > 0 && !is_above(&item, &splitters[bucket - 1])) ||
+        (bucket < BUCKETS - 1 && is_above(&item, &splitters[bucket])))
+      bucket = keyed_below(splitters, BUCKETS - 1, &item);
     repeats = bucket == last;
     sorting->buckets[i] = (uint8_t)bucket;
   }
@@ -99,11 +154,26 @@ static void spread(struct sorting *sorting) {
 }
 
 static int sort_bucket(void *context, int64_t bucket, int worker, struct error *error) {
-  (void)worker, (void)error;
+  (void)worker;
   struct sorting *sorting = context;
   size_t first = sorting->ends[bucket], count = sorting->ends[bucket + 1] - first;
-  memcpy(sorting->values + first, sorting->spread + first, count * sizeof(struct value));
-  merge_sort(sorting->values + first, count, sorting->spread + first);
+  struct keyed *items = malloc((count + count / 2 + 1) * sizeof *items);
+  if (!items)
+    return error_no_memory(error);
+  struct value start =
+      bucket > 0 && bucket < BUCKETS - 1
+          ? shared_start(&sorting->splitters[bucket - 1], &sorting->splitters[bucket])
+          : start_of_all(sorting);
+  const struct value *from = sorting->spread + first;
+  for (size_t i = 0; i < count; i++) {
+    if (i + LOOK_AHEAD < count && value_has_bytes(&from[i + LOOK_AHEAD]))
+      __builtin_prefetch(from[i + LOOK_AHEAD].bytes);
+    items[i] = with_key(from[i], &start);
+  }
+  merge_sort(items, count, items + count);
+  for (size_t i = 0; i < count; i++)
+    sorting->values[first + i] = items[i].value;
+  free(items);
   return SQLITE_OK;
 }
 

@@ -49,7 +49,7 @@ static int work_on_own(const struct visit *visit, struct chunk *chunk, struct er
   enum need need = visit->tour->visitor.need;
   int status = SQLITE_OK;
   if (need == NEED_VALUES && chunk->kind == CHUNK_CODED && chunk->packed.count > 0 &&
-      has_few_values(chunk->value_count, chunk->rows)) {
+      chunk_has_few_values(chunk->value_count, chunk->rows)) {
     struct chunk values = {CHUNK_VALUES, chunk->value_count, .values = chunk->values};
     status = work_on(visit, &values, error);
   } else if (need != NEED_PACKED && chunk_unpack(chunk) != SQLITE_OK) {

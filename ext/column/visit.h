@@ -17,10 +17,6 @@ struct visitor {
   void *context;
 };
 
-static inline bool has_few_values(uint32_t values, uint32_t rows) {
-  return values < rows / 8;
-}
-
 /* Calls `work` with the chunk of each piece, in any order and on any thread. This thread polls for
  * interrupts, and fetches whatever the others cannot read themselves. */
 MUST_USE int source_visit(struct source *source, int column, const struct piece *pieces, int count,

@@ -7,6 +7,7 @@
 #include "exec/history.h"
 #include "exec/resident.h"
 #include "front/user_function.h"
+#include "plan/scalar/partwise.h"
 
 #include <math.h>
 #include <string.h>
@@ -94,51 +95,14 @@ static struct loading loading_of(const struct effort *effort) {
   return loading;
 }
 
-static bool is_column(const struct expr *expr, const struct relation *relation, int column) {
-  return expr->kind == EXPR_COLUMN && expr->relation == relation && expr->index == column;
-}
-
-/* Whether the block plainly needs the column's values in order. */
-static bool is_ranked(const struct block *block, const struct relation *relation, int column) {
-  bool ranked =
-      block->limit && block->order_count > 0 && is_column(block->order->expr, relation, column);
-  for (int i = 0; i < block->output_count; i++)
-    ranked |= expr_is_extreme(block->outputs[i]) &&
-              is_column(block->outputs[i]->arguments[0], relation, column);
-  return ranked;
-}
-
-struct column_search {
-  const struct relation *relation;
-  int column;
-  bool is_found;
-};
-
-static void look_for_column(void *context, const struct expr *expr) {
-  struct column_search *search = context;
-  search->is_found |= is_column(expr, search->relation, search->column);
-}
-
-/* Whether the column is only listed, for the few rows that a LIMIT leaves. */
-static bool is_fetched_by_row(const struct block *block, const struct relation *relation,
-                              int column) {
-  if (!block->limit || block->grouped || block->whole || block->relation_count > 1)
-    return false;
-  struct column_search search = {relation, column, false};
-  for (int i = 0; i < block->where_count; i++)
-    expr_visit(block->where[i], look_for_column, &search);
-  return !search.is_found && !is_ranked(block, relation, column);
-}
-
 /* What the planner will find that it needs, as far as that shows now. */
 static double seconds_for_dictionaries(const struct block *block, const struct effort *effort) {
   double seconds = 0;
   for (const struct effort_input *input = effort->inputs;
        input < effort->inputs + effort->input_count; input++)
     for (int column = 0; column < input->relation->column_count; column++)
-      if (uses(input, column) && !is_fetched_by_row(block, input->relation, column))
-        seconds += layout_seconds_to_open(input->source, input->relation->table_columns[column],
-                                          is_ranked(block, input->relation, column));
+      if (uses(input, column))
+        seconds += partwise_seconds_for_dictionary(block, input->relation, column, input->source);
   return seconds;
 }
 

@@ -3,6 +3,7 @@
 #include "plan/group/group_by.h"
 #include "plan/group/sequence.h"
 #include "plan/scalar/evaluate.h"
+#include "plan/scalar/partwise.h"
 #include "plan/scalar/scalar.h"
 
 enum {
@@ -53,7 +54,8 @@ double hints_wanted_rows(struct block_plan *plan) {
 static struct node *rank_of(struct planner *planner, const struct ordering *ordering,
                             int64_t *highest) {
   struct nodes *nodes = planner->nodes;
-  const struct term *term = scalar_term(planner, ordering->expr);
+  const struct term *term = partwise_rank(planner, ordering->expr);
+  term = term ? term : scalar_term(planner, ordering->expr);
   uint64_t high;
   struct node *rank = term_order(planner, term, ordering->expr->collation, &high);
   if (high >> 62) {

@@ -11,7 +11,8 @@ enum {
               1 << SQLITE_NULL,
   FLAG_WHOLE_IS_INTEGER = 1,
   FLAG_REPETITIVE = 2,
-  FLAG_NUMERIC_TEXT = 4
+  FLAG_NUMERIC_TEXT = 4,
+  FLAG_VARIED = 8
 };
 
 static bool has_numeric_text(const struct chunk *chunk) {
@@ -55,6 +56,7 @@ int segment_piece_encode(const struct chunk *chunk, struct segment_piece *piece)
   record_put_number(entry,
                     (summary.whole_is_integer ? FLAG_WHOLE_IS_INTEGER : 0) |
                         (summary.repetitive ? FLAG_REPETITIVE : 0) |
+                        (summary.varied ? FLAG_VARIED : 0) |
                         (has_numeric_text(chunk) ? FLAG_NUMERIC_TEXT : 0),
                     1);
   record_put_number(entry, (uint64_t)summary.scale + 1, 1);
@@ -91,6 +93,7 @@ static void take_entry(struct record_reader *reader, struct segment_column *colu
   uint64_t flags = record_take_number(reader, 1);
   summary->whole_is_integer = flags & FLAG_WHOLE_IS_INTEGER;
   summary->repetitive = flags & FLAG_REPETITIVE;
+  summary->varied = flags & FLAG_VARIED;
   column->has_numeric_text = flags & FLAG_NUMERIC_TEXT;
   summary->scale = (int)record_take_number(reader, 1) - 1;
   uint64_t magnitude = record_take_number(reader, 8);

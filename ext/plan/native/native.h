@@ -76,6 +76,11 @@ struct value native_number(const unsigned char *at, const unsigned char *end);
 /* A value that compares under BINARY as its argument does under NOCASE. SQL cannot call it. */
 extern const struct native native_nocase_key;
 
+/* An integer that never falls where its argument rises under BINARY, and whether it tells values
+ * like this one apart. SQL cannot call it. */
+extern const struct native native_time_rank;
+bool time_rank_suits(const struct value *value);
+
 extern const struct native native_texts[], native_dates[], native_json[];
 
 #endif

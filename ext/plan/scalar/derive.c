@@ -12,6 +12,8 @@
 #include "plan/scalar/evaluate.h"
 #include "table/kept_column.h"
 
+#include <stdlib.h>
+
 /* One core's seconds. */
 static const double VALUE_SECONDS = 80e-9, BYTE_SECONDS = 0.5e-9;
 
@@ -45,8 +47,8 @@ struct draft {
 struct job {
   struct planner *planner;
   struct recipe recipe;
-  const struct term *subject;
   struct source *source; /* NULL for a dictionary */
+  int column;
   struct hash identity;
   struct slice *slices; /* these three have an item for each part */
   bool *fresh;
@@ -57,17 +59,48 @@ struct job {
   int64_t questions_left;
 };
 
+/* The results for a chunk's own dictionary, with NULL for those that are undecided. */
+struct coded_results {
+  struct chunk_builder *values;
+  bool *is_undecided;
+};
+
+static bool compute_coded(struct workspace *workspace, const struct chunk *chunk,
+                          struct coded_results *coded) {
+  coded->values = chunk_builder_create();
+  coded->is_undecided = calloc((size_t)chunk->value_count + 1, sizeof(bool));
+  bool added = coded->values && coded->is_undecided;
+  for (uint32_t code = 0; code <= chunk->value_count && added; code++) {
+    struct value result =
+        formula_run(workspace, code < chunk->value_count ? chunk->values[code] : value_null());
+    if ((coded->is_undecided[code] = is_undecided(&result)))
+      result = value_null();
+    added = !workspace->failed && chunk_builder_add(coded->values, &result) == SQLITE_OK;
+  }
+  return added;
+}
+
+static struct value coded_result(const struct coded_results *coded, const struct chunk *chunk,
+                                 uint32_t row) {
+  uint32_t code = chunk->nulls && chunk->nulls[row] ? chunk->value_count : chunk->codes[row];
+  return coded->is_undecided[code] ? undecided() : chunk_builder_value(coded->values, code);
+}
+
 static int compute_chunk(void *context, int index, struct chunk *chunk, struct error *error) {
   struct job *job = context;
   struct draft *draft = &job->drafts[index];
   struct workspace workspace = workspace_open(job->recipe.formula);
+  struct coded_results coded = {0};
   draft->results = chunk_builder_create();
   draft->questions = chunk_builder_create();
   draft->rows = chunk->rows;
-  bool failed = workspace.failed || !draft->results || !draft->questions;
+  bool failed = workspace.failed || !draft->results || !draft->questions ||
+                (chunk->kind == CHUNK_CODED && !compute_coded(&workspace, chunk, &coded));
   for (uint32_t row = 0; row < chunk->rows && !failed; row++) {
-    struct value value = chunk_value(chunk, row), result = formula_run(&workspace, value);
+    struct value result = coded.values ? coded_result(&coded, chunk, row)
+                                       : formula_run(&workspace, chunk_value(chunk, row));
     if (is_undecided(&result)) {
+      struct value value = chunk_value(chunk, row);
       result = value_null();
       buffer_append(&draft->question_rows, &row, sizeof row);
       draft->question_count++;
@@ -77,6 +110,8 @@ static int compute_chunk(void *context, int index, struct chunk *chunk, struct e
   }
   draft->read_clock = workspace.read_clock;
   workspace_close(&workspace);
+  chunk_builder_free(coded.values);
+  free(coded.is_undecided);
   return failed || draft->question_rows.failed ? error_no_memory(error) : SQLITE_OK;
 }
 
@@ -97,7 +132,7 @@ static void compute_drafts(struct job *job) {
   for (int i = 0; i < job->draft_count; i++)
     if (!job->slices[job->drafts[i].number].values)
       pieces[i] = job->slices[job->drafts[i].number].piece;
-  arena_check(arena, source_visit(job->source, job->subject->column, pieces, job->draft_count,
+  arena_check(arena, source_visit(job->source, job->column, pieces, job->draft_count,
                                   (struct visitor){NEED_ROWS, compute_chunk, job}, arena->error));
 }
 
@@ -175,9 +210,8 @@ static double seconds_for(const struct job *job, const struct slice *slice) {
   struct arena *arena = job->planner->arena;
   struct chunk_summary summary = {0};
   if (job->source && !slice->values)
-    arena_check(arena,
-                job->source->methods->summarize(job->source, slice->piece.part,
-                                                job->subject->column, &summary, arena->error));
+    arena_check(arena, job->source->methods->summarize(job->source, slice->piece.part, job->column,
+                                                       &summary, arena->error));
   else if (slice->values && value_has_bytes(slice->values))
     summary.byte_count = (int64_t)slice->values->length * slice->piece.rows;
   return (slice->piece.rows * VALUE_SECONDS + fmax((double)summary.byte_count, 0) * BYTE_SECONDS) /
@@ -201,6 +235,20 @@ static int make_parts(struct job *job, double seconds) {
   return made;
 }
 
+static struct hash passes_key(const struct source *source, int column) {
+  return cache_key(source->parts[0].identity, "passes", column);
+}
+
+int derive_passes(const struct source *source, int column) {
+  int passes;
+  return cache_read_note(passes_key(source, column), &passes, sizeof passes) ? passes : 0;
+}
+
+static void count_pass(const struct job *job) {
+  int passes = derive_passes(job->source, job->column) + 1;
+  cache_write_note(passes_key(job->source, job->column), &passes, sizeof passes);
+}
+
 /* Those that are kept are held first, so that no new one pushes them out. A derived relation has
  * been paid for already. */
 static void find_or_make_parts(struct job *job) {
@@ -214,7 +262,8 @@ static void find_or_make_parts(struct job *job) {
   if (price > spare * (1 + INSTALMENT) && make_parts(job, spare * INSTALMENT) > 0)
     planner_give_up(planner, price, work);
   planner_pay(planner, price / (1 + INSTALMENT), work);
-  make_parts(job, INFINITY);
+  if (2 * make_parts(job, INFINITY) >= job->part_count && job->source && !job->source->transient)
+    count_pass(job);
 }
 
 static void add_slice(struct job *job, struct hash content, struct slice slice, bool fresh) {
@@ -228,7 +277,7 @@ static void slice_source(struct job *job) {
   for (int i = 0; i < job->source->part_count; i++) {
     const struct part *part = &job->source->parts[i];
     if (part->rows > 0)
-      add_slice(job, cache_key(part->identity, "column", job->subject->column),
+      add_slice(job, cache_key(part->identity, "column", job->column),
                 (struct slice){.piece = source_whole_part(job->source, i)}, part->fresh);
   }
 }
@@ -248,22 +297,22 @@ static void slice_list(struct job *job, const struct value *values, uint64_t cou
 }
 
 /* Returns a row's place. */
-static struct node *slice_dictionary(struct job *job) {
-  const struct layout *layout = job->subject->layout;
+static struct node *slice_dictionary(struct job *job, const struct term *subject) {
+  const struct layout *layout = subject->layout;
   const struct dictionary *whole = layout->dictionary;
   if (!whole || whole->values != layout->values) {
     slice_list(job, layout->values + 1, layout->high, layout->identity, false);
-    return job->subject->code;
+    return subject->code;
   }
   const struct dictionary *root = dictionary_root(whole);
   slice_list(job, root->values + 1, root->count - 1, root->item.key, false);
   slice_list(job, dictionary_additions(whole), whole->count - root->count, (struct hash){0}, true);
   if (dictionary_only_appends(whole))
-    return job->subject->code;
+    return subject->code;
   void *places;
   struct array *table = planner_table(job->planner, sizeof(uint32_t), whole->count, &places);
   dictionary_list_origins(whole, places);
-  return node_load(job->planner->nodes, table, job->subject->code, layout->high);
+  return node_load(job->planner->nodes, table, subject->code, layout->high);
 }
 
 static struct hash identity_of(struct recipe recipe) {
@@ -271,26 +320,40 @@ static struct hash identity_of(struct recipe recipe) {
   return hash_extend(hash, recipe.sql, strlen(recipe.sql));
 }
 
-const struct term *derive(struct planner *planner, struct recipe recipe,
-                          const struct term *subject) {
+static struct job *start_job(struct planner *planner, struct recipe recipe) {
   static const struct value null = {.type = SQLITE_NULL};
   assert(recipe.formula->is_lasting);
-  struct arena *arena = planner->arena;
-  struct job *job = ARENA_NEW(arena, struct job);
-  *job = (struct job){planner,
-                      recipe,
-                      subject,
-                      subject->kind == TERM_CODE ? NULL : subject->input->source,
-                      identity_of(recipe),
+  struct job *job = ARENA_NEW(planner->arena, struct job);
+  *job = (struct job){planner, recipe, .identity = identity_of(recipe),
                       .questions_left = domain_limit(planner)};
   slice_list(job, &null, 1, (struct hash){0}, false);
-  if (job->source)
-    slice_source(job);
-  struct node *row = job->source ? input_position(planner, subject->input) : slice_dictionary(job);
+  return job;
+}
+
+static const struct term *finish_job(struct job *job, struct node *row) {
+  struct planner *planner = job->planner;
+  struct arena *arena = planner->arena;
   job->parts = (struct kept_part **)arena_array(arena, (size_t)job->part_count, sizeof(void *));
   arena_defer(arena, release_job, job);
   find_or_make_parts(job);
   struct source *results = kept_column_source(arena, planner->request.connection, job->parts,
                                               job->fresh, job->part_count);
   return input_column(planner, input_at(planner, results, row), 0, FORM_NATURAL);
+}
+
+const struct term *derive_stored(struct planner *planner, struct recipe recipe, struct input *input,
+                                 int column) {
+  struct job *job = start_job(planner, recipe);
+  job->source = input->source;
+  job->column = column;
+  slice_source(job);
+  return finish_job(job, input_position(planner, input));
+}
+
+const struct term *derive(struct planner *planner, struct recipe recipe,
+                          const struct term *subject) {
+  if (subject->kind != TERM_CODE)
+    return derive_stored(planner, recipe, subject->input, subject->column);
+  struct job *job = start_job(planner, recipe);
+  return finish_job(job, slice_dictionary(job, subject));
 }

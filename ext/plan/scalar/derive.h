@@ -18,4 +18,11 @@ struct recipe {
 const struct term *derive(struct planner *planner, struct recipe recipe,
                           const struct term *subject);
 
+/* The same for a column of an input's source, which need not have a term. */
+const struct term *derive_stored(struct planner *planner, struct recipe recipe, struct input *input,
+                                 int column);
+
+/* How often this process has read most of the column to derive another. */
+int derive_passes(const struct source *source, int column);
+
 #endif

@@ -18,6 +18,10 @@ struct node *scalar_truth(struct planner *planner, const struct term *term) {
     return term->truth;
   if (term->constant && term->constant->type == SQLITE_INTEGER)
     return node_constant(nodes, term->constant->integer != 0);
+  if (term->code && term_is_integer(term) && term->low >= 0 && term->high <= 1) {
+    struct operand one = {.term = term_constant(planner, value_integer(1))};
+    return scalar_truth(planner, compare(planner, EXPR_EQUAL, (struct operand){.term = term}, one));
+  }
   struct node *zero = node_is_zero(nodes, term->real ? term_double(planner, term) : term->integer);
   return node_and(nodes, node_not(nodes, zero), node_not(nodes, term->null));
 }
@@ -182,7 +186,9 @@ static bool calls_function(const struct expr *expr) {
 /* Kernels compute what they can, and look up the rest. But a choice among functions of one large
  * dictionary is better as one table than as several, whose dictionaries must then be merged. */
 static const struct term *operation(struct planner *planner, const struct expr *expr) {
-  struct attempt attempt = {planner, expr, NULL};
+  struct attempt attempt = {planner, expr, tabulate_partwise(planner, expr)};
+  if (attempt.term)
+    return attempt.term;
   bool may_choose =
       expr->kind == EXPR_CASE || expr->kind == EXPR_CAST || expr->kind == EXPR_FUNCTION;
   if (may_choose && calls_function(expr) && (attempt.term = tabulate_natively(planner, expr, true)))

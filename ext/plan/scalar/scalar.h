@@ -56,6 +56,9 @@ const struct term *tabulate(struct planner *planner, const struct expr *expr, co
 const struct term *tabulate_natively(struct planner *planner, const struct expr *expr,
                                      bool coded_only);
 
+/* The same without the column's dictionary, where plan/scalar/partwise.h advises that. */
+const struct term *tabulate_partwise(struct planner *planner, const struct expr *expr);
+
 /* coarsen.c */
 
 /* For a call that reads only a part of argument `*index`, a time's minute, hour or day: a TERM_CODE

@@ -1,8 +1,10 @@
 /* Lookup tables, for expressions that kernels do not compute. One over a single list of many values
  * is a derived column, and is kept. SQLite fills any other for each query. */
+#include "plan/core/input.h"
 #include "plan/scalar/derive.h"
 #include "plan/scalar/domain.h"
 #include "plan/scalar/evaluate.h"
+#include "plan/scalar/partwise.h"
 #include "plan/scalar/scalar.h"
 
 enum {
@@ -246,6 +248,28 @@ const struct term *tabulate_natively(struct planner *planner, const struct expr 
                                      bool coded_only) {
   struct attempt attempt = {planner, expr, .coded_only = coded_only};
   planner_attempt(planner, try_natively, &attempt);
+  return attempt.term;
+}
+
+static void try_partwise(void *context) {
+  struct attempt *attempt = context;
+  struct planner *planner = attempt->planner;
+  struct table table = {.planner = planner};
+  if (!find_sole_column(&table, attempt->expr) || !table.leaves)
+    return;
+  struct input *input = partwise_input(planner, table.leaves->expr);
+  if (!input)
+    return;
+  struct recipe recipe = recipe_of(&table, attempt->expr);
+  if (recipe.formula->is_native)
+    attempt->term =
+        derive_stored(planner, recipe, input, input_source_column(input, table.leaves->expr));
+}
+
+const struct term *tabulate_partwise(struct planner *planner, const struct expr *expr) {
+  struct attempt attempt = {planner, expr, .term = NULL};
+  if (native_of(expr))
+    planner_attempt(planner, try_partwise, &attempt);
   return attempt.term;
 }
 

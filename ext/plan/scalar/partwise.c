@@ -1,0 +1,135 @@
+#include "plan/scalar/partwise.h"
+
+#include "column/dictionary.h"
+#include "front/comparison.h"
+#include "plan/core/input.h"
+#include "plan/scalar/derive.h"
+#include "plan/scalar/scalar.h"
+
+enum {
+  MOST_PASSES = 4,
+  LEAST_ROWS = 100000 /* that the dictionary lacks */
+};
+
+/* A stored column, and how often a block names it. */
+struct uses {
+  const struct block *block;
+  const struct relation *relation;
+  int index;
+  struct source *source;
+  int all;
+  int inner;  /* in what a formula computes */
+  int listed; /* as a result, for the few rows that a LIMIT leaves */
+  bool is_extreme;
+};
+
+static bool is_column(const struct uses *uses, const struct expr *expr) {
+  return expr->kind == EXPR_COLUMN && expr->relation == uses->relation &&
+         expr->index == uses->index;
+}
+
+/* A range is left to the dictionary, whose codes let a scan skip parts. */
+static bool takes_formula(const struct expr *expr) {
+  if (expr->kind == EXPR_EQUAL || expr->kind == EXPR_NOT_EQUAL || expr->kind == EXPR_IS)
+    return expr_is_constant(expr->arguments[0]) || expr_is_constant(expr->arguments[1]);
+  return (expr->kind == EXPR_FUNCTION || expr->kind == EXPR_CAST ||
+          expr->kind == EXPR_CONCATENATE) &&
+         native_of(expr);
+}
+
+static void count_use(void *context, const struct expr *expr) {
+  struct uses *uses = context;
+  uses->all += is_column(uses, expr);
+  for (int i = 0; i < expr->argument_count; i++)
+    if (is_column(uses, expr->arguments[i])) {
+      uses->inner += takes_formula(expr);
+      uses->is_extreme |= expr_is_extreme(expr);
+    }
+}
+
+static void count_uses(struct uses *uses) {
+  const struct block *block = uses->block;
+  block_visit(block, count_use, uses);
+  if (block->limit && !block->grouped && !block->whole && block->relation_count == 1)
+    for (int i = 0; i < block->output_count; i++)
+      uses->listed += is_column(uses, block->outputs[i]);
+}
+
+static int source_column(const struct uses *uses) {
+  return uses->relation->table_columns[uses->index];
+}
+
+/* The first part speaks for all. */
+static struct chunk_summary first_summary(const struct uses *uses) {
+  struct chunk_summary summary;
+  struct error ignored; /* opening the column will tell */
+  bool is_known = uses->source->rows >= LEAST_ROWS && uses->source->parts[0].rows > 0 &&
+                  uses->source->methods->summarize(uses->source, 0, source_column(uses), &summary,
+                                                   &ignored) == SQLITE_OK;
+  return is_known ? summary : (struct chunk_summary){0};
+}
+
+static bool lacks_dictionary(const struct uses *uses) {
+  return dictionary_unread_rows(uses->source, source_column(uses)) >= LEAST_ROWS;
+}
+
+static bool leads_order(const struct uses *uses) {
+  const struct block *block = uses->block;
+  return block->limit && block->order_count > 0 && is_column(uses, block->order->expr);
+}
+
+static bool is_only_tested(const struct uses *uses) {
+  return uses->all == uses->inner + uses->listed;
+}
+
+static bool suits_rank(const struct uses *uses) {
+  if (!leads_order(uses) || uses->listed == 0 || uses->block->sorted ||
+      !collation_is_binary(uses->block->order->expr->collation))
+    return false;
+  struct chunk_summary first = first_summary(uses);
+  return (!first.repetitive || (first.varied && is_only_tested(uses))) &&
+         time_rank_suits(&first.high) && lacks_dictionary(uses);
+}
+
+static bool suits_formulas(const struct uses *uses) {
+  if (!is_only_tested(uses) || uses->inner > MOST_PASSES ||
+      (leads_order(uses) && !suits_rank(uses)))
+    return false;
+  struct chunk_summary first = first_summary(uses);
+  return first.repetitive && first.varied &&
+         derive_passes(uses->source, source_column(uses)) < MOST_PASSES && lacks_dictionary(uses);
+}
+
+double partwise_seconds_for_dictionary(const struct block *block, const struct relation *relation,
+                                       int index, struct source *source) {
+  struct uses uses = {block, relation, index, source, .all = 0};
+  count_uses(&uses);
+  bool is_ranked = uses.is_extreme || (leads_order(&uses) && !suits_rank(&uses));
+  if (!is_ranked && ((uses.listed > 0 && uses.listed == uses.all) || suits_formulas(&uses)))
+    return 0;
+  return layout_seconds_to_open(source, source_column(&uses), is_ranked);
+}
+
+static struct input *input_that_suits(struct planner *planner, const struct expr *column,
+                                      bool (*suits)(const struct uses *uses)) {
+  if (column->kind != EXPR_COLUMN || column->plan || column->part != PART_VALUE ||
+      column->index < 0 || !column->relation->table || scalar_substitute(planner, column))
+    return NULL;
+  struct input *input = input_of(planner, column->relation);
+  struct uses uses = {planner->request.block, column->relation, column->index, input->source,
+                      .all = 0};
+  if (source_column(&uses) < 0 || !(first_summary(&uses).types & 1U << SQLITE_TEXT))
+    return NULL;
+  count_uses(&uses);
+  return suits(&uses) ? input : NULL;
+}
+
+struct input *partwise_input(struct planner *planner, const struct expr *column) {
+  return input_that_suits(planner, column, suits_formulas);
+}
+
+const struct term *partwise_rank(struct planner *planner, const struct expr *expr) {
+  struct input *input = input_that_suits(planner, expr, suits_rank);
+  struct recipe recipe = {formula_of_native(planner->arena, &native_time_rank), .sql = "TIME RANK"};
+  return input ? derive_stored(planner, recipe, input, input_source_column(input, expr)) : NULL;
+}

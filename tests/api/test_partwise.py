@@ -1,0 +1,138 @@
+"""Text with many values is tested, measured and ranked without a dictionary of the whole column."""
+
+import shutil
+import sqlite3
+from datetime import datetime, timedelta
+from random import Random
+
+import pytest
+
+import sqlite_sieve
+from device_answers import counter, device_rows, rewritten_rows
+
+ROWS = 200000
+COLUMNS = "id INTEGER, page TEXT, at TEXT, stamp TEXT, odd"
+ODD_TIMES = [
+    "",
+    "2",
+    "2024-",
+    "2024-03-01",
+    "2024-03-01T00:00:00Z",
+    "2024-03-0x",
+    "20é",
+    "now",
+    "!",
+]
+DICTIONARY_BYTES = 4 * ROWS  # of the rows' codes, which making one leaves in the host cache
+
+
+def fill(connection):
+    rng = Random(1)
+    start = datetime(2024, 3, 1)
+
+    def time(step):
+        return str(start + timedelta(seconds=rng.randrange(ROWS // 2) * step))
+
+    def page():
+        return f"https://example.org/{rng.randrange(ROWS // 2)}/{'é' * 20}/index.html"
+
+    def row(i):
+        odd = [None, 7, 2.5, b"/1", "12", "/1\0/2"][i % 6] if i % 1001 == 0 else page()
+        if i % 4999 == 1:
+            return i, None, None, None, odd
+        at = ODD_TIMES[i % 9] if i > ROWS / 2 and i % 997 == 0 else time(1)
+        return i, page(), at, time(7.013) + str(i), odd
+
+    connection.executemany("INSERT INTO t VALUES (?, ?, ?, ?, ?)", map(row, range(ROWS)))
+    connection.executescript("""
+        DELETE FROM t WHERE id % 1000 = 5;
+        CREATE TABLE few(id INTEGER);
+        INSERT INTO few VALUES (-1), (1), (2), (5), (70000)""")
+
+
+@pytest.fixture(scope="module")
+def plain():
+    connection = sqlite3.connect(":memory:")
+    connection.execute(f"CREATE TABLE t({COLUMNS})")
+    fill(connection)
+    yield connection
+    connection.close()
+
+
+@pytest.fixture(scope="module", params=["a column table", "an index"])
+def path(request, tmp_path_factory):
+    file = tmp_path_factory.mktemp("partwise") / "test.db"
+    connection = sqlite_sieve.connect(file)
+    if request.param == "an index":
+        connection.execute(f"CREATE TABLE t({COLUMNS})")
+        fill(connection)
+        connection.execute("SELECT sieve_create_index('t')").fetchall()
+    else:
+        connection.execute(f"CREATE VIRTUAL TABLE t USING sieve({COLUMNS})")
+        fill(connection)
+    connection.close()
+    return file
+
+
+@pytest.fixture
+def db(connect, path, tmp_path):
+    """With nothing in the host cache."""
+    connection = connect(shutil.copy(path, tmp_path))
+    (limit,) = connection.execute("SELECT sieve_config('host_cache')").fetchone()
+    connection.execute("SELECT sieve_config('host_cache', 0)")
+    connection.execute("SELECT sieve_config('host_cache', ?)", [limit])
+    connection.execute("SELECT sieve_config('compile', 'never')")
+    return connection
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(*), sum(id) FROM t WHERE page LIKE '%/12%' AND page NOT GLOB '*7/*'",
+        "SELECT count(*), sum(page <> ''), sum(page IS NULL) FROM t WHERE NOT page = 'x'",
+        "SELECT substr(page, 21, 2), count(*), sum(length(page)) FROM t GROUP BY 1",
+        "SELECT count(*), sum(odd LIKE '%/1%'), sum(length(odd)), sum(odd = 7) FROM t",
+        "SELECT date(at), count(*) FROM t WHERE id < 100000 AND at <> 'now' GROUP BY 1",
+        "SELECT few.id, sum(page IS NULL), sum(length(page)) FROM few LEFT JOIN t USING (id)"
+        " GROUP BY 1",
+    ],
+)
+def test_functions_need_no_dictionary(db, plain, sql):
+    expected = plain.execute(sql).fetchall()
+    assert rewritten_rows(db, sql) == expected
+    assert device_rows(db, sql) == expected
+    assert counter(db, "host_cache_bytes") < DICTIONARY_BYTES
+
+
+@pytest.mark.parametrize("column", ["at", "stamp"])
+@pytest.mark.parametrize("order", ["", "DESC", "NULLS LAST", "DESC NULLS FIRST"])
+def test_times_are_ranked_for_a_limit(db, plain, column, order):
+    sql = f"SELECT id, {column} FROM t WHERE id % 3 > 0 ORDER BY {column} {order}, id LIMIT 150"
+    expected = plain.execute(sql).fetchall()
+    assert device_rows(db, sql) == expected
+    db.execute("SELECT sieve_config('offload', 'auto')")
+    assert rewritten_rows(db, sql) == expected
+
+
+def test_the_dictionary_is_made_once_passes_add_up(db, plain):
+    sql = "SELECT count(*) FROM t WHERE page LIKE ?"
+    sizes = []
+    for digit in range(7):
+        pattern = [f"%/{digit}%"]
+        assert device_rows(db, sql, pattern) == plain.execute(sql, pattern).fetchall()
+        sizes.append(counter(db, "host_cache_bytes"))
+    assert sizes[0] < DICTIONARY_BYTES < sizes[-1]
+
+
+def test_a_write_is_seen(db, plain):
+    sql = "SELECT count(*), max(id) FROM t WHERE page LIKE '%/99%'"
+    count, _ = plain.execute(sql).fetchone()
+    assert device_rows(db, sql)[0][0] == count
+    db.execute("INSERT INTO t(id, page) VALUES (1000000, '/99'), (1000001, '/98')")
+    assert device_rows(db, sql) == [(count + 1, 1000000)]
+
+
+@pytest.mark.parametrize("column", ["page", "at", "stamp", "odd"])
+def test_a_large_dictionary_is_in_order(db, plain, column):
+    sql = f"SELECT {column}, count(*) FROM t GROUP BY 1"
+    assert device_rows(db, sql) == plain.execute(sql).fetchall()

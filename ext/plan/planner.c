@@ -10,6 +10,7 @@
 #include "plan/hints.h"
 #include "plan/join/join.h"
 #include "plan/scalar/domain.h"
+#include "plan/scalar/partwise.h"
 #include "plan/scalar/scalar.h"
 #include "plan/scalar/text.h"
 #include "plan/subquery.h"
@@ -76,6 +77,11 @@ static struct output output_state(struct block_plan *plan, struct group_by *grou
   for (int i = 0; i < output.blob_words; i++)
     add_word(plan, words[i]);
   return output;
+}
+
+static const struct term *output_aggregate(struct group_by *group_by, const struct expr *call) {
+  const struct term *known = partwise_extreme(group_by->planner, call);
+  return known ? known : aggregate_term(group_by, call);
 }
 
 static bool is_bare(const struct planner *planner, const struct expr *output) {
@@ -225,9 +231,9 @@ static void plan_groups(struct block_plan *plan, const struct pipeline *rows) {
     else if (user_state_called(planner->request.connection, block->outputs[i]))
       planner->plan->outputs[i] = output_state(plan, group_by, block->outputs[i]);
     else if (block->outputs[i]->kind == EXPR_AGGREGATE)
-      ARENA_PUSH(
-          planner->arena, known, count,
-          ((struct substitution){block->outputs[i], aggregate_term(group_by, block->outputs[i])}));
+      ARENA_PUSH(planner->arena, known, count,
+                 ((struct substitution){block->outputs[i],
+                                        output_aggregate(group_by, block->outputs[i])}));
   planner->substitutions = known;
   planner->substitution_count = count;
 

@@ -114,6 +114,36 @@ def test_times_are_ranked_for_a_limit(db, plain, column, order):
     assert rewritten_rows(db, sql) == expected
 
 
+@pytest.mark.parametrize("column", ["page", "at", "stamp"])
+def test_extremes_need_no_dictionary_and_pass_over_deleted_rows(db, plain, column):
+    sql = f"SELECT min({column}), max({column}), length(max({column})), count(*) FROM t"
+    plain.execute("SAVEPOINT test")
+    for _ in range(3):
+        expected = plain.execute(sql).fetchall()
+        assert rewritten_rows(db, sql) == expected
+        assert device_rows(db, sql) == expected
+        assert counter(db, "host_cache_bytes") < DICTIONARY_BYTES
+        ids = plain.execute(f"SELECT rowid FROM t WHERE {column} IN (?, ?)", expected[0][:2])
+        for rowid in ids.fetchall():
+            for connection in db, plain:
+                connection.execute("DELETE FROM t WHERE rowid = ?", rowid)
+    plain.rollback()
+
+
+@pytest.mark.parametrize(
+    "results",
+    [
+        "min(odd), max(odd)",
+        "max(stamp), id",
+        "max(page) FILTER (WHERE id < 50)",
+        "min(at COLLATE NOCASE), (SELECT max(stamp) FROM t WHERE id < 9)",
+    ],
+)
+def test_extremes_that_the_bounds_do_not_tell(db, plain, results):
+    sql = f"SELECT {results} FROM t"
+    assert device_rows(db, sql) == plain.execute(sql).fetchall()
+
+
 def test_the_dictionary_is_made_once_passes_add_up(db, plain):
     sql = "SELECT count(*) FROM t WHERE page LIKE ?"
     sizes = []

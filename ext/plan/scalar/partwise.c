@@ -1,6 +1,7 @@
 #include "plan/scalar/partwise.h"
 
 #include "column/dictionary.h"
+#include "column/extreme.h"
 #include "front/comparison.h"
 #include "plan/core/input.h"
 #include "plan/scalar/derive.h"
@@ -18,9 +19,9 @@ struct uses {
   int index;
   struct source *source;
   int all;
-  int inner;  /* in what a formula computes */
-  int listed; /* as a result, for the few rows that a LIMIT leaves */
-  bool is_extreme;
+  int inner;    /* in what a formula computes */
+  int listed;   /* as a result, for the few rows that a LIMIT leaves */
+  int extremes; /* in min() or max() */
 };
 
 static bool is_column(const struct uses *uses, const struct expr *expr) {
@@ -43,7 +44,7 @@ static void count_use(void *context, const struct expr *expr) {
   for (int i = 0; i < expr->argument_count; i++)
     if (is_column(uses, expr->arguments[i])) {
       uses->inner += takes_formula(expr);
-      uses->is_extreme |= expr_is_extreme(expr);
+      uses->extremes += expr_is_extreme(expr);
     }
 }
 
@@ -79,7 +80,30 @@ static bool leads_order(const struct uses *uses) {
 }
 
 static bool is_only_tested(const struct uses *uses) {
-  return uses->all == uses->inner + uses->listed;
+  return uses->all == uses->inner + uses->listed + uses->extremes;
+}
+
+/* Whether every min() and max() is of all the rows, and nothing else is taken from its row. */
+static bool takes_whole_extremes(const struct block *block) {
+  bool takes = block->grouped && block->key_count == 0 && block->relation_count == 1 &&
+               block->where_count == 0 && !block->approximate;
+  for (int i = 0; i < block->output_count && takes; i++) {
+    const struct expr *output = block->outputs[i];
+    takes = output->kind != EXPR_COLUMN &&
+            (!expr_is_extreme(output) ||
+             (!output->filter && collation_is_binary(output->arguments[0]->collation)));
+  }
+  return takes;
+}
+
+static bool may_go_without(const struct uses *uses, struct chunk_summary first) {
+  return first.types & 1U << SQLITE_TEXT &&
+         (!first.repetitive || (first.varied && is_only_tested(uses))) && lacks_dictionary(uses);
+}
+
+static bool suits_bounds(const struct uses *uses) {
+  return takes_whole_extremes(uses->block) && uses->block->relations[0] == uses->relation &&
+         may_go_without(uses, first_summary(uses));
 }
 
 static bool suits_rank(const struct uses *uses) {
@@ -87,25 +111,27 @@ static bool suits_rank(const struct uses *uses) {
       !collation_is_binary(uses->block->order->expr->collation))
     return false;
   struct chunk_summary first = first_summary(uses);
-  return (!first.repetitive || (first.varied && is_only_tested(uses))) &&
-         time_rank_suits(&first.high) && lacks_dictionary(uses);
+  return time_rank_suits(&first.high) && may_go_without(uses, first);
+}
+
+static bool needs_order(const struct uses *uses) {
+  return (uses->extremes > 0 && !suits_bounds(uses)) || (leads_order(uses) && !suits_rank(uses));
 }
 
 static bool suits_formulas(const struct uses *uses) {
-  if (!is_only_tested(uses) || uses->inner > MOST_PASSES ||
-      (leads_order(uses) && !suits_rank(uses)))
-    return false;
   struct chunk_summary first = first_summary(uses);
-  return first.repetitive && first.varied &&
-         derive_passes(uses->source, source_column(uses)) < MOST_PASSES && lacks_dictionary(uses);
+  return first.repetitive && uses->inner <= MOST_PASSES && !needs_order(uses) &&
+         derive_passes(uses->source, source_column(uses)) < MOST_PASSES &&
+         may_go_without(uses, first);
 }
 
 double partwise_seconds_for_dictionary(const struct block *block, const struct relation *relation,
                                        int index, struct source *source) {
   struct uses uses = {block, relation, index, source, .all = 0};
   count_uses(&uses);
-  bool is_ranked = uses.is_extreme || (leads_order(&uses) && !suits_rank(&uses));
-  if (!is_ranked && ((uses.listed > 0 && uses.listed == uses.all) || suits_formulas(&uses)))
+  bool is_ranked = needs_order(&uses);
+  if (!is_ranked &&
+      ((uses.all > 0 && uses.listed + uses.extremes == uses.all) || suits_formulas(&uses)))
     return 0;
   return layout_seconds_to_open(source, source_column(&uses), is_ranked);
 }
@@ -132,4 +158,16 @@ const struct term *partwise_rank(struct planner *planner, const struct expr *exp
   struct input *input = input_that_suits(planner, expr, suits_rank);
   struct recipe recipe = {formula_of_native(planner->arena, &native_time_rank), .sql = "TIME RANK"};
   return input ? derive_stored(planner, recipe, input, input_source_column(input, expr)) : NULL;
+}
+
+const struct term *partwise_extreme(struct planner *planner, const struct expr *call) {
+  struct input *input = expr_is_extreme(call) && call->built_in
+                            ? input_that_suits(planner, call->arguments[0], suits_bounds)
+                            : NULL;
+  struct value extreme;
+  return input && column_extreme(planner->arena, input->source,
+                                 input_source_column(input, call->arguments[0]),
+                                 strcmp(call->text, "max") == 0, &extreme)
+             ? term_constant(planner, extreme)
+             : NULL;
 }

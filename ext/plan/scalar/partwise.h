@@ -1,7 +1,7 @@
 /* Doing without the dictionary of a column that has many values. Making one costs several times as
- * much as deriving a column from each part's own values, so a block that only tests or measures the
- * text, or ranks times for a LIMIT, does that. Once a few such passes are spent, the dictionary is
- * made after all. */
+ * much as reading each part's own values. That is enough for a block that only tests or measures
+ * the text, ranks times for a LIMIT, or takes the least or greatest of all. Once a few passes are
+ * spent on functions, the dictionary is made after all. */
 #ifndef SIEVE_PLAN_SCALAR_PARTWISE_H
 #define SIEVE_PLAN_SCALAR_PARTWISE_H
 
@@ -18,5 +18,9 @@ struct input *partwise_input(struct planner *planner, const struct expr *column)
 /* An integer that never falls where the expression's value rises, and that is quicker to get than
  * its codes; or NULL. */
 const struct term *partwise_rank(struct planner *planner, const struct expr *expr);
+
+/* The result of an aggregate of the planner's block, if it is a min() or max() that the bounds of
+ * the parts lead to; or NULL. */
+const struct term *partwise_extreme(struct planner *planner, const struct expr *call);
 
 #endif

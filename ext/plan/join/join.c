@@ -212,26 +212,46 @@ static bool is_ready(const struct join *join, const struct member *member, uint6
   return !member->joined;
 }
 
+/* The share of the member's rows that the tables which it looks up by a unique key will leave. */
+static double share_left_by_others(struct join *join, const struct member *member) {
+  double share = 1;
+  for (struct member *other = join->members; other < join->members + join->member_count; other++) {
+    const struct pipeline *build = &other->lookup.build;
+    if (other == member || other->joined || other->left || member->left ||
+        build->rows_out >= build->rows)
+      continue;
+    const struct join_key *key = NULL;
+    for (int i = 0; i < join->conjunct_count && !(key && key->uniqueness); i++)
+      key = key_for(join, &join->conjuncts[i], other, member->input->bit);
+    share *= key && key->uniqueness ? build->rows_out / build->rows : 1;
+  }
+  return share;
+}
+
 /* Joins that can only drop rows come first, and those that multiply them last. */
-static double join_cost(const struct member *member) {
+static double join_cost(struct join *join, const struct member *member) {
   const struct lookup *lookup = &member->lookup;
   if (lookup->key_count == 0)
     return (member->has_band ? BAND_JOIN_COST : CROSS_JOIN_COST) + lookup->build.rows_out;
-  return lookup_is_unique(lookup) ? 0 : lookup_repeats(lookup);
+  return lookup_is_unique(lookup) ? 0 : lookup_repeats(lookup) * share_left_by_others(join, member);
 }
 
 static void order_members(struct join *join) {
   uint64_t known = join->given;
   for (;;) {
     struct member *best = NULL;
+    double least = 0;
     for (int i = 0; i < join->member_count; i++) {
       struct member *member = &join->members[i];
       if (!is_ready(join, member, known))
         continue;
       choose_keys(join, member, known);
       member->has_band = member->lookup.key_count == 0 && find_band(join, member, known);
-      if (!best || join_cost(member) < join_cost(best))
+      double cost = join_cost(join, member);
+      if (!best || cost < least) {
         best = member;
+        least = cost;
+      }
     }
     if (!best)
       break;

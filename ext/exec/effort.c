@@ -139,6 +139,51 @@ static bool is_unknown(const struct estimator *estimator, const struct test *tes
   return estimator->depth == EFFORT_BEFORE_PARAMETERS && holds_parameter(test->conjunct);
 }
 
+/* INFINITY on any failure, which the query itself will meet and report. */
+static double ask_number(const struct plan_request *request, const char *sql) {
+  sqlite3_stmt *statement;
+  double number = INFINITY;
+  if (sqlite3_prepare_v2(request->connection->db, sql, -1, &statement, NULL) == SQLITE_OK &&
+      parameters_bind(statement, request->parameters) == SQLITE_OK &&
+      sqlite3_step(statement) == SQLITE_ROW)
+    number = sqlite3_column_double(statement, 0);
+  sqlite3_finalize(statement);
+  return number;
+}
+
+struct locality {
+  const struct relation *relation;
+  bool local;
+};
+
+static void check_local(void *context, const struct expr *expr) {
+  struct locality *locality = context;
+  if (expr->subquery || (expr->relation && expr->relation != locality->relation) ||
+      (expr->kind == EXPR_FUNCTION && !expr->built_in))
+    locality->local = false;
+}
+
+static double highest_rowid(const struct plan_request *request, const struct relation *relation) {
+  return ask_number(request,
+                    arena_printf(request->arena, "SELECT max(%s) FROM %s",
+                                 relation_column_name(relation, COLUMN_ROWID), relation->sql));
+}
+
+/* Whether it tests the column against a SELECT of one small table, which is quick to try. */
+static bool is_in_small_table(const struct estimator *estimator, const struct expr *expr,
+                              const struct relation *relation, int column) {
+  const struct block *block =
+      expr->kind == EXPR_IN_SELECT && expr->subquery->sql ? expr->subquery->block : NULL;
+  if (!block || block->relation_count != 1 || !block->relations[0]->access ||
+      estimator->depth == EFFORT_BEFORE_PARAMETERS || expr->arguments[0]->kind != EXPR_COLUMN ||
+      expr->arguments[0]->relation != relation || expr->arguments[0]->index != column)
+    return false;
+  struct locality locality = {block->relations[0], true};
+  block_visit(block, check_local, &locality);
+  return locality.local && highest_rowid(estimator->request, block->relations[0]) * SMALL_SHARE <
+                               estimator->effort.served_rows;
+}
+
 /* Writes the tests of one column, and returns how many values they allow: 0 for a range, and -1 if
  * there is no test. A parameter that is not known yet is taken for a value like that of the first
  * row, and `*times` then counts the values. */
@@ -147,9 +192,10 @@ static int print_tests(const struct estimator *estimator, sqlite3_str *sql,
   const struct effort *effort = &estimator->effort;
   int equals = -1;
   for (int i = 0; i < effort->conjunct_count; i++) {
-    struct test test;
-    if (!read_test(effort->conjuncts[i], relation, &test) || test.column->index != column ||
-        (is_unknown(estimator, &test) && !test.equals))
+    struct test test = {.conjunct = effort->conjuncts[i], .equals = 1};
+    if (!is_in_small_table(estimator, test.conjunct, relation, column) &&
+        (!read_test(test.conjunct, relation, &test) || test.column->index != column ||
+         (is_unknown(estimator, &test) && !test.equals)))
       continue;
     equals = test.equals > equals ? test.equals : equals;
     sqlite3_str_appendall(sql, " AND ");
@@ -163,18 +209,6 @@ static int print_tests(const struct estimator *estimator, sqlite3_str *sql,
                         name, relation->sql);
   }
   return equals;
-}
-
-/* INFINITY on any failure, which the query itself will meet and report. */
-static double ask_number(const struct plan_request *request, const char *sql) {
-  sqlite3_stmt *statement;
-  double number = INFINITY;
-  if (sqlite3_prepare_v2(request->connection->db, sql, -1, &statement, NULL) == SQLITE_OK &&
-      parameters_bind(statement, request->parameters) == SQLITE_OK &&
-      sqlite3_step(statement) == SQLITE_ROW)
-    number = sqlite3_column_double(statement, 0);
-  sqlite3_finalize(statement);
-  return number;
 }
 
 /* Asks a b-tree that begins with these columns how many rows their tests leave. INFINITY if they
@@ -395,9 +429,7 @@ static void open_input(const struct estimator *estimator, struct effort_input *i
 static double count_ordinary(const struct estimator *estimator, const struct relation *relation) {
   const struct plan_request *request = estimator->request;
   double others = estimator->effort.served_rows;
-  double bound = ask_number(request, arena_printf(request->arena, "SELECT max(%s) FROM %s",
-                                                  relation_column_name(relation, COLUMN_ROWID),
-                                                  relation->sql));
+  double bound = highest_rowid(request, relation);
   if (bound >= 0 && bound * COUNTED_SHARE < others)
     return bound;
   if (estimator->depth != EFFORT_FULL)
@@ -413,18 +445,6 @@ static bool names(const struct expr *expr, const struct relation *relation) {
     if (names(expr->arguments[i], relation))
       return true;
   return expr->relation == relation;
-}
-
-struct locality {
-  const struct relation *relation;
-  bool local;
-};
-
-static void check_local(void *context, const struct expr *expr) {
-  struct locality *locality = context;
-  if (expr->subquery || (expr->relation && expr->relation != locality->relation) ||
-      (expr->kind == EXPR_FUNCTION && !expr->built_in))
-    locality->local = false;
 }
 
 static bool is_local(const struct expr *expr, const struct relation *relation) {

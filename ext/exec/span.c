@@ -35,6 +35,11 @@ const struct layout *ranged_column(const struct pipeline *pipeline, const struct
 
 void span_narrow(struct run *run, const struct pipeline *pipeline, struct span *span) {
   const struct steps *steps = &pipeline->steps;
+  int64_t begin = pipeline->rows_before - span->batch->first_row;
+  int64_t end = pipeline->input->source->rows - pipeline->rows_after - span->batch->first_row;
+  span->end = begin > span->end ? begin : span->end;
+  span->batch_end = end < span->batch_end ? end : span->batch_end;
+  span->batch_end = span->end > span->batch_end ? span->end : span->batch_end;
   for (int i = 0; i < steps->count && !steps->items[i].first && span->end < span->batch_end; i++) {
     const struct node *filter = steps->items[i].condition;
     const struct layout *layout = ranged_column(pipeline, filter);

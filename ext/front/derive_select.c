@@ -336,8 +336,23 @@ void bind_derivation(struct binder *binder, struct bound_relation *bound) {
 static bool asks_for_each_row(const struct ast *ast) {
   if (ast->kind == AST_SELECT)
     return ast->select && ast->select->correlated;
+  if (ast->kind == AST_OUTPUT)
+    return asks_for_each_row(output_expression(ast));
   for (int i = 0; i < ast->count && ast->holds & HOLDS_SUBQUERY; i++)
     if (asks_for_each_row(ast->children[i]))
+      return true;
+  return false;
+}
+
+/* Under a LIMIT, SQLite needs the result columns of few rows, but the order of all. */
+static bool runs_subqueries_for_all(const struct select *select) {
+  const struct core *core = select->cores[0];
+  const struct ast *order = ast_child(select->ast, AST_ORDER);
+  for (int i = 0; order && i < order->count; i++)
+    if (asks_for_each_row(order->children[i]->children[0]))
+      return true;
+  for (int i = 0; i < core->output_count && !ast_child(select->ast, AST_LIMIT); i++)
+    if (asks_for_each_row(core->outputs[i].expression))
       return true;
   return false;
 }
@@ -353,9 +368,8 @@ enum gain statement_gain(const struct select *select) {
       return GAIN_STEPS;
   if (select->core_count > 1 || core->grouped || core->ast->distinct || core->item_count == 0)
     return GAIN_NOTHING;
-  for (int i = 0; i < core->output_count && !ast_child(select->ast, AST_LIMIT); i++)
-    if (asks_for_each_row(core->outputs[i].expression))
-      return GAIN_STEPS;
+  if (runs_subqueries_for_all(select))
+    return GAIN_STEPS;
   const struct item *last = core->items[core->item_count - 1];
   bool lists = !ast_child(core->ast, AST_WHERE) && !(ordered && ast_child(select->ast, AST_LIMIT));
   if (lists && (last->join >= JOIN_RIGHT ||

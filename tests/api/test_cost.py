@@ -211,3 +211,18 @@ def test_a_block_that_is_measured_slower_goes_back_to_sqlite(db):
         assert db.execute(rewritten).fetchall() == [(20000,)]
         reasons += db.execute("SELECT group_concat(detail) FROM sieve_profile").fetchone()
     assert "when it last tried this" in reasons[-1]
+
+
+@pytest.mark.parametrize(("pattern", "blocks"), [("c%", 1), ("c77", 0)])
+def test_the_rows_that_a_small_subquery_leads_to_are_counted(run, pattern, blocks):
+    sql = """SELECT sum(amount) FROM orders WHERE customer IN
+             (SELECT id FROM customers WHERE email LIKE ?)"""
+    _, [(stats, _)] = run(sql, [pattern])
+    assert stats["device_blocks"] == blocks
+
+
+def test_an_order_by_a_subquery_is_not_left_to_sqlite_for_its_limit(run):
+    sql = """SELECT id, (SELECT sum(amount) FROM orders WHERE customer = c.id) AS total
+             FROM customers AS c ORDER BY total DESC, id LIMIT 3"""
+    _, [(stats, _)] = run(sql)
+    assert stats["device_blocks"] > 0

@@ -92,6 +92,9 @@ def db(connect, path, tmp_path):
         "SELECT count(*), sum(page <> ''), sum(page IS NULL) FROM t WHERE NOT page = 'x'",
         "SELECT substr(page, 21, 2), count(*), sum(length(page)) FROM t GROUP BY 1",
         "SELECT count(*), sum(odd LIKE '%/1%'), sum(length(odd)), sum(odd = 7) FROM t",
+        "SELECT id % 3, count(page), count(at) FILTER (WHERE id > 9), count(stamp)"
+        " FROM t GROUP BY 1",
+        "SELECT count(*), sum(id) FROM t WHERE stamp IS NULL",
         "SELECT date(at), count(*) FROM t WHERE id < 100000 AND at <> 'now' GROUP BY 1",
         "SELECT few.id, sum(page IS NULL), sum(length(page)) FROM few LEFT JOIN t USING (id)"
         " GROUP BY 1",
@@ -166,3 +169,32 @@ def test_a_write_is_seen(db, plain):
 def test_a_large_dictionary_is_in_order(db, plain, column):
     sql = f"SELECT {column}, count(*) FROM t GROUP BY 1"
     assert device_rows(db, sql) == plain.execute(sql).fetchall()
+
+
+@pytest.mark.parametrize(
+    ("where", "most_rows"),
+    [
+        ("at >= '2024-03-03 07'", 70000),
+        ("'2024-03-01 01' > at AND n <> 5", 70000),
+        ("at BETWEEN '2024-03-02' AND '2024-03-02 01'", 70000),
+        ("at > '2025-'", 0),
+        ("at > '2025'", ROWS),  # a number to this column
+        ("at >= '2024-03-03 07' OR n = 3", ROWS),
+        ("at COLLATE NOCASE >= '2024-03-03 07'", ROWS),
+    ],
+)
+def test_a_range_of_unique_text_skips_parts(connect, where, most_rows):
+    db = connect()
+    db.executescript(f"""
+        CREATE TABLE plain(n INTEGER, at DATETIME);
+        WITH s(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM s WHERE n + 1 < {ROWS})
+        INSERT INTO plain SELECT n, datetime('2024-03-01', n || ' seconds') FROM s;
+        CREATE VIRTUAL TABLE t USING sieve(n INTEGER, at DATETIME);
+        INSERT INTO t SELECT * FROM plain;
+        SELECT sieve_config('compile', 'never')""")
+    sql = "SELECT count(*), sum(n) FROM {} WHERE " + where
+    expected = db.execute(sql.format("plain")).fetchall()
+    assert rewritten_rows(db, sql.format("t")) == expected
+    assert device_rows(db, sql.format("t")) == expected
+    scans = "SELECT total(rows) FROM sieve_profile WHERE operation = 'scan'"
+    assert db.execute(scans).fetchone()[0] <= most_rows

@@ -150,12 +150,13 @@ enum sink {
 };
 
 struct pipeline {
-  struct input *input;           /* what it scans: a relation, */
-  struct group_table *cells;     /* or else a group table's cells */
-  struct steps steps;            /* between loops, the filters that pay best come first */
-  double rows, rows_out, effort; /* estimates: scanned, reaching the sink, and visited in all */
-  double most_rows;              /* a bound on those reaching the sink */
-  int64_t most_items;            /* unless 0, a limit on a launch's work-items */
+  struct input *input;             /* what it scans: a relation, */
+  struct group_table *cells;       /* or else a group table's cells */
+  struct steps steps;              /* between loops, the filters that pay best come first */
+  double rows, rows_out, effort;   /* estimates: scanned, reaching the sink, and visited in all */
+  double most_rows;                /* a bound on those reaching the sink */
+  int64_t most_items;              /* unless 0, a limit on a launch's work-items */
+  int64_t rows_before, rows_after; /* at the ends of the input, which no filter lets pass */
   struct key_range *key_ranges;
   int key_range_count;
 

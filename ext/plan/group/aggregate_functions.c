@@ -6,6 +6,7 @@
 #include "plan/group/statistic.h"
 #include "plan/scalar/compare.h"
 #include "plan/scalar/domain.h"
+#include "plan/scalar/partwise.h"
 #include "plan/scalar/scalar.h"
 
 #include <string.h>
@@ -211,7 +212,8 @@ static struct argument_term argument_of(struct group_by *group_by, const struct 
   struct argument_term x = {term_test(planner, planner->one, planner->zero), planner->zero, NULL,
                             .call = call};
   if (call->argument_count > 0) {
-    x.term = shared_term(group_by, call->arguments[0]);
+    const struct term *counted = partwise_counted(planner, call);
+    x.term = counted ? counted : shared_term(group_by, call->arguments[0]);
     x.null = x.term->null;
     x.collation = call->arguments[0]->collation;
   }

@@ -2,6 +2,7 @@
 
 #include "plan/core/input.h"
 #include "plan/join/band.h"
+#include "plan/join/text_bounds.h"
 #include "plan/scalar/scalar.h"
 
 #include <math.h>
@@ -106,6 +107,11 @@ static struct node *truth_of(struct join *join, const struct expr *expr) {
   return scalar_truth(join->planner, scalar_term(join->planner, expr));
 }
 
+static void add_filter(struct join *join, struct pipeline *pipeline, const struct expr *expr) {
+  pipeline_add_filter(join->planner, pipeline, truth_of(join, expr));
+  text_bounds_narrow(join->planner, pipeline, expr);
+}
+
 /* Whether the conjunct decides which of the member's rows match. */
 static bool applies_to(const struct conjunct *conjunct, const struct member *member) {
   return !conjunct->done && conjunct->left == (member->left ? member : NULL);
@@ -125,7 +131,7 @@ static void filter_member(struct join *join, struct member *member) {
                                     ? conjunct_implied(join->planner, conjunct->expr, member->input)
                                     : NULL;
     if (filter)
-      pipeline_add_filter(join->planner, build, truth_of(join, filter));
+      add_filter(join, build, filter);
   }
 }
 
@@ -306,7 +312,7 @@ static void add_filters(struct join *join, uint64_t known) {
     if (conjunct->done || conjunct->left || conjunct->inputs & ~known)
       continue;
     conjunct->done = true;
-    pipeline_add_filter(join->planner, &join->main, truth_of(join, conjunct->expr));
+    add_filter(join, &join->main, conjunct->expr);
   }
 }
 

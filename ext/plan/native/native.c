@@ -123,6 +123,13 @@ static struct value nullif(const struct native_call *call) {
   return value_compare(&call->in[0], &call->in[1]) == 0 ? value_null() : call->in[0];
 }
 
+static struct value one(const struct native_call *call) {
+  (void)call;
+  return value_integer(1);
+}
+
+const struct native native_presence = {"PRESENCE", 1, 1, one, NULL, TAKES_VALUES};
+
 static const struct native choices[] = {
     {"case", 1, INT32_MAX, first_that_holds, NULL, TAKES_ANYTHING},
     {"coalesce", 2, INT32_MAX, coalesce, NULL, TAKES_ANYTHING},

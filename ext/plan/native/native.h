@@ -81,6 +81,9 @@ extern const struct native native_nocase_key;
 extern const struct native native_time_rank;
 bool time_rank_suits(const struct value *value);
 
+/* 1 for any value but NULL. SQL cannot call it. */
+extern const struct native native_presence;
+
 extern const struct native native_texts[], native_dates[], native_json[];
 
 #endif

@@ -38,4 +38,4 @@ static struct value time_rank(const struct native_call *call) {
   return value_integer(rank);
 }
 
-const struct native native_time_rank = {"", 1, 1, time_rank, NULL, TAKES_VALUES};
+const struct native native_time_rank = {"TIME RANK", 1, 1, time_rank, NULL, TAKES_VALUES};

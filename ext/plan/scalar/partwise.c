@@ -20,6 +20,7 @@ struct uses {
   struct source *source;
   int all;
   int inner;    /* in what a formula computes */
+  int presence; /* of those, only to tell whether it is NULL */
   int listed;   /* as a result, for the few rows that a LIMIT leaves */
   int extremes; /* in min() or max() */
 };
@@ -27,6 +28,17 @@ struct uses {
 static bool is_column(const struct uses *uses, const struct expr *expr) {
   return expr->kind == EXPR_COLUMN && expr->relation == uses->relation &&
          expr->index == uses->index;
+}
+
+static bool is_plain_count(const struct expr *expr) {
+  return expr->kind == EXPR_AGGREGATE && expr->built_in && !expr->distinct &&
+         expr->argument_count == 1 && strcmp(expr->text, "count") == 0;
+}
+
+static bool tests_presence(const struct expr *expr) {
+  const struct expr *other = expr->kind == EXPR_IS ? expr->arguments[1] : NULL;
+  return other ? other->kind == EXPR_LITERAL && sqlite3_stricmp(other->text, "NULL") == 0
+               : is_plain_count(expr);
 }
 
 /* A range is left to the dictionary, whose codes let a scan skip parts. */
@@ -43,7 +55,8 @@ static void count_use(void *context, const struct expr *expr) {
   uses->all += is_column(uses, expr);
   for (int i = 0; i < expr->argument_count; i++)
     if (is_column(uses, expr->arguments[i])) {
-      uses->inner += takes_formula(expr);
+      uses->inner += takes_formula(expr) || is_plain_count(expr);
+      uses->presence += tests_presence(expr);
       uses->extremes += expr_is_extreme(expr);
     }
 }
@@ -118,9 +131,11 @@ static bool needs_order(const struct uses *uses) {
   return (uses->extremes > 0 && !suits_bounds(uses)) || (leads_order(uses) && !suits_rank(uses));
 }
 
+/* Kernels read nearly unique text by its bytes, but that is much to load only for its NULLs. */
 static bool suits_formulas(const struct uses *uses) {
   struct chunk_summary first = first_summary(uses);
-  return first.repetitive && uses->inner <= MOST_PASSES && !needs_order(uses) &&
+  bool only_nulls = first.types & 1U << SQLITE_NULL && uses->presence + uses->listed == uses->all;
+  return (first.repetitive || only_nulls) && uses->inner <= MOST_PASSES && !needs_order(uses) &&
          derive_passes(uses->source, source_column(uses)) < MOST_PASSES &&
          may_go_without(uses, first);
 }
@@ -154,10 +169,15 @@ struct input *partwise_input(struct planner *planner, const struct expr *column)
   return input_that_suits(planner, column, suits_formulas);
 }
 
+static const struct term *derive_natively(struct planner *planner, const struct native *native,
+                                          struct input *input, const struct expr *column) {
+  struct recipe recipe = {formula_of_native(planner->arena, native), .sql = native->name};
+  return derive_stored(planner, recipe, input, input_source_column(input, column));
+}
+
 const struct term *partwise_rank(struct planner *planner, const struct expr *expr) {
   struct input *input = input_that_suits(planner, expr, suits_rank);
-  struct recipe recipe = {formula_of_native(planner->arena, &native_time_rank), .sql = "TIME RANK"};
-  return input ? derive_stored(planner, recipe, input, input_source_column(input, expr)) : NULL;
+  return input ? derive_natively(planner, &native_time_rank, input, expr) : NULL;
 }
 
 const struct term *partwise_extreme(struct planner *planner, const struct expr *call) {
@@ -170,4 +190,9 @@ const struct term *partwise_extreme(struct planner *planner, const struct expr *
                                  strcmp(call->text, "max") == 0, &extreme)
              ? term_constant(planner, extreme)
              : NULL;
+}
+
+const struct term *partwise_counted(struct planner *planner, const struct expr *call) {
+  struct input *input = is_plain_count(call) ? partwise_input(planner, call->arguments[0]) : NULL;
+  return input ? derive_natively(planner, &native_presence, input, call->arguments[0]) : NULL;
 }

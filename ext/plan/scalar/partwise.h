@@ -23,4 +23,7 @@ const struct term *partwise_rank(struct planner *planner, const struct expr *exp
  * the parts lead to; or NULL. */
 const struct term *partwise_extreme(struct planner *planner, const struct expr *call);
 
+/* For count() of such a column, a term that is NULL in the same rows; or NULL. */
+const struct term *partwise_counted(struct planner *planner, const struct expr *call);
+
 #endif

@@ -10,6 +10,7 @@ struct survey {
   struct chunk_summary *summary;
   struct scale_search search;
   double least_magnitude;
+  uint32_t coded_nulls; /* the NULL rows of a CHUNK_CODED, which are no repeats */
 };
 
 static void survey_number(struct survey *survey, const struct value *number) {
@@ -78,6 +79,7 @@ static bool survey_codes(struct survey *survey, const struct chunk *chunk) {
       survey->summary->byte_count += (int64_t)uses[code] * value.length;
     survey_value(survey, &value);
   }
+  survey->coded_nulls = uses[null];
   free(uses);
   return true;
 }
@@ -136,7 +138,8 @@ void chunk_summarize(const struct chunk *chunk, struct chunk_summary *summary) {
   /* Where there is no number but zero, every claim is true; 1 is one that loosens no other. */
   summary->least_magnitude = isinf(survey.least_magnitude) ? 1 : survey.least_magnitude;
   if (chunk->kind == CHUNK_CODED)
-    summary->repetitive = chunk_is_repetitive(chunk->value_count, chunk->rows);
+    summary->repetitive = chunk_has_few_values(chunk->value_count, chunk->rows) ||
+                          chunk_is_repetitive(chunk->value_count, chunk->rows - survey.coded_nulls);
   else if (chunk->kind == CHUNK_VALUES)
     summary->repetitive = sample_repeats(chunk);
   summary->varied = summary->repetitive && chunk->kind == CHUNK_CODED &&

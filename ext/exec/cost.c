@@ -56,7 +56,7 @@ static bool uses(const struct effort_input *input, int column) {
 
 static double seconds_warm(const struct effort *effort, const struct device_traits *device) {
   double values = effort->device_pairs * PAIR_VALUES;
-  double crossing = effort->rows_out * (effort->is_whole ? SHEET_ROW : CROSSING_ROW);
+  double crossing = effort->likely_rows_out * (effort->is_whole ? SHEET_ROW : CROSSING_ROW);
   for (const struct effort_input *input = effort->inputs;
        input < effort->inputs + effort->input_count; input++) {
     if (!input->source)
@@ -136,7 +136,7 @@ static bool reads_ordinary(const struct effort *effort) {
 static const char *why_quicker(const struct effort *effort) {
   if (effort->shortcut)
     return effort->shortcut;
-  if (effort->rows_out * 2 > effort->largest->rows)
+  if (effort->likely_rows_out * 2 > effort->largest->rows)
     return "most rows must go back to it anyway";
   return reads_ordinary(effort) ? "the device would copy a whole table that has no sieve_index"
                                 : "few rows can match";
@@ -160,7 +160,7 @@ static void forecast_sqlite(const struct effort *effort, struct forecast *foreca
   uint64_t shape = request->block->shape;
   forecast->estimate = effort->seconds;
   forecast->sqlite = effort->seconds * history_of(request->connection, shape)->correction;
-  forecast->returning = effort->is_whole ? effort->rows_out * RETURNING_ROW : 0;
+  forecast->returning = effort->is_whole ? effort->likely_rows_out * RETURNING_ROW : 0;
   forecast->account =
       forecast->sqlite - forecast->device < SLIGHT_SAVING ? shape : table_key(effort, true);
   forecast->budget.credit = account_of(forecast->account)->seconds;

@@ -1,5 +1,6 @@
 #include "exec/effort.h"
 
+#include "exec/selectivity.h"
 #include "front/derivation.h"
 #include "front/sqlite_plan.h"
 #include "plan/join/band.h"
@@ -21,8 +22,6 @@ static const double COUNTED_ROW = 3e-9; /* by count(*) alone, which reads no row
 
 static const double GUESSED_ROWS = 100; /* of a relation that Sieve does not serve */
 static const double BAND_PAIRS = 20;    /* what a row of a band join is worth */
-static const double GUESSED_EQUAL = 0.1;
-static const double GUESSED_OTHER = 0.4;
 
 enum {
   COUNTED_SHARE = 200, /* an index is read for up to one in this many of the table's rows */
@@ -38,43 +37,11 @@ struct estimator {
   struct sqlite_plan plan; /* once it has loops */
 };
 
-/* A conjunct that compares one column with constants. */
-struct test {
-  const struct expr *conjunct, *column;
-  const struct expr *low, *high; /* either may be NULL */
-  int equals;                    /* how many values it allows, or 0 for a range */
-};
-
 static bool holds_parameter(const struct expr *expr) {
   for (int i = 0; i < expr->argument_count; i++)
     if (holds_parameter(expr->arguments[i]))
       return true;
   return expr->kind == EXPR_PARAMETER;
-}
-
-static bool read_test(const struct expr *expr, const struct relation *relation, struct test *test) {
-  enum expr_kind kind = expr->kind;
-  bool binary = (kind >= EXPR_EQUAL && kind <= EXPR_IS && kind != EXPR_NOT_EQUAL);
-  if ((!binary && kind != EXPR_BETWEEN && kind != EXPR_IN_LIST) || expr->explicit_collation)
-    return false;
-  int side = binary && expr->arguments[0]->kind != EXPR_COLUMN;
-  const struct expr *column = expr->arguments[side];
-  if (column->kind != EXPR_COLUMN || column->relation != relation)
-    return false;
-  for (int i = 0; i < expr->argument_count; i++)
-    if (i != side && !expr_is_constant(expr->arguments[i]))
-      return false;
-  *test = (struct test){.conjunct = expr, .column = column};
-  if (kind == EXPR_IN_LIST) {
-    test->equals = expr->argument_count - 1;
-    return test->equals > 0;
-  }
-  const struct expr *constant = expr->arguments[!side];
-  bool below = (kind == EXPR_LESS || kind == EXPR_LESS_EQUAL) != side;
-  test->equals = kind == EXPR_EQUAL || kind == EXPR_IS;
-  test->low = test->equals || kind == EXPR_BETWEEN || !below ? constant : NULL;
-  test->high = kind == EXPR_BETWEEN ? expr->arguments[2] : test->equals || below ? constant : NULL;
-  return true;
 }
 
 static enum access access_of(const struct expr *column) {
@@ -135,7 +102,7 @@ static bool print_column(void *context, sqlite3_str *sql, const struct expr *exp
   return expr->kind == EXPR_COLUMN;
 }
 
-static bool is_unknown(const struct estimator *estimator, const struct test *test) {
+static bool is_unknown(const struct estimator *estimator, const struct column_test *test) {
   return estimator->depth == EFFORT_BEFORE_PARAMETERS && holds_parameter(test->conjunct);
 }
 
@@ -192,9 +159,9 @@ static int print_tests(const struct estimator *estimator, sqlite3_str *sql,
   const struct effort *effort = &estimator->effort;
   int equals = -1;
   for (int i = 0; i < effort->conjunct_count; i++) {
-    struct test test = {.conjunct = effort->conjuncts[i], .equals = 1};
+    struct column_test test = {.conjunct = effort->conjuncts[i], .equals = 1};
     if (!is_in_small_table(estimator, test.conjunct, relation, column) &&
-        (!read_test(test.conjunct, relation, &test) || test.column->index != column ||
+        (!column_test_read(test.conjunct, relation, &test) || test.column->index != column ||
          (is_unknown(estimator, &test) && !test.equals)))
       continue;
     equals = test.equals > equals ? test.equals : equals;
@@ -244,8 +211,8 @@ static void seek(struct effort_input *input, double rows, double seconds) {
 static void seek_by_tests(struct estimator *estimator, struct effort_input *input, bool counting) {
   const struct expr *counted = NULL;
   for (int i = 0; i < estimator->effort.conjunct_count; i++) {
-    struct test test;
-    if (!read_test(estimator->effort.conjuncts[i], input->relation, &test) ||
+    struct column_test test;
+    if (!column_test_read(estimator->effort.conjuncts[i], input->relation, &test) ||
         access_of(test.column) == ACCESS_SCAN)
       continue;
     double rows = INFINITY;
@@ -258,44 +225,9 @@ static void seek_by_tests(struct estimator *estimator, struct effort_input *inpu
   }
 }
 
-static double number_of(const struct value *value) {
-  return value->type == SQLITE_INTEGER ? (double)value->integer : value->real;
-}
-
-static bool comparable(const struct value *a, const struct value *b) {
-  return a->type != SQLITE_NULL &&
-         (a->type == b->type || (value_is_number(a) && value_is_number(b)));
-}
-
-/* The share of a chunk's rows that pass a test, taking its values as evenly spread. */
-static double share_passing(const struct estimator *estimator, const struct test *test,
-                            const struct chunk_summary *chunk, double rows) {
-  struct value low = value_of(estimator, test->low), high = value_of(estimator, test->high);
-  if ((comparable(&low, &chunk->high) && value_compare(&low, &chunk->high) > 0) ||
-      (comparable(&high, &chunk->low) && value_compare(&high, &chunk->low) < 0))
-    return 0;
-  if ((!test->low || (comparable(&low, &chunk->low) && value_compare(&low, &chunk->low) <= 0)) &&
-      (!test->high || (comparable(&high, &chunk->high) && value_compare(&high, &chunk->high) >= 0)))
-    return 1;
-  if (!value_is_number(&chunk->low) || !value_is_number(&chunk->high))
-    return !test->equals ? GUESSED_OTHER
-                         : fmin(1, test->equals * (chunk->repetitive ? GUESSED_EQUAL : 1 / rows));
-  double first = number_of(&chunk->low), last = number_of(&chunk->high);
-  double step = chunk->scale >= 0 ? pow(10, -chunk->scale) : (last - first) / rows;
-  if (!(last > first) || !isfinite(last - first))
-    return 1;
-  if (test->equals)
-    return fmin(1, test->equals * step / (last - first + step));
-  if ((test->low && !value_is_number(&low)) || (test->high && !value_is_number(&high)))
-    return GUESSED_OTHER;
-  double kept = fmin(last, test->high ? number_of(&high) : last) -
-                fmax(first, test->low ? number_of(&low) : first);
-  return fmax(0, (kept + step) / (last - first + step));
-}
-
 /* Multiplies each part's share by that of one test. */
 static void apply_test(const struct estimator *estimator, const struct effort_input *input,
-                       const struct test *test, double *shares) {
+                       const struct column_test *test, double *shares) {
   struct source *source = input->source;
   struct arena *arena = estimator->request->arena;
   int column = test->column->index;
@@ -305,7 +237,8 @@ static void apply_test(const struct estimator *estimator, const struct effort_in
     if (shares[i] == 0)
       continue;
     arena_check(arena, source->methods->summarize(source, i, column, &summary, arena->error));
-    shares[i] *= share_passing(estimator, test, &summary, fmax(source->parts[i].rows, 1));
+    shares[i] *= selectivity_in_chunk(test, estimator->request->parameters, &summary,
+                                      fmax(source->parts[i].rows, 1));
   }
 }
 
@@ -322,10 +255,10 @@ static void scan(const struct estimator *estimator, struct effort_input *input) 
     shares[i] = 1;
   double guess = 1;
   for (int i = 0; i < effort->conjunct_count; i++) {
-    struct test test;
-    if (!read_test(effort->conjuncts[i], input->relation, &test))
+    struct column_test test;
+    if (!column_test_read(effort->conjuncts[i], input->relation, &test))
       continue;
-    guess *= test.equals ? fmin(1, test.equals * GUESSED_EQUAL) : GUESSED_OTHER;
+    guess *= selectivity_guess(test.conjunct);
     if (source)
       apply_test(estimator, input, &test, shares);
   }
@@ -525,9 +458,9 @@ static bool is_searched(struct estimator *estimator, const struct effort_input *
 }
 
 static bool tests_rowid(const struct effort *effort, const struct relation *relation) {
-  struct test test;
+  struct column_test test;
   for (int i = 0; i < effort->conjunct_count; i++)
-    if (read_test(effort->conjuncts[i], relation, &test) && expr_is_rowid(test.column))
+    if (column_test_read(effort->conjuncts[i], relation, &test) && expr_is_rowid(test.column))
       return true;
   return false;
 }
@@ -610,6 +543,17 @@ static bool streams(struct estimator *estimator) {
   return !plan->sorts_rows && !plan->sorts_groups;
 }
 
+static double share_past_other_filters(const struct effort *effort) {
+  const struct relation *relation = effort->largest->relation;
+  double share = 1;
+  struct column_test test;
+  for (int i = 0; i < effort->conjunct_count; i++)
+    if (is_local(effort->conjuncts[i], relation) &&
+        !column_test_read(effort->conjuncts[i], relation, &test))
+      share *= selectivity_guess(effort->conjuncts[i]);
+  return share;
+}
+
 /* Nothing tells how many groups there are, so each row is taken for one. */
 static void apply_limit(struct estimator *estimator, double flow) {
   struct effort *effort = &estimator->effort;
@@ -619,9 +563,10 @@ static void apply_limit(struct estimator *estimator, double flow) {
   double wanted = flow;
   bool skips_unknown = block->offset && block->offset->subquery;
   if (limit.type == SQLITE_INTEGER && limit.integer >= 0 && !skips_unknown)
-    wanted = fmin(flow, number_of(&limit) + 1 +
-                            (value_is_number(&offset) ? fmax(number_of(&offset), 0) : 0));
+    wanted = fmin(flow, number_as_real(&limit) + 1 +
+                            (value_is_number(&offset) ? fmax(number_as_real(&offset), 0) : 0));
   effort->rows_out = block->grouped ? 0 : wanted;
+  effort->likely_rows_out = fmin(effort->rows_out, flow * share_past_other_filters(effort));
   effort->stops_early = block->limit && streams(estimator);
   if (effort->stops_early && wanted < flow) {
     effort->seconds *= wanted / flow;

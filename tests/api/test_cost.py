@@ -105,6 +105,7 @@ def test_look_ups_never_open_the_device(run, sql, parameters):
     [
         ("SELECT kind, sum(token) FROM events GROUP BY kind", []),
         ("SELECT sum(amount) FROM orders WHERE state = ?", ["b"]),
+        ("SELECT id FROM orders WHERE amount = ? OR customer + 0 = 9", [5]),
     ],
 )
 def test_repeated_queries_pay_for_the_device(run, sql, parameters):

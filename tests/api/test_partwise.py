@@ -183,18 +183,22 @@ def test_a_large_dictionary_is_in_order(db, plain, column):
         ("at COLLATE NOCASE >= '2024-03-03 07'", ROWS),
     ],
 )
-def test_a_range_of_unique_text_skips_parts(connect, where, most_rows):
+@pytest.mark.parametrize("present", ["n >= 0", "n % 3 > 0"])
+def test_a_range_of_unique_text_skips_parts(connect, present, where, most_rows):
     db = connect()
     db.executescript(f"""
         CREATE TABLE plain(n INTEGER, at DATETIME);
         WITH s(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM s WHERE n + 1 < {ROWS})
-        INSERT INTO plain SELECT n, datetime('2024-03-01', n || ' seconds') FROM s;
+        INSERT INTO plain
+        SELECT n, iif({present}, datetime('2024-03-01', n || ' seconds'), NULL) FROM s;
         CREATE VIRTUAL TABLE t USING sieve(n INTEGER, at DATETIME);
         INSERT INTO t SELECT * FROM plain;
         SELECT sieve_config('compile', 'never')""")
     sql = "SELECT count(*), sum(n) FROM {} WHERE " + where
     expected = db.execute(sql.format("plain")).fetchall()
+    cached = counter(db, "host_cache_bytes")
     assert rewritten_rows(db, sql.format("t")) == expected
     assert device_rows(db, sql.format("t")) == expected
     scans = "SELECT total(rows) FROM sieve_profile WHERE operation = 'scan'"
     assert db.execute(scans).fetchone()[0] <= most_rows
+    assert counter(db, "host_cache_bytes") - cached < DICTIONARY_BYTES or most_rows == ROWS

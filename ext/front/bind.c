@@ -214,7 +214,8 @@ static bool descends_from(const struct select *select, int column) {
   if (term->kind == AST_OUTPUT)
     return term->index == column;
   return term->kind == result->kind &&
-         (term->kind != AST_COLUMN || (term->item == result->item && term->index == result->index));
+         (term->kind != AST_COLUMN || (term->item == result->item && term->index == result->index &&
+                                       term->count == result->count));
 }
 
 /* From 3.47 on SQLite may then give the groups in that subquery's order, even against ORDER BY. */

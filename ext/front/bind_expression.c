@@ -76,6 +76,17 @@ static struct expr *bind_column(struct binder *binder, const struct instance *in
   return expr;
 }
 
+static struct expr *bind_merged(struct binder *binder, const struct instance *instance,
+                                const struct ast *ast) {
+  if (binder->resolution->has_collations || binder->resolution->names_collation)
+    binder_decline(binder, "SQLite's versions differ on the collation of a column that a FULL join "
+                           "merges: write it with coalesce()");
+  struct expr *expr = new_expr(binder, EXPR_FUNCTION, ast);
+  expr->text = "coalesce";
+  expr->built_in = expr->deterministic = true;
+  return add_arguments(binder, instance, expr, ast->children, ast->count);
+}
+
 static struct expr *bind_output(struct binder *binder, const struct instance *instance,
                                 const struct ast *ast) {
   const struct instance *owner = find_instance(binder, instance, ast->core);
@@ -186,7 +197,8 @@ static struct expr *bind_ast(struct binder *binder, const struct instance *insta
                              struct ast *ast) {
   switch (ast->kind) {
   case AST_COLUMN:
-    return bind_column(binder, instance, ast);
+    return ast_is_merged(ast) ? bind_merged(binder, instance, ast)
+                              : bind_column(binder, instance, ast);
   case AST_OUTPUT:
     return bind_output(binder, instance, ast);
   case AST_CALL:

@@ -22,12 +22,6 @@ static _Noreturn void decline(struct resolver *resolver, const char *reason) {
   arena_fail(resolver->arena, SIEVE_DECLINED, "%s", reason);
 }
 
-static struct ast *new_column(struct resolver *resolver, struct item *item, int column) {
-  struct ast *ast = ARENA_NEW(resolver->arena, struct ast);
-  make_column(resolver, ast, item, column);
-  return ast;
-}
-
 /* Makes the names distinct as SQLite does: a second "a" becomes "a:1". */
 static void name_column(struct resolver *resolver, struct column_type *columns, int column,
                         const char *name) {
@@ -177,32 +171,16 @@ static void resolve_table(struct resolver *resolver, struct item *item) {
     item->columns[i].name = table->columns[i].name;
 }
 
-static bool is_hidden(const struct item *item, int column) {
-  return item->table && item->table->hidden[column];
-}
-
 static void add_condition(struct resolver *resolver, struct core *core, struct ast *expression,
                           struct item *item, bool is_own) {
   struct condition condition = {expression, item, is_own};
   ARENA_PUSH(resolver->arena, core->conditions, core->condition_count, condition);
 }
 
-/* Joins a column to the first one of its name among the earlier items, if there is one. */
-static void join_by_name(struct resolver *resolver, struct item *item, int column) {
-  for (int i = 0; i < item->index && column >= 0; i++) {
-    struct item *earlier = item->core->items[i];
-    int match = item_find_column(earlier, item->columns[column].name);
-    if (match < 0 || (item->ast->natural && is_hidden(earlier, match)))
-      continue;
-    struct ast *equal = ARENA_NEW(resolver->arena, struct ast);
-    *equal = (struct ast){.kind = AST_OPERATION, .operation = EXPR_EQUAL, .holds = HOLDS_COLUMN};
-    ARENA_PUSH(resolver->arena, equal->children, equal->count,
-               new_column(resolver, earlier, match));
-    ARENA_PUSH(resolver->arena, equal->children, equal->count, new_column(resolver, item, column));
+static void add_equality(struct resolver *resolver, struct item *item, int column) {
+  struct ast *equal = join_by_name(resolver, item, column);
+  if (equal)
     add_condition(resolver, item->core, equal, item, true);
-    item->joined[column] = true;
-    return;
-  }
 }
 
 static void add_item(struct resolver *resolver, struct ast *ast, struct scope *scope) {
@@ -222,10 +200,10 @@ static void add_item(struct resolver *resolver, struct ast *ast, struct scope *s
 
   const struct ast *using = ast_child(ast, AST_NAMES);
   for (int i = 0; using && i < using->count; i++)
-    join_by_name(resolver, item, item_find_column(item, using->children[i]->name));
+    add_equality(resolver, item, item_find_column(item, using->children[i]->name));
   for (int i = 0; ast->natural && i < item->column_count; i++)
-    if (!is_hidden(item, i))
-      join_by_name(resolver, item, i);
+    if (!item_hides(item, i))
+      add_equality(resolver, item, i);
 }
 
 /* The tables of a join in parentheses count as the core's own. */
@@ -242,8 +220,6 @@ static void add_items(struct resolver *resolver, struct ast *from, struct scope 
       scope->core->obstacle = "a RIGHT or FULL join is in parentheses";
     else if (nested && table->join >= JOIN_LEFT)
       scope->core->obstacle = "the right side of an outer join is in parentheses";
-    else if (by_name && table->join >= JOIN_RIGHT)
-      scope->core->obstacle = "a RIGHT or FULL join has USING or NATURAL: write it with ON";
     if (nested)
       add_items(resolver, nested, scope);
     else
@@ -264,26 +240,16 @@ static void resolve_joins(struct resolver *resolver, struct ast *from, struct sc
   }
 }
 
-static bool has_outer_join_by_name(const struct core *core, const char *name) {
-  for (int i = 0; i < core->item_count; i++) {
-    int column = item_find_column(core->items[i], name);
-    if (core->items[i]->ast->join >= JOIN_RIGHT && column >= 0 && core->items[i]->joined[column])
-      return true;
-  }
-  return false;
-}
-
 static void expand_star(struct resolver *resolver, struct ast *star, struct core *core) {
   for (int i = 0; i < core->item_count; i++) {
     struct item *item = core->items[i];
     if (star->qualifier && sqlite3_stricmp(star->qualifier, item->name) != 0)
       continue;
     for (int column = 0; column < item->column_count; column++) {
-      if (is_hidden(item, column) || (item->joined[column] && !star->qualifier))
+      if (item_hides(item, column) || (item->joined[column] && !star->qualifier))
         continue;
       const char *name = item->columns[column].name;
-      struct core_output output = {new_column(resolver, item, column), star, name, name};
-      output.expression->unsure |= core->obstacle && has_outer_join_by_name(core, name);
+      struct core_output output = {new_star_column(resolver, item, column), star, name, name};
       ARENA_PUSH(resolver->arena, core->outputs, core->output_count, output);
       core->holds |= HOLDS_COLUMN;
     }
@@ -296,6 +262,10 @@ static bool is_likelihood(const struct ast *ast) {
           !strcmp(ast->name, "likelihood"));
 }
 
+static bool is_statements(const struct resolver *resolver, const struct core *core) {
+  return core->select->ast == ast_child(resolver->result->syntax->root, AST_SELECT);
+}
+
 /* The statement's own results are named after their names are resolved, and a subquery's before.
  * `written` is the name that the expression was, if it was one. */
 static const char *result_name(struct resolver *resolver, const struct core *core,
@@ -304,10 +274,10 @@ static const char *result_name(struct resolver *resolver, const struct core *cor
   struct ast *named = ast_unwrapped(result->children[0]);
   if (result->alias)
     return result->alias;
-  if (core->select->ast == ast_child(syntax->root, AST_SELECT)) {
+  if (is_statements(resolver, core)) {
     while (syntax->creates && is_likelihood(named = ast_uncollated(named)))
       named = named->children[0]->children[0];
-    written = named->kind == AST_COLUMN ? named->type.name : NULL;
+    written = named->kind == AST_COLUMN && !ast_is_merged(named) ? named->type.name : NULL;
   }
   return written ? written
                  : arena_copy(resolver->arena, result->start,
@@ -337,6 +307,9 @@ static void resolve_results(struct resolver *resolver, struct ast *results, stru
   }
   if (core->output_count == 0)
     decline(resolver, "a SELECT has no columns");
+  if (!is_statements(resolver, core) || resolver->result->syntax->creates)
+    for (int i = 0; i < core->output_count; i++)
+      check_merged_affinity(core->outputs[i].expression);
   if (!core->select->columns)
     describe_columns(resolver, core->select);
   add_core_to_columns(resolver, core);
@@ -412,6 +385,7 @@ static void resolve_core(struct resolver *resolver, struct scope *scope) {
   struct core *core = scope->core;
   struct ast *ast = core->ast, *group = ast_child(ast, AST_GROUP);
   add_items(resolver, ast_child(ast, AST_FROM), scope);
+  check_joins_by_name(core);
   scope->columns = true;
   for (int i = 0; i < ast->count && ast->children[i]->kind == AST_RESULTS; i++)
     resolve_results(resolver, ast->children[i], scope);

@@ -106,12 +106,18 @@ struct resolution {
   } * functions; /* those called */
   int function_count;
   bool reads_served, reads_view;
-  bool has_collations; /* some column has one other than BINARY */
-  bool builds_json;    /* so a value's JSON subtype may matter */
+  bool has_collations;  /* some column has one other than BINARY */
+  bool names_collation; /* with COLLATE */
+  bool builds_json;     /* so a value's JSON subtype may matter */
 };
 
 struct resolution *resolve(struct connection *connection, struct schema *schema,
                            struct arena *arena, struct syntax *syntax);
+
+/* Whether it is the first of several columns that is not NULL, as a FULL join with USING gives. */
+static inline bool ast_is_merged(const struct ast *ast) {
+  return ast->kind == AST_COLUMN && ast->count > 0;
+}
 
 /* The expression that a AST_OUTPUT stands for. */
 static inline struct ast *output_expression(const struct ast *ast) {

@@ -41,6 +41,12 @@ void make_column(struct resolver *resolver, struct ast *ast, struct item *item, 
     ast->type.collation = "BINARY";
 }
 
+struct ast *new_column(struct resolver *resolver, struct item *item, int column) {
+  struct ast *ast = ARENA_NEW(resolver->arena, struct ast);
+  make_column(resolver, ast, item, column);
+  return ast;
+}
+
 static void copy_type(struct ast *ast, const struct ast *from) {
   ast->type = from->type;
   ast->explicit_collation = from->explicit_collation;
@@ -100,8 +106,8 @@ static bool find_column(struct resolver *resolver, struct ast *ast, const struct
       make_column(resolver, ast, item, column);
     else if (!item->joined[column])
       fail_name(resolver, ast);
-    else if (item->ast->join >= JOIN_RIGHT)
-      ast->unsure = true;
+    else
+      merge_column(resolver, ast, item, column);
     found = true;
   }
   return found || (is_rowid_name(ast->name) && find_rowid(resolver, ast, core));
@@ -264,6 +270,8 @@ unsigned resolve_expression(struct resolver *resolver, struct ast *ast, struct s
   for (int i = 0; i < ast->count; i++)
     ast->holds |= resolve_expression(resolver, ast->children[i], scope);
   derive_type(resolver, ast);
+  check_merged_operands(ast);
+  resolver->result->names_collation |= ast_is(ast, EXPR_COLLATE);
   bool aggregates =
       ast->kind == AST_CALL && ast->function->aggregate && !ast_child(ast, AST_WINDOW);
   if (aggregates)

@@ -1,5 +1,5 @@
-/* What the two halves of the resolver share: SELECTs and FROM in resolve.c, and expressions in
- * resolve_expression.c. Everyone else wants front/resolve.h. */
+/* What the parts of the resolver share: SELECTs and FROM in resolve.c, expressions in
+ * resolve_expression.c, and two kinds of join. Everyone else wants front/resolve.h. */
 #ifndef SIEVE_FRONT_RESOLVE_INTERNAL_H
 #define SIEVE_FRONT_RESOLVE_INTERNAL_H
 
@@ -42,8 +42,31 @@ unsigned resolve_expression(struct resolver *resolver, struct ast *ast, struct s
 void make_column(struct resolver *resolver, struct ast *ast, struct item *item, int column);
 void make_output(struct ast *ast, struct core *core, int index);
 
+struct ast *new_column(struct resolver *resolver, struct item *item, int column);
+
+/* Joins the column to the first one of its name among the earlier items, and returns their
+ * equality; or NULL if there is none. */
+struct ast *join_by_name(struct resolver *resolver, struct item *item, int column);
+
+/* `ast` is an earlier column, to which the item's is joined. Makes it what their name then means.
+ */
+void merge_column(struct resolver *resolver, struct ast *ast, struct item *item, int column);
+
+/* What `*` gives in the column's place. */
+struct ast *new_star_column(struct resolver *resolver, struct item *item, int column);
+
+/* These set the obstacle of a core whose merged columns SQLite's versions could treat differently:
+ * among its joins, as operands of an expression, and where their affinity is passed on. */
+void check_joins_by_name(struct core *core);
+void check_merged_operands(struct ast *ast);
+void check_merged_affinity(struct ast *ast);
+
 /* Weakens the `join` of items, once the core's WHERE is resolved. */
 void simplify_outer_joins(struct core *core);
+
+static inline bool item_hides(const struct item *item, int column) {
+  return item->table && item->table->hidden[column];
+}
 
 /* These return -1 for none. */
 int item_find_column(const struct item *item, const char *name);

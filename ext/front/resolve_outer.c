@@ -9,7 +9,7 @@ static int least(int a, int b) {
 /* The first of the core's items whose absence makes the expression NULL, or their count. */
 static int first_needed(const struct core *core, struct ast *ast) {
   ast = ast_uncollated(ast);
-  if (ast->kind == AST_COLUMN && ast->item->core == core)
+  if (ast->kind == AST_COLUMN && !ast_is_merged(ast) && ast->item->core == core)
     return ast->item->index;
   if (ast->kind != AST_OPERATION)
     return core->item_count;

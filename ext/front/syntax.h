@@ -54,7 +54,7 @@ enum ast_kind {
   AST_PARENTHESES, /* parentheses: an expression */
   AST_NAME,        /* `schema`, `qualifier`, `name`; the resolver makes it one of the next two, or a
                     * literal */
-  AST_COLUMN,      /* column `index` of `item` */
+  AST_COLUMN,      /* column `index` of `item`: [the COLUMNs that it merges] */
   AST_OUTPUT       /* result `index` of `core`, named by its alias or its number */
 };
 

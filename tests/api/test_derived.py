@@ -239,6 +239,52 @@ def test_joins(db, plain, sql):
         plain.executescript("DROP INDEX o_k; DROP INDEX t_k")
 
 
+LEFT = "(SELECT k, count(*) AS times FROM t WHERE k % 10 = 0 OR k IS NULL GROUP BY k) AS a"
+RIGHT = "(SELECT k, w FROM o WHERE k % 40 = 0 OR k IS NULL) AS b"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT * FROM {a} FULL JOIN {b} USING (k)",
+        "SELECT * FROM {a} NATURAL RIGHT JOIN {b}",
+        "SELECT a.*, b.*, K, a.k FROM {a} FULL JOIN {b} USING (k) WHERE k > 19000",
+        "SELECT k % 7, count(*), count(w) FROM {a} FULL JOIN {b} USING (k) GROUP BY 1",
+        "SELECT k, sum(w) FROM {a} FULL JOIN {b} USING (k) GROUP BY k HAVING k > -1",
+        "SELECT k, rank() OVER (ORDER BY k) FROM {a} FULL JOIN {b} USING (k)",
+        "SELECT sum(k), count(a.k) FROM {a} RIGHT JOIN {b} USING (k) WHERE k > '500'",
+        "SELECT *, b.* FROM {a} FULL JOIN {b} USING (k) "
+        "FULL JOIN (SELECT low AS k FROM spans) USING (k)",
+        "SELECT k, (SELECT count(*) FROM spans WHERE low = k) FROM {a} NATURAL FULL JOIN {b} "
+        "WHERE times IS NULL",
+        "SELECT count(*) FROM {a} FULL JOIN {b} USING (k) WHERE k >= 20000",
+    ],
+)
+def test_outer_joins_by_name(db, plain, sql):
+    sql = sql.format(a=LEFT, b=RIGHT)
+    check(db, plain, sql, arrange=unordered)
+    (rewritten,) = db.execute("SELECT sieve_rewrite(?)", [sql]).fetchone()
+    assert db.execute(rewritten).description == plain.execute(sql).description
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(*) FROM {} WHERE k = '120'",
+        "SELECT k AS key, count(*) FROM {} GROUP BY 1 HAVING key IN ('120', '240')",
+        "SELECT count(*) FROM (SELECT k FROM {}) WHERE k = '120'",
+        "SELECT count(*), min(k, 'a' COLLATE NOCASE) FROM {} WHERE k = 120",
+    ],
+)
+def test_a_merged_column_is_sqlites_where_its_versions_differ(db, plain, sql):
+    join = "{} FULL JOIN {} USING (k)"
+    with pytest.raises(sqlite3.OperationalError, match=r"versions differ|no one affinity"):
+        device_rows(db, sql.format(join.format("t", "o")))
+    db.execute("SELECT sieve_config('offload', 'auto')")
+    sql = sql.format(join.format(LEFT, RIGHT))
+    assert rewritten_rows(db, sql) == plain.execute(sql).fetchall()
+
+
 def test_a_band_join_does_not_try_every_pair(db):
     """There are five billion of them."""
     sql = "SELECT count(*) FROM t AS a JOIN t AS b ON b.id BETWEEN a.id - 1 AND a.id + 1"

@@ -173,11 +173,11 @@ START_TEST(prepare_keeps_the_statements_face) {
 
   ck_assert_int_eq(sieve_prepare(db, "SELECT x FROM sales", -1, 0, &statement, NULL), SQLITE_ERROR);
   ck_assert_str_eq(sqlite3_errmsg(db), "no such column: x");
-  ck_assert_int_eq(
-      sieve_prepare(db, "SELECT 1 FROM sales a NATURAL FULL JOIN sales", -1, 0, &statement, NULL),
-      SQLITE_ERROR);
+  ck_assert_int_eq(sieve_prepare(db, "SELECT 1 FROM sales a LEFT JOIN (sales, sales b)", -1, 0,
+                                 &statement, NULL),
+                   SQLITE_ERROR);
   ck_assert_ptr_null(statement);
-  ck_assert_ptr_nonnull(strstr(sqlite3_errmsg(db), "offload=always: sales: a RIGHT or FULL"));
+  ck_assert_ptr_nonnull(strstr(sqlite3_errmsg(db), "offload=always: sales: the right side"));
   ck_assert_int_eq(sieve_prepare(db, " -- nothing", -1, 0, &statement, NULL), SQLITE_OK);
   ck_assert_ptr_null(statement);
   close_database(db);
@@ -342,13 +342,13 @@ START_TEST(explain_says_where_and_why) {
   expect_rows(
       db,
       "SELECT block, max(place <> 'sqlite'), max(operation = 'tail') FROM sieve_explain("
-      "'SELECT sum(amount) FROM sales UNION SELECT 1 FROM sales a NATURAL FULL JOIN sales') "
+      "'SELECT sum(amount) FROM sales UNION SELECT 1 FROM sales a LEFT JOIN (sales, sales b)') "
       "GROUP BY block",
       "1|1|1\n2|0|0");
   expect_rows(
       db,
-      "SELECT place, detail FROM sieve_explain('SELECT 1 FROM sales a NATURAL FULL JOIN sales')",
-      "sqlite|sales: a RIGHT or FULL join has USING or NATURAL: write it with ON");
+      "SELECT place, detail FROM sieve_explain('SELECT 1 FROM sales a LEFT JOIN (sales, sales b)')",
+      "sqlite|sales: the right side of an outer join is in parentheses");
   expect_rows(db, "SELECT step, block, place FROM sieve_explain('SELECT 1')", "1|NULL|sqlite");
   expect_error(db, "SELECT * FROM sieve_explain('DROP TABLE sales')", "takes the text of a SELECT");
   ck_assert_int_eq(counter(db, "device_blocks") + counter(db, "fallbacks"), 0);

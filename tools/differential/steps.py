@@ -13,6 +13,7 @@ from random import Random
 from .domains import weighted
 
 DIRECTIONS = ["", "", " DESC", " DESC", " NULLS LAST", " DESC NULLS FIRST"]
+JOINS = ("JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN", "FULL JOIN")
 COMPOUNDS = ["UNION ALL", "UNION", "EXCEPT", "INTERSECT"]
 BOUNDS = [
     "UNBOUNDED PRECEDING",
@@ -265,15 +266,26 @@ class Steps:
         )
 
     def _joined(self) -> str:
-        join = self.rng.choice(["JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN", "FULL JOIN"])
+        join = self.rng.choice(JOINS)
         condition = f"{self._column('a.')} = {self._column('b.')}"
         if self.rng.random() < 0.3:
             condition += f" AND {self._test(self.rng.choice(['a.', 'b.']))}"
-        condition = weighted(self.rng, (6, f"ON {condition}"), (1, f"USING ({self._column()})"))
+        if self.rng.random() < 0.25:
+            return self._joined_by_name(join)
         where = self.rng.choice(["", f" WHERE {self._test(self.rng.choice(['a.', 'b.']))}"])
         results = self.rng.choice(["*", f"count(*), count(a.c0), sum({self._small('b.')})"])
-        select = f"SELECT {results} FROM a {join} b {condition}{where}"
+        select = f"SELECT {results} FROM a {join} b ON {condition}{where}"
         return f"WITH a AS ({{0}}), b AS ({{1}}) {select}"
+
+    def _joined_by_name(self, join: str) -> str:
+        key = self._column()
+        joined = f"a {join} b USING ({key})"
+        if self.rng.random() < 0.25:
+            joined += f" {self.rng.choice(JOINS)} (SELECT {key} FROM b) AS c USING ({key})"
+        test = self.rng.choice(["IS NOT NULL", "> 2", "<> '1'", "IN (0, 1, 'a')", f"= b.{key}"])
+        where = self.rng.choice(["", f" WHERE {key} {test}", f" WHERE {self._test('b.')}"])
+        results = self.rng.choice(["*", "a.*", f"{key}, a.c0", f"count({key}), count(b.{key})"])
+        return f"WITH a AS ({{0}}), b AS ({{1}}) SELECT {results} FROM {joined}{where}"
 
     def around(self, count: int) -> str:
         """A statement around one SELECT or two."""

@@ -19,7 +19,7 @@ enum {
   DAYS_BEFORE_1970 = 719468, /* from 1 March of the year 0 */
   MOST_AMOUNT_DIGITS = 6,
   MOST_FRACTION_DIGITS = 9,
-  MOST_FIELD_BYTES = 20
+  MOST_FIELD_BYTES = 12
 };
 
 /* The calendar. Its years begin in March, so that a leap day is the last. */
@@ -33,10 +33,11 @@ static int64_t floor_to(int64_t time, int64_t unit) {
 }
 
 /* A day beyond the month's end lies in the next. */
-static int64_t time_of(struct civil date) {
-  int year = date.year - (date.month <= 2), month = (date.month + 9) % 12;
-  int days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + date.day - 1;
-  return (days - DAYS_BEFORE_1970) * DAY;
+static inline int64_t time_of(struct civil date) {
+  unsigned year = date.year - (date.month <= 2), month = (date.month + 9U) % 12;
+  unsigned days =
+      year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + date.day - 1;
+  return ((int64_t)days - DAYS_BEFORE_1970) * DAY;
 }
 
 static inline struct civil civil_of(int64_t time) {
@@ -100,12 +101,14 @@ static inline int read_pair(struct reader *reader, unsigned char separator, int 
 static void read_seconds(struct reader *reader, const struct dialect *dialect,
                          struct moment *moment) {
   int whole = read_pair(reader, 0, 0, 59), scale = 0;
-  int64_t digits = 0;
-  if (take(reader, '.')) {
-    for (; sees_digit(reader) && scale < MOST_FRACTION_DIGITS; scale++)
-      digits = digits * 10 + (*reader->at++ - '0');
-    reader->failed |= scale == 0;
+  if (!take(reader, '.')) {
+    moment->time += whole * SECOND;
+    return;
   }
+  int64_t digits = 0;
+  for (; sees_digit(reader) && scale < MOST_FRACTION_DIGITS; scale++)
+    digits = digits * 10 + (*reader->at++ - '0');
+  reader->failed |= scale == 0;
   double fraction = (double)digits / decimal_power(scale);
   reader->failed |= fraction > 0.999;
   int64_t counted = (int64_t)((whole + fraction) * 1000 + (dialect->rounds_milliseconds ? 0.5 : 0));
@@ -170,6 +173,7 @@ struct modifier {
 
 struct date_call {
   const char *format;
+  size_t most_bytes; /* of its result */
   int time_argument;
   bool is_unix;
   struct modifier *modifiers;
@@ -259,6 +263,7 @@ static const void *prepare(const struct call_site *site) {
                                              : "%Y-%m-%d %H:%M:%S";
   if (!call->format || !is_common_format(call->format) || call->time_argument >= count)
     return NULL;
+  call->most_bytes = strlen(call->format) * MOST_FIELD_BYTES / 2;
   call->modifiers = arena_array(site->arena, (size_t)count, sizeof *call->modifiers);
   for (int i = call->time_argument + 1; i < count; i++) {
     const char *text = site_string(site, i);
@@ -304,72 +309,79 @@ static struct value unix_time(const struct native_call *call) {
   return found.type == SQLITE_INTEGER ? value_integer(unix_seconds(moment)) : found;
 }
 
-static inline void append_number(struct buffer *out, int64_t number, int least_digits) {
-  char room[MOST_FIELD_BYTES], *end = room + sizeof room, *at = end;
-  for (uint64_t left = (uint64_t)llabs(number); left > 0 || end - at < least_digits; left /= 10)
-    *--at = (char)('0' + left % 10);
-  if (number < 0)
-    *--at = '-';
-  buffer_append(out, at, (size_t)(end - at));
+static inline unsigned char *put_digits(unsigned char *at, uint64_t number, int count) {
+  for (int i = count; i-- > 0; number /= 10)
+    at[i] = (unsigned char)('0' + number % 10);
+  return at + count;
+}
+
+static unsigned char *put_integer(unsigned char *at, int64_t number) {
+  int count = 1;
+  for (int64_t left = number / 10; left != 0; left /= 10)
+    count++;
+  *at = '-';
+  return put_digits(at + (number < 0), (uint64_t)llabs(number), count);
 }
 
 static int day_of_year(int64_t time, struct civil date) {
   return (int)((time - time_of((struct civil){date.year, 1, 1})) / DAY);
 }
 
-static void append_field(struct buffer *out, char letter, struct moment moment, struct civil date) {
-  int64_t clock = moment.time - floor_to(moment.time, DAY);
+/* There must be room for MOST_FIELD_BYTES. */
+static unsigned char *put_field(unsigned char *at, char letter, struct moment moment,
+                                struct civil date) {
+  uint32_t clock = (uint32_t)((uint64_t)(moment.time - FIRST_TIME) % DAY);
   switch (letter) {
   case 'Y':
-    append_number(out, date.year, 4);
-    break;
+    return put_digits(at, date.year, 4);
   case 'm':
+    return put_digits(at, date.month, 2);
   case 'd':
-    append_number(out, letter == 'm' ? date.month : date.day, 2);
-    break;
+    return put_digits(at, date.day, 2);
   case 'H':
+    return put_digits(at, clock / HOUR, 2);
   case 'M':
-    append_number(out, letter == 'H' ? clock / HOUR : clock / MINUTE % 60, 2);
-    break;
+    return put_digits(at, clock / MINUTE % 60, 2);
   case 'S':
-    append_number(out, clock / SECOND % 60, 2);
-    break;
+    return put_digits(at, clock / SECOND % 60, 2);
   case 'f':
-    append_number(out, clock / SECOND % 60, 2);
-    buffer_append_byte(out, '.');
-    append_number(out, clock % SECOND, 3);
-    break;
+    at = put_digits(at, clock / SECOND % 60, 2);
+    *at = '.';
+    return put_digits(at + 1, clock % SECOND, 3);
   case 'j':
-    append_number(out, day_of_year(moment.time, date) + 1, 3);
-    break;
+    return put_digits(at, day_of_year(moment.time, date) + 1, 3);
   case 'w':
-    append_number(out, weekday_of(moment.time), 1);
-    break;
+    return put_digits(at, weekday_of(moment.time), 1);
   case 'W':
-    append_number(out, (day_of_year(moment.time, date) + 7 - weekday_of(moment.time - DAY)) / 7, 2);
-    break;
+    return put_digits(at, (day_of_year(moment.time, date) + 7 - weekday_of(moment.time - DAY)) / 7,
+                      2);
   case 's':
-    append_number(out, unix_seconds(moment), 1);
-    break;
+    return put_integer(at, unix_seconds(moment));
   default:
-    buffer_append_byte(out, '%');
+    *at = '%';
+    return at + 1;
   }
 }
 
 static struct value formatted(const struct native_call *call) {
+  const struct date_call *prepared = call->prepared;
   struct moment moment = {0};
   struct value found = find_moment(call, &moment);
   if (found.type != SQLITE_INTEGER)
     return found;
+  unsigned char *start = buffer_extend(call->space, prepared->most_bytes), *end = start;
+  if (!start)
+    return undecided();
   struct civil date = civil_of(moment.time);
-  for (const char *at = ((const struct date_call *)call->prepared)->format; *at; at++) {
+  for (const char *at = prepared->format; *at; at++) {
     if (*at != '%')
-      buffer_append_byte(call->space, (unsigned char)*at);
+      *end++ = (unsigned char)*at;
     else if (*++at == 'f' && (moment.blurred || moment.finer))
       return undecided();
     else
-      append_field(call->space, *at, moment, date);
+      end = put_field(end, *at, moment, date);
   }
+  call->space->length = (size_t)(end - start);
   return call_result(call);
 }
 

@@ -412,7 +412,7 @@ static void parse_insert(struct parser *parser, struct ast *root) {
   if (parser_accept(parser, "AS"))
     parse_name(parser);
   if (parser_at(parser, "("))
-    parse_names(parser);
+    parser->syntax->target_columns = parse_names(parser);
   ast_add(parser, root, parse_select(parser));
   parse_parameters_only(parser, root);
 }

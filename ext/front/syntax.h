@@ -137,8 +137,9 @@ struct ast {
 
 struct syntax {
   struct ast *root;
-  const char *target; /* the table that an INSERT writes */
-  bool creates;       /* it is CREATE TABLE ... AS */
+  const char *target;               /* the table that an INSERT writes */
+  const struct ast *target_columns; /* its NAMES; NULL for all */
+  bool creates;                     /* it is CREATE TABLE ... AS */
   /* The name of each parameter, from number 1 at index 0: NULL for "?" and for unused numbers. */
   const char **parameters;
   int parameter_count;

@@ -10,6 +10,7 @@
 #include "host/typed_table.h"
 #include "rewrite/arguments.h"
 #include "rewrite/fallback.h"
+#include "rewrite/offer.h"
 #include "rewrite/rewrite.h"
 #include "rewrite/statement.h"
 #include "rewrite/translation_cache.h"
@@ -46,6 +47,7 @@ struct block_cursor {
   struct engine_cursor *engine;
   struct fallback fallback;
 
+  struct offer offer;      /* of the sheet */
   const struct value *row; /* of the engine */
   int64_t rowid;
   bool at_end;
@@ -77,7 +79,14 @@ static int block_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result) {
   return SQLITE_OK;
 }
 
+static void withdraw_offer(struct block_cursor *cursor) {
+  if (cursor->connection->offer == &cursor->offer)
+    cursor->connection->offer = NULL;
+  cursor->offer.is_taken = false;
+}
+
 static void end_run(struct block_cursor *cursor) {
+  withdraw_offer(cursor);
   if (cursor->engine)
     engine_close(cursor->engine);
   fallback_close(&cursor->fallback);
@@ -162,7 +171,7 @@ static void fall_back(void *context) {
     arena_check(arena, status);
 }
 
-static int start_derivation(struct block_cursor *cursor) {
+static int start_derivation(struct block_cursor *cursor, const struct syntax *syntax) {
   struct connection *connection = cursor->connection;
   struct sheet *sheet;
   bool hands_over = sqlite3_value_int(cursor->arguments[ARGUMENT_FLAGS]) & CALL_HANDS_OVER &&
@@ -181,6 +190,10 @@ static int start_derivation(struct block_cursor *cursor) {
     store_retain(sheet->store);
     *connection->sheet_taker = sheet;
     cursor->at_end = true;
+  }
+  if (syntax->target && !cursor->at_end) {
+    cursor->offer = offer_of(syntax, sheet);
+    connection->offer = &cursor->offer;
   }
   return SQLITE_OK;
 }
@@ -226,7 +239,8 @@ static void start_run(void *context) {
   if (status == SQLITE_OK && !binding->reads_served)
     status = error_set(arena->error, SIEVE_DECLINED, "Sieve no longer holds its columns");
   if (status == SQLITE_OK)
-    status = binding->block ? start_engine(cursor) : start_derivation(cursor);
+    status = binding->block ? start_engine(cursor)
+                            : start_derivation(cursor, translation->resolution->syntax);
   if (status == SIEVE_DECLINED)
     fall_back(cursor);
   else
@@ -274,6 +288,8 @@ static int block_next(sqlite3_vtab_cursor *base) {
   cursor->rowid++;
   if (cursor->sheet) {
     cursor->at_end = cursor->rowid > cursor->sheet->rows;
+    if (cursor->at_end || !cursor->offer.is_taken)
+      withdraw_offer(cursor);
     return SQLITE_OK;
   }
   connection->running_blocks++;
@@ -297,7 +313,7 @@ static int block_eof(sqlite3_vtab_cursor *base) {
 
 static int block_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
   const struct block_cursor *cursor = (struct block_cursor *)base;
-  if (column >= cursor->binding->column_count)
+  if (cursor->offer.is_taken || column >= cursor->binding->column_count)
     return SQLITE_OK;
   if (cursor->sheet) {
     struct value value = field_value(&cursor->sheet->fields[column], cursor->rowid - 1);

@@ -106,9 +106,19 @@ static int consider_statement(struct rewriter *rewriter, enum gain gain, struct 
   return status;
 }
 
+/* See rewrite/offer.h. */
+static bool fills_column_table(struct rewriter *rewriter) {
+  const struct syntax *syntax = rewriter->translation->resolution->syntax;
+  if (!syntax->target || syntax->creates)
+    return false;
+  const struct schema_table *table = schema_find(rewriter->translation->schema, &rewriter->arena,
+                                                 syntax->root->schema, syntax->target);
+  return table->served && !table->access;
+}
+
 /* Where it declines, its cores are tried, and give their own reasons. */
 static bool try_statement(struct rewriter *rewriter) {
-  enum gain gain = rewriter->mode == REWRITE_COLUMNS
+  enum gain gain = rewriter->mode == REWRITE_COLUMNS || fills_column_table(rewriter)
                        ? GAIN_STEPS
                        : statement_gain(rewriter->translation->resolution->select);
   if (gain == GAIN_NOTHING ||

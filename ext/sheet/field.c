@@ -36,6 +36,14 @@ struct value field_value(const struct field *field, int64_t row) {
   return value;
 }
 
+bool field_has_null(const struct field *field, int64_t rows) {
+  const void *codes = device_buffer_address(field->words);
+  for (int64_t row = 0; row < rows; row++)
+    if (code_read(codes, field->layout.width, (size_t)row) == 0)
+      return true;
+  return false;
+}
+
 double layout_magnitude(const struct layout *layout) {
   if (layout->high < layout->low)
     return 0;

@@ -37,6 +37,8 @@ static inline struct words field_words(const struct field *field) {
 struct value field_value(const struct field *field, int64_t row);
 void field_values(const struct field *field, int64_t first, int64_t count, struct value *values);
 
+bool field_has_null(const struct field *field, int64_t rows);
+
 /* The same for arrays that were read from one. */
 void codes_to_values(const struct layout *layout, const void *codes, const uint8_t *types,
                      int64_t count, struct value *values);
@@ -70,6 +72,13 @@ struct device_buffer *words_gather(struct site *site, struct words table, struct
                                    int64_t count, uint64_t absent);
 struct device_buffer *words_mark(struct site *site, struct words words, int64_t count,
                                  uint64_t highest);
+
+/* chunks.c */
+
+/* Some rows of a field on the host as a chunk, which borrows their text. Returns SQLITE_OK or
+ * SQLITE_NOMEM; either way the chunk can be freed. Any thread may call it. */
+MUST_USE int field_chunk(const struct field *field, int64_t first, uint32_t rows,
+                         struct chunk *chunk);
 
 /* numbers.c */
 

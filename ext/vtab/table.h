@@ -39,6 +39,9 @@ MUST_USE int table_join_transaction(struct table *table, struct error *error);
 /* Sets SQLITE_CONSTRAINT_NOTNULL. */
 int table_refuse_null(const struct table *table, int column, struct error *error);
 
+/* Appends all the offer's rows and marks it as taken, unless they must come one by one. */
+MUST_USE int table_take_offer(struct table *table, struct offer *offer, struct error *error);
+
 int table_update(sqlite3_vtab *base, int count, sqlite3_value **arguments, sqlite3_int64 *rowid);
 
 #endif

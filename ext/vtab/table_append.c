@@ -12,6 +12,14 @@ enum {
   LEAST_PARALLEL_ROWS = 4096
 };
 
+void table_append_begin(struct table *table, struct table_append *append) {
+  *append = (struct table_append){.column_count = table->listed.column_count,
+                                  .columns = table->listed.columns,
+                                  .segment_rows = column_table_segment_rows(table->rows),
+                                  .table = table};
+  source_tables_hold(table->connection);
+}
+
 int table_append_open(struct connection *connection, const char *schema, const char *name,
                       struct table_append *append, struct error *error) {
   *append = (struct table_append){0};
@@ -23,11 +31,7 @@ int table_append_open(struct connection *connection, const char *schema, const c
     return error->code;
   if (!table)
     return error_set(error, SIEVE_DECLINED, "%s is not a sieve table", name);
-  *append = (struct table_append){.column_count = table->listed.column_count,
-                                  .columns = table->listed.columns,
-                                  .segment_rows = column_table_segment_rows(table->rows),
-                                  .table = table};
-  source_tables_hold(connection);
+  table_append_begin(table, append);
   return table_join_transaction(table, error);
 }
 

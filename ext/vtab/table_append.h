@@ -19,6 +19,9 @@ struct table_append {
 MUST_USE int table_append_open(struct connection *connection, const char *schema, const char *name,
                                struct table_append *append, struct error *error);
 
+/* The same for a table that SQLite is writing to. */
+void table_append_begin(struct table *table, struct table_append *append);
+
 /* Takes a chunk for each column of the table, all of one length. Applies affinity, for which it may
  * replace a chunk, and enforces NOT NULL. The chunks stay the caller's to free. */
 MUST_USE int table_append_chunks(struct table_append *append, struct chunk *chunks,

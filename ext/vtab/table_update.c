@@ -1,6 +1,7 @@
 /* INSERT, UPDATE and DELETE on a sieve table. Constraints are tested before anything changes, so
  * SQLite can carry out IGNORE, FAIL, ABORT and ROLLBACK itself. */
 #include "host/affinity.h"
+#include "rewrite/offer.h"
 #include "vtab/table.h"
 
 enum {
@@ -113,8 +114,13 @@ int table_update(sqlite3_vtab *base, int count, sqlite3_value **arguments, sqlit
   struct table *table = (struct table *)base;
   struct error error;
   int64_t inserted = 0;
-  int status = table_begin_changing(table, &error);
-  if (status == SQLITE_OK)
+  struct offer *offer = table->connection->offer;
+  int status = offer && offer->is_taken ? SQLITE_OK : table_begin_changing(table, &error);
+  if (status == SQLITE_OK && offer && !offer->is_taken)
+    status = table_take_offer(table, offer, &error);
+  if (offer && offer->is_taken)
+    inserted = ++offer->last_rowid;
+  else if (status == SQLITE_OK)
     status = change(table, count, arguments, &inserted, &error);
   *rowid = inserted;
   return status == SQLITE_OK ? status : error_to_table(&error, base);

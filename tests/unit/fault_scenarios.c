@@ -203,6 +203,8 @@ const struct scenario scenarios[] = {
      "INSERT INTO sales" COLUMNS " SELECT a.store, b.day, a.amount, b.units, c.store "
      "FROM seed a, seed b, seed c WHERE c.rowid < 4",
      .data = DIGEST("sales")},
+    {"insert as columns", "INSERT INTO sales" COLUMNS " SELECT * FROM orders",
+     .data = DIGEST("sales")},
     {"update and delete",
      "BEGIN; UPDATE sales SET amount = 7, day = 'new' WHERE store = 3; SAVEPOINT s;"
      "DELETE FROM sales; ROLLBACK TO s; DELETE FROM sales WHERE store = 4;"

@@ -68,7 +68,7 @@ class Engine(ABC):
 
     def run(self, sql: str) -> Answer:
         cursor = self.db.execute(sql)
-        return Answer([column[0] for column in cursor.description], cursor.fetchall())
+        return Answer([column[0] for column in cursor.description or ()], cursor.fetchall())
 
     def settle(self, sql: str, fetch: Fetch) -> None:  # noqa: B027
         """Comes between a query's first run and its warm ones."""

@@ -54,6 +54,11 @@ static bool uses(const struct effort_input *input, int column) {
   return input->source && (!input->relation->used || input->relation->used[column]);
 }
 
+static double seconds_to_scan(double values, const struct device_traits *device) {
+  return device->is_gpu ? GPU_BLOCK + values * GPU_VALUE
+                        : values * CPU_VALUE / fmax(device->compute_units, 1);
+}
+
 static double seconds_warm(const struct effort *effort, const struct device_traits *device) {
   double values = effort->device_pairs * PAIR_VALUES;
   double crossing = effort->likely_rows_out * (effort->is_whole ? SHEET_ROW : CROSSING_ROW);
@@ -64,9 +69,7 @@ static double seconds_warm(const struct effort *effort, const struct device_trai
     for (int column = 0; column < input->relation->column_count; column++)
       values += uses(input, column) ? fmax(input->rows - input->skipped, 0) : 0;
   }
-  return BLOCK + crossing +
-         (device->is_gpu ? GPU_BLOCK + values * GPU_VALUE
-                         : values * CPU_VALUE / fmax(device->compute_units, 1));
+  return BLOCK + crossing + seconds_to_scan(values, device);
 }
 
 /* The seconds that the columns would take to arrive, on the built-in device and on the other. */
@@ -75,23 +78,25 @@ struct loading {
 };
 
 static double seconds_to_load(const struct effort_input *input, int column, bool builtin) {
-  struct amounts kept =
-      resident_amounts(input->source, input->relation->table_columns[column], builtin);
+  struct amounts kept = resident_amounts(input->source, column, builtin);
   int64_t rows = kept.device.rows > kept.host.rows ? kept.device.rows : kept.host.rows;
   return fmax(input->rows - fmax((double)rows, input->skipped), 0) *
          (input->source->slow_to_read ? SLOWLY_LOADED_VALUE : LOADED_VALUE);
+}
+
+/* `column` is the source's. */
+static void add_loading(struct loading *loading, const struct effort_input *input, int column) {
+  loading->builtin += seconds_to_load(input, column, true);
+  loading->device += seconds_to_load(input, column, false);
 }
 
 static struct loading loading_of(const struct effort *effort) {
   struct loading loading = {0};
   for (const struct effort_input *input = effort->inputs;
        input < effort->inputs + effort->input_count; input++)
-    for (int column = 0; column < input->relation->column_count; column++) {
-      if (!uses(input, column))
-        continue;
-      loading.builtin += seconds_to_load(input, column, true);
-      loading.device += seconds_to_load(input, column, false);
-    }
+    for (int column = 0; column < input->relation->column_count; column++)
+      if (uses(input, column))
+        add_loading(&loading, input, input->relation->table_columns[column]);
   return loading;
 }
 
@@ -271,7 +276,18 @@ bool cost_is_lookup(struct connection *connection, const struct derivation *deri
          inquire(&test, test_lookup, &ignored) == SQLITE_OK && test.is_lookup;
 }
 
-/* What the GPU would have saved on a table goes towards uploading it. */
+/* What the GPU would have saved goes towards the upload, in the account of `key`. */
+static void weigh_upload(struct arena *arena, uint64_t key, double saving, struct loading loading,
+                         struct way *way, bool runs) {
+  struct account *account = account_of(key);
+  bool ready = !runs || way_gpu_is_ready(arena, false);
+  double credit = !ready ? -GPU_INTERPRETER : saving > 0 ? account->seconds : 0;
+  if (saving + credit + loading.builtin > loading.device)
+    way->venue = VENUE_DEVICE;
+  else if (runs && saving > 0)
+    account_charge(account, saving);
+}
+
 static void choose_venue(const struct plan_request *request, const struct effort *effort,
                          struct loading loading, struct way *way, bool runs) {
   struct device_traits builtin = builtin_traits(), gpu;
@@ -280,16 +296,11 @@ static void choose_venue(const struct plan_request *request, const struct effort
       effort->served_rows < FEW_ROWS || !device_may_be_gpu())
     return;
   way->leaving_seconds = loading.device + BLOCK;
-  bool ready = !runs || way_gpu_is_ready(request->arena, false);
-  if (!device_is_open(&gpu) || !gpu.is_gpu)
-    return;
-  struct account *account = account_of(table_key(effort, false));
-  double saving = seconds_warm(effort, &builtin) - seconds_warm(effort, &gpu);
-  double credit = !ready ? -GPU_INTERPRETER : saving > 0 ? account->seconds : 0;
-  if (saving + credit + loading.builtin > loading.device)
-    way->venue = VENUE_DEVICE;
-  else if (runs && saving > 0)
-    account_charge(account, saving);
+  if (device_is_open(&gpu) && gpu.is_gpu)
+    weigh_upload(request->arena, table_key(effort, false),
+                 seconds_warm(effort, &builtin) - seconds_warm(effort, &gpu), loading, way, runs);
+  else if (runs)
+    way_gpu_is_ready(request->arena, false);
 }
 
 /* A high price is worth a closer look at SQLite's way. */
@@ -379,8 +390,32 @@ void cost_decide(struct plan_request *request, struct way *way, struct forecast 
   request->budget = &forecast->budget;
 }
 
-void cost_follow_rows(const struct plan_request *request, const struct plan *plan,
-                      struct way *way) {
+/* Only the plan shows that a UNION ALL is read where it lies, and so may stay on the GPU. */
+static void weigh_unions(const struct plan_request *request, const struct plan *plan,
+                         struct way *way, bool runs) {
+  struct loading loading = {0};
+  double values = 0;
+  for (int i = 0; i < plan->array_count; i++) {
+    const struct array *array = plan->arrays[i];
+    if (array->kind != ARRAY_COLUMN || array->input->source->transient || !array->input->relation ||
+        !array->input->relation->derivation)
+      continue;
+    struct source *source = array->input->source;
+    add_loading(&loading, &(struct effort_input){.source = source, .rows = (double)source->rows},
+                array->layout->column);
+    values += (double)source->rows;
+  }
+  struct device_traits builtin = builtin_traits(), gpu;
+  if (values > 0 && device_is_open(&gpu) && gpu.is_gpu)
+    weigh_upload(request->arena, ~request->block->shape,
+                 seconds_to_scan(values, &builtin) - seconds_to_scan(values, &gpu), loading, way,
+                 runs);
+}
+
+void cost_follow_rows(const struct plan_request *request, const struct plan *plan, struct way *way,
+                      bool runs) {
+  if (history_of(request->connection, request->block->shape)->shuns_gpu)
+    return;
   double on_gpu = 0, elsewhere = 0;
   for (int i = 0; i < plan->array_count; i++) {
     const struct array *array = plan->arrays[i];
@@ -390,9 +425,10 @@ void cost_follow_rows(const struct plan_request *request, const struct plan *pla
     int64_t kept = resident_amounts(source, array->layout->column, false).device.rows;
     *(source->is_on_gpu ? &on_gpu : &elsewhere) += (double)(source->rows - kept);
   }
-  if (on_gpu * UPLOADS_FOR_A_DOWNLOAD > elsewhere &&
-      !history_of(request->connection, request->block->shape)->shuns_gpu)
+  if (on_gpu * UPLOADS_FOR_A_DOWNLOAD > elsewhere)
     way->venue = VENUE_DEVICE;
+  else if (way->venue == VENUE_BUILTIN)
+    weigh_unions(request, plan, way, runs);
 }
 
 double cost_deadline(const struct forecast *forecast) {

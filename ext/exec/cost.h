@@ -58,7 +58,8 @@ void cost_note_sqlite(struct connection *connection, uint64_t shape,
                       const struct forecast *forecast, double seconds, bool whole);
 
 /* After planning, where the venue was cost_decide()'s to choose: takes the GPU if the rows of
- * earlier steps lie there. */
-void cost_follow_rows(const struct plan_request *request, const struct plan *plan, struct way *way);
+ * earlier steps lie there, or if it repays the upload of a UNION ALL of whole tables. */
+void cost_follow_rows(const struct plan_request *request, const struct plan *plan, struct way *way,
+                      bool runs);
 
 #endif

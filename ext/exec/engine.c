@@ -113,7 +113,7 @@ static void plan_and_generate(struct engine_cursor *cursor) {
   run_recall_growth(run);
   run->plan_seconds = clock_seconds() - start;
   if (is_open_to_cost)
-    cost_follow_rows(&cursor->request, plan, &run->way);
+    cost_follow_rows(&cursor->request, plan, &run->way, cursor->forecast.runs);
   cursor->may_interpret = run->way.venue != VENUE_BUILTIN && !calls_user &&
                           (builtin_use() == BUILTIN_FREELY || run->way.compile != COMPILE_ALWAYS);
   if (calls_user)

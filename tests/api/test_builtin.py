@@ -108,8 +108,13 @@ SQL = "SELECT k, sum(wide), count(*) FROM {} WHERE x > ? AND id > 9 GROUP BY k"
 expected = db.execute(SQL.format("plain"), [3]).fetchall()
 before = counter("kernel_shapes")
 print(way(), place(), counter("kernel_shapes") - before, uploaded > 0)
-print(way_after_a_while("compiled"), place())"""
-    printed = "interpreted cpu interpreted gpu 0 True compiled gpu"
+print(way_after_a_while("compiled"), place())
+SQL = "SELECT k, sum(id) FROM (SELECT k, id FROM {0} UNION ALL SELECT k, wide FROM {0})"
+SQL += " WHERE id > ? GROUP BY k"
+expected = db.execute(SQL.format("plain"), [3]).fetchall()
+repeat_until(lambda: way() != "sqlite" and place() == "gpu")
+print(place())"""
+    printed = "interpreted cpu interpreted gpu 0 True compiled gpu gpu"
     assert in_new_process(script, SIEVE_GPU_SHAPE="1") == printed.split()
 
 

@@ -7,7 +7,8 @@
 
 enum {
   SAMPLE_MOST_VALUES = 128,
-  SAMPLE_VALUE_BYTES = 24 /* longer text and blobs are cut */
+  SAMPLE_MOST_DISTINCT = 1 << 20, /* more values than this cannot be told from all */
+  SAMPLE_VALUE_BYTES = 24         /* longer text and blobs are cut */
 };
 
 struct sample {

@@ -179,6 +179,20 @@ def test_functions_of_several_columns(db):
     )
 
 
+def test_new_text_from_several_columns(db):
+    check_each_row(
+        db,
+        *("u || ' ' || v", "v || ' ' || u", "d || id", "replace(u, substr(v, 1, 1), d)"),
+        *("date(ts) || '/' || n", "id || '-' || (id + k * 99999)", "trim(u || unix, d)"),
+    )
+    check(db, "SELECT upper(u) || k, count(*) FROM @ GROUP BY 1")
+    joined = "@ a LEFT JOIN @ b ON b.id = a.id * 2"
+    check(db, f"SELECT a.id, max(ifnull(b.u, 'no') || ifnull(b.v, 'ne')) FROM {joined} GROUP BY 1")
+    for table in "plain", "t":
+        db.execute(f"UPDATE {table} SET v = 'changed' WHERE id % 1000 = 1")
+    check_each_row(db, "u || ' ' || v")
+
+
 @pytest.mark.skipif(os.environ.get("SIEVE_DEVICE") == "builtin", reason="it has no compiler")
 def test_a_generated_kernel_agrees(db):
     db.execute("SELECT sieve_config('compile', 'always')")

@@ -27,6 +27,11 @@ TEXT_FUNCTIONS = [
     *("substr({}, 0, 3)", "substr({}, 4, -2)", "substr({}, -9, 7)", "ltrim({}, 'aé ')"),
     *("rtrim({}, '7東b')", "replace({}, 'ab', '')", "CAST({} AS TEXT)", "nullif({}, '')"),
 ]
+OF_TWO_TEXTS = ["({} || ' ' || {})", "replace({}, 'a', {})", "upper(substr({}, 2) || {})"]
+OF_REALS = [
+    *("sin({})", "cos(radians({}))", "ln({})", "log10({})", "log2(abs({}))", "atan2({}, 3)"),
+    *("tanh({} / 50.0)", "pow({}, 0.5)", "mod({}, 2.5)", "round(sqrt({}) - 0.25, 3)"),
+]
 JSON_FUNCTIONS = [
     *("({} ->> 'a')", "({} -> '$.a')", "json_extract({}, '$.p')", "json_extract({}, '$.a.b.c[1]')"),
     *("json_type({}, '$.a')", "json_array_length({}, '$.l')", "({} ->> '$.l[0]')", "({} ->> 1)"),
@@ -199,7 +204,9 @@ class Expressions:
             (1, ("CAST({} AS NUMERIC)", Kind.NUMBER)),
             (1, ("floor({} / 15.0)", Kind.REAL)),
             (0.5, ("ceil({})", Kind.NUMBER)),
-            (0.5, ("round({}, 1)", Kind.REAL)),
+            (0.5, ("round({})", Kind.REAL)),
+            (1, (f"round({{}}, {self.rng.choice([1, 1, 2, 2, 4, 6])})", Kind.REAL)),
+            (0.5, (self.rng.choice(OF_REALS), Kind.REAL)),
             (1, ("(+{})", a.kind)),
         )
         return replace(node(form, a, kind=kind, magnitude=a.magnitude + 1), collated=a.collated)
@@ -269,6 +276,9 @@ class Expressions:
             return _either(
                 self.rng.choice(["coalesce({}, {})", "nullif({}, {})"]), *[arguments] * 2
             )
+        if style == "pair" and self.rng.random() < 0.4:
+            a, b = self.text_field().expr, self.field().expr
+            return node(self.rng.choice(OF_TWO_TEXTS), a, b, kind=Kind.TEXT, magnitude=math.inf)
         if style == "pair":
             a, b = (self.field(lambda column: column.domain.few).expr for _ in range(2))
             form = self.rng.choice(["({} || '-' || {})", "printf('%s/%02d', {}, {})"])

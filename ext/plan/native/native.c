@@ -1,6 +1,7 @@
 /* Finding a native function, and those that are operators or choices. */
 #include "plan/native/native.h"
 
+#include "column/decimal.h"
 #include "front/comparison.h"
 
 const char *site_string(const struct call_site *site, int index) {
@@ -45,18 +46,36 @@ static struct value connective(const struct native_call *call) {
   return a.integer == decisive ? a : b;
 }
 
-/* Enough for positions in a text, and for times in milliseconds. */
-static struct value integer_arithmetic(const struct native_call *call) {
-  if (call->in[0].type != SQLITE_INTEGER || call->in[1].type != SQLITE_INTEGER)
-    return undecided();
-  int64_t a = call->in[0].integer, b = call->in[1].integer, result;
-  enum expr_kind kind = kind_of(call);
+static struct value real_arithmetic(enum expr_kind kind, double a, double b) {
+  if (kind == EXPR_DIVIDE)
+    return b == 0 ? value_null() : real_or_null(a / b);
+  return real_or_null(kind == EXPR_ADD ? a + b : kind == EXPR_SUBTRACT ? a - b : a * b);
+}
+
+static struct value integer_arithmetic(enum expr_kind kind, int64_t a, int64_t b) {
+  int64_t result;
   if (kind == EXPR_DIVIDE)
     return b > 0 ? value_integer(a / b) : undecided();
   bool overflows = kind == EXPR_ADD        ? __builtin_add_overflow(a, b, &result)
                    : kind == EXPR_SUBTRACT ? __builtin_sub_overflow(a, b, &result)
                                            : __builtin_mul_overflow(a, b, &result);
   return overflows ? undecided() : value_integer(result);
+}
+
+static struct value negative(const struct native_call *call) {
+  const struct value *x = call->in;
+  if (x->type == SQLITE_INTEGER)
+    return integer_arithmetic(EXPR_SUBTRACT, 0, x->integer);
+  return x->type == SQLITE_FLOAT ? real_arithmetic(EXPR_SUBTRACT, 0, x->real) : undecided();
+}
+
+static struct value arithmetic(const struct native_call *call) {
+  const struct value *a = &call->in[0], *b = &call->in[1];
+  if (a->type == SQLITE_INTEGER && b->type == SQLITE_INTEGER)
+    return integer_arithmetic(kind_of(call), a->integer, b->integer);
+  return value_is_number(a) && value_is_number(b)
+             ? real_arithmetic(kind_of(call), number_as_real(a), number_as_real(b))
+             : undecided();
 }
 
 static bool is_converted(const struct value *value, enum affinity affinity) {
@@ -142,8 +161,9 @@ static const struct native choices[] = {
 static const struct native operators[] = {
     {"same", 1, 1, first, NULL, TAKES_VALUES},
     {"not", 1, 1, negation, NULL, TAKES_VALUES},
+    {"negative", 1, 1, negative, NULL, TAKES_VALUES},
     {"connective", 2, 2, connective, operator_of, TAKES_NULL},
-    {"arithmetic", 2, 2, integer_arithmetic, operator_of, TAKES_VALUES},
+    {"arithmetic", 2, 2, arithmetic, operator_of, TAKES_VALUES},
     {"comparison", 2, 2, comparison, plain_comparison, TAKES_NULL},
     {0}};
 
@@ -156,6 +176,8 @@ static const char *name_of(const struct expr *expr) {
     return "same";
   case EXPR_NOT:
     return "not";
+  case EXPR_NEGATE:
+    return "negative";
   case EXPR_AND:
   case EXPR_OR:
     return "connective";
@@ -182,12 +204,12 @@ static const struct native *find(const struct native *list, const struct expr *e
 }
 
 const struct native *native_of(const struct expr *expr) {
-  static const struct native *const lists[] = {operators, choices, native_texts, native_dates,
-                                               native_json};
+  static const struct native *const lists[] = {operators,    choices,     native_texts,
+                                               native_dates, native_json, native_numbers};
   const struct native *found = NULL;
   for (int i = 0; i < COUNT_OF(lists) && !found; i++)
     found = find(lists[i], expr);
-  return found;
+  return found ? found : native_of_reals(name_of(expr), expr->argument_count);
 }
 
 bool native_is_date(const struct expr *expr) {

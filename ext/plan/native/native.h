@@ -7,10 +7,21 @@
 #include "base/buffer.h"
 #include "front/query.h"
 
+#include <math.h>
+
+enum {
+  LOG_SAMPLE_COUNT = 3,
+  ROUND_SURE_PLACES = 4 /* up to which every version reads digits back as the nearest real */
+};
+
+/* Nor do versions differ in how they print so few digits, away from a tie. */
+#define ROUND_MOST_DIGITS 0x1p40
+
 /* What differs between connections, and between versions of SQLite. */
 struct dialect {
   int64_t most_bytes, most_pattern_bytes;
-  uint64_t real_spelling; /* a hash of how it writes a real */
+  uint64_t real_spelling;           /* a hash of how it writes a real */
+  double logs[2][LOG_SAMPLE_COUNT]; /* of log_samples, by log_base_of() */
   bool like_ignores_case;
   bool rounds_milliseconds; /* it does not cut off the further digits of a time */
 };
@@ -52,6 +63,10 @@ static inline bool is_undecided(const struct value *value) {
   return value->type == 0;
 }
 
+static inline struct value real_or_null(double real) {
+  return isnan(real) ? value_null() : value_real(real);
+}
+
 /* What the call has written to its space. */
 static inline struct value call_result(const struct native_call *call) {
   return (int64_t)call->space->length < call->dialect->most_bytes
@@ -70,6 +85,9 @@ const struct native *native_of(const struct expr *expr);
 bool native_is_date(const struct expr *expr);
 bool date_reads_clock(const struct value *arguments, int count);
 
+/* The real that SQLite reads for digits / 10^scale. */
+struct value native_decimal(int64_t digits, int scale);
+
 /* The integer or the real that all these bytes spell: -?digits[.digits]. */
 struct value native_number(const unsigned char *at, const unsigned char *end);
 
@@ -84,6 +102,13 @@ bool time_rank_suits(const struct value *value);
 /* 1 for any value but NULL. SQL cannot call it. */
 extern const struct native native_presence;
 
-extern const struct native native_texts[], native_dates[], native_json[];
+/* Arguments that tell apart the ways in which versions take logarithms; and for a call of a
+ * function, 0 if it is one to the base 10, 1 for the base 2, or else -1. */
+extern const double log_samples[LOG_SAMPLE_COUNT];
+int log_base_of(const struct expr *call);
+
+/* native_of()'s own. */
+extern const struct native native_texts[], native_dates[], native_json[], native_numbers[];
+const struct native *native_of_reals(const char *name, int argument_count);
 
 #endif

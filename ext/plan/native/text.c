@@ -174,7 +174,7 @@ static struct value matches(const struct native_call *call) {
 }
 
 /* Versions divide with different precisions, so they round alike only well away from a tie. */
-static struct value quotient(int64_t digits, int scale) {
+struct value native_decimal(int64_t digits, int scale) {
   double power = decimal_power(scale), real = (double)digits / power;
   double gap = fabs(real) - nextafter(fabs(real), 0);
   bool is_clear = fabs(fma(real, power, -(double)digits)) <= 0.498 * gap * power;
@@ -197,7 +197,7 @@ struct value native_number(const unsigned char *at, const unsigned char *end) {
   if (count == 0 || (negative && digits == 0) || (point && count > MOST_REAL_DIGITS))
     return undecided();
   digits = negative ? -digits : digits;
-  return point ? quotient(digits, (int)(end - point - 1)) : value_integer(digits);
+  return point ? native_decimal(digits, (int)(end - point - 1)) : value_integer(digits);
 }
 
 static const void *cast_target(const struct call_site *site) {

@@ -36,8 +36,9 @@ struct slice {
 /* A part that is not kept yet. */
 struct draft {
   int number;
-  struct chunk_builder *results;   /* with NULL for those that are undecided, */
-  struct chunk_builder *questions; /* whose arguments are here, */
+  struct chunk_builder *others[RECIPE_MOST_VALUES]; /* the columns after the first, from index 1 */
+  struct chunk_builder *results;                    /* with NULL for those that are undecided, */
+  struct chunk_builder *questions; /* whose arguments are here, one row's after another's, */
   struct buffer question_rows;     /* and their rows here */
   uint32_t rows, question_count;
   const struct value *answers;
@@ -48,7 +49,8 @@ struct job {
   struct planner *planner;
   struct recipe recipe;
   struct source *source; /* NULL for a dictionary */
-  int column;
+  int columns[RECIPE_MOST_VALUES];
+  int column_count, copied; /* the second is the one that is being read into the drafts */
   struct hash identity;
   struct slice *slices; /* these three have an item for each part */
   bool *fresh;
@@ -86,25 +88,48 @@ static struct value coded_result(const struct coded_results *coded, const struct
   return coded->is_undecided[code] ? undecided() : chunk_builder_value(coded->values, code);
 }
 
+static int copy_chunk(void *context, int index, struct chunk *chunk, struct error *error) {
+  const struct job *job = context;
+  struct chunk_builder *copy = job->drafts[index].others[job->copied] = chunk_builder_create();
+  bool added = copy;
+  for (uint32_t row = 0; row < chunk->rows && added; row++) {
+    struct value value = chunk_value(chunk, row);
+    added = chunk_builder_add(copy, &value) == SQLITE_OK;
+  }
+  return added ? SQLITE_OK : error_no_memory(error);
+}
+
+static bool add_question(struct draft *draft, uint32_t row, const struct value *values, int count) {
+  buffer_append(&draft->question_rows, &row, sizeof row);
+  draft->question_count++;
+  for (int i = 0; i < count; i++)
+    if (chunk_builder_add(draft->questions, &values[i]) != SQLITE_OK)
+      return false;
+  return true;
+}
+
 static int compute_chunk(void *context, int index, struct chunk *chunk, struct error *error) {
   struct job *job = context;
   struct draft *draft = &job->drafts[index];
   struct workspace workspace = workspace_open(job->recipe.formula);
   struct coded_results coded = {0};
+  int count = job->column_count;
   draft->results = chunk_builder_create();
   draft->questions = chunk_builder_create();
   draft->rows = chunk->rows;
-  bool failed = workspace.failed || !draft->results || !draft->questions ||
-                (chunk->kind == CHUNK_CODED && !compute_coded(&workspace, chunk, &coded));
+  bool failed =
+      workspace.failed || !draft->results || !draft->questions ||
+      (chunk->kind == CHUNK_CODED && count == 1 && !compute_coded(&workspace, chunk, &coded));
   for (uint32_t row = 0; row < chunk->rows && !failed; row++) {
+    for (int i = 1; i < count; i++)
+      workspace.values[i] =
+          draft->others[i] ? chunk_builder_value(draft->others[i], row) : value_null();
     struct value result = coded.values ? coded_result(&coded, chunk, row)
                                        : formula_run(&workspace, chunk_value(chunk, row));
     if (is_undecided(&result)) {
-      struct value value = chunk_value(chunk, row);
+      workspace.values[0] = chunk_value(chunk, row);
       result = value_null();
-      buffer_append(&draft->question_rows, &row, sizeof row);
-      draft->question_count++;
-      failed = chunk_builder_add(draft->questions, &value) != SQLITE_OK;
+      failed = !add_question(draft, row, workspace.values, count);
     }
     failed = failed || workspace.failed || chunk_builder_add(draft->results, &result) != SQLITE_OK;
   }
@@ -132,8 +157,23 @@ static void compute_drafts(struct job *job) {
   for (int i = 0; i < job->draft_count; i++)
     if (!job->slices[job->drafts[i].number].values)
       pieces[i] = job->slices[job->drafts[i].number].piece;
-  arena_check(arena, source_visit(job->source, job->column, pieces, job->draft_count,
-                                  (struct visitor){NEED_ROWS, compute_chunk, job}, arena->error));
+  for (job->copied = job->column_count; job->copied-- > 0;) {
+    struct visitor visitor = {NEED_ROWS, job->copied > 0 ? copy_chunk : compute_chunk, job};
+    arena_check(arena, source_visit(job->source, job->columns[job->copied], pieces,
+                                    job->draft_count, visitor, arena->error));
+  }
+}
+
+static void answer_questions(const struct job *job, struct draft *draft) {
+  struct axis columns[RECIPE_MOST_VALUES];
+  uint32_t rows = draft->question_count, count = (uint32_t)job->column_count;
+  for (uint32_t i = 0; i < count; i++) {
+    struct value *values = arena_array(job->planner->arena, rows, sizeof *values);
+    for (uint32_t row = 0; row < rows; row++)
+      values[row] = chunk_builder_value(draft->questions, row * count + i);
+    columns[i] = (struct axis){values, rows, job->recipe.types[i]};
+  }
+  draft->answers = evaluate_along(job->planner, job->recipe.sql, columns, job->column_count);
 }
 
 static void ask_sqlite(struct job *job) {
@@ -143,15 +183,9 @@ static void ask_sqlite(struct job *job) {
     job->questions_left -= draft->question_count;
   if (job->questions_left < 0)
     DECLINE(planner, "only SQLite can evaluate an expression for too many of its values");
-  for (struct draft *draft = job->drafts; draft < end; draft++) {
-    if (draft->question_count == 0)
-      continue;
-    struct value *values = arena_array(planner->arena, draft->question_count, sizeof *values);
-    for (uint32_t i = 0; i < draft->question_count; i++)
-      values[i] = chunk_builder_value(draft->questions, i);
-    struct axis axis = {values, draft->question_count, job->recipe.type};
-    draft->answers = evaluate_over(planner, job->recipe.sql, &axis, 1);
-  }
+  for (struct draft *draft = job->drafts; draft < end; draft++)
+    if (draft->question_count > 0)
+      answer_questions(job, draft);
 }
 
 static bool insert_answers(struct draft *draft) {
@@ -185,6 +219,8 @@ static void free_drafts(struct job *job) {
     struct draft *draft = &job->drafts[--job->draft_count];
     chunk_builder_free(draft->results);
     chunk_builder_free(draft->questions);
+    for (int i = 1; i < job->column_count; i++)
+      chunk_builder_free(draft->others[i]);
     buffer_free(&draft->question_rows);
   }
 }
@@ -206,16 +242,23 @@ static void finish_round(struct job *job) {
   free_drafts(job);
 }
 
-static double seconds_for(const struct job *job, const struct slice *slice) {
+static double seconds_for_column(const struct job *job, const struct slice *slice, int column) {
   struct arena *arena = job->planner->arena;
   struct chunk_summary summary = {0};
   if (job->source && !slice->values)
-    arena_check(arena, job->source->methods->summarize(job->source, slice->piece.part, job->column,
+    arena_check(arena, job->source->methods->summarize(job->source, slice->piece.part, column,
                                                        &summary, arena->error));
   else if (slice->values && value_has_bytes(slice->values))
     summary.byte_count = (int64_t)slice->values->length * slice->piece.rows;
   return (slice->piece.rows * VALUE_SECONDS + fmax((double)summary.byte_count, 0) * BYTE_SECONDS) /
          parallel_width();
+}
+
+static double seconds_for(const struct job *job, const struct slice *slice) {
+  double seconds = 0;
+  for (int i = 0; i < job->column_count; i++)
+    seconds += seconds_for_column(job, slice, job->columns[i]);
+  return seconds;
 }
 
 /* Makes those that are missing, as far as the seconds last. Returns how many. */
@@ -245,8 +288,8 @@ int derive_passes(const struct source *source, int column) {
 }
 
 static void count_pass(const struct job *job) {
-  int passes = derive_passes(job->source, job->column) + 1;
-  cache_write_note(passes_key(job->source, job->column), &passes, sizeof passes);
+  int passes = derive_passes(job->source, job->columns[0]) + 1;
+  cache_write_note(passes_key(job->source, job->columns[0]), &passes, sizeof passes);
 }
 
 /* Those that are kept are held first, so that no new one pushes them out. A derived relation has
@@ -262,7 +305,8 @@ static void find_or_make_parts(struct job *job) {
   if (price > spare * (1 + INSTALMENT) && make_parts(job, spare * INSTALMENT) > 0)
     planner_give_up(planner, price, work);
   planner_pay(planner, price / (1 + INSTALMENT), work);
-  if (2 * make_parts(job, INFINITY) >= job->part_count && job->source && !job->source->transient)
+  if (2 * make_parts(job, INFINITY) >= job->part_count && job->source && !job->source->transient &&
+      job->column_count == 1)
     count_pass(job);
 }
 
@@ -276,9 +320,12 @@ static void add_slice(struct job *job, struct hash content, struct slice slice, 
 static void slice_source(struct job *job) {
   for (int i = 0; i < job->source->part_count; i++) {
     const struct part *part = &job->source->parts[i];
+    struct hash content = part->identity;
+    for (int j = 0; j < job->column_count; j++)
+      content = cache_key(content, "column", job->columns[j]);
     if (part->rows > 0)
-      add_slice(job, cache_key(part->identity, "column", job->column),
-                (struct slice){.piece = source_whole_part(job->source, i)}, part->fresh);
+      add_slice(job, content, (struct slice){.piece = source_whole_part(job->source, i)},
+                part->fresh);
   }
 }
 
@@ -316,7 +363,9 @@ static struct node *slice_dictionary(struct job *job, const struct term *subject
 }
 
 static struct hash identity_of(struct recipe recipe) {
-  struct hash hash = cache_key(recipe.formula->setting, "derived", recipe.type.affinity);
+  struct hash hash = recipe.formula->setting;
+  for (int i = 0; i < recipe.formula->value_count; i++)
+    hash = cache_key(hash, "derived", recipe.types[i].affinity);
   return hash_extend(hash, recipe.sql, strlen(recipe.sql));
 }
 
@@ -324,8 +373,8 @@ static struct job *start_job(struct planner *planner, struct recipe recipe) {
   static const struct value null = {.type = SQLITE_NULL};
   assert(recipe.formula->is_lasting);
   struct job *job = ARENA_NEW(planner->arena, struct job);
-  *job = (struct job){planner, recipe, .identity = identity_of(recipe),
-                      .questions_left = domain_limit(planner)};
+  *job = (struct job){planner, recipe, .column_count = recipe.formula->value_count,
+                      .identity = identity_of(recipe), .questions_left = domain_limit(planner)};
   slice_list(job, &null, 1, (struct hash){0}, false);
   return job;
 }
@@ -342,10 +391,10 @@ static const struct term *finish_job(struct job *job, struct node *row) {
 }
 
 const struct term *derive_stored(struct planner *planner, struct recipe recipe, struct input *input,
-                                 int column) {
+                                 const int *columns) {
   struct job *job = start_job(planner, recipe);
   job->source = input->source;
-  job->column = column;
+  memcpy(job->columns, columns, (size_t)job->column_count * sizeof *columns);
   slice_source(job);
   return finish_job(job, input_position(planner, input));
 }
@@ -353,7 +402,7 @@ const struct term *derive_stored(struct planner *planner, struct recipe recipe, 
 const struct term *derive(struct planner *planner, struct recipe recipe,
                           const struct term *subject) {
   if (subject->kind != TERM_CODE)
-    return derive_stored(planner, recipe, subject->input, subject->column);
+    return derive_stored(planner, recipe, subject->input, &subject->column);
   struct job *job = start_job(planner, recipe);
   return finish_job(job, slice_dictionary(job, subject));
 }

@@ -39,10 +39,24 @@ static struct value first_column(struct planner *planner, sqlite3_stmt *statemen
   return value;
 }
 
+/* Rows in which each axis takes its next value after its stride. */
 struct combinations {
   const struct axis *axes;
-  int64_t *strides;
+  int axis_count;
+  int64_t *strides, rows;
 };
+
+static struct combinations *grid_of(struct arena *arena, const struct axis *axes, int axis_count,
+                                    bool combines) {
+  struct combinations *grid = ARENA_NEW(arena, struct combinations);
+  *grid = (struct combinations){axes, axis_count,
+                                arena_array(arena, (size_t)axis_count, sizeof(int64_t)), 1};
+  for (int i = axis_count - 1; i >= 0; i--) {
+    grid->strides[i] = combines ? grid->rows : 1;
+    grid->rows = grid->strides[i] * axes[i].count;
+  }
+  return grid;
+}
 
 static struct value grid_cell(void *context, int64_t row, int column) {
   const struct combinations *grid = context;
@@ -50,23 +64,17 @@ static struct value grid_cell(void *context, int64_t row, int column) {
   return axis->values[row / grid->strides[column] % axis->count];
 }
 
-/* Prepares SELECT `columns` over the grid, and sets `*count` to its rows. */
 static sqlite3_stmt *select_from_grid(struct planner *planner, const char *columns,
-                                      const struct axis *axes, int axis_count, int64_t *count) {
+                                      struct combinations *grid) {
   struct arena *arena = planner->arena;
-  struct combinations *grid = ARENA_NEW(arena, struct combinations);
-  *grid = (struct combinations){axes, arena_array(arena, (size_t)axis_count, sizeof(int64_t))};
-  struct column_type *types = arena_array(arena, (size_t)axis_count, sizeof *types);
-  *count = 1;
-  for (int i = axis_count - 1; i >= 0; i--) {
-    types[i] = axes[i].type;
+  struct column_type *types = arena_array(arena, (size_t)grid->axis_count, sizeof *types);
+  for (int i = 0; i < grid->axis_count; i++) {
+    types[i] = grid->axes[i].type;
     types[i].declared = affinity_type(types[i].affinity);
-    grid->strides[i] = *count;
-    *count *= axes[i].count;
   }
   struct typed_rows *rows = ARENA_NEW(arena, struct typed_rows);
-  *rows = (struct typed_rows){*count, grid_cell, grid};
-  const char *table = typed_rows_table(planner->request.connection, arena, types, axis_count);
+  *rows = (struct typed_rows){grid->rows, grid_cell, grid};
+  const char *table = typed_rows_table(planner->request.connection, arena, types, grid->axis_count);
   /* A bare ? takes the number after every ?N before it. */
   sqlite3_stmt *statement =
       prepare(planner, arena_printf(arena, "SELECT %s FROM %s(?)", columns, table));
@@ -74,15 +82,24 @@ static sqlite3_stmt *select_from_grid(struct planner *planner, const char *colum
   return statement;
 }
 
-struct value *evaluate_over(struct planner *planner, const char *expression,
-                            const struct axis *axes, int axis_count) {
-  int64_t count;
-  sqlite3_stmt *statement = select_from_grid(planner, expression, axes, axis_count, &count);
-  struct value *results = arena_array(planner->arena, (size_t)count, sizeof *results);
-  for (int64_t i = 0; i < count && step(planner, statement); i++)
+static struct value *evaluate_grid(struct planner *planner, const char *expression,
+                                   struct combinations *grid) {
+  sqlite3_stmt *statement = select_from_grid(planner, expression, grid);
+  struct value *results = arena_array(planner->arena, (size_t)grid->rows, sizeof *results);
+  for (int64_t i = 0; i < grid->rows && step(planner, statement); i++)
     results[i] = first_column(planner, statement);
   sqlite3_reset(statement);
   return results;
+}
+
+struct value *evaluate_over(struct planner *planner, const char *expression,
+                            const struct axis *axes, int axis_count) {
+  return evaluate_grid(planner, expression, grid_of(planner->arena, axes, axis_count, true));
+}
+
+struct value *evaluate_along(struct planner *planner, const char *expression,
+                             const struct axis *columns, int column_count) {
+  return evaluate_grid(planner, expression, grid_of(planner->arena, columns, column_count, false));
 }
 
 uint64_t *evaluate_ranks(struct planner *planner, const struct value *values, int64_t count,
@@ -90,7 +107,8 @@ uint64_t *evaluate_ranks(struct planner *planner, const struct value *values, in
   struct axis axis = {values, count, {.affinity = AFFINITY_BLOB}};
   const char *columns = arena_printf(
       planner->arena, "rowid, dense_rank() OVER (ORDER BY c0 COLLATE \"%w\") - 1", collation);
-  sqlite3_stmt *statement = select_from_grid(planner, columns, &axis, 1, &count);
+  sqlite3_stmt *statement =
+      select_from_grid(planner, columns, grid_of(planner->arena, &axis, 1, true));
   uint64_t *ranks = arena_array(planner->arena, (size_t)count, sizeof *ranks);
   while (step(planner, statement))
     ranks[sqlite3_column_int64(statement, 0)] = (uint64_t)sqlite3_column_int64(statement, 1);
@@ -137,6 +155,16 @@ struct probing {
   unsigned asked;
 };
 
+static void probe_logarithm(const struct probing *probing, const struct expr *call) {
+  struct planner *planner = probing->planner;
+  int base = log_base_of(call);
+  for (int i = 0; i < LOG_SAMPLE_COUNT && base >= 0; i++) {
+    struct value result = evaluate_select(
+        planner, arena_printf(planner->arena, "SELECT %s(%g)", call->text, log_samples[i]));
+    probing->dialect->logs[base][i] = result.type == SQLITE_FLOAT ? result.real : 0;
+  }
+}
+
 /* A function is tried only if the query calls it: others may be replaced, or forbidden. */
 static void probe_function(void *context, const struct expr *expr) {
   static const char *const probes[][2] = {
@@ -144,7 +172,10 @@ static void probe_function(void *context, const struct expr *expr) {
       {"julianday", "SELECT julianday('00:00:00.0006') > julianday('00:00')"},
       {"strftime", "SELECT strftime('%f', '00:00:00.0006', '+0 days') = '00.001'"}};
   struct probing *probing = context;
-  for (int i = 0; i < COUNT_OF(probes) && expr->kind == EXPR_FUNCTION && expr->built_in; i++) {
+  if (expr->kind != EXPR_FUNCTION || !expr->built_in)
+    return;
+  probe_logarithm(probing, expr);
+  for (int i = 0; i < COUNT_OF(probes); i++) {
     if (strcmp(expr->text, probes[i][0]) != 0 || probing->asked >> i & 1)
       continue;
     probing->asked |= 1U << i;

@@ -18,6 +18,10 @@ struct axis {
 struct value *evaluate_over(struct planner *planner, const char *expression,
                             const struct axis *axes, int axis_count);
 
+/* The same for each row of columns that have one length. */
+struct value *evaluate_along(struct planner *planner, const char *expression,
+                             const struct axis *columns, int column_count);
+
 /* The place of each value among the distinct ones under a collation, from 0 for NULL. */
 uint64_t *evaluate_ranks(struct planner *planner, const struct value *values, int64_t count,
                          const char *collation);

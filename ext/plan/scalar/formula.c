@@ -22,7 +22,7 @@ struct formula_step {
 struct making {
   struct planner *planner;
   struct formula *formula;
-  const struct expr *const *leaves;
+  const struct formula_leaf *leaves;
   int leaf_count;
 };
 
@@ -82,9 +82,9 @@ static int step_for(struct making *making, const struct expr *expr) {
   struct planner *planner = making->planner;
   struct formula *formula = making->formula;
   for (int i = 0; i < making->leaf_count; i++)
-    if (making->leaves[i] == expr)
-      return 0;
-  for (int i = 1; i < formula->step_count; i++)
+    if (making->leaves[i].expr == expr)
+      return making->leaves[i].value;
+  for (int i = formula->value_count; i < formula->step_count; i++)
     if (expr_equal(formula->steps[i].expr, expr))
       return i;
   struct formula_step step = {.expr = expr};
@@ -101,14 +101,17 @@ static int step_for(struct making *making, const struct expr *expr) {
 }
 
 const struct formula *formula_of(struct planner *planner, const struct expr *expr,
-                                 const struct expr *const *leaves, int leaf_count) {
+                                 const struct formula_leaf *leaves, int leaf_count) {
   struct formula *formula = ARENA_NEW(planner->arena, struct formula);
   const struct dialect *dialect = evaluate_dialect(planner, expr);
   *formula = (struct formula){.dialect = dialect,
                               .is_native = true,
                               .is_lasting = true,
                               .setting = hash_bytes(dialect, sizeof *dialect)};
-  ARENA_PUSH(planner->arena, formula->steps, formula->step_count, (struct formula_step){0});
+  for (int i = 0; i < leaf_count; i++)
+    while (formula->step_count <= leaves[i].value)
+      ARENA_PUSH(planner->arena, formula->steps, formula->step_count, (struct formula_step){0});
+  formula->value_count = formula->step_count;
   step_for(&(struct making){planner, formula, leaves, leaf_count}, expr);
   return formula;
 }
@@ -116,8 +119,12 @@ const struct formula *formula_of(struct planner *planner, const struct expr *exp
 const struct formula *formula_of_native(struct arena *arena, const struct native *native) {
   static const struct dialect unlimited = {.most_bytes = INT64_MAX};
   struct formula *formula = ARENA_NEW(arena, struct formula);
-  *formula = (struct formula){arena_array(arena, 2, sizeof *formula->steps), 2, &unlimited,
-                              .is_native = true, .is_lasting = true};
+  *formula = (struct formula){arena_array(arena, 2, sizeof *formula->steps),
+                              2,
+                              1,
+                              &unlimited,
+                              .is_native = true,
+                              .is_lasting = true};
   formula->steps[1] =
       (struct formula_step){.native = native, .inputs = ARENA_NEW(arena, int), .input_count = 1};
   return formula;
@@ -165,7 +172,7 @@ static struct value run_call(struct workspace *workspace, const struct formula_s
 struct value formula_run(struct workspace *workspace, struct value value) {
   const struct formula *formula = workspace->formula;
   workspace->values[0] = value;
-  for (int i = 1; i < formula->step_count; i++) {
+  for (int i = formula->value_count; i < formula->step_count; i++) {
     const struct formula_step *step = &formula->steps[i];
     if (step->constant)
       continue;

@@ -1,4 +1,5 @@
-/* A formula: an expression of one value, as a list of native calls that any thread can run. */
+/* A formula: an expression of one value or several, as a list of native calls that any thread can
+ * run. */
 #ifndef SIEVE_PLAN_SCALAR_FORMULA_H
 #define SIEVE_PLAN_SCALAR_FORMULA_H
 
@@ -6,8 +7,8 @@
 #include "plan/native/native.h"
 
 struct formula {
-  struct formula_step *steps; /* the first is the value, and the last the result */
-  int step_count;
+  struct formula_step *steps; /* the first are the values, and the last is the result */
+  int step_count, value_count;
   const struct dialect *dialect;
   bool is_native; /* else some call is undecided for every value */
   /* Whether its results are the same in any connection with this `setting`, at any time. */
@@ -15,9 +16,15 @@ struct formula {
   struct hash setting; /* its constants and the dialect */
 };
 
-/* Each of `leaves` stands for the value. The expression reads nothing else of a row. */
+/* A part of an expression that stands for the value of this number. */
+struct formula_leaf {
+  const struct expr *expr;
+  int value;
+};
+
+/* The expression reads nothing of a row but through its leaves. */
 const struct formula *formula_of(struct planner *planner, const struct expr *expr,
-                                 const struct expr *const *leaves, int leaf_count);
+                                 const struct formula_leaf *leaves, int leaf_count);
 
 /* One function of the value, which must decide every one. */
 const struct formula *formula_of_native(struct arena *arena, const struct native *native);
@@ -37,7 +44,8 @@ struct workspace {
 struct workspace workspace_open(const struct formula *formula);
 void workspace_close(struct workspace *workspace);
 
-/* The result may be undecided. Its bytes last until the next run. */
+/* `value` is the first, and the caller sets the rest among the workspace's `values`. The result may
+ * be undecided. Its bytes last until the next run. */
 struct value formula_run(struct workspace *workspace, struct value value);
 
 /* The same, once. */

@@ -1,11 +1,16 @@
 /* The built-in functions that kernels compute themselves. Each gives exactly SQLite's result in
- * every version, which is why round() and the transcendental functions are not here. */
+ * every version, which is why the transcendental functions, and most uses of round(), are not here.
+ */
+#include "column/decimal.h"
 #include "front/user_function.h"
+#include "plan/native/native.h"
 #include "plan/scalar/compare.h"
 #include "plan/scalar/domain.h"
+#include "plan/scalar/evaluate.h"
 #include "plan/scalar/scalar.h"
 #include "plan/scalar/text.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -117,6 +122,57 @@ static const struct term *rounded(struct planner *planner, const struct expr *ca
                                  .interval = {floor(x->interval.low), ceil(x->interval.high), 1}});
 }
 
+static const struct term *to_whole(struct planner *planner, const struct term *x) {
+  struct nodes *nodes = planner->nodes;
+  struct node *real = term_double(planner, x);
+  struct interval bounds = term_interval(x);
+  struct node *half =
+      node_select(nodes, node_binary(nodes, OP_LESS, real, node_real_constant(nodes, 0)),
+                  node_real_constant(nodes, -0.5), node_real_constant(nodes, 0.5));
+  bounds = (struct interval){bounds.low - 0.5, bounds.high + 0.5, 0};
+  const struct term *whole = arithmetic_real(
+      planner,
+      arithmetic_integer(
+          planner, term_real(planner, node_binary(nodes, OP_ADD, real, half), x->null, bounds)));
+  if (interval_magnitude(bounds) < 0x1p52)
+    return whole;
+  struct node *is_large = node_binary(nodes, OP_LESS, node_real_constant(nodes, 0x1p52),
+                                      node_real_call(nodes, "real_abs", OPERANDS(real)));
+  return term_real(planner, node_select(nodes, is_large, real, whole->real), x->null,
+                   (struct interval){bounds.low - 1, bounds.high + 1, 1});
+}
+
+/* A number that is all but a decimal of so many places is never near a tie. */
+static const struct term *to_own_places(struct planner *planner, const struct term *x,
+                                        int64_t places) {
+  struct decimal decimal = x->decimal;
+  if (!decimal.digits || decimal.scale > places || places > ROUND_SURE_PLACES)
+    return NULL;
+  double digits = interval_magnitude(term_interval(decimal.digits)) *
+                  decimal_power((int)places - decimal.scale);
+  if (digits >= ROUND_MOST_DIGITS || digits * decimal.error > 0.25)
+    return NULL;
+  struct term exact =
+      *arithmetic_binary(planner, EXPR_DIVIDE, decimal.digits,
+                         term_constant(planner, value_real(decimal_power(decimal.scale))));
+  exact.null = x->null;
+  exact.decimal = (struct decimal){decimal.digits, decimal.scale, DBL_EPSILON / 2};
+  return term_keep(planner, exact);
+}
+
+/* Versions differ at ties, unless no places are left. */
+static const struct term *round_term(struct planner *planner, const struct expr *call) {
+  struct value places = value_integer(0);
+  if (call->argument_count == 2 && !expr_is_constant(call->arguments[1]))
+    return NULL;
+  if (call->argument_count == 2)
+    places = evaluate_constant(planner, call->arguments[1]);
+  const struct term *x = number_argument(planner, call);
+  if (!x || places.type != SQLITE_INTEGER || places.integer < 0)
+    return NULL;
+  return places.integer == 0 ? to_whole(planner, x) : to_own_places(planner, x, places.integer);
+}
+
 static const struct term *square_root(struct planner *planner, const struct expr *call) {
   struct nodes *nodes = planner->nodes;
   const struct term *x = number_argument(planner, call);
@@ -171,6 +227,7 @@ static const struct function {
     {"max", 2, INT32_MAX, extreme},
     {"min", 2, INT32_MAX, extreme},
     {"nullif", 2, 2, nullif},
+    {"round", 1, 2, round_term},
     {"sign", 1, 1, sign},
     {"sqrt", 1, 1, square_root},
     {"trunc", 1, 1, rounded},

@@ -172,7 +172,7 @@ struct input *partwise_input(struct planner *planner, const struct expr *column)
 static const struct term *derive_natively(struct planner *planner, const struct native *native,
                                           struct input *input, const struct expr *column) {
   struct recipe recipe = {formula_of_native(planner->arena, native), .sql = native->name};
-  return derive_stored(planner, recipe, input, input_source_column(input, column));
+  return derive_stored(planner, recipe, input, &(int){input_source_column(input, column)});
 }
 
 const struct term *partwise_rank(struct planner *planner, const struct expr *expr) {

@@ -1,5 +1,7 @@
 /* Lookup tables, for expressions that kernels do not compute. One over a single list of many values
- * is a derived column, and is kept. SQLite fills any other for each query. */
+ * is a derived column, and is kept, as is one over several such columns of a table. SQLite fills
+ * any other for each query. */
+#include "column/sample.h"
 #include "plan/core/input.h"
 #include "plan/scalar/derive.h"
 #include "plan/scalar/domain.h"
@@ -8,7 +10,7 @@
 #include "plan/scalar/scalar.h"
 
 enum {
-  MOST_AXES = 8,
+  MOST_AXES = RECIPE_MOST_VALUES,
   FEW_VALUES = 256,    /* SQLite is as quick as keeping their results */
   MANY_VALUES = 4096,  /* in a dictionary */
   WIDE_RANGE = 1 << 16 /* of numbers, which are then taken to be nearly unique */
@@ -70,6 +72,24 @@ static void add_axis(struct table *table, const struct leaf *leaf) {
   table->index = node_binary(nodes, OP_ADD, node_times(nodes, table->index, count), place);
 }
 
+/* Whether a sample shows that a column's dictionary would be made in vain. */
+static bool is_vast(struct planner *planner, const struct term *term) {
+  double most = 2 * (double)domain_limit(planner);
+  if (term->kind == TERM_CODE || !term->input || most > SAMPLE_MOST_DISTINCT ||
+      (double)term->input->source->rows < most ||
+      (term->code && (double)layout_code_count(term->layout) < most))
+    return false;
+  struct sample *sample = ARENA_NEW(planner->arena, struct sample);
+  arena_check(planner->arena,
+              sample_column(term->input->source, term->column, sample, planner->arena->error));
+  double rows = 0;
+  for (int i = 0; i < sample->count; i++)
+    rows += sample->values[i].type == SQLITE_NULL
+                ? 0
+                : (double)term->input->source->rows / sample->count;
+  return rows / sample->rows_per_value > most;
+}
+
 static void add_leaf(struct table *table, const struct expr *expr, const struct term *coarse) {
   struct planner *planner = table->planner;
   struct leaf leaf = {expr, coarse, coarse != NULL, table->axis_count};
@@ -79,6 +99,8 @@ static void add_leaf(struct table *table, const struct expr *expr, const struct 
       leaf.axis = table->leaves[i].axis;
     }
   }
+  if (!leaf.term && is_vast(planner, term_of(table, expr)))
+    decline_for_size(table);
   if (!leaf.term)
     leaf.term = domain_code(planner, term_of(table, expr));
   if (leaf.axis == table->axis_count)
@@ -162,20 +184,23 @@ static const char *sql_of(struct table *table, const struct expr *expr) {
   return arena_text(table->planner->arena, sql);
 }
 
-/* For a table whose leaves all stand for one value. */
+/* Its values are the table's axes. */
 static struct recipe recipe_of(struct table *table, const struct expr *expr) {
   struct planner *planner = table->planner;
-  const struct expr **leaves = NULL;
-  for (int count = 0; count < table->leaf_count;)
-    ARENA_PUSH(planner->arena, leaves, count, table->leaves[count].expr);
-  return (struct recipe){formula_of(planner, expr, leaves, table->leaf_count), sql_of(table, expr),
-                         type_of(table->leaves->expr)};
+  struct formula_leaf *leaves = arena_array(planner->arena, table->leaf_count, sizeof *leaves);
+  struct recipe recipe = {.sql = sql_of(table, expr)};
+  for (int i = table->leaf_count - 1; i >= 0; i--) {
+    leaves[i] = (struct formula_leaf){table->leaves[i].expr, table->leaves[i].axis};
+    recipe.types[leaves[i].value] = type_of(leaves[i].expr);
+  }
+  recipe.formula = formula_of(planner, expr, leaves, table->leaf_count);
+  return recipe;
 }
 
 struct attempt {
   struct planner *planner;
   const struct expr *expr;
-  bool by_arguments, coded_only;
+  bool by_arguments, coded_only, is_last;
   const struct term *term;
 };
 
@@ -203,19 +228,24 @@ static void try_listing(void *context) {
   attempt->term = domain_lookup(planner, table.index, values, table.size);
 }
 
-/* Makes leaves of the columns. False if they differ, or if it reads anything else of a row. */
-static bool find_sole_column(struct table *table, const struct expr *expr) {
+/* Makes leaves of the columns, and gives each different one an axis's number. False if there are
+ * more than `most` or they are of several relations, or if it reads anything else of a row. */
+static bool find_columns(struct table *table, const struct expr *expr, int most) {
   if (!is_leaf(table, expr, false)) {
     for (int i = 0; i < expr->argument_count; i++)
-      if (!find_sole_column(table, expr->arguments[i]))
+      if (!find_columns(table, expr->arguments[i], most))
         return false;
     return true;
   }
   if (expr->kind != EXPR_COLUMN || expr->plan ||
-      (table->leaf_count > 0 && !expr_equal(table->leaves->expr, expr)))
+      (table->leaf_count > 0 && table->leaves->expr->relation != expr->relation))
     return false;
-  ARENA_PUSH(table->planner->arena, table->leaves, table->leaf_count, (struct leaf){.expr = expr});
-  return true;
+  struct leaf leaf = {.expr = expr, .axis = table->axis_count};
+  for (int i = 0; i < table->leaf_count; i++)
+    leaf.axis = expr_equal(table->leaves[i].expr, expr) ? table->leaves[i].axis : leaf.axis;
+  table->axis_count += leaf.axis == table->axis_count;
+  ARENA_PUSH(table->planner->arena, table->leaves, table->leaf_count, leaf);
+  return table->axis_count <= most;
 }
 
 /* A Unix time is better cut to its hour or day by the kernel itself. */
@@ -234,7 +264,7 @@ static void try_natively(void *context) {
   struct attempt *attempt = context;
   struct planner *planner = attempt->planner;
   struct table table = {.planner = planner};
-  if (!native_of(attempt->expr) || !find_sole_column(&table, attempt->expr) || !table.leaves)
+  if (!native_of(attempt->expr) || !find_columns(&table, attempt->expr, 1) || !table.leaves)
     return;
   const struct term *column = scalar_term(planner, table.leaves->expr);
   if (!has_many_values(attempt, column))
@@ -255,15 +285,15 @@ static void try_partwise(void *context) {
   struct attempt *attempt = context;
   struct planner *planner = attempt->planner;
   struct table table = {.planner = planner};
-  if (!find_sole_column(&table, attempt->expr) || !table.leaves)
+  if (!find_columns(&table, attempt->expr, 1) || !table.leaves)
     return;
   struct input *input = partwise_input(planner, table.leaves->expr);
   if (!input)
     return;
   struct recipe recipe = recipe_of(&table, attempt->expr);
   if (recipe.formula->is_native)
-    attempt->term =
-        derive_stored(planner, recipe, input, input_source_column(input, table.leaves->expr));
+    attempt->term = derive_stored(planner, recipe, input,
+                                  &(int){input_source_column(input, table.leaves->expr)});
 }
 
 const struct term *tabulate_partwise(struct planner *planner, const struct expr *expr) {
@@ -273,13 +303,43 @@ const struct term *tabulate_partwise(struct planner *planner, const struct expr 
   return attempt.term;
 }
 
+/* Kernels may narrow integers to few values, whose combinations are then quicker to list. */
+static void try_by_rows(void *context) {
+  struct attempt *attempt = context;
+  struct planner *planner = attempt->planner;
+  struct table table = {.planner = planner};
+  if (!native_of(attempt->expr) || !find_columns(&table, attempt->expr, MOST_AXES) ||
+      table.axis_count < 2)
+    return;
+  struct recipe recipe = recipe_of(&table, attempt->expr);
+  if (!recipe.formula->is_native)
+    return;
+  struct input *input = NULL;
+  int columns[MOST_AXES];
+  bool is_best = attempt->is_last;
+  for (const struct leaf *leaf = table.leaves; leaf < table.leaves + table.leaf_count; leaf++) {
+    if (leaf->expr->part != PART_VALUE || scalar_substitute(planner, leaf->expr))
+      return;
+    const struct term *column = scalar_term(planner, leaf->expr);
+    is_best |= !term_is_integer(column) && has_many_values(attempt, column);
+    input = column->input;
+    columns[leaf->axis] = input_source_column(input, leaf->expr);
+  }
+  if (is_best)
+    attempt->term = derive_stored(planner, recipe, input, columns);
+}
+
 const struct term *tabulate(struct planner *planner, const struct expr *expr, const char *reason) {
   struct attempt attempt = {planner, expr, .term = tabulate_natively(planner, expr, false)};
+  bool may_go_by_rows = !attempt.term && !planner_attempt(planner, try_by_rows, &attempt);
   if (attempt.term || !planner_attempt(planner, try_listing, &attempt))
     return attempt.term;
-  if (reason)
+  attempt.by_arguments = attempt.is_last = true;
+  if (!reason && !(reason = planner_attempt(planner, try_listing, &attempt)))
+    return attempt.term;
+  if (may_go_by_rows)
+    planner_attempt(planner, try_by_rows, &attempt);
+  if (!attempt.term)
     DECLINE(planner, "%s", reason);
-  attempt.by_arguments = true;
-  try_listing(&attempt);
   return attempt.term;
 }

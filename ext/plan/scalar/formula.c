@@ -109,9 +109,11 @@ const struct formula *formula_of(struct planner *planner, const struct expr *exp
                               .is_lasting = true,
                               .setting = hash_bytes(dialect, sizeof *dialect)};
   for (int i = 0; i < leaf_count; i++)
-    while (formula->step_count <= leaves[i].value)
-      ARENA_PUSH(planner->arena, formula->steps, formula->step_count, (struct formula_step){0});
-  formula->value_count = formula->step_count;
+    if (leaves[i].value >= formula->value_count)
+      formula->value_count = leaves[i].value + 1;
+  do
+    ARENA_PUSH(planner->arena, formula->steps, formula->step_count, (struct formula_step){0});
+  while (formula->step_count < formula->value_count);
   step_for(&(struct making){planner, formula, leaves, leaf_count}, expr);
   return formula;
 }

@@ -3,28 +3,18 @@
 #include "base/counters.h"
 #include "device/builtin.h"
 #include "exec/account.h"
-#include "exec/effort.h"
+#include "exec/device_effort.h"
 #include "exec/history.h"
 #include "exec/resident.h"
 #include "front/user_function.h"
-#include "plan/scalar/partwise.h"
 
 #include <math.h>
 #include <string.h>
 
-/* The device's seconds, in round figures; see exec/effort.c for SQLite's. */
+/* Seconds, in round figures; see also exec/effort.c and exec/device_effort.c. */
 static const double STARTING = 0.4; /* to open a device and compile, where that is waited for */
-static const double GPU_INTERPRETER = 1; /* to build it */
-static const double LOADED_VALUE = 1e-9;
-static const double SLOWLY_LOADED_VALUE = 4e-9;
-static const double GPU_BLOCK = 50e-6; /* on top of the next */
-static const double BLOCK = 150e-6;    /* to plan, launch and read back */
-static const double CPU_VALUE = 1e-9;  /* on one core */
-static const double GPU_VALUE = 0.005e-9;
-static const double CROSSING_ROW = 200e-9;  /* from SQLite or to it */
+static const double GPU_INTERPRETER = 1;    /* to build it */
 static const double RETURNING_ROW = 600e-9; /* from SQLite into a sheet */
-static const double SHEET_ROW = 20e-9;      /* from a block to the next step */
-static const double PAIR_VALUES = 2; /* what a pair of rows in a join without keys is worth */
 
 /* A block over few rows is SQLite's unless it would take this long. */
 static const double LONG_FOR_FEW_ROWS = 0.25;
@@ -49,76 +39,6 @@ enum {
 };
 
 #define OVERRIDE "; sieve_config('offload', 'always') overrides this"
-
-static bool uses(const struct effort_input *input, int column) {
-  return input->source && (!input->relation->used || input->relation->used[column]);
-}
-
-static double seconds_to_scan(double values, const struct device_traits *device) {
-  return device->is_gpu ? GPU_BLOCK + values * GPU_VALUE
-                        : values * CPU_VALUE / fmax(device->compute_units, 1);
-}
-
-static double seconds_warm(const struct effort *effort, const struct device_traits *device) {
-  double values = effort->device_pairs * PAIR_VALUES;
-  double crossing = effort->likely_rows_out * (effort->is_whole ? SHEET_ROW : CROSSING_ROW);
-  for (const struct effort_input *input = effort->inputs;
-       input < effort->inputs + effort->input_count; input++) {
-    if (!input->source)
-      crossing += input->rows * (input->relation->derivation ? SHEET_ROW : CROSSING_ROW);
-    for (int column = 0; column < input->relation->column_count; column++)
-      values += uses(input, column) ? fmax(input->rows - input->skipped, 0) : 0;
-  }
-  return BLOCK + crossing + seconds_to_scan(values, device);
-}
-
-/* The seconds that the columns would take to arrive, on the built-in device and on the other. */
-struct loading {
-  double builtin, device;
-};
-
-static double seconds_to_load(const struct effort_input *input, int column, bool builtin) {
-  struct amounts kept = resident_amounts(input->source, column, builtin);
-  int64_t rows = kept.device.rows > kept.host.rows ? kept.device.rows : kept.host.rows;
-  return fmax(input->rows - fmax((double)rows, input->skipped), 0) *
-         (input->source->slow_to_read ? SLOWLY_LOADED_VALUE : LOADED_VALUE);
-}
-
-/* `column` is the source's. */
-static void add_loading(struct loading *loading, const struct effort_input *input, int column) {
-  loading->builtin += seconds_to_load(input, column, true);
-  loading->device += seconds_to_load(input, column, false);
-}
-
-static struct loading loading_of(const struct effort *effort) {
-  struct loading loading = {0};
-  for (const struct effort_input *input = effort->inputs;
-       input < effort->inputs + effort->input_count; input++)
-    for (int column = 0; column < input->relation->column_count; column++)
-      if (uses(input, column))
-        add_loading(&loading, input, input->relation->table_columns[column]);
-  return loading;
-}
-
-/* What the planner will find that it needs, as far as that shows now. */
-static double seconds_for_dictionaries(const struct block *block, const struct effort *effort) {
-  double seconds = 0;
-  for (const struct effort_input *input = effort->inputs;
-       input < effort->inputs + effort->input_count; input++)
-    for (int column = 0; column < input->relation->column_count; column++)
-      if (uses(input, column))
-        seconds += partwise_seconds_for_dictionary(block, input->relation, column, input->source);
-  return seconds;
-}
-
-static double seconds_to_catch_up(const struct effort *effort) {
-  double seconds = 0;
-  for (int i = 0; i < effort->input_count && !effort->is_lookup; i++) {
-    struct source_table *table = effort->inputs[i].relation->table;
-    seconds += table && table->seconds_to_open ? table->seconds_to_open(table) : 0;
-  }
-  return seconds;
-}
 
 /* Estimates only glance at an index. Reading its changes is no part of the block's own time. */
 static void catch_up(struct arena *arena, const struct effort *effort) {
@@ -295,7 +215,7 @@ static void choose_venue(const struct plan_request *request, const struct effort
   if (!effort->largest || history_of(request->connection, request->block->shape)->shuns_gpu ||
       effort->served_rows < FEW_ROWS || !device_may_be_gpu())
     return;
-  way->leaving_seconds = loading.device + BLOCK;
+  way->leaving_seconds = loading.device + BLOCK_SECONDS;
   if (device_is_open(&gpu) && gpu.is_gpu)
     weigh_upload(request->arena, table_key(effort, false),
                  seconds_warm(effort, &builtin) - seconds_warm(effort, &gpu), loading, way, runs);
@@ -369,10 +289,11 @@ void cost_decide(struct plan_request *request, struct way *way, struct forecast 
   double unpaid = set_price(forecast, loading, way->venue, starts || compiles);
   double preparing =
       seconds_to_catch_up(&effort) + seconds_for_dictionaries(request->block, &effort);
-  bool in_place = unpaid + preparing < BLOCK && request->block->grouped && !reads_ordinary(&effort);
+  bool in_place =
+      unpaid + preparing < BLOCK_SECONDS && request->block->grouped && !reads_ordinary(&effort);
   if (!in_place && effort.served_rows >= FEW_ROWS) {
     effort = estimate_closely(forecast, unpaid + preparing);
-    if (unpaid >= BLOCK && effort.largest && effort.largest->skipped > 0)
+    if (unpaid >= BLOCK_SECONDS && effort.largest && effort.largest->skipped > 0)
       unpaid = set_price(forecast, loading_of(&effort), way->venue, starts || compiles);
   }
   weigh(request, &effort, &device, forecast);
@@ -452,7 +373,7 @@ void cost_note_answered(struct connection *connection, uint64_t shape,
   history->has_run = true;
   if (forecast->budget.spent > fmax(saving_of(forecast), 0))
     account_of(forecast->account)->seconds = 0;
-  if (!forecast->accepted || forecast->price >= BLOCK)
+  if (!forecast->accepted || forecast->price >= BLOCK_SECONDS)
     return;
   double seconds = clock_seconds() - forecast->accepted;
   bool slow = seconds > SLOW * forecast->sqlite + SLOW_SECONDS;

@@ -67,10 +67,24 @@ def zeros_signs(answer):
         *("atan2(x, -1)", "sinh(x) - cosh(x)", "tanh(x * x - x)", "mod(x, 0.25)", "mod(3, x)"),
         *("round(sqrt(abs(x)), 3)", "round(price * units / 8, 2)", "round(1.0 * n / units, 1)"),
         *("atan2(-x, price)", "atan2(price, -x)", "acos(sin(x) * cos(price))", "pow(odd, units)"),
+        *("round(x / max(price, 1), 2)", "exp(min(odd, 2, x))", "round(floor(x * 4) / 8, 2)"),
+        *("ln(ceil(x) + trunc(price))", "pow(x, n % units)", "round(price * 3, 5)"),
+        *("round(x - x % 5, 1)", "atan(price % x)"),
     ],
 )
 def test_each_row(connect, path, expression):
     check(connect(path), f"SELECT id, max({expression}) FROM @ GROUP BY id")
+
+
+def test_reals_written_with_all_their_digits(db):
+    rng = Random(3)
+    db.execute("CREATE TABLE plain(id INTEGER, j TEXT)")
+    db.execute("CREATE VIRTUAL TABLE t USING sieve(id INTEGER, j TEXT)")
+    values = [rng.uniform(-1, 1) * 10 ** rng.randrange(-3, 6) for _ in range(ROWS)]
+    db.executemany("INSERT INTO plain VALUES (?, ?)", enumerate(f"[{x!r}]" for x in values))
+    db.execute("INSERT INTO t SELECT * FROM plain")
+    for expression in "j ->> '$[0]'", "CAST(trim(j, '[]') AS REAL)", "exp(trim(j, '[]') / 1e5)":
+        check(db, f"SELECT id, max({expression}) FROM @ GROUP BY id")
 
 
 def test_a_grid(connect, path):

@@ -218,6 +218,7 @@ def test_dates(db):
         *(f"strftime('%Y-%m-%d %H:%M:%f', ts, '{modifier}')" for modifier in modifiers),
         *("julianday(ts, '+1 month', 'weekday 3')", "date(ts, 'start of day', '-1 second')"),
         *("datetime(unix, 'unixepoch')", "julianday(unix, 'unixepoch')", "date(unix / 999.0)"),
+        *("strftime('%s', ts) - strftime('%s', unix, 'unixepoch')", "strftime('%s', ts) % 86400"),
         "strftime('%d %H:%M', CAST(unix AS INTEGER) % 999999, 'unixepoch')",
     )
 

@@ -31,6 +31,7 @@ OF_TWO_TEXTS = ["({} || ' ' || {})", "replace({}, 'a', {})", "upper(substr({}, 2
 OF_REALS = [
     *("sin({})", "cos(radians({}))", "ln({})", "log10({})", "log2(abs({}))", "atan2({}, 3)"),
     *("tanh({} / 50.0)", "pow({}, 0.5)", "mod({}, 2.5)", "round(sqrt({}) - 0.25, 3)"),
+    *("round(max({}, 2) / 7.0, 2)", "atan(floor(- {}) % 7)"),
 ]
 JSON_FUNCTIONS = [
     *("({} ->> 'a')", "({} -> '$.a')", "json_extract({}, '$.p')", "json_extract({}, '$.a.b.c[1]')"),
@@ -42,6 +43,7 @@ TIME_FUNCTIONS = [
     *("date({}@, '+90 minutes')", "strftime('%H:%M', {}@)", "date({}@, '-1 day', 'weekday 1')"),
     *("time({}@)", "datetime({}@, '+1 month')", "julianday({}@)", "unixepoch({}@, '-2 years')"),
     *("strftime('%j %W %s', {}@)", "strftime('%f', {}@, '+1 second')", "date({}@, 'localtime')"),
+    "((strftime('%s', {}@) - 900) / 3600)",
 ]
 
 

@@ -5,10 +5,6 @@
 
 #include <math.h>
 
-enum {
-  MOST_PLACES = 9
-};
-
 const double log_samples[LOG_SAMPLE_COUNT] = {0.875, 3, 5};
 
 static bool takes_numbers(const struct native_call *call) {
@@ -36,7 +32,7 @@ static struct value to_places(double real, int places) {
 static struct value rounded(const struct native_call *call) {
   struct value places = call->count == 2 ? call->in[1] : value_integer(0);
   if (!takes_numbers(call) || places.type != SQLITE_INTEGER || places.integer < INT32_MIN ||
-      places.integer > MOST_PLACES)
+      places.integer > ROUND_MOST_PLACES)
     return undecided();
   double real = number_as_real(call->in);
   return places.integer > 0 ? to_places(real, (int)places.integer) : value_real(to_whole(real));
@@ -47,6 +43,19 @@ static struct value absolute(const struct native_call *call) {
   if (x.type == SQLITE_INTEGER && x.integer != INT64_MIN)
     return value_integer(x.integer < 0 ? -x.integer : x.integer);
   return x.type == SQLITE_FLOAT ? value_real(x.real < 0 ? -x.real : x.real) : undecided();
+}
+
+static const void *itself(const struct call_site *site) {
+  return site->expr;
+}
+
+/* floor(), ceil() and trunc() leave integers as they are. */
+static struct value cut(const struct native_call *call) {
+  struct value x = call->in[0];
+  char name = ((const struct expr *)call->prepared)->text[0];
+  if (x.type != SQLITE_FLOAT)
+    return x.type == SQLITE_INTEGER ? x : undecided();
+  return value_real(name == 'f' ? floor(x.real) : name == 'c' ? ceil(x.real) : trunc(x.real));
 }
 
 static double radians(double x) {
@@ -112,8 +121,13 @@ static struct value of_reals(const struct native_call *call) {
                                       : formula->of_two(x, number_as_real(&call->in[1])));
 }
 
-const struct native native_numbers[] = {
-    {"abs", 1, 1, absolute, NULL, TAKES_VALUES}, {"round", 1, 2, rounded, NULL, TAKES_VALUES}, {0}};
+const struct native native_numbers[] = {{"abs", 1, 1, absolute, NULL, TAKES_VALUES},
+                                        {"ceil", 1, 1, cut, itself, TAKES_VALUES},
+                                        {"ceiling", 1, 1, cut, itself, TAKES_VALUES},
+                                        {"floor", 1, 1, cut, itself, TAKES_VALUES},
+                                        {"round", 1, 2, rounded, NULL, TAKES_VALUES},
+                                        {"trunc", 1, 1, cut, itself, TAKES_VALUES},
+                                        {0}};
 
 const struct native *native_of_reals(const char *name, int argument_count) {
   static const struct native native = {"of reals", 1, 2, of_reals, find_formula, TAKES_VALUES};

@@ -47,6 +47,10 @@ static struct value connective(const struct native_call *call) {
 }
 
 static struct value real_arithmetic(enum expr_kind kind, double a, double b) {
+  if (kind == EXPR_REMAINDER && fmax(fabs(a), fabs(b)) >= 0x1p53)
+    return undecided();
+  if (kind == EXPR_REMAINDER)
+    return fabs(b) < 1 ? value_null() : value_real((double)((int64_t)a % (int64_t)b));
   if (kind == EXPR_DIVIDE)
     return b == 0 ? value_null() : real_or_null(a / b);
   return real_or_null(kind == EXPR_ADD ? a + b : kind == EXPR_SUBTRACT ? a - b : a * b);
@@ -54,8 +58,10 @@ static struct value real_arithmetic(enum expr_kind kind, double a, double b) {
 
 static struct value integer_arithmetic(enum expr_kind kind, int64_t a, int64_t b) {
   int64_t result;
-  if (kind == EXPR_DIVIDE)
-    return b > 0 ? value_integer(a / b) : undecided();
+  if (kind == EXPR_DIVIDE || kind == EXPR_REMAINDER)
+    return b > 0    ? value_integer(kind == EXPR_DIVIDE ? a / b : a % b)
+           : b == 0 ? value_null()
+                    : undecided();
   bool overflows = kind == EXPR_ADD        ? __builtin_add_overflow(a, b, &result)
                    : kind == EXPR_SUBTRACT ? __builtin_sub_overflow(a, b, &result)
                                            : __builtin_mul_overflow(a, b, &result);
@@ -69,13 +75,21 @@ static struct value negative(const struct native_call *call) {
   return x->type == SQLITE_FLOAT ? real_arithmetic(EXPR_SUBTRACT, 0, x->real) : undecided();
 }
 
+/* % takes the whole part of a text from its digits, and not from the real that they make. */
+static struct value as_number(struct value value, enum expr_kind kind) {
+  if (value.type != SQLITE_TEXT || value.length == 0)
+    return value_is_number(&value) ? value : undecided();
+  value = native_number(value.bytes, value.bytes + value.length);
+  return kind == EXPR_REMAINDER && value.type == SQLITE_FLOAT ? undecided() : value;
+}
+
 static struct value arithmetic(const struct native_call *call) {
-  const struct value *a = &call->in[0], *b = &call->in[1];
-  if (a->type == SQLITE_INTEGER && b->type == SQLITE_INTEGER)
-    return integer_arithmetic(kind_of(call), a->integer, b->integer);
-  return value_is_number(a) && value_is_number(b)
-             ? real_arithmetic(kind_of(call), number_as_real(a), number_as_real(b))
-             : undecided();
+  struct value a = as_number(call->in[0], kind_of(call)), b = as_number(call->in[1], kind_of(call));
+  if (is_undecided(&a) || is_undecided(&b))
+    return undecided();
+  return a.type == SQLITE_INTEGER && b.type == SQLITE_INTEGER
+             ? integer_arithmetic(kind_of(call), a.integer, b.integer)
+             : real_arithmetic(kind_of(call), number_as_real(&a), number_as_real(&b));
 }
 
 static bool is_converted(const struct value *value, enum affinity affinity) {
@@ -142,6 +156,16 @@ static struct value nullif(const struct native_call *call) {
   return value_compare(&call->in[0], &call->in[1]) == 0 ? value_null() : call->in[0];
 }
 
+/* Among equal values min() takes the last, and max() the first. */
+static struct value extreme(const struct native_call *call) {
+  bool is_least = strcmp(((const struct expr *)call->prepared)->text, "min") == 0;
+  const struct value *best = call->in;
+  for (const struct value *next = best + 1; next < call->in + call->count; next++)
+    if ((value_compare(next, best) <= 0) == is_least)
+      best = next;
+  return *best;
+}
+
 static struct value one(const struct native_call *call) {
   (void)call;
   return value_integer(1);
@@ -155,6 +179,8 @@ static const struct native choices[] = {
     {"if", 2, 3, first_that_holds, NULL, TAKES_ANYTHING},
     {"ifnull", 2, 2, coalesce, NULL, TAKES_ANYTHING},
     {"iif", 2, 3, first_that_holds, NULL, TAKES_ANYTHING},
+    {"max", 2, INT32_MAX, extreme, binary_arguments, TAKES_VALUES},
+    {"min", 2, INT32_MAX, extreme, binary_arguments, TAKES_VALUES},
     {"nullif", 2, 2, nullif, binary_arguments, TAKES_NULL},
     {0}};
 
@@ -188,9 +214,9 @@ static const char *name_of(const struct expr *expr) {
   case EXPR_CAST:
     return "cast";
   default:
-    return expr->kind >= EXPR_ADD && expr->kind <= EXPR_DIVIDE ? "arithmetic"
-           : expr->kind >= EXPR_EQUAL && expr->kind <= EXPR_IS ? "comparison"
-                                                               : "";
+    return expr->kind >= EXPR_ADD && expr->kind <= EXPR_REMAINDER ? "arithmetic"
+           : expr->kind >= EXPR_EQUAL && expr->kind <= EXPR_IS    ? "comparison"
+                                                                  : "";
   }
 }
 

@@ -11,7 +11,8 @@
 
 enum {
   LOG_SAMPLE_COUNT = 3,
-  ROUND_SURE_PLACES = 4 /* up to which every version reads digits back as the nearest real */
+  ROUND_MOST_PLACES = 9,
+  ROUND_SURE_PLACES = 3 /* up to which every version reads digits back as the nearest real */
 };
 
 /* Nor do versions differ in how they print so few digits, away from a tie. */

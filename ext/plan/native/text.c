@@ -5,8 +5,8 @@
 
 enum {
   INTEGER_BYTES = 20,
-  MOST_INTEGER_DIGITS = 18,
-  MOST_REAL_DIGITS = 15
+  MOST_DIGITS = 18, /* that every version reads, after any zeros */
+  MOST_SCALE = 22
 };
 
 /* An argument as text. The bytes of an integer lie in `room`. */
@@ -173,28 +173,28 @@ static struct value matches(const struct native_call *call) {
       text_matches(pattern->words, x.at, x.end, pattern->ignores_case ? FOLD_LOWER : FOLD_NONE));
 }
 
-/* Versions divide with different precisions, so they round alike only well away from a tie. */
+/* Versions round alike only well away from a tie. Those from 3.43 to 3.46 multiply by a tenth in
+ * long doubles, again and again, and so may err by 0.007 of the gap between two reals. */
 struct value native_decimal(int64_t digits, int scale) {
-  double power = decimal_power(scale), real = (double)digits / power;
-  double gap = fabs(real) - nextafter(fabs(real), 0);
-  bool is_clear = fabs(fma(real, power, -(double)digits)) <= 0.498 * gap * power;
-  return is_clear ? value_real(real) : undecided();
+  long double exact = (long double)digits / decimal_power(scale);
+  double real = (double)exact, gap = fabs(real) - nextafter(fabs(real), 0);
+  return fabsl(exact - real) <= 0.492 * gap ? value_real(real) : undecided();
 }
 
 struct value native_number(const unsigned char *at, const unsigned char *end) {
   bool negative = at < end && *at == '-';
-  const unsigned char *point = NULL;
+  const unsigned char *first = at + negative, *point = NULL;
   int64_t digits = 0;
   int count = 0;
-  for (at += negative; at < end; at++) {
-    if (*at == '.' && !point && count > 0)
+  for (at = first; at < end; at++) {
+    if (*at == '.' && !point && at > first)
       point = at;
-    else if (*at < '0' || *at > '9' || ++count > MOST_INTEGER_DIGITS)
+    else if (*at < '0' || *at > '9' || (count += digits > 0 || *at > '0') > MOST_DIGITS)
       return undecided();
     else
       digits = digits * 10 + (*at - '0');
   }
-  if (count == 0 || (negative && digits == 0) || (point && count > MOST_REAL_DIGITS))
+  if (first == end || (negative && digits == 0) || (point && end - point - 1 > MOST_SCALE))
     return undecided();
   digits = negative ? -digits : digits;
   return point ? native_decimal(digits, (int)(end - point - 1)) : value_integer(digits);

@@ -146,7 +146,8 @@ static const struct term *to_whole(struct planner *planner, const struct term *x
 static const struct term *to_own_places(struct planner *planner, const struct term *x,
                                         int64_t places) {
   struct decimal decimal = x->decimal;
-  if (!decimal.digits || decimal.scale > places || places > ROUND_SURE_PLACES)
+  if (!decimal.digits || decimal.scale > places || decimal.scale > ROUND_SURE_PLACES ||
+      places > ROUND_MOST_PLACES)
     return NULL;
   double digits = interval_magnitude(term_interval(decimal.digits)) *
                   decimal_power((int)places - decimal.scale);

@@ -123,6 +123,18 @@ static const struct term *with_constant(struct planner *planner, enum expr_kind 
   return arithmetic_binary(planner, kind, term_constant(planner, value_integer(constant)), term);
 }
 
+/* Arithmetic would otherwise list every second that strftime('%s') writes, to read it back. */
+static const struct term *number_operand(struct planner *planner, struct expr *expr) {
+  static struct expr one = {.kind = EXPR_LITERAL, .text = "1"};
+  if (expr->kind != EXPR_FUNCTION || strcmp(expr->text, "strftime") != 0 ||
+      expr->argument_count < 2 || expr->arguments[0]->kind != EXPR_LITERAL ||
+      strcmp(expr->arguments[0]->text, "'%s'") != 0 || scalar_substitute(planner, expr))
+    return scalar_term(planner, expr);
+  struct expr product = {EXPR_MULTIPLY, (struct expr *[]){expr, &one}, .argument_count = 2};
+  const struct term *number = tabulate_natively(planner, &product, false);
+  return number ? number : scalar_term(planner, expr);
+}
+
 /* The term that kernels compute themselves, or NULL if they have no such operation. */
 static const struct term *computed(struct planner *planner, const struct expr *expr) {
   switch (expr->kind) {
@@ -155,13 +167,16 @@ static const struct term *computed(struct planner *planner, const struct expr *e
   default:
     break;
   }
+  bool is_connective = expr->kind == EXPR_AND || expr->kind == EXPR_OR;
+  if (expr->kind < EXPR_EQUAL && !is_connective) {
+    const struct term *left = number_operand(planner, expr->arguments[0]);
+    return arithmetic_binary(planner, expr->kind, left,
+                             number_operand(planner, expr->arguments[1]));
+  }
   struct operand a = operand_of(planner, expr->arguments[0]);
   struct operand b = operand_of(planner, expr->arguments[1]);
-  if (expr->kind == EXPR_AND || expr->kind == EXPR_OR)
-    return connect(planner, expr->kind, a.term, b.term);
-  if (expr->kind >= EXPR_EQUAL)
-    return compare(planner, expr->kind, a, b);
-  return arithmetic_binary(planner, expr->kind, a.term, b.term);
+  return is_connective ? connect(planner, expr->kind, a.term, b.term)
+                       : compare(planner, expr->kind, a, b);
 }
 
 struct attempt {

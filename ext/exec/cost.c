@@ -212,7 +212,7 @@ static void choose_venue(const struct plan_request *request, const struct effort
                          struct loading loading, struct way *way, bool runs) {
   struct device_traits builtin = builtin_traits(), gpu;
   way->venue = VENUE_BUILTIN;
-  if (!effort->largest || history_of(request->connection, request->block->shape)->shuns_gpu ||
+  if (history_of(request->connection, request->block->shape)->shuns_gpu ||
       effort->served_rows < FEW_ROWS || !device_may_be_gpu())
     return;
   way->leaving_seconds = loading.device + BLOCK_SECONDS;

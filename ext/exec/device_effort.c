@@ -13,7 +13,8 @@ static const double CPU_VALUE = 1e-9;  /* on one core */
 static const double GPU_VALUE = 0.005e-9;
 static const double CROSSING_ROW = 200e-9; /* from SQLite or to it */
 static const double SHEET_ROW = 20e-9;     /* from a block to the next step */
-static const double PAIR_VALUES = 2;       /* what a pair of rows in a join without keys is worth */
+static const double BAND_ROW = 40e-9;
+static const double PAIR_VALUES = 2; /* what a pair of rows in a join without keys is worth */
 
 static bool uses(const struct effort_input *input, int column) {
   return input->source && (!input->relation->used || input->relation->used[column]);
@@ -34,7 +35,7 @@ double seconds_warm(const struct effort *effort, const struct device_traits *dev
     for (int column = 0; column < input->relation->column_count; column++)
       values += uses(input, column) ? fmax(input->rows - input->skipped, 0) : 0;
   }
-  return BLOCK_SECONDS + crossing + seconds_to_scan(values, device);
+  return BLOCK_SECONDS + crossing + effort->band_rows * BAND_ROW + seconds_to_scan(values, device);
 }
 
 static double seconds_to_load(const struct effort_input *input, int column, bool builtin) {

@@ -491,6 +491,17 @@ static void seek_by_plan(struct estimator *estimator, struct effort_input *input
     input->seconds = fmin(input->seconds, SOUGHT_ROW + input->passing * COVERED_ROW);
 }
 
+/* In a band join SQLite does not scan the side that it searches, and the other sets the flow. */
+static double spare_scan(struct estimator *estimator, const struct effort_input *input,
+                         double flow) {
+  struct effort *effort = &estimator->effort;
+  const struct effort_input *largest = effort->largest;
+  bool spares_largest = !largest->sought && is_searched(estimator, largest);
+  if (spares_largest || (!input->sought && is_searched(estimator, input)))
+    effort->seconds -= spares_largest ? largest->seconds : input->seconds;
+  return spares_largest ? fmin(flow, input->filtered) : flow;
+}
+
 /* The rows of the largest input meet each of the others, which filter them or multiply them. */
 static double join_all(struct estimator *estimator) {
   struct effort *effort = &estimator->effort;
@@ -510,14 +521,20 @@ static double join_all(struct estimator *estimator) {
       continue;
     }
     struct band band;
-    bool banded = band_find(effort->conjuncts, effort->conjunct_count, input->relation, &band) ||
+    bool is_inner = band_find(effort->conjuncts, effort->conjunct_count, input->relation, &band);
+    bool banded = is_inner ||
                   (effort->input_count == 2 && !input->relation->left &&
                    band_find(effort->conjuncts, effort->conjunct_count, largest->relation, &band));
+    effort->band_rows += is_inner ? input->rows : banded ? largest->rows : 0;
     effort->device_pairs += banded ? BAND_PAIRS * (largest->filtered + input->rows)
                                    : largest->filtered * input->filtered;
     if (is_searched(estimator, input) || is_searched(estimator, largest)) {
       effort->seconds += fmin(flow, fmax(input->filtered, 1)) * SOUGHT_ROW;
-      effort->shortcut = "it joins through an index, where the device would try every pair of rows";
+      if (banded)
+        flow = spare_scan(estimator, input, flow);
+      effort->shortcut =
+          banded ? "it joins through an index"
+                 : "it joins through an index, where the device would try every pair of rows";
       effort->guesses = true;
     } else {
       effort->seconds += flow * input->passing * COLUMN_ROW;

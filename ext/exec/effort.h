@@ -36,6 +36,7 @@ struct effort {
       likely_rows_out; /* of those, if filters that are no column's tests leave the usual share */
   double derived_seconds; /* of SQLite's, what derived relations take whatever the LIMIT */
   double device_pairs;    /* of rows, that kernels would try in joins that have no equality */
+  double band_rows;       /* that the host would list in the buckets of band joins */
   bool stops_early;       /* at the LIMIT, since the rows need no sorting */
   bool guesses;          /* SQLite has a way whose cost cannot be told, and it is taken for cheap */
   bool stopped_counting; /* the rows that SQLite finds through a b-tree, since they were many */

@@ -83,6 +83,15 @@ def test_statements_that_stay_as_they_are(run, sql, parameters, reason):
     assert stats["device_opens"] == 0
 
 
+@pytest.mark.parametrize("table", ["orders", "events"])
+def test_a_few_bands_of_rowids_are_looked_up(run, table):
+    bands = "e.rowid BETWEEN c.id * 100 AND c.id * 100 + 9"
+    sql = f"SELECT sum(e.id) FROM customers c JOIN {table} e ON {bands} WHERE c.id < 50"
+    stats, profile = run(sql, times=5)[1][-1]
+    assert stats["device_blocks"] == 0
+    assert "through an index" in profile
+
+
 @pytest.mark.parametrize(
     ("sql", "parameters"),
     [

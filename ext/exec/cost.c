@@ -96,6 +96,7 @@ static void weigh(const struct plan_request *request, const struct effort *effor
                   const struct device_traits *device, struct forecast *forecast) {
   struct arena *arena = request->arena;
   decline_slight(arena, effort);
+  assert(effort->largest); /* only a look-up has none */
   forecast->device = seconds_warm(effort, device);
   forecast_sqlite(effort, forecast);
   if (history_of(request->connection, request->block->shape)->debt > 0)
@@ -291,8 +292,8 @@ void cost_decide(struct plan_request *request, struct way *way, struct forecast 
       seconds_to_catch_up(&effort) + seconds_for_dictionaries(request->block, &effort);
   bool in_place =
       unpaid + preparing < BLOCK_SECONDS && request->block->grouped && !reads_ordinary(&effort);
-  if (!in_place && effort.served_rows >= FEW_ROWS) {
-    effort = estimate_closely(forecast, unpaid + preparing);
+  if ((!in_place || effort.band_rows > 0) && effort.served_rows >= FEW_ROWS) {
+    effort = estimate_closely(forecast, unpaid + preparing + seconds_for_bands(&effort));
     if (unpaid >= BLOCK_SECONDS && effort.largest && effort.largest->skipped > 0)
       unpaid = set_price(forecast, loading_of(&effort), way->venue, starts || compiles);
   }

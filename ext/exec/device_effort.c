@@ -25,6 +25,10 @@ double seconds_to_scan(double values, const struct device_traits *device) {
                         : values * CPU_VALUE / fmax(device->compute_units, 1);
 }
 
+double seconds_for_bands(const struct effort *effort) {
+  return effort->band_rows * BAND_ROW;
+}
+
 double seconds_warm(const struct effort *effort, const struct device_traits *device) {
   double values = effort->device_pairs * PAIR_VALUES;
   double crossing = effort->likely_rows_out * (effort->is_whole ? SHEET_ROW : CROSSING_ROW);
@@ -35,7 +39,7 @@ double seconds_warm(const struct effort *effort, const struct device_traits *dev
     for (int column = 0; column < input->relation->column_count; column++)
       values += uses(input, column) ? fmax(input->rows - input->skipped, 0) : 0;
   }
-  return BLOCK_SECONDS + crossing + effort->band_rows * BAND_ROW + seconds_to_scan(values, device);
+  return BLOCK_SECONDS + crossing + seconds_for_bands(effort) + seconds_to_scan(values, device);
 }
 
 static double seconds_to_load(const struct effort_input *input, int column, bool builtin) {

@@ -8,6 +8,8 @@
 
 double seconds_to_scan(double values, const struct device_traits *device);
 
+double seconds_for_bands(const struct effort *effort);
+
 /* For the whole block, with everything in place. */
 double seconds_warm(const struct effort *effort, const struct device_traits *device);
 

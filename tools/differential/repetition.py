@@ -55,7 +55,8 @@ def is_own_order(query: Query, a: Run, b: Run, *, by_rowid: bool) -> bool:
     selects = query.template.selects
     by_rowid &= " OR " not in query.sql  # SQLite may read each branch in turn
     unsure = [select for select in selects if len(select.sources) > 1 or not by_rowid]
-    has_extreme = any(map(_is_extreme, selects[0].outputs))
+    tested = [selects[0].having.aggregate] if selects[0].having else []
+    has_extreme = any(map(_is_extreme, [*selects[0].outputs, *tested]))
     if not (unsure or has_extreme) or a.answer.error or b.answer.error:
         return False
     if any(select.distinct and not select.ordered for select in unsure):

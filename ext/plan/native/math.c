@@ -45,10 +45,6 @@ static struct value absolute(const struct native_call *call) {
   return x.type == SQLITE_FLOAT ? value_real(x.real < 0 ? -x.real : x.real) : undecided();
 }
 
-static const void *itself(const struct call_site *site) {
-  return site->expr;
-}
-
 /* floor(), ceil() and trunc() leave integers as they are. */
 static struct value cut(const struct native_call *call) {
   struct value x = call->in[0];
@@ -122,11 +118,11 @@ static struct value of_reals(const struct native_call *call) {
 }
 
 const struct native native_numbers[] = {{"abs", 1, 1, absolute, NULL, TAKES_VALUES},
-                                        {"ceil", 1, 1, cut, itself, TAKES_VALUES},
-                                        {"ceiling", 1, 1, cut, itself, TAKES_VALUES},
-                                        {"floor", 1, 1, cut, itself, TAKES_VALUES},
+                                        {"ceil", 1, 1, cut, site_expression, TAKES_VALUES},
+                                        {"ceiling", 1, 1, cut, site_expression, TAKES_VALUES},
+                                        {"floor", 1, 1, cut, site_expression, TAKES_VALUES},
                                         {"round", 1, 2, rounded, NULL, TAKES_VALUES},
-                                        {"trunc", 1, 1, cut, itself, TAKES_VALUES},
+                                        {"trunc", 1, 1, cut, site_expression, TAKES_VALUES},
                                         {0}};
 
 const struct native *native_of_reals(const char *name, int argument_count) {

@@ -28,7 +28,7 @@ static struct value negation(const struct native_call *call) {
   return is_undecided(&holds) ? holds : value_integer(!holds.integer);
 }
 
-static const void *operator_of(const struct call_site *site) {
+const void *site_expression(const struct call_site *site) {
   return site->expr;
 }
 
@@ -188,8 +188,8 @@ static const struct native operators[] = {
     {"same", 1, 1, first, NULL, TAKES_VALUES},
     {"not", 1, 1, negation, NULL, TAKES_VALUES},
     {"negative", 1, 1, negative, NULL, TAKES_VALUES},
-    {"connective", 2, 2, connective, operator_of, TAKES_NULL},
-    {"arithmetic", 2, 2, arithmetic, operator_of, TAKES_VALUES},
+    {"connective", 2, 2, connective, site_expression, TAKES_NULL},
+    {"arithmetic", 2, 2, arithmetic, site_expression, TAKES_VALUES},
     {"comparison", 2, 2, comparison, plain_comparison, TAKES_NULL},
     {0}};
 

@@ -75,6 +75,9 @@ static inline struct value call_result(const struct native_call *call) {
              : undecided();
 }
 
+/* The `prepare` of a function that needs only its own expression. */
+const void *site_expression(const struct call_site *site);
+
 /* A constant argument as a string; NULL if it is anything else, or holds a NUL. */
 const char *site_string(const struct call_site *site, int index);
 

@@ -200,7 +200,7 @@ static struct recipe recipe_of(struct table *table, const struct expr *expr) {
 struct attempt {
   struct planner *planner;
   const struct expr *expr;
-  bool by_arguments, coded_only, is_last;
+  bool by_arguments, coded_only;
   const struct term *term;
 };
 
@@ -316,7 +316,7 @@ static void try_by_rows(void *context) {
     return;
   struct input *input = NULL;
   int columns[MOST_AXES];
-  bool is_best = attempt->is_last;
+  bool is_best = attempt->by_arguments; /* listing has been tried */
   for (const struct leaf *leaf = table.leaves; leaf < table.leaves + table.leaf_count; leaf++) {
     if (leaf->expr->part != PART_VALUE || scalar_substitute(planner, leaf->expr))
       return;
@@ -334,7 +334,7 @@ const struct term *tabulate(struct planner *planner, const struct expr *expr, co
   bool may_go_by_rows = !attempt.term && !planner_attempt(planner, try_by_rows, &attempt);
   if (attempt.term || !planner_attempt(planner, try_listing, &attempt))
     return attempt.term;
-  attempt.by_arguments = attempt.is_last = true;
+  attempt.by_arguments = true;
   if (!reason && !(reason = planner_attempt(planner, try_listing, &attempt)))
     return attempt.term;
   if (may_go_by_rows)

@@ -6,6 +6,7 @@
 #include "exec/engine.h"
 #include "front/authorizer.h"
 #include "front/token.h"
+#include "host/bloom_filters.h"
 #include "host/transaction.h"
 #include "host/typed_table.h"
 #include "rewrite/arguments.h"
@@ -60,6 +61,7 @@ static int block_best_index(sqlite3_vtab *base, sqlite3_index_info *index) {
   ((struct typed_table *)base)->planned = ++ticks;
   index->estimatedCost = 1e9;
   index->estimatedRows = 10000;
+  bloom_filters_suspend(((struct typed_table *)base)->connection->db);
   return typed_table_use_arguments(base, index);
 }
 
@@ -67,6 +69,7 @@ static int block_best_index(sqlite3_vtab *base, sqlite3_index_info *index) {
  */
 static int block_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result) {
   struct connection *connection = ((struct typed_table *)base)->connection;
+  bloom_filters_resume(connection->db);
   struct block_cursor *cursor = calloc(1, sizeof *cursor);
   if (!cursor)
     return SQLITE_NOMEM;

@@ -4,6 +4,7 @@
 #include "vtab/cursor.h"
 
 #include "base/counters.h"
+#include "host/bloom_filters.h"
 #include "vtab/join_index.h"
 #include "vtab/pushdown.h"
 
@@ -220,6 +221,7 @@ int cursor_open(struct cursor_source *source, sqlite3_vtab_cursor **result) {
   struct cursor *cursor = calloc(1, sizeof *cursor);
   if (!cursor)
     return SQLITE_NOMEM;
+  bloom_filters_resume(source->table.connection->db);
   cursor->source = source;
   source->unstarted = cursor;
   *result = &cursor->base;

@@ -1,5 +1,6 @@
 #include "vtab/query_table.h"
 
+#include "host/bloom_filters.h"
 #include "host/nested.h"
 #include "rewrite/rewrite.h"
 #include "rewrite/statement.h"
@@ -48,6 +49,7 @@ int query_best_index(sqlite3_vtab *base, sqlite3_index_info *index) {
   }
   index->estimatedCost = 1e9;
   index->estimatedRows = 1000;
+  bloom_filters_suspend(table->connection->db);
   index->idxStr = sqlite3_mprintf("%s", given);
   index->needToFreeIdxStr = true;
   return index->idxStr ? SQLITE_OK : SQLITE_NOMEM;
@@ -64,6 +66,7 @@ int query_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result) {
   if (!cursor)
     return SQLITE_NOMEM;
   cursor->table = (struct query_table *)base;
+  bloom_filters_resume(cursor->table->connection->db);
   *result = &cursor->base;
   return SQLITE_OK;
 }

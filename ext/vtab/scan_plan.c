@@ -5,6 +5,7 @@
 
 #include "column/sample.h"
 #include "column/scan_filter.h"
+#include "host/bloom_filters.h"
 #include "vtab/where_term.h"
 
 #include <math.h>
@@ -343,6 +344,7 @@ int scan_plan_choose(sqlite3_vtab *base, struct planned_table *table, sqlite3_in
   info->needToFreeIdxStr = true;
   struct error error;
   int status = info->idxStr ? make_estimates(table, info, &error) : SQLITE_NOMEM;
+  bloom_filters_suspend(choice.db);
   if (status == SQLITE_OK || !info->idxStr)
     return status;
   sqlite3_free(info->idxStr);

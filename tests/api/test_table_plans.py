@@ -288,6 +288,18 @@ def test_a_join_keeps_its_affinity_and_collation(db, host_cache, memory):
                 check(db, 10**7, f"SELECT ({found}) FROM t_plain o WHERE rowid <= 24")
 
 
+@pytest.mark.parametrize("collation", ["RTRIM", "padded"])
+def test_an_ordinary_table_in_the_join_keeps_its_rows(db, add, collation):
+    """Before 3.42, the Bloom filter of an automatic index takes the lengths of texts for hashes."""
+    db.create_collation("padded", lambda a, b: (a.strip() > b.strip()) - (a.strip() < b.strip()))
+    add("t", "k INTEGER", f"SELECT x FROM {numbers(2000)}")
+    db.executescript("CREATE TABLE d(k INTEGER, s TEXT); INSERT INTO d VALUES (7, 'west')")
+    join = f"SELECT t.k FROM t CROSS JOIN d ON d.k = t.k WHERE d.s COLLATE {collation} = 'west '"
+    assert "AUTOMATIC" in str(rows(db, f"EXPLAIN QUERY PLAN {join}"))
+    assert rows(db, join) == [(7,)]
+    assert "'Filter'" in str(rows(db, f"EXPLAIN {join.replace(' t ', ' t_plain t ')}"))
+
+
 def test_a_look_up_does_not_visit_every_segment(db):
     count = 8 * SEGMENT
     db.execute("CREATE VIRTUAL TABLE t USING sieve(k INTEGER)")

@@ -11,4 +11,7 @@
 #define VECTORISED
 #endif
 
+/* For what such a function calls, or what is called with constants to be specialised. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 #endif

@@ -20,7 +20,8 @@ struct instruction {
   bool uniform; /* its second input is the same in every row */
 
   const struct node *node;
-  const struct probe *probe;      /* of a filter by a bitmap */
+  const struct sifting *sifting;
+  const struct load *load;
   const struct step *step;        /* of a loop */
   const struct instruction *body; /* of a search */
   int number;                     /* on a GPU, in place of an output: a label, or a word's place */

@@ -1,5 +1,5 @@
 /* The instructions that make new vectors of rows: filters, loops and searches. */
-#include "interpreter/flags.h"
+#include "interpreter/machine_state.h"
 
 #include <string.h>
 
@@ -28,75 +28,25 @@ OPERATION(run_fetch) {
   return count;
 }
 
-/* The place of set bit `n` is the number of the byte's ends that have no more than `n`. */
-#define ENDS(byte, n, bits) (__builtin_popcount((byte) & ((1 << (bits)) - 1)) <= (n))
-#define NTH(b, n)                                                                                  \
-  ENDS(b, n, 1) + ENDS(b, n, 2) + ENDS(b, n, 3) + ENDS(b, n, 4) + ENDS(b, n, 5) + ENDS(b, n, 6) +  \
-      ENDS(b, n, 7)
-#define LIST(b)                                                                                    \
-  { NTH(b, 0), NTH(b, 1), NTH(b, 2), NTH(b, 3), NTH(b, 4), NTH(b, 5), NTH(b, 6), NTH(b, 7) }
-#define LISTS_4(b) LIST(b), LIST((b) + 1), LIST((b) + 2), LIST((b) + 3)
-#define LISTS_16(b) LISTS_4(b), LISTS_4((b) + 4), LISTS_4((b) + 8), LISTS_4((b) + 12)
-#define LISTS_64(b) LISTS_16(b), LISTS_16((b) + 16), LISTS_16((b) + 32), LISTS_16((b) + 48)
+#define BITS_4(n) 1UL << (n), 2UL << (n), 4UL << (n), 8UL << (n)
+#define BITS_16(n) BITS_4(n), BITS_4((n) + 4), BITS_4((n) + 8), BITS_4((n) + 12)
 
-const uint32_t flag_lists[256][8] = {LISTS_64(0), LISTS_64(64), LISTS_64(128), LISTS_64(192)};
-
-/* Flags become bits by a multiplication. There are zeros up to a multiple of FLAG_ROWS. */
-static inline __attribute__((always_inline)) int list_flagged(const union word *restrict flags,
-                                                              int count, union word *map) {
-  union word *end = map;
-  for (int start = 0; start < count; start += FLAG_ROWS) {
-    uint64_t bits = 0;
-#pragma GCC unroll 8
-    for (int part = 0; part < 8; part++)
-      bits |= (flags[start / 8 + part].bits * 0x0102040810204080 >> 56) << (8 * part);
-    end = list_bits(bits, start, end);
-  }
-  return (int)(end - map);
-}
-
+/* A register's room is a multiple of FLAG_ROWS. */
 VECTORISED_OPERATION(run_filter) {
-  const union word *restrict condition = INPUT(0);
-  union word words[(MOST_VECTOR_ROWS + FLAG_ROWS) / sizeof(union word)];
-  uint8_t *flags = (uint8_t *)words;
-  for (int i = 0; i < count; i++)
-    flags[i] = condition[i].bits != 0;
-  memset(flags + count, 0, FLAG_ROWS);
-  return list_flagged(words, count, OUTPUT);
-}
-
-#define FLAG_RANGE(type)                                                                           \
-  for (int i = 0; i < count; i++)                                                                  \
-    flags[i] &= ((type)(((const type *)codes)[row + i] - (type)first) < (type)span) ^ negated;     \
-  return count
-
-/* The output holds a byte for each row. Its input is the same register, or none in the first. */
-VECTORISED_OPERATION(run_flag_range) {
-  const uint8_t negated = at->node->op == OP_NOT;
-  const struct node *range = negated ? at->node->operands[0] : at->node;
-  const struct array *array = range->operands[0]->array;
-  uint8_t *restrict flags = (uint8_t *)OUTPUT;
-  const void *restrict codes = machine_array(machine, array);
-  uint64_t first = range->operands[1]->bits, span = range->operands[2]->bits;
-  int64_t row = machine->first;
-  if (!at->in[0]) {
-    memset(flags, 1, (size_t)count);
-    memset(flags + count, 0, FLAG_ROWS);
+  static const uint64_t bits[FLAG_ROWS] = {BITS_16(0), BITS_16(16), BITS_16(32), BITS_16(48)};
+  const union word *condition = INPUT(0);
+  uint64_t flags[MOST_VECTOR_ROWS / FLAG_ROWS];
+  for (int word = 0; word < flag_words(count); word++, condition += FLAG_ROWS) {
+    uint64_t zeros = 0;
+    for (int i = 0; i < FLAG_ROWS; i++)
+      zeros |= bits[i] & (0 - (uint64_t)(condition[i].bits == 0));
+    flags[word] = ~zeros;
   }
-  switch (array->width) {
-  case 1:
-    FLAG_RANGE(uint8_t);
-  case 2:
-    FLAG_RANGE(uint16_t);
-  case 4:
-    FLAG_RANGE(uint32_t);
-  default:
-    FLAG_RANGE(uint64_t);
-  }
-}
-
-VECTORISED_OPERATION(run_list_flagged) {
-  return list_flagged(INPUT(0), count, OUTPUT);
+  flags_trim(flags, count);
+  int left = flags_count(flags, count);
+  flags_list(flags, count, left, machine->workspace->places);
+  map_of_list(OUTPUT, machine->workspace->places, left);
+  return left;
 }
 
 struct chains {

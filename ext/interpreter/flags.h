@@ -1,32 +1,26 @@
-/* From a flag for each row to a list of the rows that have one. */
+/* A bit for each row, in words of FLAG_ROWS, and lists of the rows whose bits are set. */
 #ifndef SIEVE_INTERPRETER_FLAGS_H
 #define SIEVE_INTERPRETER_FLAGS_H
 
-#include "interpreter/machine_state.h"
+#include <stdint.h>
 
 enum {
-  MOST_LONE_FLAGS = 10 /* among FLAG_ROWS, that are quicker to list one by one */
+  FLAG_ROWS = 64,
+  LIST_SLACK = 8 /* entries after a list's end, which flags_list() may write */
 };
 
-/* For each byte, the numbers of its bits that are set. */
-extern const uint32_t flag_lists[256][8];
-
-/* Lists the rows from `start` whose bits are set, and returns where the list ends. It may write as
- * many entries as there are bits. */
-static inline __attribute__((always_inline)) union word *list_bits(uint64_t bits, int64_t start,
-                                                                   union word *restrict list) {
-  if (__builtin_popcountll(bits) <= MOST_LONE_FLAGS) {
-    for (; bits; bits &= bits - 1)
-      list++->integer = start + __builtin_ctzll(bits);
-    return list;
-  }
-#pragma GCC unroll 8
-  for (int part = 0; part < FLAG_ROWS; part += 8, bits >>= 8) {
-    for (int i = 0; i < 8; i++)
-      list[i].integer = start + part + flag_lists[bits & 0xFF][i];
-    list += __builtin_popcountll(bits & 0xFF);
-  }
-  return list;
+static inline int flag_words(int rows) {
+  return (rows + FLAG_ROWS - 1) / FLAG_ROWS;
 }
+
+/* Clears the bits that follow the last row. */
+static inline void flags_trim(uint64_t *flags, int rows) {
+  if (rows % FLAG_ROWS)
+    flags[rows / FLAG_ROWS] &= ((uint64_t)1 << rows % FLAG_ROWS) - 1;
+}
+
+/* These two need trimmed flags. `count` is what flags_count() gave. */
+int flags_count(const uint64_t *flags, int rows);
+void flags_list(const uint64_t *flags, int rows, int count, uint16_t *list);
 
 #endif

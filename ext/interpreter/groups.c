@@ -18,8 +18,6 @@ enum {
   BUNDLE = 4
 };
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-
 static bool is_void(const struct machine *machine) {
   return __atomic_load_n(&machine->launch->header->full_group_table, __ATOMIC_RELAXED);
 }
@@ -48,7 +46,7 @@ static void order_by_region(struct own_cells *own, int shift, uint32_t *ends) {
     own->order[ends[own->homes[i] >> shift]++] = i;
 }
 
-ALWAYS_INLINE bool merge_cells(struct machine *machine, uint32_t first, uint32_t end,
+static ALWAYS_INLINE bool merge_cells(struct machine *machine, uint32_t first, uint32_t end,
                                int key_words) {
   const struct group_table *table = machine->pipeline->group_table;
   const struct own_cells own = machine->sink.own;
@@ -117,7 +115,7 @@ static void start_afresh(struct own_cells *own, size_t cell_words) {
   own->count = 0;
 }
 
-ALWAYS_INLINE void find_homes(struct machine *machine, const struct instruction *at, int count,
+static ALWAYS_INLINE void find_homes(struct machine *machine, const struct instruction *at, int count,
                               int key_words) {
   const union word *leading[] = {INPUT(0), INPUT(key_words > 1)};
   uint32_t last_cell = (uint32_t)machine->pipeline->group_table->capacity->bits - 1;
@@ -131,7 +129,7 @@ ALWAYS_INLINE void find_homes(struct machine *machine, const struct instruction 
 }
 
 /* Gives each row one of the thread's cells. */
-ALWAYS_INLINE void find_own(struct machine *machine, const struct instruction *at, int count,
+static ALWAYS_INLINE void find_own(struct machine *machine, const struct instruction *at, int count,
                             int key_words) {
   struct own_cells own = machine->sink.own;
   const size_t words = (size_t)group_table_cell_words(machine->pipeline->group_table);
@@ -224,7 +222,7 @@ struct bundle {
     }                                                                                              \
   }
 
-ALWAYS_INLINE void step_bundle(struct bundle bundle, enum combine combine, size_t stride,
+static ALWAYS_INLINE void step_bundle(struct bundle bundle, enum combine combine, size_t stride,
                                const union word *places, int rows) {
   if (bundle.count == 1)
     STEP_BUNDLE(1)

@@ -7,6 +7,7 @@ struct vector {
   struct vector *before;
   int depth;
   int map;
+  bool repeats; /* a row of the scan may be in it more than once */
   int *origins; /* by depth: the register that maps its rows to that vector's, or 0 */
 };
 
@@ -28,7 +29,7 @@ static struct search *search_of(struct lowering *lowering) {
 static void open_vector(struct lowering *lowering, int map) {
   struct vector *vector = ARENA_NEW(lowering->arena, struct vector);
   int depth = lowering->vector ? lowering->vector->depth + 1 : 0;
-  *vector = (struct vector){lowering->vector, depth, map,
+  *vector = (struct vector){lowering->vector, depth, map, lowering->vector && lowering->vector->repeats,
                             arena_array(lowering->arena, (size_t)depth, sizeof(int))};
   lowering->vector = vector;
 }
@@ -57,49 +58,39 @@ static int lower_scanned_row(struct lowering *lowering) {
                                                            INPUTS(origins(lowering, 0))});
 }
 
-static bool is_scanned_load(const struct lowering *lowering, const struct node *node) {
-  return node->op == OP_LOAD && node->operands[0] == lowering->code->pipeline->steps.row;
+static bool has_home(const struct lowering *lowering, const struct node *node) {
+  return lowering->homes[node->number].number != 0;
 }
 
-/* The register that maps the current rows to the scan's, or 0 if they are those. */
-static int scanned_places(struct lowering *lowering) {
-  return lowering->vector->depth == 0 ? 0 : origins(lowering, 0);
+/* Whether the node's second operand is a number that is known now, and its first is still due. */
+static bool can_follow_load(const struct lowering *lowering, const struct node *node, enum op op) {
+  return node->op == op && node->type != MACHINE_DOUBLE && node_is_fixed(node->operands[1]) &&
+         !has_home(lowering, node->operands[0]);
 }
 
-/* NULL unless the condition has the form that plan/join/join_key.c gives an integer column. */
-static const struct probe *probe_of(struct lowering *lowering, const struct node *condition) {
-  if (condition->op != OP_BIT || condition->array->kind != ARRAY_CLEARED)
-    return NULL;
-  const struct node *choice = condition->operands[0];
-  const struct node *slot = choice->op == OP_SELECT ? choice->operands[2] : choice;
-  if (slot->op != OP_CLAMP || slot->operands[0]->op != OP_ADD)
-    return NULL;
-  const struct node *code = slot->operands[0]->operands[0], *none = slot->operands[1];
-  const struct node *offset = slot->operands[0]->operands[1];
-  if (!is_scanned_load(lowering, code) || code->array->kind != ARRAY_COLUMN ||
-      code->array->width > (int)sizeof(uint32_t) || offset->op != OP_ARGUMENT ||
-      none->op != OP_ARGUMENT)
-    return NULL;
-  const struct node *null = choice->operands[0];
-  bool skips_null = choice != slot && null->op == OP_EQUAL && null->operands[0] == code &&
-                    node_is(null->operands[1], 0) && choice->operands[1]->op == OP_ARGUMENT &&
-                    choice->operands[1]->bits == none->bits;
-  if (choice != slot ? !skips_null : code->array->layout->nullable || code->array->layout->whole)
-    return NULL;
-  struct probe *probe = ARENA_NEW(lowering->arena, struct probe);
-  *probe = (struct probe){code->array, condition->array, offset, none};
-  lowering_need(lowering, probe->codes);
-  lowering_need(lowering, probe->bits);
-  return probe;
-}
-
-/* Returns the map of the rows that pass. */
-static int lower_filter(struct lowering *lowering, const struct node *condition) {
-  const struct probe *probe = probe_of(lowering, condition);
-  int input = probe ? scanned_places(lowering) : lower(lowering, condition);
-  return lowering_add(
-      lowering,
-      (struct instruction){.run = probe ? run_probe : run_filter, .probe = probe, INPUTS(input)});
+/* The register of a load and of what may follow it in struct load, or 0. */
+static int lower_load(struct lowering *lowering, const struct node *node) {
+  struct load load = {.limit = UINT64_MAX};
+  for (; can_follow_load(lowering, node, OP_CLAMP) && node->operands[1]->low >= 0;
+       node = node->operands[0])
+    load.limit = node->operands[1]->bits < load.limit ? node->operands[1]->bits : load.limit;
+  if (can_follow_load(lowering, node, OP_ADD)) {
+    load.offset = node->operands[1]->bits;
+    node = node->operands[0];
+  }
+  if (node->op != OP_LOAD)
+    return 0;
+  load.array = node->array;
+  load.is_scanned = node->operands[0] == lowering->code->pipeline->steps.row;
+  load.ascends = load.is_scanned && !lowering->vector->repeats;
+  lowering_need(lowering, node->array);
+  int places = !load.is_scanned               ? lower_integer(lowering, node->operands[0])
+               : lowering->vector->depth == 0 ? 0
+                                              : origins(lowering, 0);
+  struct load *kept = ARENA_NEW(lowering->arena, struct load);
+  *kept = load;
+  return lowering_add(lowering,
+                      (struct instruction){.run = run_load, .load = kept, INPUTS(places)});
 }
 
 static void lower_loop(struct lowering *lowering, const struct step *step) {
@@ -117,6 +108,7 @@ static void lower_loop(struct lowering *lowering, const struct step *step) {
                                               .out = lowering_registers(lowering, LOOP_REGISTERS),
                                               INPUTS(first, search.found, searchers)});
   open_vector(lowering, out + LOOP_MAP);
+  lowering->vector->repeats = true;
   lowering_settle(lowering, step->row, out + LOOP_ROW);
   if (!step->present)
     return;
@@ -126,13 +118,14 @@ static void lower_loop(struct lowering *lowering, const struct step *step) {
                                                                     INPUTS(condition, out)}));
 }
 
-static void lower_steps(struct lowering *lowering, const struct steps *steps, int first) {
-  for (const struct step *step = steps->items + first; step < steps->items + steps->count; step++) {
-    if (step->first)
-      lower_loop(lowering, step);
-    else
-      open_vector(lowering, lower_filter(lowering, step->condition));
+static void lower_step(struct lowering *lowering, const struct step *step) {
+  if (step->first) {
+    lower_loop(lowering, step);
+    return;
   }
+  int condition = lower(lowering, step->condition);
+  open_vector(lowering,
+              lowering_add(lowering, (struct instruction){.run = run_filter, INPUTS(condition)}));
 }
 
 /* Ends the list, and gives the operations their functions. */
@@ -152,7 +145,8 @@ static int lower_search(struct lowering *lowering, const struct node *node) {
   lowering->list = NULL;
   lowering->list_count = 0;
   *search_of(lowering) = (struct search){node->op == OP_EXISTS ? found : 0, outer.vector};
-  lower_steps(lowering, node->steps, 0);
+  for (int i = 0; i < node->steps->count; i++)
+    lower_step(lowering, &node->steps->items[i]);
   int searchers = lowering->vector == outer.vector ? 0 : origins(lowering, outer.vector->depth);
   int value = node->folded ? lower_integer(lowering, node->folded) : 0;
   lowering_add(lowering, (struct instruction){.run = value ? run_fold : run_found,
@@ -192,42 +186,43 @@ static int lower_own(struct lowering *lowering, const struct node *node) {
     return add_over(lowering, (struct instruction){.run = run_find, .node = node}, node->operands,
                     node->operand_count, NULL);
   }
-  if (!is_scanned_load(lowering, node))
-    return 0;
-  lowering_need(lowering, node->array);
-  int places = scanned_places(lowering);
-  return lowering_add(lowering,
-                      (struct instruction){.run = places ? run_load_mapped : run_load_scanned,
-                                           .node = node,
-                                           INPUTS(places)});
+  return lower_load(lowering, node);
 }
 
-/* The scanned column of which a filter keeps a range, or all but one; or NULL. */
-static const struct array *ranged_codes(const struct lowering *lowering, const struct step *step) {
-  if (step->first)
-    return NULL;
-  const struct node *node =
-      step->condition->op == OP_NOT ? step->condition->operands[0] : step->condition;
-  return node->op == OP_IN_RANGE && is_scanned_load(lowering, node->operands[0]) &&
-                 node->bits == (uint64_t)node->operands[0]->array->width
-             ? node->operands[0]->array
-             : NULL;
+static void need_arrays(struct lowering *lowering, const struct test *test) {
+  lowering_need(lowering, test->array);
+  lowering_need(lowering, test->bits);
+  for (int i = 0; i < 2 && test->sides[i]; i++)
+    need_arrays(lowering, test->sides[i]);
 }
 
-/* The first such filters are tested at the codes' own width. Returns how many. */
-static int lower_code_ranges(struct lowering *lowering, const struct steps *steps) {
-  int taken = 0, flags = 0;
-  for (; taken < steps->count && ranged_codes(lowering, &steps->items[taken]); taken++) {
-    const struct step *step = &steps->items[taken];
-    lowering_need(lowering, ranged_codes(lowering, step));
-    flags = lowering_add(
-        lowering, (struct instruction){
-                      .run = run_flag_range, .node = step->condition, .out = flags, INPUTS(flags)});
+/* Keeps the tests in the order of their costs for each row that they drop. */
+static void add_test(struct lowering *lowering, struct sifting *sifting, const struct test *test) {
+  need_arrays(lowering, test);
+  ARENA_PUSH(lowering->arena, sifting->tests, sifting->count, test);
+  const struct test **at = &sifting->tests[sifting->count - 1];
+  for (; at > sifting->tests && test->cost * (1 - at[-1]->chance) < at[-1]->cost * (1 - test->chance);
+       at--)
+    at[0] = at[-1];
+  *at = test;
+}
+
+/* The tests among the filters before the first loop come first. */
+static void lower_steps(struct lowering *lowering, const struct pipeline *pipeline) {
+  const struct steps *steps = &pipeline->steps;
+  struct sifting *sifting = ARENA_NEW(lowering->arena, struct sifting);
+  bool *is_test = arena_array(lowering->arena, (size_t)steps->count, sizeof *is_test);
+  for (int i = 0; i < steps->count && !steps->items[i].first; i++) {
+    const struct test *test = test_of(lowering->arena, pipeline, steps->items[i].condition);
+    if ((is_test[i] = test))
+      add_test(lowering, sifting, test);
   }
-  if (taken > 0)
-    open_vector(lowering, lowering_add(lowering, (struct instruction){.run = run_list_flagged,
-                                                                      INPUTS(flags)}));
-  return taken;
+  if (sifting->count > 0)
+    open_vector(lowering,
+                lowering_add(lowering, (struct instruction){.run = run_sift, .sifting = sifting}));
+  for (int i = 0; i < steps->count; i++)
+    if (!is_test[i])
+      lower_step(lowering, &steps->items[i]);
 }
 
 static void lower_sink(struct lowering *lowering, const struct pipeline *pipeline) {
@@ -250,7 +245,7 @@ struct kernel lower_for_vectors(struct arena *arena, const struct plan *plan,
   struct vector_lowering whole = {.lowering = lowering_start(arena, plan, pipeline, lower_own)};
   struct lowering *lowering = &whole.lowering;
   open_vector(lowering, 0);
-  lower_steps(lowering, &pipeline->steps, lower_code_ranges(lowering, &pipeline->steps));
+  lower_steps(lowering, pipeline);
   lower_sink(lowering, pipeline);
   lowering->code->instructions = take_list(lowering);
   lowering->kernel->bytecode = lowering->code;

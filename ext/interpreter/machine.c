@@ -10,7 +10,7 @@ enum {
   REGISTER_BYTES = 384 << 10, /* of all together, so that they stay in a core's own cache */
   ROWS_A_POLL = 1 << 16,
   TURNS_AN_ITEM = 16,
-  MOST_ROWS_A_TURN = 64 * MOST_VECTOR_ROWS,
+  MOST_ROWS_A_TURN = 8 * BLOCK_ROWS,
   KEPT_WORDS = 1 << 14 /* of the result rows that a work-item meets while it counts them */
 };
 
@@ -68,9 +68,10 @@ static bool machine_start(struct machine *machine) {
   const struct bytecode *code = launch->kernel->bytecode;
   machine->room = vector_room(launch);
   size_t words = (size_t)code->register_count * (size_t)machine->room;
-  machine->registers = malloc((words + (size_t)code->most_inputs) * sizeof(union word));
-  if (!machine->registers)
+  size_t bytes = sizeof(struct workspace) + (words + (size_t)code->most_inputs) * sizeof(union word);
+  if (posix_memalign((void **)&machine->workspace, _Alignof(struct workspace), bytes) != 0)
     return false;
+  machine->registers = (union word *)(machine->workspace + 1);
   machine->key = &machine->registers[words].bits;
   for (const struct uniform *u = code->uniforms; u < code->uniforms + code->uniform_count; u++) {
     union word value = {.bits = u->value.node ? u->value.node->bits : u->value.bits};
@@ -86,9 +87,10 @@ static bool machine_start(struct machine *machine) {
 
 static void scan(struct machine *machine, int64_t begin, int64_t end, int64_t last_place) {
   const struct instruction *instructions = machine->launch->kernel->bytecode->instructions;
+  int step = instructions->sifting ? BLOCK_ROWS : machine->room;
   for (machine->first = begin; machine->first < end && machine->sink.place <= last_place;
-       machine->first += machine->room) {
-    int count = end - machine->first < machine->room ? (int)(end - machine->first) : machine->room;
+       machine->first += step) {
+    int count = end - machine->first < step ? (int)(end - machine->first) : step;
     if (!machine_may_go_on(machine, count))
       return;
     machine_run(machine, instructions, count);
@@ -177,7 +179,7 @@ static int run_item(void *context, int64_t item, int worker, struct error *error
     scan_in_turns(&machine);
   groups_end(&machine);
   join_table_end(&machine);
-  free(machine.registers);
+  free(machine.workspace);
   return started ? SQLITE_OK : error_no_memory(error);
 }
 

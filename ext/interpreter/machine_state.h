@@ -8,12 +8,12 @@
 
 #include "base/vectorised.h"
 #include "interpreter/bytecode.h"
+#include "interpreter/sift.h"
 
 #include <stdatomic.h>
 
 enum {
   MOST_VECTOR_ROWS = 1024,
-  FLAG_ROWS = 64, /* a vector's room is a multiple, since flags are read so many at a time */
   TABLE_REGIONS = 256
 };
 
@@ -32,12 +32,13 @@ enum loop_out {
   LOOP_REGISTERS
 };
 
-/* The commonest filter of a star join, as one instruction: a join table's bit for the slot of a
- * scanned code. That is the code plus an offset. Code 0 has none, and the slots end before `end`.
- */
-struct probe {
-  const struct array *codes, *bits;
-  const struct node *offset, *end;
+/* An array's item plus an offset, or `limit` if that is less as an unsigned number. The input holds
+ * the items' places. Without one they are the scan's rows. */
+struct load {
+  const struct array *array;
+  uint64_t offset, limit;
+  bool is_scanned; /* the places count from the scan's first row */
+  bool ascends;    /* and none repeats */
 };
 
 /* Where one thread's groups gather; see interpreter/groups.c. */
@@ -58,6 +59,12 @@ struct sink_state {
   struct own_cells own;
 };
 
+/* A register that crossed a cache line would be read at half the speed. */
+struct workspace {
+  _Alignas(64) uint64_t codes[MOST_VECTOR_ROWS];
+  uint16_t list[BLOCK_ROWS + LIST_SLACK], places[BLOCK_ROWS + LIST_SLACK];
+};
+
 struct machine {
   const struct interpretation *launch;
   const struct pipeline *pipeline;
@@ -65,10 +72,11 @@ struct machine {
   atomic_bool *locks; /* of a group table's regions */
   int item;
   bool polls; /* it runs on the connection's thread */
-  union word *registers;
+  struct workspace *workspace;
+  union word *registers; /* which follow that */
   uint64_t *key; /* room for any of a hashed group table */
   int room;      /* of a register, in rows */
-  int64_t first; /* the row with which the scan's vector begins */
+  int64_t first; /* the row with which the scan's vector or block begins */
   int64_t steps, unpolled_rows;
   struct sink_state sink;
 };
@@ -98,6 +106,12 @@ static inline void machine_run(struct machine *machine, const struct instruction
     count = at->run(machine, at, count);
 }
 
+static ALWAYS_INLINE void map_of_list(union word *restrict map, const uint16_t *restrict list,
+                                      int count) {
+  for (int i = 0; i < count; i++)
+    map[i].bits = list[i];
+}
+
 /* machine.c */
 
 /* Whether to go on, after work on so many rows. */
@@ -109,17 +123,21 @@ bool machine_may_step(struct machine *machine, int steps);
 /* operations.c */
 
 operation *operation_function(const struct instruction *at);
-operation run_load_scanned, run_load_mapped, run_find;
+operation run_find;
+
+/* loads.c */
+
+operation run_load;
 
 /* control.c */
 
 operation run_scanned_rows, run_mapped_rows, run_fetch;
-operation run_filter, run_flag_range, run_list_flagged;
+operation run_filter;
 operation run_loop, run_search_loop, run_left_filter, run_search, run_found, run_fold;
 
-/* probe.c */
+/* sift.c */
 
-operation run_probe;
+operation run_sift;
 
 /* groups.c */
 

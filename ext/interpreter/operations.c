@@ -48,55 +48,49 @@ OPERATIONS(DEFINE)
 
 #define FUNCTION(name, result, expression) compute_##name,
 
-/* Where all rows have one divisor, its reciprocal gives each quotient to within one. */
+/* Where all rows have one divisor, its reciprocal gives each quotient or one more. Adding
+ * `ROUNDER` converts between small integers and reals, as few processors can do side by side. */
 static VECTORISED OPERATION(divide_uniformly) {
+  static const union word ROUNDER = {.real = 0x1p52};
   union word *restrict out = OUTPUT;
   const union word *restrict in = INPUT(0);
   int64_t divisor = INPUT(1)->integer, is_modulo = at->opcode == OPCODE_modulo;
   uint64_t sizes = 0;
-  EACH_ROW sizes |= in[i].bits ^ (uint64_t)(in[i].integer >> 63);
+  EACH_ROW sizes |= in[i].bits;
+  if (sizes >> 63) {
+    sizes = 0;
+    EACH_ROW sizes |= in[i].bits ^ (0 - (in[i].bits >> 63));
+  }
   if (divisor <= 0 || (sizes | (uint64_t)divisor) >> EXACT_BITS)
     return (is_modulo ? compute_modulo : compute_divide)(machine, at, count);
-  double reciprocal = 1 / (double)divisor;
+  const double by = (double)divisor, reciprocal = 1 / by;
+  const uint64_t chosen = 0 - (uint64_t)is_modulo;
   EACH_ROW {
-    int64_t sign = in[i].integer >> 63, size = (in[i].integer ^ sign) - sign;
-    int64_t quotient = (int64_t)((double)size * reciprocal), rest = size - quotient * divisor;
-    int64_t error = (rest >= divisor) - (rest < 0);
-    out[i].integer = ((is_modulo ? rest - error * divisor : quotient + error) ^ sign) - sign;
+    uint64_t sign = 0 - (in[i].bits >> 63);
+    double size = (union word){.bits = ((in[i].bits ^ sign) - sign) | ROUNDER.bits}.real - 0x1p52;
+    union word quotient = {.real = size * reciprocal + 0x1p52};
+    union word rest = {.real = size - (quotient.real - 0x1p52) * by + 0x1.8p52};
+    uint64_t left = rest.bits - (union word){.real = 0x1.8p52}.bits, over = 0 - (left >> 63);
+    uint64_t result = ((left + (over & (uint64_t)divisor)) & chosen) |
+                      ((quotient.bits - ROUNDER.bits + over) & ~chosen);
+    out[i].bits = (result ^ sign) - sign;
   }
   return count;
+}
+
+/* The planner has proved that a narrow result does not wrap, and narrowing it would take longer. */
+static enum opcode widened(enum opcode opcode) {
+  return opcode == OPCODE_add_int        ? OPCODE_add_long
+         : opcode == OPCODE_subtract_int ? OPCODE_subtract_long
+         : opcode == OPCODE_multiply_int ? OPCODE_multiply_long
+         : opcode == OPCODE_lesser_int   ? OPCODE_lesser_long
+                                         : opcode;
 }
 
 operation *operation_function(const struct instruction *at) {
   static operation *const functions[] = {OPERATIONS(FUNCTION)};
   bool divides = at->opcode == OPCODE_divide || at->opcode == OPCODE_modulo;
-  return divides && at->uniform ? divide_uniformly : functions[at->opcode];
-}
-
-#define LOAD_AS(type, place)                                                                       \
-  EACH_ROW out[i].bits = ((const type *)items)[first + (place)];                                   \
-  return count
-
-#define LOAD(place)                                                                                \
-  union word *restrict out = OUTPUT;                                                               \
-  const void *restrict items = machine_array(machine, at->node->array);                            \
-  int64_t first = machine->first;                                                                  \
-  switch (at->node->array->width) {                                                                \
-  case 1:                                                                                          \
-    LOAD_AS(uint8_t, place);                                                                       \
-  case 2:                                                                                          \
-    LOAD_AS(uint16_t, place);                                                                      \
-  case 4:                                                                                          \
-    LOAD_AS(uint32_t, place);                                                                      \
-  default:                                                                                         \
-    LOAD_AS(uint64_t, place);                                                                      \
-  }
-
-VECTORISED_OPERATION(run_load_scanned){LOAD(i)}
-
-OPERATION(run_load_mapped) {
-  const union word *restrict rows = INPUT(0);
-  LOAD(rows[i].integer)
+  return divides && at->uniform ? divide_uniformly : functions[widened(at->opcode)];
 }
 
 OPERATION(run_find) {

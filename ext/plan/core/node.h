@@ -111,6 +111,12 @@ static inline bool node_is(const struct node *node, int64_t value) {
   return node->op == OP_CONSTANT && node->type != MACHINE_DOUBLE && node->low == value;
 }
 
+/* Whether it is an integer whose `bits` are known while the plan is made. */
+static inline bool node_is_fixed(const struct node *node) {
+  return (node->op == OP_CONSTANT || node->op == OP_ARGUMENT) && node->type != MACHINE_DOUBLE &&
+         node->low == node->high;
+}
+
 /* Whether, in a scan that sets `row`, it reads memory in order only. */
 static inline bool node_is_sequential(const struct node *node, const struct node *row) {
   return !node->scattered && (!node->variable || node->variable == row);

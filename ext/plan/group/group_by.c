@@ -71,8 +71,7 @@ static struct node *accumulate(struct group_by *group_by, enum combine combine, 
 /* The constant that a sum adds to its first operand, or NULL. */
 static struct node *offset_in(const struct node *node) {
   struct node *last = node->op == OP_ADD ? node->operands[1] : NULL;
-  return last && last->operand_count == 0 && !last->variable && last->low == last->high ? last
-                                                                                        : NULL;
+  return last && node_is_fixed(last) ? last : NULL;
 }
 
 /* A constant is added to the total, so sums that differ by no more share their accumulator. */

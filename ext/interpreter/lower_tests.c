@@ -21,6 +21,7 @@ static bool is_scanned_code(struct search search, const struct node *node) {
 static struct test *keep(struct search search, struct test test) {
   struct test *kept = ARENA_NEW(search.arena, struct test);
   *kept = test;
+  kept->bytes = test.sides[0] ? test.sides[0]->bytes + test.sides[1]->bytes : test.array->width;
   return kept;
 }
 
@@ -155,8 +156,5 @@ static struct test *find_test(struct search search, const struct node *node, int
 
 const struct test *test_of(struct arena *arena, const struct pipeline *pipeline,
                            const struct node *condition) {
-  struct test *test = find_test((struct search){arena, pipeline}, condition, 0);
-  if (test)
-    test->chance = condition->chance;
-  return test;
+  return find_test((struct search){arena, pipeline}, condition, 0);
 }

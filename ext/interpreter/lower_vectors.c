@@ -196,26 +196,17 @@ static void need_arrays(struct lowering *lowering, const struct test *test) {
     need_arrays(lowering, test->sides[i]);
 }
 
-/* Keeps the tests in the order of their costs for each row that they drop. */
-static void add_test(struct lowering *lowering, struct sifting *sifting, const struct test *test) {
-  need_arrays(lowering, test);
-  ARENA_PUSH(lowering->arena, sifting->tests, sifting->count, test);
-  const struct test **at = &sifting->tests[sifting->count - 1];
-  for (; at > sifting->tests && test->cost * (1 - at[-1]->chance) < at[-1]->cost * (1 - test->chance);
-       at--)
-    at[0] = at[-1];
-  *at = test;
-}
-
 /* The tests among the filters before the first loop come first. */
 static void lower_steps(struct lowering *lowering, const struct pipeline *pipeline) {
   const struct steps *steps = &pipeline->steps;
   struct sifting *sifting = ARENA_NEW(lowering->arena, struct sifting);
   bool *is_test = arena_array(lowering->arena, (size_t)steps->count, sizeof *is_test);
-  for (int i = 0; i < steps->count && !steps->items[i].first; i++) {
+  for (int i = 0; i < steps->count && !steps->items[i].first && sifting->count < MOST_TESTS; i++) {
     const struct test *test = test_of(lowering->arena, pipeline, steps->items[i].condition);
-    if ((is_test[i] = test))
-      add_test(lowering, sifting, test);
+    if ((is_test[i] = test)) {
+      need_arrays(lowering, test);
+      sifting->tests[sifting->count++] = test;
+    }
   }
   if (sifting->count > 0)
     open_vector(lowering,

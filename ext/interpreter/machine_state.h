@@ -78,6 +78,8 @@ struct machine {
   int room;      /* of a register, in rows */
   int64_t first; /* the row with which the scan's vector or block begins */
   int64_t steps, unpolled_rows;
+  struct sampled_test tests[MOST_TESTS];
+  int64_t blocks; /* that have been sifted */
   struct sink_state sink;
 };
 

@@ -3,10 +3,10 @@
 #include <string.h>
 
 enum {
-  BLOCK_WORDS = BLOCK_ROWS / FLAG_ROWS
+  BLOCK_WORDS = BLOCK_ROWS / FLAG_ROWS,
+  SAMPLE_ROWS = 512,
+  BLOCKS_A_SAMPLE = 16
 };
-
-static const double LISTED_ROW = 2.5; /* the cycles that listing a row and loading its code take */
 
 /* The rows to test: the block's first `count`, or so many in a list. */
 struct rows {
@@ -126,26 +126,40 @@ static int thin_list(const struct machine *machine, const struct test *test, int
   return left;
 }
 
+/* A test that the whole sample passes or fails may do neither a little further on. */
+static void sample(struct machine *machine, const struct sifting *sifting, int count) {
+  struct rows rows = {.count = count < SAMPLE_ROWS ? count : SAMPLE_ROWS};
+  for (int i = 0; i < sifting->count; i++) {
+    uint64_t flags[BLOCK_WORDS];
+    flag_rows(machine, sifting->tests[i], rows, flags);
+    double passed = flags_count(flags, rows.count);
+    machine->tests[i] = (struct sampled_test){sifting->tests[i], (passed + 1) / (rows.count + 2)};
+  }
+  tests_order(machine->tests, sifting->count);
+}
+
 /* Lists the rows that pass, and returns their number. */
-static int sift(const struct machine *machine, const struct sifting *sifting, int count) {
-  const struct test *const *test = sifting->tests, *const *end = test + sifting->count;
+static int sift(const struct machine *machine, int test_count, int count) {
+  const struct sampled_test *at = machine->tests, *end = at + test_count;
   struct rows all = {.count = count};
   uint64_t flags[BLOCK_WORDS];
-  flag_rows(machine, *test++, all, flags);
+  flag_rows(machine, at++->test, all, flags);
   int left = flags_count(flags, count);
-  for (; test < end && left * (LISTED_ROW + (*test)->cost) > count * (*test)->cost; test++) {
-    join_flags(machine, *test, all, TEST_BOTH, flags);
+  for (; at < end && !test_prefers_list(at->test, (double)left / count); at++) {
+    join_flags(machine, at->test, all, TEST_BOTH, flags);
     left = flags_count(flags, count);
   }
   if (left > 0)
     flags_list(flags, count, left, machine->workspace->list);
-  for (; test < end && left > 0; test++)
-    left = thin_list(machine, *test, left);
+  for (; at < end && left > 0; at++)
+    left = thin_list(machine, at->test, left);
   return left;
 }
 
 VECTORISED_OPERATION(run_sift) {
-  int left = sift(machine, at->sifting, count);
+  if (machine->blocks++ % BLOCKS_A_SAMPLE == 0)
+    sample(machine, at->sifting, count);
+  int left = sift(machine, at->sifting->count, count);
   for (int done = 0; done < left; done += machine->room) {
     int taken = left - done < machine->room ? left - done : machine->room;
     map_of_list(OUTPUT, machine->workspace->list + done, taken);

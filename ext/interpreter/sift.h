@@ -11,6 +11,7 @@
 
 enum {
   BLOCK_ROWS = 8192,
+  MOST_TESTS = 16,
   MOST_SMALL_SLOTS = 2048 /* of a bitmap that is looked up by shuffling bytes */
 };
 
@@ -42,13 +43,23 @@ struct test {
   const struct array *bits; /* or NULL, if they are those of `first` */
   const struct test *sides[2];
   double cost;   /* in cycles a row */
-  double chance; /* of passing */
+  int bytes; /* that it reads of a row */
 };
 
 struct sifting {
-  const struct test **tests; /* the best buy first */
+  const struct test *tests[MOST_TESTS];
   int count;
 };
+
+struct sampled_test {
+  const struct test *test;
+  double chance; /* of passing */
+};
+
+void tests_order(struct sampled_test *tests, int count);
+
+/* Whether to list the rows before this test, if such a share of them is left. */
+bool test_prefers_list(const struct test *test, double share);
 
 /* NULL unless the condition is a test of the pipeline's scanned row. */
 const struct test *test_of(struct arena *arena, const struct pipeline *pipeline,

@@ -1,30 +1,10 @@
 /* flag_range() and flag_members(). Compilers do not make gathers, shuffles or masks of plain
  * loops, so x86 has forms of its own, which take whole words of flags. */
-#include "base/vectorised.h"
 #include "interpreter/sift.h"
-
-#include <string.h>
 
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
-
-/* From the top bit of each byte. */
-static ALWAYS_INLINE uint64_t flags_of_bytes(const uint8_t *bytes) {
-  uint64_t flags = 0;
-#ifdef __x86_64__
-#pragma GCC unroll 4
-  for (int i = 0; i < FLAG_ROWS; i += 16)
-    flags |= (uint64_t)(uint32_t)_mm_movemask_epi8(_mm_loadu_si128((const void *)(bytes + i))) << i;
-#else
-  for (int i = 0; i < FLAG_ROWS; i += 8) {
-    uint64_t eight;
-    memcpy(&eight, bytes + i, sizeof eight);
-    flags |= ((eight & 0x8080808080808080) * 0x0002040810204081 >> 56) << i;
-  }
-#endif
-  return flags;
-}
 
 #define FLAG_RANGE(type)                                                                           \
   for (int i = 0; i < count; i++)                                                                  \

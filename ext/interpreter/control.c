@@ -97,6 +97,29 @@ OPERATION(run_loop) {
   return 0;
 }
 
+/* The same for a sink that takes rows in any order. Each row of the vector adds its successor, so
+ * the loads of many chains overlap. */
+OPERATION(run_unordered_loop) {
+  const struct chains chains = chains_of(machine, at, count);
+  const union word *first = INPUT(0);
+  const int room = machine->room;
+  int taken = 0;
+  for (int i = 0; i < count; i++)
+    taken += take_link(&chains, taken, i, first[i].integer);
+  while (taken > 0) {
+    int followed = 0;
+    for (; followed < taken && taken < room; followed++)
+      taken += take_link(&chains, taken, chains.map[followed].integer, link_after(&chains, followed));
+    if (!machine_may_step(machine, taken))
+      return 0;
+    machine_run(machine, at + 1, taken);
+    int end = taken;
+    for (taken = 0; followed < end; followed++)
+      taken += take_link(&chains, taken, chains.map[followed].integer, link_after(&chains, followed));
+  }
+  return 0;
+}
+
 /* The row of the search's own vector that a later one came from. Register 0 stands for no map. */
 static inline int64_t searcher(const struct machine *machine, int map, int64_t row) {
   return map ? machine_register(machine, map)[row].integer : row;

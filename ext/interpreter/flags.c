@@ -1,9 +1,5 @@
 #include "interpreter/flags.h"
 
-#include "base/vectorised.h"
-
-#include <string.h>
-
 /* A branch that depends on the bits is mispredicted, so each word lists a fixed number of rows
  * whether it has them or not. These are the shares of rows, as one in so many, from which it pays
  * to list 4 and 64. */

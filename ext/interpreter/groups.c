@@ -92,13 +92,19 @@ static void merge_region(struct machine *machine, int region, uint32_t first, ui
                                  (uint)table->number->bits);
 }
 
-/* Threads start at different regions, so that they seldom wait for each other. */
-static void merge(struct machine *machine) {
-  struct own_cells *own = &machine->sink.own;
+/* From a cell's number to its region's. */
+static int region_shift(const struct machine *machine) {
   uint64_t last_cell = machine->pipeline->group_table->capacity->bits - 1;
   int shift = CELL_BLOCK_BITS;
   while (last_cell >> shift >= TABLE_REGIONS)
     shift++;
+  return shift;
+}
+
+/* Threads start at different regions, so that they seldom wait for each other. */
+static void merge(struct machine *machine) {
+  struct own_cells *own = &machine->sink.own;
+  int shift = region_shift(machine);
   uint32_t ends[TABLE_REGIONS + 1] = {0};
   order_by_region(own, shift, ends);
   for (int i = 0; i < TABLE_REGIONS && !is_void(machine); i++) {
@@ -253,11 +259,36 @@ static void accumulate(const struct machine *machine, const struct instruction *
     }
 }
 
+static VECTORISED uint64_t differing_bits(const union word *values, int count) {
+  uint64_t bits = 0;
+  for (int i = 0; i < count; i++)
+    bits |= values[i].bits ^ values[0].bits;
+  return bits;
+}
+
+/* Where a table is in the order of its key, a vector seldom leaves one region of a dense table.
+ * False unless it has gone there directly. */
+static bool add_to_one_region(struct machine *machine, const struct instruction *at, int count) {
+  const struct group_table *table = machine->pipeline->group_table;
+  const union word *cells = INPUT(0);
+  int shift = region_shift(machine);
+  if (table->hashed || (cells[0].bits ^ cells[count - 1].bits) >> shift ||
+      differing_bits(cells, count) >> shift)
+    return false;
+  atomic_bool *lock = &machine->locks[cells[0].bits >> shift];
+  if (atomic_exchange_explicit(lock, true, memory_order_acquire))
+    return false;
+  accumulate(machine, at, machine_array(machine, table->cells),
+             (size_t)group_table_cell_words(table), cells, count);
+  atomic_store_explicit(lock, false, memory_order_release);
+  return true;
+}
+
 OPERATION(run_group_table) {
   const struct group_table *table = machine->pipeline->group_table;
   const struct own_cells *own = &machine->sink.own;
   uint64_t *targets = own->cells ? own->cells : machine_array(machine, table->cells);
-  if (is_void(machine))
+  if (is_void(machine) || (own->slots && add_to_one_region(machine, at, count)))
     return 0;
   if (own->cells && own->slots)
     place_rows(machine, at, count);

@@ -102,8 +102,11 @@ static void lower_loop(struct lowering *lowering, const struct step *step) {
   int searchers = search.found && search.vector != lowering->vector
                       ? origins(lowering, search.vector->depth)
                       : 0;
+  operation *run = search.found                                  ? run_search_loop
+                   : lowering->code->pipeline->sink == SINK_ROWS ? run_loop
+                                                                 : run_unordered_loop;
   int out = lowering_add(lowering,
-                         (struct instruction){.run = search.found ? run_search_loop : run_loop,
+                         (struct instruction){.run = run,
                                               .step = step,
                                               .out = lowering_registers(lowering, LOOP_REGISTERS),
                                               INPUTS(first, search.found, searchers)});

@@ -127,6 +127,10 @@ bool machine_may_step(struct machine *machine, int steps);
 operation *operation_function(const struct instruction *at);
 operation run_find;
 
+/* patterns.c */
+
+operation run_text_matches;
+
 /* loads.c */
 
 operation run_load;
@@ -135,7 +139,7 @@ operation run_load;
 
 operation run_scanned_rows, run_mapped_rows, run_fetch;
 operation run_filter;
-operation run_loop, run_search_loop, run_left_filter, run_search, run_found, run_fold;
+operation run_loop, run_unordered_loop, run_search_loop, run_left_filter, run_search, run_found, run_fold;
 
 /* sift.c */
 

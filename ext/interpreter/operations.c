@@ -90,6 +90,8 @@ static enum opcode widened(enum opcode opcode) {
 operation *operation_function(const struct instruction *at) {
   static operation *const functions[] = {OPERATIONS(FUNCTION)};
   bool divides = at->opcode == OPCODE_divide || at->opcode == OPCODE_modulo;
+  if (at->opcode == OPCODE_text_matches)
+    return run_text_matches;
   return divides && at->uniform ? divide_uniformly : functions[widened(at->opcode)];
 }
 

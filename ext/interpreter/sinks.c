@@ -13,41 +13,58 @@ static void set_bits(uint32_t *word, uint32_t bits) {
     __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
 }
 
-/* Rows often come in key order, so bits gather until the word changes. */
-static void set_slot_bits(uint32_t *words, const union word *slots, int count) {
-  uint32_t word = (uint32_t)slots[0].bits / 32, bits = 0;
+/* Rows often come in key order, and an atomic operation is dear, so a run of rows with one word takes
+ * one. A branch at the end of each run would be dearer still. */
+static ALWAYS_INLINE void set_slot_bits(struct workspace *workspace, uint32_t *words,
+                                        const union word *slots, int count) {
+  uint64_t *gathered = workspace->codes, bits = 0, word = slots[0].bits / 32;
+  int run = 0;
   for (int i = 0; i < count; i++) {
-    uint32_t slot = (uint32_t)slots[i].bits;
-    if (slot / 32 != word) {
-      set_bits(words + word, bits);
-      word = slot / 32;
-      bits = 0;
-    }
-    bits |= 1U << slot % 32;
+    uint64_t is_same = slots[i].bits / 32 == word;
+    word = slots[i].bits / 32;
+    run += !is_same;
+    bits = (bits & (0 - is_same)) | (uint64_t)1 << slots[i].bits % 32;
+    gathered[run] = word << 32 | bits;
   }
-  set_bits(words + word, bits);
+  for (int i = 0; i <= run; i++)
+    set_bits(words + (gathered[i] >> 32), (uint32_t)gathered[i]);
 }
 
-OPERATION(run_join_table) {
+/* Likewise a run with one slot is linked before it joins the chain. */
+static ALWAYS_INLINE void link_rows(struct workspace *workspace, uint32_t *heads, uint32_t *next,
+                                    const union word *slots, const union word *rows, int count) {
+  uint16_t *ends = workspace->places;
+  int runs = 0;
+  for (int i = 1; i < count; i++) {
+    next[rows[i].bits] = (uint32_t)rows[i - 1].bits + 1;
+    ends[runs] = (uint16_t)i;
+    runs += slots[i - 1].bits != slots[i].bits;
+    __builtin_prefetch(heads + slots[i].bits, 1);
+  }
+  ends[runs++] = (uint16_t)count;
+  for (int run = 0, first = 0; run < runs; first = ends[run++])
+    next[rows[first].bits] = __atomic_exchange_n(
+        heads + slots[first].bits, (uint32_t)rows[ends[run] - 1].bits + 1, __ATOMIC_RELAXED);
+}
+
+VECTORISED_OPERATION(run_join_table) {
   const struct join_table *table = machine->pipeline->join_table;
-  struct sink_state *sink = &machine->sink;
   const union word *slots = INPUT(0), *rows = INPUT(1);
   if (table->bits)
-    set_slot_bits(machine_array(machine, table->bits), slots, count);
-  for (int i = 0; i < count && table->bounds; i++) {
+    set_slot_bits(machine->workspace, machine_array(machine, table->bits), slots, count);
+  uint32_t lowest_complement = machine->sink.lowest_complement, highest = machine->sink.highest;
+  for (int i = 0; i < (table->bounds ? count : 0); i++) {
     uint32_t slot = (uint32_t)slots[i].bits;
-    sink->lowest_complement = ~slot > sink->lowest_complement ? ~slot : sink->lowest_complement;
-    sink->highest = slot > sink->highest ? slot : sink->highest;
+    lowest_complement = ~slot > lowest_complement ? ~slot : lowest_complement;
+    highest = slot > highest ? slot : highest;
   }
+  machine->sink.lowest_complement = lowest_complement;
+  machine->sink.highest = highest;
   uint32_t *heads = table->heads ? machine_array(machine, table->heads) : NULL;
-  uint32_t *next = table->next ? machine_array(machine, table->next) : NULL;
-  for (int i = 0; i < count && heads; i++) {
-    uint32_t *head = heads + slots[i].bits, row = (uint32_t)rows[i].bits;
-    if (next)
-      next[row] = __atomic_exchange_n(head, row + 1, __ATOMIC_RELAXED);
-    else
-      __atomic_store_n(head, row, __ATOMIC_RELAXED);
-  }
+  if (heads && table->next)
+    link_rows(machine->workspace, heads, machine_array(machine, table->next), slots, rows, count);
+  for (int i = 0; i < count && heads && !table->next; i++)
+    __atomic_store_n(heads + slots[i].bits, (uint32_t)rows[i].bits, __ATOMIC_RELAXED);
   return 0;
 }
 

@@ -503,6 +503,17 @@ static const struct term *rank_term(struct planner *planner, const struct term *
   return term_integer(planner, rank, term->null, 1, high ? (int64_t)high : 1);
 }
 
+/* Dictionaries of dates often have every day of a stretch, and a sum is quicker than a look-up. */
+static struct node *rank_of_code(struct planner *planner, const struct term *term,
+                                 const uint64_t *ranks, uint64_t high) {
+  int64_t count = value_count(term), last = 2;
+  while (last < count && ranks[last] == ranks[last - 1] + 1)
+    last++;
+  return last == count && term->layout->low == 1
+             ? node_offset(planner->nodes, term->code, (int64_t)ranks[1] - 1)
+             : recode(planner, term, ranks, high);
+}
+
 bool domain_rank(struct planner *planner, const struct term **terms, int count,
                  const char *collation) {
   if (ranks_without_case(planner, terms, count, collation)) {
@@ -529,7 +540,7 @@ bool domain_rank(struct planner *planner, const struct term **terms, int count,
   bool distinct = binary && !(terms[count - 1]->layout->types & 1U << SQLITE_FLOAT);
   for (int i = 0; i < count; i++) {
     const struct term *term = terms[i];
-    terms[i] = rank_term(planner, term, recode(planner, term, ranks, high), high);
+    terms[i] = rank_term(planner, term, rank_of_code(planner, term, ranks, high), high);
     ranks += value_count(term);
   }
   return distinct;

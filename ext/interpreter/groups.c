@@ -15,7 +15,9 @@ enum {
   OWN_WORDS = 1 << 15,
   LEAST_SLOTS_A_CELL = 2,
   LOOK_AHEAD = 16,
-  BUNDLE = 4
+  BUNDLE = 4,
+  COPIES = 4,
+  MOST_COPIED_CELLS = 64
 };
 
 static bool is_void(const struct machine *machine) {
@@ -284,6 +286,16 @@ static bool add_to_one_region(struct machine *machine, const struct instruction 
   return true;
 }
 
+static VECTORISED void choose_copies(union word *restrict places, const union word *restrict cells,
+                                     int count) {
+  for (int64_t i = 0; i < count; i++)
+    places[i].integer = cells[i].integer * COPIES + (i & (COPIES - 1));
+}
+
+static bool has_one_cell(const struct group_table *table) {
+  return !table->hashed && node_is(table->keys[0], 0);
+}
+
 OPERATION(run_group_table) {
   const struct group_table *table = machine->pipeline->group_table;
   const struct own_cells *own = &machine->sink.own;
@@ -292,12 +304,14 @@ OPERATION(run_group_table) {
     return 0;
   if (own->cells && own->slots)
     place_rows(machine, at, count);
-  if (!table->hashed && node_is(table->keys[0], 0) && !own->slots)
+  if (own->has_copies)
+    choose_copies(OUTPUT, INPUT(0), count);
+  if (has_one_cell(table) && !own->slots)
     for (int word = 0; word < table->accumulator_count; word++)
       reduce(targets + word, table->accumulators[word], INPUT(table->key_count + word), count);
   else
     accumulate(machine, at, targets + group_table_key_words(table),
-               (size_t)group_table_cell_words(table), own->slots ? OUTPUT : INPUT(0), count);
+               (size_t)group_table_cell_words(table), own->slots || own->has_copies ? OUTPUT : INPUT(0), count);
   return 0;
 }
 
@@ -305,9 +319,13 @@ OPERATION(run_group_table) {
 bool groups_begin(struct machine *machine, int64_t rows) {
   const struct group_table *table = machine->pipeline->group_table;
   struct own_cells *own = &machine->sink.own;
-  if (!table->hashed && machine->launch->items == 1)
-    return true;
   size_t words = (size_t)group_table_cell_words(table), room = table->capacity->bits;
+  own->has_copies = !table->hashed && !has_one_cell(table) && room <= MOST_COPIED_CELLS &&
+                    room * COPIES <= (size_t)rows;
+  if (own->has_copies)
+    room *= COPIES;
+  else if (!table->hashed && machine->launch->items == 1)
+    return true;
   bool is_whole = !table->hashed && room * words <= MOST_WHOLE_WORDS && room <= (size_t)rows + 1;
   if (!is_whole) {
     room = (room * words <= MOST_WHOLE_WORDS ? room : OWN_WORDS / words);
@@ -329,7 +347,7 @@ static void drop_empty(struct own_cells *own, size_t words) {
       continue;
     for (size_t word = 0; word < words; word++)
       own->cells[own->count * words + word] = own->cells[cell * words + word];
-    own->homes[own->count++] = cell;
+    own->homes[own->count++] = own->has_copies ? cell / COPIES : cell;
   }
 }
 

@@ -49,6 +49,7 @@ struct own_cells {
   uint32_t count, room;
   uint32_t *slots; /* a hash table of their numbers plus one; NULL if they copy the whole table */
   int slot_bits;
+  bool has_copies; /* of a tiny table, which neighbouring rows take in turn */
 };
 
 struct sink_state {

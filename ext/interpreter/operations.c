@@ -48,33 +48,46 @@ OPERATIONS(DEFINE)
 
 #define FUNCTION(name, result, expression) compute_##name,
 
-/* Where all rows have one divisor, its reciprocal gives each quotient or one more. Adding
- * `ROUNDER` converts between small integers and reals, as few processors can do side by side. */
+/* A divisor's reciprocal gives the quotient or one more. Adding a large power of two converts
+ * between small integers and reals, which few processors can otherwise do side by side. */
+static ALWAYS_INLINE void divide_by(union word *restrict out, const union word *restrict in,
+                                    int count, int64_t divisor, bool is_modulo, bool has_signs) {
+  const union word whole = {.real = 0x1p52}, signed_whole = {.real = 0x1.8p52};
+  const double by = (double)divisor, reciprocal = 1 / by;
+  EACH_ROW {
+    uint64_t sign = has_signs ? 0 - (in[i].bits >> 63) : 0;
+    double size = (union word){.bits = ((in[i].bits ^ sign) - sign) | whole.bits}.real - whole.real;
+    union word quotient = {.real = size * reciprocal + whole.real};
+    union word rest = {.real = size - (quotient.real - whole.real) * by + signed_whole.real};
+    uint64_t left = rest.bits - signed_whole.bits, over = 0 - (left >> 63);
+    uint64_t result =
+        is_modulo ? left + (over & (uint64_t)divisor) : quotient.bits - whole.bits + over;
+    out[i].bits = (result ^ sign) - sign;
+  }
+}
+
+/* Where all rows have one divisor. */
 static VECTORISED OPERATION(divide_uniformly) {
-  static const union word ROUNDER = {.real = 0x1p52};
-  union word *restrict out = OUTPUT;
-  const union word *restrict in = INPUT(0);
-  int64_t divisor = INPUT(1)->integer, is_modulo = at->opcode == OPCODE_modulo;
+  const union word *in = INPUT(0);
+  int64_t divisor = INPUT(1)->integer;
+  bool is_modulo = at->opcode == OPCODE_modulo;
   uint64_t sizes = 0;
   EACH_ROW sizes |= in[i].bits;
-  if (sizes >> 63) {
+  bool has_signs = sizes >> 63;
+  if (has_signs) {
     sizes = 0;
     EACH_ROW sizes |= in[i].bits ^ (0 - (in[i].bits >> 63));
   }
   if (divisor <= 0 || (sizes | (uint64_t)divisor) >> EXACT_BITS)
     return (is_modulo ? compute_modulo : compute_divide)(machine, at, count);
-  const double by = (double)divisor, reciprocal = 1 / by;
-  const uint64_t chosen = 0 - (uint64_t)is_modulo;
-  EACH_ROW {
-    uint64_t sign = 0 - (in[i].bits >> 63);
-    double size = (union word){.bits = ((in[i].bits ^ sign) - sign) | ROUNDER.bits}.real - 0x1p52;
-    union word quotient = {.real = size * reciprocal + 0x1p52};
-    union word rest = {.real = size - (quotient.real - 0x1p52) * by + 0x1.8p52};
-    uint64_t left = rest.bits - (union word){.real = 0x1.8p52}.bits, over = 0 - (left >> 63);
-    uint64_t result = ((left + (over & (uint64_t)divisor)) & chosen) |
-                      ((quotient.bits - ROUNDER.bits + over) & ~chosen);
-    out[i].bits = (result ^ sign) - sign;
-  }
+  if (has_signs && is_modulo)
+    divide_by(OUTPUT, in, count, divisor, true, true);
+  else if (has_signs)
+    divide_by(OUTPUT, in, count, divisor, false, true);
+  else if (is_modulo)
+    divide_by(OUTPUT, in, count, divisor, true, false);
+  else
+    divide_by(OUTPUT, in, count, divisor, false, false);
   return count;
 }
 

@@ -3,7 +3,7 @@
 #include "plan/core/input.h"
 #include "plan/group/group_by.h"
 #include "plan/group/sequence.h"
-#include "plan/join/join_table.h"
+#include "plan/join/reduction.h"
 #include "plan/scalar/domain.h"
 #include "plan/scalar/evaluate.h"
 #include "plan/scalar/scalar.h"
@@ -13,8 +13,6 @@ enum {
   SEARCH_COST = 100,
   LONG_WALK = 64 /* rows, of which SQLite may need only a few through a b-tree */
 };
-
-#define FEW_KEYS 0.3
 
 #define AS_REAL "iif(c0 = CAST(c0 AS NUMERIC), CAST(c0 AS REAL), c0)"
 
@@ -190,26 +188,6 @@ static void substitute_aggregates(struct correlation *correlation, const struct 
   ARENA_PUSH(planner->arena, planner->substitutions, planner->substitution_count, known);
 }
 
-/* Only the groups that some outer row will ask for need to be made. Where the outer side of the key
- * is a small, filtered table, its keys filter the inner rows. */
-static void keep_wanted_keys(struct planner *planner, struct pipeline *rows, struct join_key key,
-                             uint64_t outer_inputs) {
-  const struct pipeline *kept = NULL;
-  for (int i = 0; i < planner->scope_count; i++)
-    if (planner->scope[i]->bit == outer_inputs)
-      kept = planner->scope[i]->kept;
-  if (!kept || kept->rows > rows->rows || kept->rows_out > kept->rows * FEW_KEYS)
-    return;
-  struct join_key reversed = {.probe = key.build, .build = key.probe, .size = key.size};
-  struct lookup lookup = {.build = *kept, .keys = &reversed, .key_count = 1};
-  lookup.build.steps = steps_copy(planner, &kept->steps);
-  if (!join_key_is_dense(&reversed, kept->rows))
-    return;
-  join_table_create(planner, &lookup, false);
-  lookup.hit->chance = kept->rows_out / kept->rows;
-  pipeline_add_filter(planner, rows, lookup.hit);
-}
-
 /* Groups `rows` by the inner sides of the equalities, to be read by their outer sides. */
 static void group_by_equalities(struct correlation *correlation, struct pipeline rows,
                                 struct expr_list equalities) {
@@ -229,7 +207,7 @@ static void group_by_equalities(struct correlation *correlation, struct pipeline
     steps_add_filter(planner, &rows.steps,
                      node_binary(nodes, OP_LESS, key.build, node_argument(nodes, key.size)));
     if (i == 0)
-      keep_wanted_keys(planner, &rows, key, expr_inputs(planner, equality->arguments[1 - side]));
+      pipeline_add_filter(planner, &rows, reduction_filter(planner, &rows, key, expr_inputs(planner, equality->arguments[1 - side])));
     key_parts_add(planner, &parts, key.build, key.size + 1);
     key_parts_add(planner, &probes, key.probe, key.size + 1);
   }

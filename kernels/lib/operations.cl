@@ -54,6 +54,7 @@
   SAME(X, text_is_null, integer, (A(0), I(1)))                                                     \
   SAME(X, text_address, integer, (A(0), I(1), I(2)))                                               \
   SAME(X, text_compare, integer, (I(0), I(1), I(2), I(3), I(4), I(5)))                             \
+  SAME(X, text_prefix, integer, (I(0), I(1), I(2)))                                                \
   SAME(X, text_key, integer, (I(0), I(1), I(2)))                                                   \
   SAME(X, text_length, integer, (I(0), I(1)))                                                      \
   SAME(X, text_substring, integer, (I(0), I(1), I(2), I(3)))                                       \

@@ -148,6 +148,18 @@ INLINE int text_compare(long a_at, long a_end, uint a_fold, long b_at, long b_en
   return order ? order : (a_bytes > b_bytes) - (a_bytes < b_bytes);
 }
 
+/* A number in the order of the texts, which only those of over PREFIX_BYTES can share. */
+#define PREFIX_BYTES 7
+
+INLINE long text_prefix(long at, long end, uint fold) {
+  const struct text text = text_between(at, end);
+  const int count = min(end - at, (long)PREFIX_BYTES);
+  long prefix = end - at > PREFIX_BYTES ? PREFIX_BYTES + 1 : count;
+  for (int i = 0; i < count; i++)
+    prefix |= (long)folded(text.at[i], fold) << (8 * (PREFIX_BYTES - i) - 4);
+  return prefix;
+}
+
 /* As sketch_key() in stats/sketch.c. */
 INLINE long text_key(long at, long end, uint fold) {
   ulong key = 0xCBF29CE484222325UL;

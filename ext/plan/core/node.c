@@ -32,6 +32,7 @@ static struct node *copy_node(struct nodes *nodes, const struct node *model) {
   struct node *node = ARENA_NEW(nodes->arena, struct node);
   *node = *model;
   node->number = nodes->count++;
+  node->searches = node->steps;
   if (node->chance == 0)
     node->chance = 0.5;
   if (node->operand_count > 0)
@@ -41,6 +42,7 @@ static struct node *copy_node(struct nodes *nodes, const struct node *model) {
     const struct node *operand = node->operands[i] = model->operands[i];
     node->cost += operand->cost;
     node->scattered |= operand->scattered;
+    node->searches |= operand->searches;
     if (operand->variable) {
       node->scattered |= node->variable && node->variable != operand->variable;
       node->variable = operand->variable;

@@ -76,6 +76,7 @@ struct node {
   double chance;               /* an estimate of how often it is not 0 */
   double cost;                 /* an estimate, in simple instructions */
   bool scattered;              /* it reads memory at a place that depends on another value */
+  bool searches;               /* it or an operand has `steps` */
   const struct node *variable; /* the one that it reads, if any; with several it is `scattered` */
   int number;                  /* from 0, in order of creation */
   struct node *next;           /* in its bucket */

@@ -26,6 +26,7 @@ struct input {
   uint64_t bit;                /* stands for it in a set of inputs; 0 for one of input_at() */
   struct node *present;        /* false in a row that a LEFT JOIN made up; NULL if there are none */
   const struct pipeline *kept; /* if set, a scan that yields every row that may matter */
+  const struct reduction *reduction; /* the latest of that scan; see plan/join/reduction.h */
   int *source_columns;         /* for each column of the relation, and before them for the rowid */
   struct input_column *columns;
   int column_count;

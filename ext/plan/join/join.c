@@ -2,6 +2,7 @@
 
 #include "plan/core/input.h"
 #include "plan/join/band.h"
+#include "plan/join/reduction.h"
 #include "plan/join/text_bounds.h"
 #include "plan/scalar/scalar.h"
 
@@ -46,6 +47,7 @@ struct join {
   uint64_t given;  /* the inputs whose rows are known from the start */
   uint64_t wanted; /* those whose columns are read after the join */
   bool existence;  /* how many rows match makes no difference */
+  bool is_nested;
   struct pipeline main;
 };
 
@@ -285,6 +287,18 @@ static bool is_wanted(const struct join *join, const struct member *member) {
   return join->wanted & member->input->bit;
 }
 
+/* The estimates stay, since a key that is asked for keeps all its rows. A table that is its own
+ * join table is left so. */
+static void reduce_by_outer(struct join *join, struct member *member) {
+  struct lookup *lookup = &member->lookup;
+  if (!join->is_nested || lookup->key_count == 0 || member->probe_inputs & ~join->given ||
+      (lookup->keys->uniqueness == UNIQUENESS_SEQUENCE && lookup->build.steps.count == 0))
+    return;
+  steps_add_filter(
+      join->planner, &lookup->build.steps,
+      reduction_filter(join->planner, &lookup->build, *lookup->keys, member->probe_inputs));
+}
+
 /* Last joined first, so that each table can filter the one that its keys come from. */
 static void create_tables(struct join *join) {
   for (int i = 0; i < join->conjunct_count; i++)
@@ -293,6 +307,7 @@ static void create_tables(struct join *join) {
   for (int i = join->order_count - 1; i >= 0; i--) {
     struct member *member = join->order[i];
     bool rows = is_wanted(join, member) || !(join->existence || lookup_is_unique(&member->lookup));
+    reduce_by_outer(join, member);
     if (member->has_band)
       band_create(join->planner, &member->band, &member->lookup);
     else
@@ -306,10 +321,18 @@ static void create_tables(struct join *join) {
   }
 }
 
-static void add_filters(struct join *join, uint64_t known) {
+static void note_subquery(void *found, const struct expr *expr) {
+  *(bool *)found |= expr->subquery != NULL;
+}
+
+static void add_filters(struct join *join, uint64_t known, bool with_subqueries) {
   for (int i = 0; i < join->conjunct_count; i++) {
     struct conjunct *conjunct = &join->conjuncts[i];
     if (conjunct->done || conjunct->left || conjunct->inputs & ~known)
+      continue;
+    bool has_subquery = false;
+    expr_visit(conjunct->expr, note_subquery, &has_subquery);
+    if (has_subquery && !with_subqueries)
       continue;
     conjunct->done = true;
     add_filter(join, &join->main, conjunct->expr);
@@ -365,11 +388,14 @@ static void join_members(struct join *join) {
   order_members(join);
   create_tables(join);
   uint64_t known = join->given;
-  add_filters(join, known);
-  for (int i = 0; i < join->order_count; i++) {
+  for (int i = 0;; known |= join->order[i++]->input->bit) {
+    /* Subqueries wait for all other filters before the next loop; see plan/join/reduction.h. */
+    add_filters(join, known, false);
+    if (i == join->order_count || join->order[i]->lookup.first)
+      add_filters(join, known, true);
+    if (i == join->order_count)
+      return;
     add_member(join, join->order[i]);
-    known |= join->order[i]->input->bit;
-    add_filters(join, known);
   }
 }
 
@@ -401,33 +427,35 @@ static struct member *root_for_band(struct join *join, struct member *largest) {
 }
 
 struct pipeline join_scan(struct planner *planner, struct join_request request) {
-  struct join join = {.planner = planner, .existence = request.ignores_repeats};
-  open_members(&join, request);
+  struct join *join = ARENA_NEW(planner->arena, struct join);
+  *join = (struct join){.planner = planner, .existence = request.ignores_repeats};
+  open_members(join, request);
   struct member *root = NULL;
-  for (int i = 0; i < join.member_count; i++) {
-    struct member *member = &join.members[i];
+  for (int i = 0; i < join->member_count; i++) {
+    struct member *member = &join->members[i];
     if (!member->left && (!root || member->input->source->rows > root->input->source->rows))
       root = member;
   }
   if (!root)
     DECLINE(planner, "a block has no table to scan");
-  root = root_for_band(&join, root);
+  root = root_for_band(join, root);
   root->joined = true;
-  join.given = root->input->bit;
-  join.wanted = output_inputs(planner, request.block);
+  join->given = root->input->bit;
+  join->wanted = output_inputs(planner, request.block);
   for (int i = 0; i < request.later.count; i++)
-    join.wanted |= expr_inputs(planner, request.later.items[i]);
-  join.main = input_scan(planner, root->input);
-  join_members(&join);
-  for (int i = 0; i < join.order_count; i++)
-    if (!join.order[i]->left)
-      join_table_bound(planner, &join.order[i]->lookup, &join.main);
-  return join.main;
+    join->wanted |= expr_inputs(planner, request.later.items[i]);
+  join->main = input_scan(planner, root->input);
+  root->input->kept = &join->main;
+  join_members(join);
+  for (int i = 0; i < join->order_count; i++)
+    if (!join->order[i]->left)
+      join_table_bound(planner, &join->order[i]->lookup, &join->main);
+  return join->main;
 }
 
 struct pipeline join_nested(struct planner *planner, struct join_request request, bool outputs) {
   struct join join = {
-      .planner = planner, .existence = !outputs, .main = {.rows_out = 1, .most_rows = 1}};
+      .planner = planner, .existence = !outputs, .is_nested = true, .main = {.rows_out = 1, .most_rows = 1}};
   for (int i = 0; i < planner->scope_count; i++)
     join.given |= planner->scope[i]->bit;
   open_members(&join, request);

@@ -84,6 +84,17 @@ static bool has_no_nul(const struct term *term) {
          (term->constant->length == 0 || !memchr(term->constant->bytes, 0, term->constant->length));
 }
 
+/* The text's prefix is found once, however many short constants it meets. */
+static struct node *prefix_difference(struct planner *planner, const struct term *text,
+                                      const struct value *constant, bool ignores_case) {
+  struct nodes *nodes = planner->nodes;
+  struct span_nodes x = text_span(planner, text);
+  struct node *fold = ignores_case ? node_constant(nodes, FOLD_LOWER) : x.fold;
+  long at = (long)constant->bytes;
+  return node_offset(nodes, node_call(nodes, "text_prefix", 0, INT64_MAX, OPERANDS(x.at, x.end, fold)),
+                     -text_prefix(at, at + constant->length, ignores_case ? FOLD_LOWER : FOLD_NONE));
+}
+
 /* NOCASE stops at a NUL that both have. */
 struct node *text_sign(struct planner *planner, const struct term *a, const struct term *b,
                        const char *collation) {
@@ -95,6 +106,8 @@ struct node *text_sign(struct planner *planner, const struct term *a, const stru
   bool ignores_case = !collation_is_binary(collation);
   if (ignores_case && !(has_no_nul(b) && evaluate_is_nocase(planner, collation)))
     return NULL;
+  if (b->constant && b->constant->type == SQLITE_TEXT && b->constant->length <= PREFIX_BYTES)
+    return prefix_difference(planner, a, b->constant, ignores_case);
   struct span_nodes x = text_span(planner, a), y = text_span(planner, b);
   if (ignores_case)
     x.fold = y.fold = node_constant(nodes, FOLD_LOWER);

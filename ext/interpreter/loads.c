@@ -2,8 +2,8 @@
 #include "interpreter/machine_state.h"
 
 enum {
-  RUN_ROWS = 8,
-  ROWS_A_GAP = 25 /* from which most runs have none */
+  RUN_ROWS = 16,
+  ROWS_A_GAP = 30 /* from which most runs have none */
 };
 
 struct loading {

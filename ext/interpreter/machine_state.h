@@ -14,6 +14,7 @@
 
 enum {
   MOST_VECTOR_ROWS = 1024,
+  REGISTER_GAP = 8, /* words, so that registers do not all meet in the same sets of a cache */
   TABLE_REGIONS = 256
 };
 
@@ -85,7 +86,7 @@ struct machine {
 };
 
 static inline union word *machine_register(const struct machine *machine, int number) {
-  return machine->registers + (size_t)number * (size_t)machine->room;
+  return machine->registers + (size_t)number * (size_t)(machine->room + REGISTER_GAP);
 }
 
 static inline void *machine_array(const struct machine *machine, const struct array *array) {

@@ -205,6 +205,8 @@ struct node *node_binary(struct nodes *nodes, enum op op, struct node *a, struct
     model.type = MACHINE_DOUBLE;
   } else {
     bound(&model, a, b);
+    if (op <= OP_MULTIPLY && node_is_fixed(a) && node_is_fixed(b) && model.low == model.high)
+      return node_argument(nodes, model.low);
   }
   return node_intern(nodes, model);
 }

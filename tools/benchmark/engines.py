@@ -1,5 +1,6 @@
 """Sieve and its peers behind one interface: load a dataset, run a query, time it."""
 
+import copy
 import re
 import sqlite3
 import statistics
@@ -143,6 +144,12 @@ class Duckdb(Engine):
         for table, columns in tables.items():
             self.db.execute(f"CREATE TABLE {table} ({definition(columns)})")
             self.db.from_arrow(dataset.stream(table, columns)).insert_into(table)
+
+    def another(self) -> "Duckdb":
+        """A connection to the same tables, for another thread."""
+        other = copy.copy(self)
+        other.db = self.db.cursor()
+        return other
 
     def dialect(self, sql: str) -> str:
         sql = self.wordings.get(sql, sql)

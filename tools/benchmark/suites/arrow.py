@@ -19,11 +19,17 @@ def drain(bench: Bench, dataset: Ssb) -> None:
             pass
 
 
+def with_large_pages(engine: Engine) -> Engine:
+    engine.db.execute("PRAGMA page_size = 65536")
+    return engine
+
+
 def run(bench: Bench) -> None:
     dataset, read_only = Ssb(bench.scale), bench.options.read_columns
     totals = totals_query(dataset.tables(read_only=read_only)["lineorder"], "lineorder")
     openers: dict[str, Callable[[str], Engine]] = {
         Sieve.name: lambda path: Sieve(bench.settings | {"offload": "auto"}, path),
+        "sieve, 64 KB pages": lambda path: with_large_pages(openers[Sieve.name](path)),
         "duckdb, in memory": lambda _: Duckdb(),
         "duckdb, in a file": Duckdb,
     }

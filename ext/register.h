@@ -22,6 +22,7 @@ MUST_USE int inspect_register(struct connection *connection);
 MUST_USE int maintenance_register(struct connection *connection);
 MUST_USE int operators_register(struct connection *connection);
 MUST_USE int parquet_table_register(struct connection *connection);
+MUST_USE int pickle_register(struct connection *connection);
 MUST_USE int pin_register(struct connection *connection);
 MUST_USE int query_register(struct connection *connection);
 MUST_USE int rewriting_register(struct connection *connection);

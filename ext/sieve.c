@@ -24,7 +24,7 @@ static int (*const registrations[])(struct connection *) = {
     query_register,           bounds_register,   rewriting_register, prepare_register,
     aggregates_register,      gathered_register, split_register,     pin_register,
     operators_register,       sums_register,     upkeep_register,    describe_register,
-    indexing_register,        alter_register,    advise_register,    NULL,
+    indexing_register,        alter_register,    advise_register, pickle_register, NULL,
 };
 
 /* The table of functions is one global, which other threads may be using, so it is set only once.

@@ -22,6 +22,13 @@ SIEVE_API int sqlite3_sieve_kernels_init(sqlite3 *db, char **message,
  * that can name it only through SQL's load_extension() permits that on this thread for the call. */
 SIEVE_API void sieve_kernels_permit(int permitted);
 
+/* For the Python package alone, and free to change; see api/pickle.c. */
+struct sieve_cursor_mark {
+  sqlite3_stmt *statement;
+  int run;
+};
+SIEVE_API void sieve_pickle_offer(struct sieve_cursor_mark *mark);
+
 /* From Arrow's C stream interface. Declare it with any Arrow library's header. */
 struct ArrowArrayStream;
 

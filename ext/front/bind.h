@@ -47,6 +47,9 @@ enum gain {
 
 enum gain statement_gain(const struct select *select);
 
+/* Whether it is one core that makes all its rows before it gives the first, and gives them all. */
+bool statement_gathers_rows(const struct select *select);
+
 /* The statement's own SELECT as a derivation, or it declines. */
 struct binding *bind_statement(struct connection *connection, struct arena *arena,
                                const struct resolution *resolution);

@@ -379,6 +379,11 @@ enum gain statement_gain(const struct select *select) {
   return ordered ? GAIN_SORT : GAIN_NOTHING;
 }
 
+bool statement_gathers_rows(const struct select *select) {
+  return select->core_count == 1 && !ast_child(select->ast, AST_LIMIT) &&
+         (select->cores[0]->grouped || ast_child(select->ast, AST_ORDER));
+}
+
 struct binding *bind_statement(struct connection *connection, struct arena *arena,
                                const struct resolution *resolution) {
   const struct select *select = resolution->select;

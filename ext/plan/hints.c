@@ -163,12 +163,16 @@ static bool may_return_many(const struct block_plan *plan) {
          (cells && plan->planner->largest_input > LONG_SCAN && cells->hashed);
 }
 
-/* Groups that are expected to be few get ranks only if those cost nothing. */
+/* Rows that are expected to be few get ranks only if those cost nothing. */
 static bool is_worth_ranking(const struct block_plan *plan) {
   const struct block *block = plan->block;
-  if (!block->limit || block->order_count == 0 || block->having || block->whole || !block->grouped)
+  if (!block->limit || block->order_count == 0 || block->having || block->whole)
     return false;
-  const struct term *first = scalar_substitute(plan->planner, block->order->expr);
+  const struct expr *expr = block->order->expr;
+  const struct term *first = block->grouped ? scalar_substitute(plan->planner, expr) : NULL;
+  if (!block->grouped && expr->kind == EXPR_COLUMN && expr->affinity >= AFFINITY_NUMERIC &&
+      plan->last.input && plan->planner->largest_input > FEW_ROWS)
+    return true;
   return first && first->kind == TERM_NUMBER;
 }
 

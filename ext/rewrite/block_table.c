@@ -10,6 +10,7 @@
 #include "host/transaction.h"
 #include "host/typed_table.h"
 #include "rewrite/arguments.h"
+#include "rewrite/columns.h"
 #include "rewrite/fallback.h"
 #include "rewrite/offer.h"
 #include "rewrite/rewrite.h"
@@ -18,6 +19,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
   ARGUMENT_SQL,
@@ -29,6 +31,7 @@ enum {
 };
 
 enum {
+  MANY_ROWS = 256,
   PROFILE_STEPS_LIMIT = 1000 /* reached only while some other statement is left unfinished */
 };
 
@@ -38,6 +41,7 @@ struct block_cursor {
   struct arena arena; /* of one run */
   sqlite3_value **arguments;
   bool required; /* under offload=always */
+  struct translation *translation;
   const struct binding *binding;
   struct parameters parameters;
   int64_t changes; /* the connection's, and the state of its transaction, at the start */
@@ -179,11 +183,15 @@ static int start_derivation(struct block_cursor *cursor, const struct syntax *sy
   struct sheet *sheet;
   bool hands_over = sqlite3_value_int(cursor->arguments[ARGUMENT_FLAGS]) & CALL_HANDS_OVER &&
                     connection->sheet_taker && !*connection->sheet_taker;
-  bool strict = cursor->required && connection->offload == OFFLOAD_ALWAYS;
+  enum result_size *size = &cursor->translation->result_size;
+  bool is_trial = *size == RESULT_MANY_ROWS && !hands_over;
+  bool strict = is_trial || (cursor->required && connection->offload == OFFLOAD_ALWAYS);
   int status = derive_sheet(statement_request(connection, NULL, cursor->parameters),
                             cursor->binding->derivation,
                             (strict ? DERIVE_STRICTLY : 0) | (hands_over ? DERIVE_EXACT_TYPES : 0),
                             &sheet, cursor->arena.error);
+  if (status == SIEVE_DECLINED && is_trial)
+    *size = RESULT_NEEDS_TAIL;
   if (status != SQLITE_OK)
     return status;
   arena_defer(&cursor->arena, store_release, sheet->store);
@@ -233,6 +241,7 @@ static void start_run(void *context) {
   cursor->required = sqlite3_value_int(cursor->arguments[ARGUMENT_FLAGS]) & CALL_REQUIRED;
   cursor->changes = sqlite3_total_changes64(connection->db);
   cursor->state = transaction_state(connection);
+  cursor->translation = translation;
   cursor->binding = binding;
   cursor->parameters = arguments_unpack(arena, cursor->arguments[ARGUMENT_PARAMETERS],
                                         translation->resolution->syntax->parameter_count);
@@ -284,12 +293,31 @@ static bool can_resume(const struct block_cursor *cursor) {
          cursor->state == transaction_state(cursor->connection);
 }
 
+static void note_many_rows(const struct block_cursor *cursor) {
+  struct translation *translation = cursor->translation;
+  const struct select *select = translation->resolution->select;
+  if (translation->result_size == RESULT_FEW_ROWS && !translation->resolution->syntax->target &&
+      translation->candidates[select->cores[0]->number].binding == cursor->binding &&
+      statement_gathers_rows(select))
+    translation->result_size = RESULT_MANY_ROWS;
+}
+
+/* See rewrite/columns.h. */
+static void pass_over_read_rows(struct block_cursor *cursor) {
+  const struct row_reader *reader = cursor->connection->row_reader;
+  const char *rewritten = cursor->translation->rewritten;
+  if (reader && cursor->connection->running_blocks == 0 && rewritten &&
+      strncmp(reader->sql, rewritten, strlen(rewritten)) == 0)
+    cursor->rowid += reader->read(reader->context, cursor->sheet, cursor->rowid - 1);
+}
+
 static int block_next(sqlite3_vtab_cursor *base) {
   struct block_cursor *cursor = (struct block_cursor *)base;
   struct connection *connection = cursor->connection;
   struct error error;
   cursor->rowid++;
   if (cursor->sheet) {
+    pass_over_read_rows(cursor);
     cursor->at_end = cursor->rowid > cursor->sheet->rows;
     if (cursor->at_end || !cursor->offer.is_taken)
       withdraw_offer(cursor);
@@ -300,6 +328,8 @@ static int block_next(sqlite3_vtab_cursor *base) {
                               : fallback_next(&cursor->fallback, &error);
   connection->running_blocks--;
   cursor->at_end = status != SQLITE_ROW;
+  if (cursor->engine && cursor->rowid == MANY_ROWS)
+    note_many_rows(cursor);
   if (status == SQLITE_ROW || status == SQLITE_DONE)
     return SQLITE_OK;
   if (!can_resume(cursor))

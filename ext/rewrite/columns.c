@@ -1,7 +1,5 @@
 #include "rewrite/columns.h"
 
-#include "sheet/sheet.h"
-
 static void read_field(const void *sheet, int column, int64_t first, int64_t count,
                        struct value *values) {
   field_values(&((const struct sheet *)sheet)->fields[column], first, count, values);
@@ -31,6 +29,15 @@ int columns_step(struct connection *connection, sqlite3_stmt *statement,
   int step = sqlite3_step(statement);
   connection->sheet_taker = outer;
   *columns = (struct spool_columns){sheet, sheet ? sheet->rows : 0, read_field, witnesses, release};
+  return step;
+}
+
+int columns_read_and_step(struct connection *connection, sqlite3_stmt *statement,
+                          const struct row_reader *reader) {
+  const struct row_reader *outer = connection->row_reader;
+  connection->row_reader = reader;
+  int step = sqlite3_step(statement);
+  connection->row_reader = outer;
   return step;
 }
 

@@ -19,6 +19,13 @@ struct candidate {
   int64_t fingerprint;
 };
 
+/* What runs have shown of a statement that began as a block with a tail. */
+enum result_size {
+  RESULT_FEW_ROWS,
+  RESULT_MANY_ROWS, /* which a derivation sorts and hands out sooner */
+  RESULT_NEEDS_TAIL /* but that has declined */
+};
+
 struct translation {
   int references;
   struct connection *connection;
@@ -30,6 +37,7 @@ struct translation {
   const char *reason;
   int64_t authorized;           /* when the authorizer last allowed it; see rewrite/block_table.c */
   struct candidate *candidates; /* by the core's number, and then the statement's own SELECT */
+  enum result_size result_size;
 
   /* For rewrite/rewrite.c: the latest choice of blocks, and the text that it gave. */
   struct hash choice;

@@ -1,13 +1,16 @@
 """Connections and cursors that pass each query through sieve_rewrite()."""
 
+import ctypes
 import functools
 import os
+import pickle
 import re
 import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
 from . import library
+from ._names import quoted
 
 _MAY_WRITE = re.compile(
     r"(?!\s*select\b).*?\b(insert|replace|update|delete|alter|create|drop|vacuum)\b",
@@ -19,6 +22,9 @@ _MAY_WRITE = re.compile(
 _KEPT_BEFORE_SKIPPING = 16
 _MOST_SKIPS = 512
 _MOST_REMEMBERED = 1024
+
+_FEW_ROWS = 64  # which fetchall() takes one by one
+_DETECT_TYPES = 2  # its place among the arguments of sqlite3.connect()
 
 
 def plain_value(connection: sqlite3.Connection, sql: str, parameters: Iterable[Any]) -> Any:
@@ -36,8 +42,25 @@ def _rewritten(connection: sqlite3.Connection, sql: str) -> str:
     return rewritten
 
 
+class _Mark(ctypes.Structure):
+    """One run of a statement, as in ext/api/pickle.c."""
+
+    _fields_ = (("statement", ctypes.c_void_p), ("run", ctypes.c_int))
+
+    def pickled_rows(self, connection: sqlite3.Connection, sql: str) -> bytes | None:
+        offer = library.library().sieve_pickle_offer
+        offer(ctypes.byref(self))
+        try:
+            rows: bytes | None = plain_value(connection, "SELECT sieve_pickle_rows(?)", [sql])
+        finally:
+            offer(None)
+        return rows
+
+
 class Cursor(sqlite3.Cursor):
     """A cursor that runs queries on the device where it can."""
+
+    _sql = ""  # as SQLite has it
 
     def _rewrite(self, sql: str) -> str:
         if not isinstance(sql, str) or "\0" in sql:  # these get sqlite3's own error
@@ -48,10 +71,43 @@ class Cursor(sqlite3.Cursor):
         return _rewritten(connection, sql) if "select" in sql.lower() else sql
 
     def execute(self, sql: str, parameters: Any = (), /) -> "Cursor":
-        return super().execute(self._rewrite(sql), parameters)
+        self._sql = self._rewrite(sql)
+        return super().execute(self._sql, parameters)
 
     def executemany(self, sql: str, parameters: Iterable[Any], /) -> "Cursor":
         return super().executemany(self._rewrite(sql), parameters)
+
+    def _gives_plain_values(self) -> bool:
+        connection = self.connection
+        return (
+            isinstance(connection, Connection)
+            and not connection._detects_types
+            and connection.text_factory is str
+        )
+
+    def _take_rest(self, mark: _Mark, rows: list[Any]) -> None:
+        """Afterwards sqlite3 must not step the statement, so it gets one without rows."""
+        columns = ", ".join(f"NULL AS {quoted(column[0])}" for column in self.description)
+        make: Any = self.row_factory
+        try:
+            while batch := mark.pickled_rows(self.connection, self._sql):
+                values = pickle.loads(batch)
+                rows += [make(self, row) for row in values] if make else values
+        finally:
+            sqlite3.Cursor.execute(self, f"SELECT {columns} WHERE 0")
+
+    def fetchall(self) -> list[Any]:
+        rows = super().fetchmany(_FEW_ROWS)
+        if len(rows) < _FEW_ROWS:
+            return rows
+        mark = _Mark()
+        if self._gives_plain_values():
+            mark.pickled_rows(self.connection, self._sql)
+        # One more row proves that the marked statement was this cursor's.
+        if mark.statement and (more := super().fetchmany(1)):
+            rows += more
+            self._take_rest(mark, rows)
+        return rows + super().fetchall()
 
 
 @functools.cache
@@ -65,6 +121,7 @@ class Connection(sqlite3.Connection):
 
     def __init__(self, *arguments: Any, kernels: bool = False, **options: Any) -> None:
         self._left_to_sqlite: dict[int, list[int]] = {}  # by hash: times running, and skips left
+        self._detects_types = any(arguments[_DETECT_TYPES:][:1]) or options.get("detect_types")
         if library.CAN_LOAD_EXTENSIONS:
             super().__init__(*arguments, **options)
             library.load(self, kernels=kernels)

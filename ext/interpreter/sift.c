@@ -77,8 +77,8 @@ static void flag_filled(const struct machine *machine, struct rows rows, uint64_
   counts += machine->first * words + group_table_key_words(table);
   for (int row = 0; row < rows.count; row += FLAG_ROWS) {
     uint64_t filled = 0;
-    for (int i = rows.count - row < FLAG_ROWS ? rows.count : row + FLAG_ROWS; i-- > row;)
-      filled = 2 * filled + (counts[row_at(rows, i) * words] != 0);
+    for (int i = 0; i < FLAG_ROWS && row + i < rows.count; i++)
+      filled |= (uint64_t)(counts[row_at(rows, row + i) * words] != 0) << i;
     *flags++ = filled;
   }
 }

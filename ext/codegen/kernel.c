@@ -111,6 +111,17 @@ uint64_t kernel_maxima(struct arena *arena, const struct group_table *group_tabl
   return maxima;
 }
 
+static uint64_t narrow_maxima(const struct group_table *group_table) {
+  uint64_t narrow = 0;
+  for (int i = 0; i < group_table->accumulator_count; i++) {
+    struct accumulator each = group_table->accumulators[i];
+    narrow |= (uint64_t)(each.combine == COMBINE_MAX && each.value->type == MACHINE_INT &&
+                         each.value->low >= 0)
+              << i;
+  }
+  return narrow;
+}
+
 struct slots kernel_slots(const struct group_table *group_table, size_t bytes, bool gpu) {
   int64_t slots = (int64_t)(bytes / (8 * (size_t)group_table->accumulator_count + 4));
   bool one = !group_table->hashed && node_is(group_table->keys[0], 0);
@@ -137,6 +148,7 @@ static void prepare_group_table(struct generator *generator) {
   const struct group_table *group_table = generator->pipeline->group_table;
   text_format(emitter->defines, "#define MAXIMA 0x%llXUL\n",
               kernel_maxima(emitter->arena, group_table));
+  text_format(emitter->defines, "#define NARROW 0x%llXUL\n", (unsigned long long)narrow_maxima(group_table));
   emit_define(emitter, "WORDS", group_table->accumulator_count);
   emit_define(emitter, "KEY_WORDS", group_table_key_words(group_table));
   define_slots(generator, group_table);

@@ -9,6 +9,7 @@
 #define WORDS q->words
 #define KEY_WORDS q->key_words
 #define MAXIMA q->maxima
+#define NARROW 0UL
 #define SLOTS q->slots
 #define ALL_CELLS q->all_cells
 #define BITS (q->bits != 0)

@@ -9,6 +9,7 @@
  * A CPU's work-group is one work-item, which needs no atomics there. */
 
 #define IS_MAXIMUM(word) (MAXIMA >> (word)&1)
+#define IS_NARROW(word) (NARROW >> (word)&1) /* a maximum that never leaves its low half */
 #define CELL_WORDS (KEY_WORDS + WORDS)
 #define EACH_WORD _Pragma("unroll") for (int word = 0; word < WORDS; word++)
 
@@ -77,10 +78,16 @@ INLINE ulong combined(int is_maximum, ulong a, ulong b) {
   }
 #endif
 
+#define RAISE_HALF(space, target, value)                                                           \
+  if (PEEK(HALVES(space, target)) < (uint)value)                                                   \
+  atomic_max(HALVES(space, target), (uint)value)
+
 /* A group's first accumulator counts its rows. */
 INLINE void merge_global(const struct query *q, int cell, int word, ulong value) {
   volatile __global ulong *count = q->cells + (ulong)cell * CELL_WORDS + KEY_WORDS;
-  if (IS_MAXIMUM(word)) {
+  if (IS_NARROW(word)) {
+    RAISE_HALF(__global, count + word, value);
+  } else if (IS_MAXIMUM(word)) {
     RAISE(__global, count + word, count, value);
   } else if (value) {
 #ifdef cl_khr_int64_base_atomics
@@ -94,7 +101,9 @@ INLINE void merge_global(const struct query *q, int cell, int word, ulong value)
 INLINE void merge_local(const struct query *q, struct sink *sink, int slot, int word, ulong value) {
   __local ulong *target = SLOT_WORD(sink, slot, word);
 #if GPU
-  if (IS_MAXIMUM(word)) {
+  if (IS_NARROW(word)) {
+    RAISE_HALF(__local, target, value);
+  } else if (IS_MAXIMUM(word)) {
     RAISE(__local, target, SLOT_WORD(sink, slot, 0), value);
   } else {
     ADD_HALVES(__local, target, value);

@@ -2,6 +2,7 @@
 
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import date
 
 import pandas
@@ -179,3 +180,96 @@ def test_threads_exchange_their_own_frames():
 def test_the_manuals_examples(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     run_python_examples("guide/python.md", capsys)
+
+
+ODD = [None, 0, -1, 2**31, -(2**31), 2**63 - 1, -(2**63), -0.0, 1e300, "", "é\0😀", b"", b"\xff"]
+
+
+@pytest.fixture
+def long_tables():
+    """The same rows in a column table of Sieve's and in a plain connection's table."""
+    connections = sqlite_sieve.connect(":memory:"), sqlite3.connect(":memory:")
+    creates = "CREATE VIRTUAL TABLE t USING sieve", "CREATE TABLE t"
+    for db, create in zip(connections, creates, strict=True):
+        db.execute(f'{create}(id INTEGER, "a ""b""" TEXT, odd)')
+        rows = ((i, f"name {i % 15000}", ODD[i % len(ODD)]) for i in range(30000))
+        db.executemany("INSERT INTO t VALUES (?, ?, ?)", rows)
+        db.commit()
+    yield connections
+    for db in connections:
+        db.close()
+
+
+@pytest.mark.parametrize("offload", ["auto", "always"])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT * FROM t WHERE id >= 0;\n",
+        'SELECT "a ""b""", count(*), max(id) FROM t GROUP BY 1 ORDER BY 3 DESC',
+        "SELECT id / 3 AS n, printf('%.1f', avg(id)) FROM t GROUP BY 1",
+        "SELECT odd, id FROM t WHERE id % 50 = 1 ORDER BY -id",
+        *(f"SELECT id FROM t WHERE id < {rows}" for rows in (63, 64, 65, 66)),
+    ],
+)
+def test_a_long_result_is_fetched_as_sqlite3_does(long_tables, offload, sql):
+    db, plain = long_tables
+    db.execute("SELECT sieve_config('offload', ?)", [offload]).fetchall()
+    expected = plain.execute(sql)
+    rows = expected.fetchall()
+    for _ in range(3):
+        cursor = db.execute(sql)
+        assert repr(cursor.fetchall()) == repr(rows)
+        assert (cursor.description, cursor.rowcount) == (expected.description, -1)
+        assert (cursor.fetchone(), cursor.fetchall()) == (None, [])
+
+
+def test_many_groups_are_sorted_by_sieve_from_their_second_run(long_tables):
+    db, _ = long_tables
+    sorts = []
+    for _ in range(2):
+        db.execute("SELECT id / 2, sum(id) FROM t GROUP BY 1 ORDER BY 2 DESC").fetchall()
+        sorts += db.execute("SELECT count(*) FROM sieve_profile WHERE operation = 'sort'")
+    assert sorts == [(0,), (1,)]
+
+
+@pytest.mark.parametrize("rows", [64, 65, 1000])
+def test_fetchall_leaves_other_cursors_their_rows(long_tables, rows):
+    db, _ = long_tables
+    sql = "SELECT id FROM t WHERE id < ?"
+    other = db.execute(sql, [2000])
+    assert other.fetchone() == (0,)
+    assert db.execute(sql, [rows]).fetchall() == [(i,) for i in range(rows)]
+    assert other.fetchall() == [(i,) for i in range(1, 2000)]
+
+
+def test_a_long_result_goes_through_factories_and_converters(long_tables, monkeypatch):
+    db, _ = long_tables
+    db.row_factory = sqlite3.Row
+    assert db.execute("SELECT id FROM t").fetchall()[-1]["id"] == 29999
+    db.text_factory = bytes
+    assert db.execute('SELECT "a ""b""" FROM t').fetchall()[-1][0] == b"name 14999"
+    monkeypatch.setitem(sqlite3.converters, "TWICE", lambda text: text * 2)
+    numbers = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 99)"
+    with closing(sqlite_sieve.connect(":memory:", 5, sqlite3.PARSE_COLNAMES)) as typed:
+        assert typed.execute(f'{numbers} SELECT i AS "i [twice]" FROM n').fetchall()[-1] == (b"9999",)
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        ("SELECT abs(-9223372036854775807 - (id = 9999)) FROM t", "integer overflow"),
+        ("SELECT id, odd FROM t ORDER BY -id", "Could not decode to UTF-8 column 'odd'"),
+    ],
+)
+def test_an_error_late_in_a_long_result_is_raised(long_tables, sql, message):
+    db, _ = long_tables
+    db.execute("UPDATE t SET odd = CAST(x'eda080' AS TEXT) WHERE id = 777")
+    cursor = db.execute(sql)
+    with pytest.raises(sqlite3.OperationalError, match=message):
+        cursor.fetchall()
+    assert cursor.execute("SELECT count(*) FROM t").fetchall() == [(30000,)]
+
+
+def test_sql_alone_cannot_take_a_cursors_rows(sales):
+    with pytest.raises(sqlite3.OperationalError, match="Python package's own use"):
+        sales.execute("SELECT sieve_pickle_rows('SELECT 1')")

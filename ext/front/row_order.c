@@ -292,7 +292,12 @@ static int64_t read_count(const struct expr *expr, struct parameters parameters)
              : -1;
 }
 
-/* A sum hides the LIMIT from SQLite's planner, which might else choose another plan for it. */
+static void note_exists(void *found, const struct expr *expr) {
+  *(bool *)found |= expr->kind == EXPR_EXISTS;
+}
+
+/* A sum hides the LIMIT from SQLite's planner, which might else choose another plan for it. So would
+ * an OFFSET, under which new versions make no join of an EXISTS. */
 const char *row_order_sql(struct connection *connection, struct arena *arena,
                           const struct block *block, struct parameters parameters,
                           int64_t *skipped) {
@@ -316,10 +321,13 @@ const char *row_order_sql(struct connection *connection, struct arena *arena,
   sqlite_plan_print_select(arena, sql, block, limited || block->whole);
   block_print_order(sql, &asked);
   bool tail_only_counts = !block->having && (block->sorted || block->order_count == 0);
-  *skipped = limited && tail_only_counts ? offset : 0;
+  bool has_exists = false;
+  block_visit(block, note_exists, &has_exists);
+  *skipped = limited && tail_only_counts && !has_exists ? offset : 0;
   if (limited)
-    sqlite3_str_appendf(sql, " LIMIT %lld + 0 OFFSET %lld", (long long)(limit + offset - *skipped),
-                        (long long)*skipped);
+    sqlite3_str_appendf(sql, " LIMIT %lld + 0", (long long)(limit + offset - *skipped));
+  if (*skipped > 0)
+    sqlite3_str_appendf(sql, " OFFSET %lld", (long long)*skipped);
   return arena_text(arena, sql);
 }
 

@@ -184,7 +184,7 @@ static int start_derivation(struct block_cursor *cursor, const struct syntax *sy
   bool hands_over = sqlite3_value_int(cursor->arguments[ARGUMENT_FLAGS]) & CALL_HANDS_OVER &&
                     connection->sheet_taker && !*connection->sheet_taker;
   enum result_size *size = &cursor->translation->result_size;
-  bool is_trial = *size == RESULT_MANY_ROWS && !hands_over;
+  bool is_trial = *size == RESULT_MANY_ROWS && !hands_over && connection->offload != OFFLOAD_NEVER;
   bool strict = is_trial || (cursor->required && connection->offload == OFFLOAD_ALWAYS);
   int status = derive_sheet(statement_request(connection, NULL, cursor->parameters),
                             cursor->binding->derivation,

@@ -126,6 +126,13 @@ class Session:
             self._held = (query.sql, str(rewritten.rows[0][0]))
         return self._run(FORCED, query, self._held[1], terms)
 
+    def rewritten_anew(self, query: Query, terms: Terms) -> Run | None:
+        """The forced run again, if the last has changed what Sieve makes of the statement."""
+        rewritten = self._rewrite(query)
+        if rewritten.error or (text := str(rewritten.rows[0][0])) == self._held[1]:
+            return None
+        return self._run(f"{FORCED}, rewritten anew", query, text, terms)
+
     def compiling(self, when: str, query: Query, terms: Terms) -> Run:
         self.configure("compile", when)
         try:

@@ -37,6 +37,8 @@ EMPTY_SHARE = 0.2
 """Queries without rows are dropped while they make up more than this."""
 THOROUGH_EVERY = 16
 """Of the queries that default settings leave to SQLite, one in this many is repeated."""
+MANY_ROWS = 256
+"""After so many, a statement may be run in other steps; see ext/rewrite/block_table.c."""
 PATIENCE_SECONDS, PATIENCE_FACTOR = 3, 30
 """A run may take this long, and this many times what the reference took."""
 
@@ -150,6 +152,9 @@ class Trial:
             for when in "never", "midway":
                 if not (other := self._sieve.compiling(when, query, terms)).decline:
                     yield self._against_forced(query, expected, forced, other)
+            if len(forced.answer.rows) >= MANY_ROWS:
+                anew = self._sieve.rewritten_anew(query, terms)
+                yield anew and self._against_forced(query, expected, forced, anew)
         if forced.text not in (None, query.sql):
             fallen = self._sieve.fallen_back(query, str(forced.text), terms)
             # Without the reference's column names, sieve_query is asked for one column only.

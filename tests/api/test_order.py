@@ -113,6 +113,36 @@ def test_order_is_sqlites_own_on_every_run(db, sql):
         assert db.execute(sql).fetchall() == expected
 
 
+@pytest.mark.parametrize("offset", [0, 3])
+def test_an_offset_leaves_the_plan_of_an_exists(db, offset):
+    """New versions of SQLite make a join of an EXISTS, unless there is an OFFSET."""
+    sql = f"""SELECT name, id FROM sales, staff WHERE staff.shop = sales.shop COLLATE NOCASE
+              AND EXISTS (SELECT 1 FROM sales WHERE day) LIMIT 50 OFFSET {offset}"""
+    configure(db, "offload", "always")
+    (rewritten,) = db.execute("SELECT sieve_rewrite(?)", [sql]).fetchone()
+    forced = sqlite3.Cursor(db).execute(rewritten).fetchall()
+    configure(db, "offload", "never")
+    assert sqlite3.Cursor(db).execute(rewritten).fetchall() == forced
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT id % 999, sum(amount * 0.01) FROM sales GROUP BY 1 ORDER BY count(*) DESC",
+        "SELECT DISTINCT day, amount FROM sales ORDER BY day DESC",
+    ],
+)
+def test_a_long_result_stays_the_same_when_it_becomes_a_derivation(db, sql):
+    configure(db, "offload", "always")
+    (first,) = db.execute("SELECT sieve_rewrite(?)", [sql]).fetchone()
+    expected = db.execute(sql).fetchall()
+    (second,) = db.execute("SELECT sieve_rewrite(?)", [sql]).fetchone()
+    assert second != first
+    for offload in "always", "auto", "never":
+        configure(db, "offload", offload)
+        assert sqlite3.Cursor(db).execute(second).fetchall() == expected
+
+
 def test_a_process_without_a_device_rewrites_alike(db):
     sql = "SELECT id, name FROM sales JOIN staff USING (shop) WHERE amount > 90 ORDER BY day"
     expected = db.execute(sql).fetchall()

@@ -307,8 +307,11 @@ static int add_stretch(struct decoder *decoder, const struct stretch *stretch,
   return status;
 }
 
+/* A GPU is half idle with fewer than some hundreds of pages, for which the default has no room. */
 static size_t wave_limit(const struct device_traits *device, int64_t pass_bytes) {
   size_t limit = MOST_WAVE_BYTES;
+  if (device->is_gpu && !device->host_memory && pass_bytes == DEFAULT_PASS_BYTES)
+    pass_bytes = INT64_MAX;
   while (limit > 1 && (limit > (size_t)pass_bytes / 2 || limit > device->memory_limit / 16 ||
                        limit > device->largest_buffer))
     limit /= 2;

@@ -148,7 +148,8 @@ static void prepare_group_table(struct generator *generator) {
   const struct group_table *group_table = generator->pipeline->group_table;
   text_format(emitter->defines, "#define MAXIMA 0x%llXUL\n",
               kernel_maxima(emitter->arena, group_table));
-  text_format(emitter->defines, "#define NARROW 0x%llXUL\n", (unsigned long long)narrow_maxima(group_table));
+  text_format(emitter->defines, "#define NARROW 0x%llXUL\n",
+              (unsigned long long)narrow_maxima(group_table));
   emit_define(emitter, "WORDS", group_table->accumulator_count);
   emit_define(emitter, "KEY_WORDS", group_table_key_words(group_table));
   define_slots(generator, group_table);

@@ -296,8 +296,8 @@ static void note_exists(void *found, const struct expr *expr) {
   *(bool *)found |= expr->kind == EXPR_EXISTS;
 }
 
-/* A sum hides the LIMIT from SQLite's planner, which might else choose another plan for it. So would
- * an OFFSET, under which new versions make no join of an EXISTS. */
+/* A sum hides the LIMIT from SQLite's planner, which might else choose another plan for it. So
+ * would an OFFSET, under which new versions make no join of an EXISTS. */
 const char *row_order_sql(struct connection *connection, struct arena *arena,
                           const struct block *block, struct parameters parameters,
                           int64_t *skipped) {

@@ -55,9 +55,9 @@ struct connection {
   struct history *histories;              /* one allocation; see exec/history.h */
   struct derived_rows *derived;           /* these two are exec/derived.h's */
   int derived_holds;
-  struct sheet **sheet_taker; /* see rewrite/columns.c */
+  struct sheet **sheet_taker;          /* see rewrite/columns.c */
   const struct row_reader *row_reader; /* likewise */
-  struct offer *offer;        /* see rewrite/offer.h */
+  struct offer *offer;                 /* see rewrite/offer.h */
   int64_t catalog_reads;
   int nesting;                     /* of statements that Sieve runs inside others */
   int open_blocks, running_blocks; /* see rewrite/block_table.h */

@@ -75,7 +75,8 @@ static AVX512 void gather_by_16(const void *codes, int width, int words, struct 
 }
 
 static ALWAYS_INLINE AVX2 void gather_8(size_t width, const char *codes, int words,
-                                        struct slotting slots, const uint32_t *bits, uint64_t *flags) {
+                                        struct slotting slots, const uint32_t *bits,
+                                        uint64_t *flags) {
   const __m256i low = _mm256_set1_epi32((int)slots.low), span = _mm256_set1_epi32((int)slots.span);
   const __m256i first = _mm256_set1_epi32((int)slots.first), top = _mm256_set1_epi32(31);
   for (int word = 0; word < words; word++) {
@@ -157,7 +158,8 @@ static AVX2 void shuffle_small(const void *codes, int width, int words, struct s
   __m256i pieces[COUNT_OF(table)];
   memcpy(table, bits, (last / 32 + 1) * sizeof *bits);
   for (int i = 0; i < count; i++)
-    pieces[i] = _mm256_broadcastsi128_si256(i % 8 ? _mm_xor_si128(table[i], table[i - 1]) : table[i]);
+    pieces[i] =
+        _mm256_broadcastsi128_si256(i % 8 ? _mm_xor_si128(table[i], table[i - 1]) : table[i]);
   if (width == 1)
     shuffle(1, codes, words, slots, pieces, count, flags);
   else
@@ -193,8 +195,8 @@ static ALWAYS_INLINE void look_up(int width, const void *codes, int row, int row
   }
 }
 
-void flag_members(const void *codes, int width, int rows, struct slotting slots, const uint32_t *bits,
-                  uint64_t *flags) {
+void flag_members(const void *codes, int width, int rows, struct slotting slots,
+                  const uint32_t *bits, uint64_t *flags) {
   int row = 0;
 #ifdef __x86_64__
   row = flag_whole_words(codes, width, rows, slots, bits, flags);

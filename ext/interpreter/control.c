@@ -109,13 +109,15 @@ OPERATION(run_unordered_loop) {
   while (taken > 0) {
     int followed = 0;
     for (; followed < taken && taken < room; followed++)
-      taken += take_link(&chains, taken, chains.map[followed].integer, link_after(&chains, followed));
+      taken +=
+          take_link(&chains, taken, chains.map[followed].integer, link_after(&chains, followed));
     if (!machine_may_step(machine, taken))
       return 0;
     machine_run(machine, at + 1, taken);
     int end = taken;
     for (taken = 0; followed < end; followed++)
-      taken += take_link(&chains, taken, chains.map[followed].integer, link_after(&chains, followed));
+      taken +=
+          take_link(&chains, taken, chains.map[followed].integer, link_after(&chains, followed));
   }
   return 0;
 }

@@ -49,7 +49,7 @@ static void order_by_region(struct own_cells *own, int shift, uint32_t *ends) {
 }
 
 static ALWAYS_INLINE bool merge_cells(struct machine *machine, uint32_t first, uint32_t end,
-                               int key_words) {
+                                      int key_words) {
   const struct group_table *table = machine->pipeline->group_table;
   const struct own_cells own = machine->sink.own;
   uint64_t *cells = machine_array(machine, table->cells);
@@ -123,8 +123,8 @@ static void start_afresh(struct own_cells *own, size_t cell_words) {
   own->count = 0;
 }
 
-static ALWAYS_INLINE void find_homes(struct machine *machine, const struct instruction *at, int count,
-                              int key_words) {
+static ALWAYS_INLINE void find_homes(struct machine *machine, const struct instruction *at,
+                                     int count, int key_words) {
   const union word *leading[] = {INPUT(0), INPUT(key_words > 1)};
   uint32_t last_cell = (uint32_t)machine->pipeline->group_table->capacity->bits - 1;
   union word *homes = OUTPUT;
@@ -138,7 +138,7 @@ static ALWAYS_INLINE void find_homes(struct machine *machine, const struct instr
 
 /* Gives each row one of the thread's cells. */
 static ALWAYS_INLINE void find_own(struct machine *machine, const struct instruction *at, int count,
-                            int key_words) {
+                                   int key_words) {
   struct own_cells own = machine->sink.own;
   const size_t words = (size_t)group_table_cell_words(machine->pipeline->group_table);
   const union word *homes = key_words ? OUTPUT : INPUT(0);
@@ -231,7 +231,7 @@ struct bundle {
   }
 
 static ALWAYS_INLINE void step_bundle(struct bundle bundle, enum combine combine, size_t stride,
-                               const union word *places, int rows) {
+                                      const union word *places, int rows) {
   if (bundle.count == 1)
     STEP_BUNDLE(1)
   else if (bundle.count == 2)
@@ -311,7 +311,8 @@ OPERATION(run_group_table) {
       reduce(targets + word, table->accumulators[word], INPUT(table->key_count + word), count);
   else
     accumulate(machine, at, targets + group_table_key_words(table),
-               (size_t)group_table_cell_words(table), own->slots || own->has_copies ? OUTPUT : INPUT(0), count);
+               (size_t)group_table_cell_words(table),
+               own->slots || own->has_copies ? OUTPUT : INPUT(0), count);
   return 0;
 }
 

@@ -25,14 +25,14 @@ static struct test *keep(struct search search, struct test test) {
   return kept;
 }
 
-static struct test *range_test(struct search search, const struct node *code,
-                               const uint64_t *first, const uint64_t *span) {
+static struct test *range_test(struct search search, const struct node *code, const uint64_t *first,
+                               const uint64_t *span) {
   return keep(search, (struct test){TEST_RANGE, .array = code->array, .first = first, .span = span,
                                     .cost = RANGE_BYTE * code->array->width});
 }
 
-static struct test *member_test(struct search search, const struct node *code, struct slotting slots,
-                                const struct array *bits) {
+static struct test *member_test(struct search search, const struct node *code,
+                                struct slotting slots, const struct array *bits) {
   double cost = slots_are_few(slots, code->array->width)
                     ? SHUFFLE + SHUFFLED_SLOT * (slots.first + slots.span)
                     : GATHER;
@@ -42,8 +42,9 @@ static struct test *member_test(struct search search, const struct node *code, s
                                           .bits = bits, .cost = cost});
 }
 
-/* Sets the codes that have slots, if the node has the form that plan/join/join_key.c gives an integer
- * column: the code plus an offset, but the slot after the last for NULL and for any outside. */
+/* Sets the codes that have slots, if the node has the form that plan/join/join_key.c gives an
+ * integer column: the code plus an offset, but the slot after the last for NULL and for any
+ * outside. */
 static const struct node *slotted_code(struct search search, const struct node *choice,
                                        struct slotting *slots) {
   const struct node *slot = choice->op == OP_SELECT ? choice->operands[2] : choice;
@@ -88,7 +89,8 @@ static struct test *mask_test(struct search search, const struct node *both) {
   const struct node *mask = shifted->operands[0], *code = shifted->operands[1];
   if (mask->op != OP_ARGUMENT || !is_scanned_code(search, code) || (uint64_t)code->high >= 64)
     return NULL;
-  struct test *test = member_test(search, code, (struct slotting){.span = (uint32_t)code->high}, NULL);
+  struct test *test =
+      member_test(search, code, (struct slotting){.span = (uint32_t)code->high}, NULL);
   if (test)
     test->first = &mask->bits;
   return test;
@@ -98,8 +100,8 @@ static struct test *mask_test(struct search search, const struct node *both) {
 static struct test *slot_test(struct search search, const struct node *less) {
   struct slotting slots;
   const struct node *code = slotted_code(search, less->operands[0], &slots);
-  if (!code || !node_is_fixed(less->operands[1]) || less->operands[1]->low != slots.first + slots.span ||
-      code->low < 0 || slots.low > code->high)
+  if (!code || !node_is_fixed(less->operands[1]) ||
+      less->operands[1]->low != slots.first + slots.span || code->low < 0 || slots.low > code->high)
     return NULL;
   uint64_t *range = arena_array(search.arena, 2, sizeof *range);
   uint64_t codes_from_low = (uint64_t)code->high - slots.low + 1;

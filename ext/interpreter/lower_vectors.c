@@ -29,8 +29,9 @@ static struct search *search_of(struct lowering *lowering) {
 static void open_vector(struct lowering *lowering, int map) {
   struct vector *vector = ARENA_NEW(lowering->arena, struct vector);
   int depth = lowering->vector ? lowering->vector->depth + 1 : 0;
-  *vector = (struct vector){lowering->vector, depth, map, lowering->vector && lowering->vector->repeats,
-                            arena_array(lowering->arena, (size_t)depth, sizeof(int))};
+  *vector =
+      (struct vector){lowering->vector, depth, map, lowering->vector && lowering->vector->repeats,
+                      arena_array(lowering->arena, (size_t)depth, sizeof(int))};
   lowering->vector = vector;
 }
 

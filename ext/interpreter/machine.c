@@ -68,7 +68,8 @@ static bool machine_start(struct machine *machine) {
   const struct bytecode *code = launch->kernel->bytecode;
   machine->room = vector_room(launch);
   size_t words = (size_t)code->register_count * (size_t)(machine->room + REGISTER_GAP);
-  size_t bytes = sizeof(struct workspace) + (words + (size_t)code->most_inputs) * sizeof(union word);
+  size_t bytes =
+      sizeof(struct workspace) + (words + (size_t)code->most_inputs) * sizeof(union word);
   if (posix_memalign((void **)&machine->workspace, _Alignof(struct workspace), bytes) != 0)
     return false;
   machine->registers = (union word *)(machine->workspace + 1);

@@ -76,9 +76,9 @@ struct machine {
   bool polls; /* it runs on the connection's thread */
   struct workspace *workspace;
   union word *registers; /* which follow that */
-  uint64_t *key; /* room for any of a hashed group table */
-  int room;      /* of a register, in rows */
-  int64_t first; /* the row with which the scan's vector or block begins */
+  uint64_t *key;         /* room for any of a hashed group table */
+  int room;              /* of a register, in rows */
+  int64_t first;         /* the row with which the scan's vector or block begins */
   int64_t steps, unpolled_rows;
   struct sampled_test tests[MOST_TESTS];
   int64_t blocks; /* that have been sifted */
@@ -141,7 +141,8 @@ operation run_load;
 
 operation run_scanned_rows, run_mapped_rows, run_fetch;
 operation run_filter;
-operation run_loop, run_unordered_loop, run_search_loop, run_left_filter, run_search, run_found, run_fold;
+operation run_loop, run_unordered_loop, run_search_loop, run_left_filter, run_search, run_found,
+    run_fold;
 
 /* sift.c */
 

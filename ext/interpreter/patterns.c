@@ -75,6 +75,7 @@ VECTORISED_OPERATION(run_text_matches) {
   }
   for (int i = 0; i < count; i++)
     if (!has_clues || out[i].bits)
-      out[i].integer = text_matches(pattern, starts[i].integer, ends[i].integer, (uint)folds[i].bits);
+      out[i].integer =
+          text_matches(pattern, starts[i].integer, ends[i].integer, (uint)folds[i].bits);
   return count;
 }

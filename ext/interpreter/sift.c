@@ -47,7 +47,8 @@ static void flag_codes(const struct machine *machine, const struct test *test, s
   for (int done = 0; done < rows.count; done += step, flags += step / FLAG_ROWS) {
     int count = rows.count - done < step ? rows.count - done : step;
     const void *codes =
-        rows.list ? load_listed(block, width, rows.list + done, count, machine->workspace->codes) : block;
+        rows.list ? load_listed(block, width, rows.list + done, count, machine->workspace->codes)
+                  : block;
     if (test->kind == TEST_RANGE)
       flag_range(codes, width, count, *test->first, *test->span, flags);
     else
@@ -88,7 +89,7 @@ static void flag_rows(const struct machine *machine, const struct test *test, st
 
 static void join_flags(const struct machine *machine, const struct test *test, struct rows rows,
                        enum test_kind how, uint64_t *restrict flags) {
-  uint64_t own[BLOCK_WORDS];
+  uint64_t own[BLOCK_WORDS] = {0};
   flag_rows(machine, test, rows, own);
   for (int word = 0; word < flag_words(rows.count); word++)
     flags[word] = how == TEST_BOTH ? flags[word] & own[word] : flags[word] | own[word];
@@ -106,14 +107,14 @@ static void flag_rows(const struct machine *machine, const struct test *test, st
   } else {
     flag_codes(machine, test, rows, flags);
   }
-  for (int word = 0; word < flag_words(rows.count) && test->negated; word++)
-    flags[word] = ~flags[word];
+  for (int row = 0; row < rows.count && test->negated; row += FLAG_ROWS)
+    flags[row / FLAG_ROWS] ^= UINT64_MAX;
   flags_trim(flags, rows.count);
 }
 
 /* Returns how many rows are left. */
 static int thin_list(const struct machine *machine, const struct test *test, int count) {
-  uint64_t flags[BLOCK_WORDS];
+  uint64_t flags[BLOCK_WORDS] = {0};
   uint16_t *restrict list = machine->workspace->list, *restrict places = machine->workspace->places;
   flag_rows(machine, test, (struct rows){list, count}, flags);
   int left = flags_count(flags, count);
@@ -130,7 +131,7 @@ static int thin_list(const struct machine *machine, const struct test *test, int
 static void sample(struct machine *machine, const struct sifting *sifting, int count) {
   struct rows rows = {.count = count < SAMPLE_ROWS ? count : SAMPLE_ROWS};
   for (int i = 0; i < sifting->count; i++) {
-    uint64_t flags[BLOCK_WORDS];
+    uint64_t flags[BLOCK_WORDS] = {0};
     flag_rows(machine, sifting->tests[i], rows, flags);
     double passed = flags_count(flags, rows.count);
     machine->tests[i] = (struct sampled_test){sifting->tests[i], (passed + 1) / (rows.count + 2)};
@@ -142,7 +143,7 @@ static void sample(struct machine *machine, const struct sifting *sifting, int c
 static int sift(const struct machine *machine, int test_count, int count) {
   const struct sampled_test *at = machine->tests, *end = at + test_count;
   struct rows all = {.count = count};
-  uint64_t flags[BLOCK_WORDS];
+  uint64_t flags[BLOCK_WORDS] = {0};
   flag_rows(machine, at++->test, all, flags);
   int left = flags_count(flags, count);
   for (; at < end && !test_prefers_list(at->test, (double)left / count); at++) {

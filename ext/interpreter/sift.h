@@ -42,8 +42,8 @@ struct test {
   struct slotting slots;
   const struct array *bits; /* or NULL, if they are those of `first` */
   const struct test *sides[2];
-  double cost;   /* in cycles a row */
-  int bytes; /* that it reads of a row */
+  double cost; /* in cycles a row */
+  int bytes;   /* that it reads of a row */
 };
 
 struct sifting {
@@ -68,7 +68,7 @@ const struct test *test_of(struct arena *arena, const struct pipeline *pipeline,
 /* These set the flags of `rows` codes, and leave anything in the bits after the last. */
 void flag_range(const void *codes, int width, int rows, uint64_t first, uint64_t span,
                 uint64_t *flags);
-void flag_members(const void *codes, int width, int rows, struct slotting slots, const uint32_t *bits,
-                  uint64_t *flags);
+void flag_members(const void *codes, int width, int rows, struct slotting slots,
+                  const uint32_t *bits, uint64_t *flags);
 
 #endif

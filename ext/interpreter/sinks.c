@@ -13,8 +13,8 @@ static void set_bits(uint32_t *word, uint32_t bits) {
     __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
 }
 
-/* Rows often come in key order, and an atomic operation is dear, so a run of rows with one word takes
- * one. A branch at the end of each run would be dearer still. */
+/* Rows often come in key order, and an atomic operation is dear, so a run of rows with one word
+ * takes one. A branch at the end of each run would be dearer still. */
 static ALWAYS_INLINE void set_slot_bits(struct workspace *workspace, uint32_t *words,
                                         const union word *slots, int count) {
   uint64_t *gathered = workspace->codes, bits = 0, word = slots[0].bits / 32;

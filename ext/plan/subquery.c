@@ -207,7 +207,9 @@ static void group_by_equalities(struct correlation *correlation, struct pipeline
     steps_add_filter(planner, &rows.steps,
                      node_binary(nodes, OP_LESS, key.build, node_argument(nodes, key.size)));
     if (i == 0)
-      pipeline_add_filter(planner, &rows, reduction_filter(planner, &rows, key, expr_inputs(planner, equality->arguments[1 - side])));
+      pipeline_add_filter(planner, &rows,
+                          reduction_filter(planner, &rows, key,
+                                           expr_inputs(planner, equality->arguments[1 - side])));
     key_parts_add(planner, &parts, key.build, key.size + 1);
     key_parts_add(planner, &probes, key.probe, key.size + 1);
   }

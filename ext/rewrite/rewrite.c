@@ -119,9 +119,10 @@ static bool fills_column_table(struct rewriter *rewriter) {
 /* Where it declines, its cores are tried, and give their own reasons. */
 static bool try_statement(struct rewriter *rewriter) {
   bool has_many_rows = rewriter->translation->result_size == RESULT_MANY_ROWS;
-  enum gain gain = rewriter->mode == REWRITE_COLUMNS || has_many_rows || fills_column_table(rewriter)
-                       ? GAIN_STEPS
-                       : statement_gain(rewriter->translation->resolution->select);
+  enum gain gain =
+      rewriter->mode == REWRITE_COLUMNS || has_many_rows || fills_column_table(rewriter)
+          ? GAIN_STEPS
+          : statement_gain(rewriter->translation->resolution->select);
   if (gain == GAIN_NOTHING ||
       (rewriter->mode >= REWRITE_BLOCKS && rewriter->mode <= REWRITE_INNER_BLOCKS))
     return false;

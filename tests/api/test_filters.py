@@ -97,7 +97,9 @@ def test_tests_of_codes(check, condition):
 @pytest.mark.parametrize("table", ["d40", "d1023", "d2046", "d"])
 @pytest.mark.parametrize("column", list(KEYS))
 def test_bitmaps_of_joins(check, table, column):
-    join = f"SELECT count(*), sum(id) FROM t JOIN {table} ON {column} = k WHERE share < ? AND id > ?"
+    join = (
+        f"SELECT count(*), sum(id) FROM t JOIN {table} ON {column} = k WHERE share < ? AND id > ?"
+    )
     for share, first in (1, 0), (50, 0), (99, 0), (50, ROWS - 70):
         check(join, share, first)
     check(f"SELECT count(*), sum(id) FROM t WHERE {column} NOT IN (SELECT k FROM {table})")

@@ -208,7 +208,7 @@ def long_tables():
         'SELECT "a ""b""", count(*), max(id) FROM t GROUP BY 1 ORDER BY 3 DESC',
         "SELECT id / 3 AS n, printf('%.1f', avg(id)) FROM t GROUP BY 1",
         "SELECT odd, id FROM t WHERE id % 50 = 1 ORDER BY -id",
-        *(f"SELECT id FROM t WHERE id < {rows}" for rows in (63, 64, 65, 66)),
+        *(f"SELECT id FROM t WHERE id < {rows}" for rows in (16, 17, 18, 512, 513)),
     ],
 )
 def test_a_long_result_is_fetched_as_sqlite3_does(long_tables, offload, sql):
@@ -232,7 +232,7 @@ def test_many_groups_are_sorted_by_sieve_from_their_second_run(long_tables):
     assert sorts == [(0,), (1,)]
 
 
-@pytest.mark.parametrize("rows", [64, 65, 1000])
+@pytest.mark.parametrize("rows", [16, 17, 512, 513, 1000])
 def test_fetchall_leaves_other_cursors_their_rows(long_tables, rows):
     db, _ = long_tables
     sql = "SELECT id FROM t WHERE id < ?"
@@ -249,9 +249,11 @@ def test_a_long_result_goes_through_factories_and_converters(long_tables, monkey
     db.text_factory = bytes
     assert db.execute('SELECT "a ""b""" FROM t').fetchall()[-1][0] == b"name 14999"
     monkeypatch.setitem(sqlite3.converters, "TWICE", lambda text: text * 2)
-    numbers = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 99)"
+    numbers = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 999)"
     with closing(sqlite_sieve.connect(":memory:", 5, sqlite3.PARSE_COLNAMES)) as typed:
-        assert typed.execute(f'{numbers} SELECT i AS "i [twice]" FROM n').fetchall()[-1] == (b"9999",)
+        assert typed.execute(f'{numbers} SELECT i AS "i [twice]" FROM n').fetchall()[-1] == (
+            b"999999",
+        )
 
 
 @pytest.mark.parametrize(

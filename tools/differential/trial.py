@@ -152,9 +152,9 @@ class Trial:
             for when in "never", "midway":
                 if not (other := self._sieve.compiling(when, query, terms)).decline:
                     yield self._against_forced(query, expected, forced, other)
-            if len(forced.answer.rows) >= MANY_ROWS:
-                anew = self._sieve.rewritten_anew(query, terms)
-                yield anew and self._against_forced(query, expected, forced, anew)
+            is_long = len(forced.answer.rows) >= MANY_ROWS
+            if is_long and (anew := self._sieve.rewritten_anew(query, terms)):
+                yield self._against_forced(query, expected, forced, anew)
         if forced.text not in (None, query.sql):
             fallen = self._sieve.fallen_back(query, str(forced.text), terms)
             # Without the reference's column names, sieve_query is asked for one column only.

@@ -27,7 +27,7 @@ struct input {
   struct node *present;        /* false in a row that a LEFT JOIN made up; NULL if there are none */
   const struct pipeline *kept; /* if set, a scan that yields every row that may matter */
   const struct reduction *reduction; /* the latest of that scan; see plan/join/reduction.h */
-  int *source_columns;         /* for each column of the relation, and before them for the rowid */
+  int *source_columns; /* for each column of the relation, and before them for the rowid */
   struct input_column *columns;
   int column_count;
 };

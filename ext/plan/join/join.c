@@ -454,8 +454,10 @@ struct pipeline join_scan(struct planner *planner, struct join_request request) 
 }
 
 struct pipeline join_nested(struct planner *planner, struct join_request request, bool outputs) {
-  struct join join = {
-      .planner = planner, .existence = !outputs, .is_nested = true, .main = {.rows_out = 1, .most_rows = 1}};
+  struct join join = {.planner = planner,
+                      .existence = !outputs,
+                      .is_nested = true,
+                      .main = {.rows_out = 1, .most_rows = 1}};
   for (int i = 0; i < planner->scope_count; i++)
     join.given |= planner->scope[i]->bit;
   open_members(&join, request);

@@ -91,8 +91,9 @@ static struct node *prefix_difference(struct planner *planner, const struct term
   struct span_nodes x = text_span(planner, text);
   struct node *fold = ignores_case ? node_constant(nodes, FOLD_LOWER) : x.fold;
   long at = (long)constant->bytes;
-  return node_offset(nodes, node_call(nodes, "text_prefix", 0, INT64_MAX, OPERANDS(x.at, x.end, fold)),
-                     -text_prefix(at, at + constant->length, ignores_case ? FOLD_LOWER : FOLD_NONE));
+  return node_offset(
+      nodes, node_call(nodes, "text_prefix", 0, INT64_MAX, OPERANDS(x.at, x.end, fold)),
+      -text_prefix(at, at + constant->length, ignores_case ? FOLD_LOWER : FOLD_NONE));
 }
 
 /* NOCASE stops at a NUL that both have. */

@@ -16,7 +16,8 @@ const struct term *text_or_codes(struct planner *planner, const struct term *ter
 /* A dictionary of text and blobs in the form of LAYOUT_TEXT, with a row for each code. */
 struct array *text_table(struct planner *planner, const struct layout *dictionary);
 
-/* Negative, 0 or positive as one text is below, equal to or above the other. NULL if a kernel cannot tell. */
+/* Negative, 0 or positive as one text is below, equal to or above the other. NULL if a kernel
+ * cannot tell. */
 struct node *text_sign(struct planner *planner, const struct term *a, const struct term *b,
                        const char *collation);
 

@@ -23,7 +23,9 @@ _KEPT_BEFORE_SKIPPING = 16
 _MOST_SKIPS = 512
 _MOST_REMEMBERED = 1024
 
-_FEW_ROWS = 64  # which fetchall() takes one by one
+# fetchall() takes so many rows one by one. A rewritten query is long enough not to feel the start
+# of a batch, and threads wait for each other at every value.
+_FEW_ROWS, _FEW_REWRITTEN_ROWS = 512, 16
 _DETECT_TYPES = 2  # its place among the arguments of sqlite3.connect()
 
 
@@ -61,6 +63,7 @@ class Cursor(sqlite3.Cursor):
     """A cursor that runs queries on the device where it can."""
 
     _sql = ""  # as SQLite has it
+    _few_rows = _FEW_ROWS
 
     def _rewrite(self, sql: str) -> str:
         if not isinstance(sql, str) or "\0" in sql:  # these get sqlite3's own error
@@ -72,6 +75,7 @@ class Cursor(sqlite3.Cursor):
 
     def execute(self, sql: str, parameters: Any = (), /) -> "Cursor":
         self._sql = self._rewrite(sql)
+        self._few_rows = _FEW_ROWS if self._sql == sql else _FEW_REWRITTEN_ROWS
         return super().execute(self._sql, parameters)
 
     def executemany(self, sql: str, parameters: Iterable[Any], /) -> "Cursor":
@@ -97,8 +101,8 @@ class Cursor(sqlite3.Cursor):
             sqlite3.Cursor.execute(self, f"SELECT {columns} WHERE 0")
 
     def fetchall(self) -> list[Any]:
-        rows = super().fetchmany(_FEW_ROWS)
-        if len(rows) < _FEW_ROWS:
+        rows = super().fetchmany(self._few_rows)
+        if len(rows) < self._few_rows:
             return rows
         mark = _Mark()
         if self._gives_plain_values():

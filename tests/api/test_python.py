@@ -272,6 +272,13 @@ def test_an_error_late_in_a_long_result_is_raised(long_tables, sql, message):
     assert cursor.execute("SELECT count(*) FROM t").fetchall() == [(30000,)]
 
 
+@pytest.mark.parametrize("verdict", [sqlite3.SQLITE_DENY, sqlite3.SQLITE_IGNORE])
+def test_a_long_result_needs_no_leave_of_the_authorizer(long_tables, verdict):
+    db, _ = long_tables
+    db.set_authorizer(lambda _, __, name, *___: verdict if name == "sieve_pickle_rows" else 0)
+    assert db.execute("SELECT id FROM t").fetchall() == [(i,) for i in range(30000)]
+
+
 def test_sql_alone_cannot_take_a_cursors_rows(sales):
     with pytest.raises(sqlite3.OperationalError, match="Python package's own use"):
         sales.execute("SELECT sieve_pickle_rows('SELECT 1')")

@@ -37,7 +37,6 @@ def time_on_device(
     speed = ratio(bytes_read(steps), timing.warm)
     return timing, {
         "GB/s": ratio(speed, 1e9),
-        "% of bandwidth": ratio(speed, ratio(bench.device[1], 100)),
         "on device": not fell_back and not sqlite_reads(sieve, sql, steps, large),
     }
 

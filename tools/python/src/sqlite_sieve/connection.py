@@ -7,6 +7,7 @@ import pickle
 import re
 import sqlite3
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from . import library
@@ -106,7 +107,8 @@ class Cursor(sqlite3.Cursor):
             return rows
         mark = _Mark()
         if self._gives_plain_values():
-            mark.pickled_rows(self.connection, self._sql)
+            with suppress(sqlite3.DatabaseError):  # an authorizer may refuse
+                mark.pickled_rows(self.connection, self._sql)
         # One more row proves that the marked statement was this cursor's.
         if mark.statement and (more := super().fetchmany(1)):
             rows += more

@@ -25,7 +25,7 @@ SIEVE_API void sieve_kernels_permit(int permitted);
 /* For the Python package alone, and free to change; see api/pickle.c. */
 struct sieve_cursor_mark {
   sqlite3_stmt *statement;
-  int run;
+  int run, steps;
 };
 SIEVE_API void sieve_pickle_offer(struct sieve_cursor_mark *mark);
 

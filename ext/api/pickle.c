@@ -2,7 +2,8 @@
  *
  * Python's sqlite3 gives up its interpreter's lock and takes SQLite's for every value. This steps
  * the cursor's statement, and writes the rows as a list of tuples in pickle's protocol 4. Python
- * cannot name a statement, so the first call finds it by its text and marks it. */
+ * cannot name a statement, so the first call finds it by its text and marks it. The cursor then
+ * fetches one row, and the mark is dropped unless that has moved the statement. */
 #include "host/values.h"
 #include "io/text.h"
 #include "register.h"
@@ -35,8 +36,10 @@ void sieve_pickle_offer(struct sieve_cursor_mark *mark) {
   offered = mark;
 }
 
-static int runs_of(sqlite3_stmt *statement) {
-  return sqlite3_stmt_status(statement, SQLITE_STMTSTATUS_RUN, false);
+static struct sieve_cursor_mark mark_of(sqlite3_stmt *statement) {
+  return (struct sieve_cursor_mark){
+      statement, sqlite3_stmt_status(statement, SQLITE_STMTSTATUS_RUN, false),
+      sqlite3_stmt_status(statement, SQLITE_STMTSTATUS_VM_STEP, false)};
 }
 
 /* The only query that stands at a row and has this text, less what follows its end; or NULL. */
@@ -128,12 +131,12 @@ static int64_t put_sheet(void *out, const struct sheet *sheet, int64_t first) {
 
 /* From the row at which the statement stands. */
 static int put_rows(struct connection *connection, struct buffer *out, sqlite3_stmt *statement,
-                    const char *sql, struct error *error) {
-  const struct row_reader reader = {sql, put_sheet, out};
+                    struct error *error) {
+  const struct row_reader reader = {statement, put_sheet, out};
   int columns = sqlite3_column_count(statement), step = SQLITE_ROW;
   buffer_append_text(out, BEGIN_LIST);
   for (; step == SQLITE_ROW && out->length < BATCH_BYTES && !out->failed;
-       step = columns_read_and_step(connection, statement, &reader))
+       step = columns_read_and_step(connection, &reader))
     if (put_row(out, statement, columns, error) != SQLITE_OK)
       return error->code;
   buffer_append_text(out, END_LIST);
@@ -145,14 +148,14 @@ static int put_rows(struct connection *connection, struct buffer *out, sqlite3_s
 static bool is_still_running(sqlite3 *db, const struct sieve_cursor_mark *mark) {
   for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(db, each));)
     if (each == mark->statement)
-      return sqlite3_stmt_busy(each) && runs_of(each) == mark->run;
+      return sqlite3_stmt_busy(each) && mark_of(each).run == mark->run;
   return false;
 }
 
-static void give_rows(sqlite3_context *context, sqlite3_stmt *statement, const char *sql) {
+static void give_rows(sqlite3_context *context, sqlite3_stmt *statement) {
   struct buffer out = {0};
   struct error error;
-  int status = put_rows(sqlite3_user_data(context), &out, statement, sql, &error);
+  int status = put_rows(sqlite3_user_data(context), &out, statement, &error);
   if (status == SQLITE_OK)
     sqlite3_result_blob64(context, out.bytes, out.length, SQLITE_TRANSIENT);
   else
@@ -170,14 +173,15 @@ static void pickle_rows(sqlite3_context *context, int count, sqlite3_value **arg
     sqlite3_result_error(context, "sieve_pickle_rows() is for the Python package's own use", -1);
     return;
   }
-  const char *sql = (const char *)sqlite3_value_text(arguments[0]);
-  if (!sql) {
-    sqlite3_result_error_nomem(context);
-  } else if (!mark->statement) {
-    mark->statement = find_statement(db, sql);
-    mark->run = mark->statement ? runs_of(mark->statement) : 0;
+  if (!mark->statement) {
+    const char *sql = (const char *)sqlite3_value_text(arguments[0]);
+    sqlite3_stmt *statement = sql ? find_statement(db, sql) : NULL;
+    *mark = statement ? mark_of(statement) : *mark;
   } else if (is_still_running(db, mark)) {
-    give_rows(context, mark->statement, sql);
+    if (mark_of(mark->statement).steps == mark->steps)
+      mark->statement = NULL;
+    else
+      give_rows(context, mark->statement);
   }
 }
 

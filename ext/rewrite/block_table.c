@@ -307,7 +307,7 @@ static void pass_over_read_rows(struct block_cursor *cursor) {
   const struct row_reader *reader = cursor->connection->row_reader;
   const char *rewritten = cursor->translation->rewritten;
   if (reader && cursor->connection->running_blocks == 0 && rewritten &&
-      strncmp(reader->sql, rewritten, strlen(rewritten)) == 0)
+      strcmp(sqlite3_sql(reader->statement), rewritten) == 0)
     cursor->rowid += reader->read(reader->context, cursor->sheet, cursor->rowid - 1);
 }
 

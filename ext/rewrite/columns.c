@@ -32,11 +32,10 @@ int columns_step(struct connection *connection, sqlite3_stmt *statement,
   return step;
 }
 
-int columns_read_and_step(struct connection *connection, sqlite3_stmt *statement,
-                          const struct row_reader *reader) {
+int columns_read_and_step(struct connection *connection, const struct row_reader *reader) {
   const struct row_reader *outer = connection->row_reader;
   connection->row_reader = reader;
-  int step = sqlite3_step(statement);
+  int step = sqlite3_step(reader->statement);
   connection->row_reader = outer;
   return step;
 }

@@ -12,16 +12,14 @@ int columns_step(struct connection *connection, sqlite3_stmt *statement,
 
 /* Takes rows from a sheet, in a statement's place. */
 struct row_reader {
-  const char *sql; /* from sieve_rewrite() */
+  sqlite3_stmt *statement; /* which stands at a row */
   /* Returns how many rows it has taken, from `first` on. */
   int64_t (*read)(void *context, const struct sheet *sheet, int64_t first);
   void *context;
 };
 
-/* Steps a statement that stands at a row. If it is one derivation, the reader may first take the
- * rows that follow. */
-int columns_read_and_step(struct connection *connection, sqlite3_stmt *statement,
-                          const struct row_reader *reader);
+/* Steps the statement. If it is one derivation, the reader may first take the rows that follow. */
+int columns_read_and_step(struct connection *connection, const struct row_reader *reader);
 
 /* columns_step(), and then spool_fill(). */
 MUST_USE int columns_spool(struct connection *connection, sqlite3_stmt *statement,

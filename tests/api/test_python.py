@@ -242,6 +242,17 @@ def test_fetchall_leaves_other_cursors_their_rows(long_tables, rows):
     assert other.fetchall() == [(i,) for i in range(1, 2000)]
 
 
+def test_fetchall_takes_nothing_from_a_statement_that_only_looks_like_its_own(long_tables):
+    db, _ = long_tables
+    sql = "SELECT id FROM t"
+    other, cursor = db.execute(sql), db.execute(sql)
+    sqlite3.Cursor.execute(cursor, "SELECT -id FROM t")
+    assert cursor.fetchall() == [(-i,) for i in range(30000)]
+    assert len(other.fetchall()) == 30000
+    (sorted_ids,) = db.execute("SELECT sieve_rewrite(?)", [f"{sql} ORDER BY -id"]).fetchone()
+    assert db.execute(f"{sorted_ids} LIMIT 999").fetchall() == [(29999 - i,) for i in range(999)]
+
+
 def test_a_long_result_goes_through_factories_and_converters(long_tables, monkeypatch):
     db, _ = long_tables
     db.row_factory = sqlite3.Row

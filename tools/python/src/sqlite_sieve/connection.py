@@ -48,7 +48,7 @@ def _rewritten(connection: sqlite3.Connection, sql: str) -> str:
 class _Mark(ctypes.Structure):
     """One run of a statement, as in ext/api/pickle.c."""
 
-    _fields_ = (("statement", ctypes.c_void_p), ("run", ctypes.c_int))
+    _fields_ = (("statement", ctypes.c_void_p), ("run", ctypes.c_int), ("steps", ctypes.c_int))
 
     def pickled_rows(self, connection: sqlite3.Connection, sql: str) -> bytes | None:
         offer = library.library().sieve_pickle_offer
@@ -99,7 +99,8 @@ class Cursor(sqlite3.Cursor):
                 values = pickle.loads(batch)
                 rows += [make(self, row) for row in values] if make else values
         finally:
-            sqlite3.Cursor.execute(self, f"SELECT {columns} WHERE 0")
+            if mark.statement:
+                sqlite3.Cursor.execute(self, f"SELECT {columns} WHERE 0")
 
     def fetchall(self) -> list[Any]:
         rows = super().fetchmany(self._few_rows)
@@ -109,7 +110,6 @@ class Cursor(sqlite3.Cursor):
         if self._gives_plain_values():
             with suppress(sqlite3.DatabaseError):  # an authorizer may refuse
                 mark.pickled_rows(self.connection, self._sql)
-        # One more row proves that the marked statement was this cursor's.
         if mark.statement and (more := super().fetchmany(1)):
             rows += more
             self._take_rest(mark, rows)

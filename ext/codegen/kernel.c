@@ -124,7 +124,7 @@ static uint64_t narrow_maxima(const struct group_table *group_table) {
 
 struct slots kernel_slots(const struct group_table *group_table, size_t bytes, bool gpu) {
   int64_t slots = (int64_t)(bytes / (8 * (size_t)group_table->accumulator_count + 4));
-  bool one = !group_table->hashed && node_is(group_table->keys[0], 0);
+  bool one = group_table_has_one_cell(group_table);
   bool all = !group_table->hashed && (int64_t)group_table->capacity->bits <= slots;
   int64_t most = one ? GPU_COPIES : !all && !gpu ? CPU_TAGGED_SLOTS : slots;
   return (struct slots){slots < most ? slots : most, one, all};

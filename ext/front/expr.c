@@ -298,3 +298,13 @@ void block_visit(const struct block *block, visitor *visit, void *context) {
   for (int i = 0; i < block->sequence_count; i++)
     expr_visit(block->sequence[i].expr, visit, context);
 }
+
+static void note_subquery(void *found, const struct expr *expr) {
+  *(bool *)found |= expr->subquery != NULL;
+}
+
+bool expr_has_subquery(const struct expr *expr) {
+  bool found = false;
+  expr_visit(expr, note_subquery, &found);
+  return found;
+}

@@ -287,6 +287,8 @@ bool over_equal(const struct over *a, const struct over *b);
 struct expr *expr_map(struct arena *arena, struct expr *expr,
                       struct expr *(*map)(void *context, struct expr *expr), void *context);
 
+bool expr_has_subquery(const struct expr *expr);
+
 /* Calls `visit` for the expression and all below it, those in subqueries' blocks included. */
 void expr_visit(const struct expr *expr, void (*visit)(void *context, const struct expr *expr),
                 void *context);

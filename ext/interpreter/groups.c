@@ -292,10 +292,6 @@ static VECTORISED void choose_copies(union word *restrict places, const union wo
     places[i].integer = cells[i].integer * COPIES + (i & (COPIES - 1));
 }
 
-static bool has_one_cell(const struct group_table *table) {
-  return !table->hashed && node_is(table->keys[0], 0);
-}
-
 OPERATION(run_group_table) {
   const struct group_table *table = machine->pipeline->group_table;
   const struct own_cells *own = &machine->sink.own;
@@ -306,7 +302,7 @@ OPERATION(run_group_table) {
     place_rows(machine, at, count);
   if (own->has_copies)
     choose_copies(OUTPUT, INPUT(0), count);
-  if (has_one_cell(table) && !own->slots)
+  if (group_table_has_one_cell(table) && !own->slots)
     for (int word = 0; word < table->accumulator_count; word++)
       reduce(targets + word, table->accumulators[word], INPUT(table->key_count + word), count);
   else
@@ -321,8 +317,8 @@ bool groups_begin(struct machine *machine, int64_t rows) {
   const struct group_table *table = machine->pipeline->group_table;
   struct own_cells *own = &machine->sink.own;
   size_t words = (size_t)group_table_cell_words(table), room = table->capacity->bits;
-  own->has_copies = !table->hashed && !has_one_cell(table) && room <= MOST_COPIED_CELLS &&
-                    room * COPIES <= (size_t)rows;
+  own->has_copies = !table->hashed && !group_table_has_one_cell(table) &&
+                    room <= MOST_COPIED_CELLS && room * COPIES <= (size_t)rows;
   if (own->has_copies)
     room *= COPIES;
   else if (!table->hashed && machine->launch->items == 1)

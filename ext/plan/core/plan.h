@@ -134,6 +134,10 @@ static inline int group_table_key_words(const struct group_table *group_table) {
   return group_table->hashed ? group_table->key_count : 0;
 }
 
+static inline bool group_table_has_one_cell(const struct group_table *group_table) {
+  return !group_table->hashed && node_is(group_table->keys[0], 0);
+}
+
 static inline int group_table_cell_words(const struct group_table *group_table) {
   return group_table_key_words(group_table) + group_table->accumulator_count;
 }

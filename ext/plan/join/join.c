@@ -321,18 +321,12 @@ static void create_tables(struct join *join) {
   }
 }
 
-static void note_subquery(void *found, const struct expr *expr) {
-  *(bool *)found |= expr->subquery != NULL;
-}
-
 static void add_filters(struct join *join, uint64_t known, bool with_subqueries) {
   for (int i = 0; i < join->conjunct_count; i++) {
     struct conjunct *conjunct = &join->conjuncts[i];
     if (conjunct->done || conjunct->left || conjunct->inputs & ~known)
       continue;
-    bool has_subquery = false;
-    expr_visit(conjunct->expr, note_subquery, &has_subquery);
-    if (has_subquery && !with_subqueries)
+    if (!with_subqueries && expr_has_subquery(conjunct->expr))
       continue;
     conjunct->done = true;
     add_filter(join, &join->main, conjunct->expr);

@@ -86,17 +86,10 @@ void conjuncts_add(struct planner *planner, struct expr_list *list, const struct
   }
 }
 
-static void note_subquery(void *context, const struct expr *expr) {
-  *(bool *)context |= expr->subquery != NULL;
-}
-
 const struct expr *conjunct_implied(struct planner *planner, const struct expr *expr,
                                     const struct input *input) {
-  if (expr->kind != EXPR_AND && expr->kind != EXPR_OR) {
-    bool has_subquery = false;
-    expr_visit(expr, note_subquery, &has_subquery);
-    return !has_subquery && expr_inputs(planner, expr) == input->bit ? expr : NULL;
-  }
+  if (expr->kind != EXPR_AND && expr->kind != EXPR_OR)
+    return !expr_has_subquery(expr) && expr_inputs(planner, expr) == input->bit ? expr : NULL;
   const struct expr *a = conjunct_implied(planner, expr->arguments[0], input);
   const struct expr *b = conjunct_implied(planner, expr->arguments[1], input);
   return expr->kind == EXPR_OR && (!a || !b) ? NULL : connect(planner, expr->kind, a, b);

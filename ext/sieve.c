@@ -4,6 +4,7 @@
 #include "api/prepare.h"
 #include "device/device.h"
 #include "host/connection.h"
+#include "host/unsound_plans.h"
 #include "index/index.h"
 #include "index/upkeep.h"
 #include "register.h"
@@ -73,6 +74,7 @@ int sqlite3_sieve_init(sqlite3 *db, char **message, const sqlite3_api_routines *
   if (registered_connection(db)) /* loading again must not orphan the connected tables */
     return SQLITE_OK;
   device_guard_exit();
+  seek_scans_disable(db);
   struct connection *connection = connection_create(db);
   if (!connection)
     return SQLITE_NOMEM;

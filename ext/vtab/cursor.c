@@ -4,7 +4,7 @@
 #include "vtab/cursor.h"
 
 #include "base/counters.h"
-#include "host/bloom_filters.h"
+#include "host/unsound_plans.h"
 #include "vtab/join_index.h"
 #include "vtab/pushdown.h"
 

@@ -1,7 +1,7 @@
 #include "vtab/query_table.h"
 
-#include "host/bloom_filters.h"
 #include "host/nested.h"
+#include "host/unsound_plans.h"
 #include "rewrite/rewrite.h"
 #include "rewrite/statement.h"
 

@@ -5,7 +5,7 @@
 
 #include "column/sample.h"
 #include "column/scan_filter.h"
-#include "host/bloom_filters.h"
+#include "host/unsound_plans.h"
 #include "vtab/where_term.h"
 
 #include <math.h>

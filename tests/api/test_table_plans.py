@@ -300,6 +300,19 @@ def test_an_ordinary_table_in_the_join_keeps_its_rows(db, add, collation):
     assert "'Filter'" in str(rows(db, f"EXPLAIN {join.replace(' t ', ' t_plain t ')}"))
 
 
+def test_a_b_tree_in_the_join_keeps_to_its_range(db, add):
+    """Before 3.42, stepping to the next value of an IN skips the test of the column after it."""
+    add("t", "k INTEGER", f"SELECT x FROM {numbers(8)}")
+    db.executescript("""
+        CREATE TABLE d(k INTEGER, a INTEGER, b INTEGER);
+        INSERT INTO d VALUES (3, 10, 0), (100, 11, 1), (101, NULL, 2), (102, 3, 3);
+        CREATE INDEX d_by ON d(k, a, b DESC);
+        ANALYZE""")
+    join = "SELECT d.b FROM t CROSS JOIN d ON d.k = t.k WHERE d.a IN (10, 9) AND d.b > 5"
+    assert "d_by" in str(rows(db, f"EXPLAIN QUERY PLAN {join}"))
+    assert rows(db, join) == []
+
+
 def test_a_look_up_does_not_visit_every_segment(db):
     count = 8 * SEGMENT
     db.execute("CREATE VIRTUAL TABLE t USING sieve(k INTEGER)")

@@ -89,13 +89,26 @@ class Reference:
         )
 
     @contextmanager
-    def without_automatic_indexes(self) -> Iterator[None]:
-        """Their Bloom filters lose rows under RTRIM in some versions."""
-        self.connection.execute("PRAGMA automatic_index = OFF")
+    def by_plainer_plans(self) -> Iterator[None]:
+        """Before 3.42, automatic indexes lose rows under RTRIM, and statistics lead to a search of
+        a b-tree that oversteps its range."""
+        execute = self.connection.execute
+        is_analyzed = execute("SELECT 1 FROM sqlite_schema WHERE name = 'sqlite_stat1'").fetchall()
+        statistics = execute("SELECT * FROM sqlite_stat1").fetchall() if is_analyzed else []
+        execute("PRAGMA automatic_index = OFF")
+        if statistics:
+            self._set_statistics([])
         try:
             yield
         finally:
-            self.connection.execute("PRAGMA automatic_index = ON")
+            execute("PRAGMA automatic_index = ON")
+            if statistics:
+                self._set_statistics(statistics)
+
+    def _set_statistics(self, rows: list[Row]) -> None:
+        self.connection.execute("DELETE FROM sqlite_stat1")
+        self.connection.executemany("INSERT INTO sqlite_stat1 VALUES (?, ?, ?)", rows)
+        self.connection.execute("ANALYZE sqlite_schema")
 
     def rows(self, query: Query, text: str) -> list[Row]:
         """Of another text with the same holes."""

@@ -113,7 +113,7 @@ class Trial:
         return expected, Terms(expected.names, seconds)
 
     def _is_right_by_another_plan(self, query: Query, run: Run) -> bool:
-        with self._reference.without_automatic_indexes():
+        with self._reference.by_plainer_plans():
             expected = self._reference.answer(query)
             return not self._judge.difference(query, expected, run.answer, run.promises)
 

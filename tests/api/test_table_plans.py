@@ -303,10 +303,11 @@ def test_an_ordinary_table_in_the_join_keeps_its_rows(db, add, collation):
 def test_a_b_tree_in_the_join_keeps_to_its_range(db, add):
     """Before 3.42, stepping to the next value of an IN skips the test of the column after it."""
     add("t", "k INTEGER", f"SELECT x FROM {numbers(8)}")
-    db.executescript("""
+    db.executescript(f"""
         CREATE TABLE d(k INTEGER, a INTEGER, b INTEGER);
         INSERT INTO d VALUES (3, 10, 0), (100, 11, 1), (101, NULL, 2), (102, 3, 3);
-        CREATE INDEX d_by ON d(k, a, b DESC);
+        INSERT INTO d SELECT x + 200, 1, 1 FROM {numbers(8)};
+        CREATE INDEX d_by ON d(k, a, b DESC, k);
         ANALYZE""")
     join = "SELECT d.b FROM t CROSS JOIN d ON d.k = t.k WHERE d.a IN (10, 9) AND d.b > 5"
     assert "d_by" in str(rows(db, f"EXPLAIN QUERY PLAN {join}"))

@@ -2,6 +2,7 @@
  * column's present rows, and the cache evicts no buffer that has one. */
 #include "column/catalog.h"
 #include "exec/resident.h"
+#include "exec/upload.h"
 #include "exec/way.h"
 #include "host/options.h"
 #include "host/table_name.h"
@@ -81,7 +82,8 @@ static int64_t pin_column(struct pinning *pinning, struct source *source, int co
   int64_t bytes = 0;
   for (int i = 0; i < count; i++) {
     struct pin pin = {pinning->table, hash_name(arena, name), NULL, 0};
-    arena_check(arena, batch_size(source, &batches[i], layout, &pin.bytes, arena->error));
+    arena_check(arena, upload_size(&(struct upload){pinning->queue, source, &batches[i], layout},
+                                   &pin.bytes, arena->error));
     int status =
         resident_column(pinning->queue, source, &batches[i], layout, &pin.buffer, arena->error);
     if (status == DEVICE_FULL)

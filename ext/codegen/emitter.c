@@ -17,7 +17,7 @@ static const char *unsigned_name(int width) {
 }
 
 static const char *item_name(const struct array *array) {
-  return array->real ? "real64" : unsigned_name(array->width);
+  return array->real ? "real64" : array->packed_bits ? "uint" : unsigned_name(array->width);
 }
 
 static void write_line(struct emitter *emitter, const char *format, va_list arguments,
@@ -85,10 +85,10 @@ void emit_setting(struct emitter *emitter, const char *name, const struct node *
               add_scalar(emitter, (struct scalar){.node = node}));
 }
 
-void emit_length(struct emitter *emitter, const char *name, const struct array *array) {
-  struct node *length = ARENA_NEW(emitter->arena, struct node);
-  *length = (struct node){.op = OP_ARGUMENT, .bits = array->count};
-  emit_setting(emitter, name, length);
+void emit_number(struct emitter *emitter, const char *name, int64_t number) {
+  text_format(emitter->fields, "  int %s;\n", name);
+  text_format(emitter->values, ", S(%d)",
+              add_scalar(emitter, (struct scalar){.bits = (uint64_t)number}));
 }
 
 const char *emit_array(struct emitter *emitter, const struct array *array) {
@@ -99,10 +99,11 @@ const char *emit_array(struct emitter *emitter, const struct array *array) {
     text_format(emitter->fields, "  __global const %s *a%d;\n", item_name(array), *field);
     text_format(emitter->values, ", (__global const %s *)", item_name(array));
     if (array->input) {
-      text_format(emitter->values, "column%d", kernel->column_count);
-      if (array->first_row)
-        text_format(emitter->values, " - S(%d)",
-                    add_scalar(emitter, (struct scalar){.node = array->first_row}));
+      if (array->first_byte)
+        text_format(emitter->values, "(column%d - S(%d))", kernel->column_count,
+                    add_scalar(emitter, (struct scalar){.node = array->first_byte}));
+      else
+        text_format(emitter->values, "column%d", kernel->column_count);
       ARENA_PUSH(emitter->arena, kernel->columns, kernel->column_count, array);
     } else {
       text_format(emitter->values, "(tables + S(%d))",
@@ -139,9 +140,7 @@ const char *emit_cell(struct emitter *emitter, const struct group_table *table, 
 }
 
 static int add_number(struct emitter *emitter, int64_t number) {
-  struct node *node = ARENA_NEW(emitter->arena, struct node);
-  node->bits = (uint64_t)number;
-  return add_scalar(emitter, (struct scalar){.node = node});
+  return add_scalar(emitter, (struct scalar){.bits = (uint64_t)number});
 }
 
 static const char *argument(struct emitter *emitter, const struct node *node) {
@@ -185,22 +184,39 @@ static int name_node(struct emitter *emitter, const struct node *node) {
   return emitter->names[node->number] = ++emitter->name_count;
 }
 
-/* The one place where a column's code is read. */
-static void write_load(struct emitter *emitter, const struct node *node, const char *index) {
+const char *emit_type(const struct node *node) {
+  return type_names[node->type];
+}
+
+void emit_given(struct emitter *emitter, const struct node *node, const char *value) {
+  emit_line(emitter, "const %s v%d = %s;", emit_type(node), name_node(emitter, node), value);
+}
+
+/* The number of the tile from which a node is loaded, or -1. */
+static int tile_of(struct emitter *emitter, const struct node *node) {
   const struct array *array = node->array;
-  const char *address = emit_array(emitter, array);
-  if (!emitter->tiled || array->kind != ARRAY_COLUMN || node->operands[0] != emitter->row) {
-    text_format(emitter->body, "%s[%s]", address, item_index(emitter, array, index));
-    return;
-  }
+  if (!emitter->tiled || node->op != OP_LOAD || array->kind != ARRAY_COLUMN ||
+      node->operands[0] != emitter->row || array_item_bits(array) % 2)
+    return -1;
   int tile = 0;
   while (tile < emitter->tile_count && emitter->tiles[tile] != array)
     tile++;
   if (tile == emitter->tile_count)
     ARENA_PUSH(emitter->arena, emitter->tiles, emitter->tile_count, array);
-  text_format(emitter->body,
-              emitter->masked ? "alive >> i & 1 ? TILE_%d(tile%d, i) : 0" : "TILE_%d(tile%d, i)",
-              array->width, tile);
+  return tile;
+}
+
+/* The one place where a column's code is read. */
+static void write_load(struct emitter *emitter, const struct node *node, const char *index) {
+  const struct array *array = node->array;
+  const char *address = emit_array(emitter, array);
+  int tile = tile_of(emitter, node);
+  if (tile >= 0)
+    text_format(emitter->body, "%stile_code(tile%d, i, %d)",
+                emitter->masked ? "~alive >> i & 1 ? 0 : " : "", tile, array_item_bits(array));
+  else
+    text_format(emitter->body, array->packed_bits ? "packed_code(%s, %s, %d)" : "%s[%s]", address,
+                item_index(emitter, array, index), array->packed_bits);
 }
 
 static void write_as(struct text *out, const struct node *node, const char *name, bool real) {
@@ -250,6 +266,16 @@ static void write_cell_word(struct emitter *emitter, const struct node *node, co
               (int)node->bits + (key ? 0 : group_table_key_words(group_table)));
 }
 
+static void write_range(struct emitter *emitter, const struct node *node, const char **operands) {
+  const struct node *code = node->operands[0];
+  int tile = tile_of(emitter, code);
+  if (tile >= 0 && array_item_bits(code->array) <= 32)
+    text_format(emitter->body, "tile_in_range(tile%d, i, %d, %s, %s)", tile,
+                array_item_bits(code->array), operands[1], operands[2]);
+  else
+    write_operation(emitter->body, node, operands);
+}
+
 static void write_value(struct emitter *emitter, const struct node *node, const char **operands) {
   struct text *out = emitter->body;
   switch (node->op) {
@@ -269,6 +295,9 @@ static void write_value(struct emitter *emitter, const struct node *node, const 
       write_operation(out, node, operands);
     else
       write_call(emitter, node, operands);
+    break;
+  case OP_IN_RANGE:
+    write_range(emitter, node, operands);
     break;
   case OP_CONVERT:
     write_as(out, node->operands[0], operands[0], node->type == MACHINE_DOUBLE);

@@ -42,6 +42,11 @@ void emit_line(struct emitter *emitter, const char *format, ...);
 /* Writes what computes the node, unless that is in scope, and returns text for its value. */
 const char *emit_node(struct emitter *emitter, const struct node *node);
 
+const char *emit_type(const struct node *node);
+
+/* Brings a node into scope whose value is at hand as this text. */
+void emit_given(struct emitter *emitter, const struct node *node, const char *value);
+
 /* Scopes. Closing one forgets the nodes written since `mark`, which was `named_count`. */
 void emit_open(struct emitter *emitter, const char *format, ...);
 void emit_close(struct emitter *emitter, int mark);
@@ -69,7 +74,7 @@ void emit_scalars(struct emitter *emitter);
 
 /* Fields of struct query with given names, for a sink. A target may be missing. */
 void emit_target(struct emitter *emitter, const char *name, const struct array *array);
-void emit_length(struct emitter *emitter, const char *name, const struct array *array);
+void emit_number(struct emitter *emitter, const char *name, int64_t number);
 void emit_setting(struct emitter *emitter, const char *name, const struct node *node);
 
 #endif

@@ -2,6 +2,7 @@
  * the first filters, one for each later filter, and `consume` for the loops and the sink. */
 #include "codegen/kernel.h"
 
+#include "codegen/ahead.h"
 #include "codegen/filters.h"
 #include "kernels.h"
 
@@ -215,6 +216,7 @@ static struct program_parts assemble(struct generator *generator) {
       EMBEDDED(kernel_lib_soft_reals, !generator->device->fp64),
       EMBEDDED(kernel_lib_values, true),
       EMBEDDED(kernel_scan_launch, true),
+      EMBEDDED(kernel_scan_tiles, emitter->kernel->rows_an_item > 1),
       EMBEDDED(kernel_lib_text, emitter->uses_text),
       EMBEDDED(kernel_lib_statistics, emitter->uses_statistics),
       EMBEDDED(kernel_lib_cells, emitter->uses_cells || emitter->uses_sums),
@@ -236,6 +238,21 @@ static struct program_parts assemble(struct generator *generator) {
     hashes[i] = hash_bytes(parts[i].text, parts[i].telling);
   }
   return (struct program_parts){texts, COUNT_OF(parts), hash_bytes(hashes, sizeof hashes)};
+}
+
+static void open_consume(struct generator *generator, const struct plan *plan) {
+  struct emitter *emitter = &generator->emitter;
+  struct calls_ahead calls = {0};
+  if (!generator->device->is_gpu)
+    calls = ahead_write(emitter, plan, generator->pipeline);
+  struct text *given = text_create(emitter->arena);
+  for (int i = 0; i < calls.count; i++)
+    text_format(given, ", const %s given%d", emit_type(calls.items[i]), i);
+  emit_open(emitter,
+            "INLINE void consume(const struct query *q, struct sink *sink, const int row%s)",
+            given->bytes);
+  for (int i = 0; i < calls.count; i++)
+    emit_given(emitter, calls.items[i], arena_printf(emitter->arena, "given%d", i));
 }
 
 struct kernel kernel_generate(struct arena *arena, const struct plan *plan,
@@ -268,8 +285,7 @@ struct kernel kernel_generate(struct arena *arena, const struct plan *plan,
   struct filters_written filters = filters_write(emitter, pipeline, device);
   generator.local_bytes = device->local_bytes - filters.local_bytes - SPARE_LOCAL_BYTES;
   sinks[pipeline->sink].prepare(&generator);
-  emit_open(emitter,
-            "INLINE void consume(const struct query *q, struct sink *sink, const int row)");
+  open_consume(&generator, plan);
   emitter->consuming = true;
   emit_halt(emitter);
   emit_steps(emitter, &pipeline->steps, filters.steps, "return", sinks[pipeline->sink].finish,

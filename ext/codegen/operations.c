@@ -1,5 +1,7 @@
 #include "codegen/operations.h"
 
+#include "plan/core/plan.h"
+
 #include <string.h>
 
 #define ROW(name, result, expression) {#name, #expression},
@@ -62,7 +64,8 @@ enum opcode operation_of(const struct node *node) {
   case OP_CALL:
     return node->source ? OPERATION_COUNT : function_named(node->name);
   case OP_LOAD:
-    return OPCODE_load_1 + __builtin_ctz((unsigned)node->array->width);
+    return node->array->packed_bits ? OPCODE_packed_code
+                                    : OPCODE_load_1 + __builtin_ctz((unsigned)node->array->width);
   case OP_IN_RANGE:
     return OPCODE_in_range_1 + __builtin_ctz((unsigned)node->bits);
   default:

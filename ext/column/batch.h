@@ -2,6 +2,7 @@
 #ifndef SIEVE_COLUMN_BATCH_H
 #define SIEVE_COLUMN_BATCH_H
 
+#include "column/bit_stream.h"
 #include "column/layout.h"
 
 /* Kernels read whole vectors, so an array has room for a multiple of this many rows. The extra
@@ -26,6 +27,10 @@ static inline int64_t batch_padded_rows(const struct batch *batch) {
   return ((batch->rows > 0 ? batch->rows - 1 : 0) / BATCH_PADDING + 1) * BATCH_PADDING;
 }
 
+static inline size_t batch_packed_size(const struct batch *batch, int bits) {
+  return (size_t)batch_padded_rows(batch) / 8 * (size_t)bits + BIT_STREAM_SPARE_BYTES;
+}
+
 /* Where the text of LAYOUT_TEXT starts, after the offsets. */
 static inline size_t batch_text_start(const struct batch *batch) {
   return ((size_t)batch_padded_rows(batch) + 1) * sizeof(uint64_t);
@@ -45,10 +50,11 @@ MUST_USE int batch_size(struct source *source, const struct batch *batch,
 MUST_USE int batch_fill(struct source *source, const struct batch *batch,
                         const struct layout *layout, void *codes, struct error *error);
 
-/* The same for part of a larger batch's codes: they are padded to `bytes`, and no further. */
+/* The same, perhaps for part of a larger batch's codes: they are padded to `bytes`, and no further.
+ * Unless `packed_bits` is 0 they are packed; see layout_packing(). */
 MUST_USE int batch_fill_slice(struct source *source, const struct batch *batch,
-                              const struct layout *layout, size_t bytes, void *codes,
-                              struct error *error);
+                              const struct layout *layout, int packed_bits, size_t bytes,
+                              void *codes, struct error *error);
 
 /* Writes a bit for each row, padding included, set if the row is dead. */
 void batch_fill_dead(const struct source *source, const struct batch *batch, uint64_t *bits);

@@ -106,8 +106,7 @@ int batch_map(struct source *source, const struct batch *batch, const struct lay
 
 int batch_size(struct source *source, const struct batch *batch, const struct layout *layout,
                size_t *bytes, struct error *error) {
-  size_t rows = (size_t)batch_padded_rows(batch);
-  *bytes = layout->packed_bits ? rows * layout->packed_bits / 8 : rows * layout->width;
+  *bytes = (size_t)batch_padded_rows(batch) * layout->width;
   if (layout->kind != LAYOUT_TEXT)
     return SQLITE_OK;
   struct batch_map map;
@@ -119,27 +118,57 @@ int batch_size(struct source *source, const struct batch *batch, const struct la
 
 struct filling {
   const struct source *source;
-  const struct layout *layout;
+  const struct layout *layout; /* in which pieces are encoded */
   struct batch_map map;
   unsigned char *target;
+  int packed_bits;
+  bool keeps_last_bits; /* of each code, as layout_further() tells */
 };
+
+/* Where a piece's codes are written: in their place, or aside if they are to be packed. NULL if
+ * memory runs out. */
+static void *open_piece(const struct filling *filling, int64_t index) {
+  size_t width = (size_t)filling->layout->width;
+  return filling->packed_bits ? malloc(filling->map.pieces[index].rows * width + 1)
+                              : filling->target + (size_t)filling->map.places[index].row * width;
+}
+
+static void close_piece(const struct filling *filling, int64_t index, void *codes,
+                        bool is_written) {
+  const struct layout *layout = filling->layout;
+  size_t rows = is_written ? filling->map.pieces[index].rows : 0;
+  if (!filling->packed_bits)
+    return;
+  for (size_t row = 0; row < rows && filling->keeps_last_bits; row++)
+    ((uint8_t *)codes)[row] = (uint8_t)((code_read(codes, layout->width, row) - layout->nullable) &
+                                        ((1U << filling->packed_bits) - 1));
+  bit_stream_write((struct bit_stream){filling->target, filling->packed_bits},
+                   filling->map.places[index].row, codes, rows);
+  free(codes);
+}
 
 static int fill_codes(void *context, int index, struct chunk *chunk, struct error *error) {
   const struct filling *filling = context;
-  return layout_encode(filling->source, filling->layout, filling->map.pieces[index].part, chunk,
-                       filling->target + filling->map.places[index].row * filling->layout->width,
-                       error);
+  void *codes = open_piece(filling, index);
+  if (!codes)
+    return error_no_memory(error);
+  int status = layout_encode(filling->source, filling->layout, filling->map.pieces[index].part,
+                             chunk, codes, error);
+  close_piece(filling, index, codes, status == SQLITE_OK);
+  return status;
 }
 
 /* Takes the piece's rows away if they need not be read. */
 static int fill_known_codes(void *context, int64_t index, int worker, struct error *error) {
-  (void)worker, (void)error;
+  (void)worker;
   const struct filling *filling = context;
   struct piece *piece = &filling->map.pieces[index];
-  if (layout_encode_known(filling->source, filling->layout, *piece,
-                          filling->target +
-                              filling->map.places[index].row * filling->layout->width))
-    piece->rows = 0;
+  void *codes = open_piece(filling, index);
+  if (!codes)
+    return error_no_memory(error);
+  bool is_known = layout_encode_known(filling->source, filling->layout, *piece, codes);
+  close_piece(filling, index, codes, is_known);
+  piece->rows = is_known ? 0 : piece->rows;
   return SQLITE_OK;
 }
 
@@ -167,6 +196,7 @@ static int fill_text(void *context, int index, struct chunk *chunk, struct error
                               error);
 }
 
+/* Also clears the groups of packed codes that pieces share. */
 static void fill_padding(const struct filling *filling, const struct batch *batch) {
   const struct batch_map *map = &filling->map;
   size_t used = (size_t)batch->rows * filling->layout->width;
@@ -176,6 +206,12 @@ static void fill_padding(const struct filling *filling, const struct batch *batc
     offsets[0] = map->places[0].byte;
     for (int64_t row = batch->rows; row < batch_padded_rows(batch); row++)
       offsets[row + 1] = used | TEXT_NULL_BIT;
+  } else if (filling->packed_bits) {
+    used = (size_t)(batch->rows / BIT_STREAM_GROUP * filling->packed_bits);
+    for (int i = 0; i < map->count; i++)
+      if (map->places[i].row % BIT_STREAM_GROUP)
+        bit_stream_clear_group((struct bit_stream){filling->target, filling->packed_bits},
+                               map->places[i].row);
   }
   memset(filling->target + used, 0, map->bytes - used);
 }
@@ -188,28 +224,8 @@ static int touch_page(void *target, int64_t page, int worker, struct error *erro
   return SQLITE_OK;
 }
 
-static int fill_packed(struct source *source, const struct batch *batch,
-                       const struct layout *layout, unsigned char *bytes, struct error *error) {
-  const struct layout *finer = layout->finer;
-  size_t rows = (size_t)batch_padded_rows(batch);
-  void *codes = calloc(rows, (size_t)finer->width);
-  if (!codes)
-    return error_no_memory(error);
-  int status = batch_fill(source, batch, finer, codes, error);
-  int bits = layout->packed_bits;
-  for (size_t row = 0; row < rows && status == SQLITE_OK; bytes++) {
-    unsigned byte = 0;
-    for (int place = 0; place < 8; place += bits, row++)
-      byte |= ((code_read(codes, finer->width, row) - finer->nullable) & ((1U << bits) - 1))
-              << place;
-    *bytes = (unsigned char)byte;
-  }
-  free(codes);
-  return status;
-}
-
 int batch_fill_slice(struct source *source, const struct batch *batch, const struct layout *layout,
-                     size_t bytes, void *codes, struct error *error) {
+                     int packed_bits, size_t bytes, void *codes, struct error *error) {
   assert(batch->first_row + batch->rows <= source->rows);
   if (layout_opened(layout)->is_held) {
     size_t used = (size_t)batch->rows * (size_t)layout->width;
@@ -217,17 +233,19 @@ int batch_fill_slice(struct source *source, const struct batch *batch, const str
     return source->methods->read_codes(source, layout->column, batch->first_row, batch->rows, codes,
                                        error);
   }
-  struct filling filling = {source, layout, .target = codes};
+  struct filling filling = {source, layout->finer ? layout->finer : layout, .target = codes,
+                            .packed_bits = packed_bits, .keeps_last_bits = layout->finer};
   bool text = layout->kind == LAYOUT_TEXT;
   int status = batch_map(source, batch, layout, &filling.map, error);
   if (!text)
     filling.map.bytes = bytes;
   if (status == SQLITE_OK)
     status = parallel_for((int64_t)(filling.map.bytes / HUGE_PAGE_BYTES), touch_page, codes, error);
+  if (status == SQLITE_OK)
+    fill_padding(&filling, batch);
   if (status == SQLITE_OK && layout->dictionary && layout->high > LEAST_KNOWN_VALUES)
     status = parallel_for(filling.map.count, fill_known_codes, &filling, error);
   if (status == SQLITE_OK) {
-    fill_padding(&filling, batch);
     struct visitor visitor = {text ? NEED_ROWS : NEED_PACKED, text ? fill_text : fill_codes,
                               &filling};
     status =
@@ -240,6 +258,5 @@ int batch_fill_slice(struct source *source, const struct batch *batch, const str
 int batch_fill(struct source *source, const struct batch *batch, const struct layout *layout,
                void *codes, struct error *error) {
   size_t bytes = (size_t)batch_padded_rows(batch) * layout->width;
-  return layout->packed_bits ? fill_packed(source, batch, layout, codes, error)
-                             : batch_fill_slice(source, batch, layout, bytes, codes, error);
+  return batch_fill_slice(source, batch, layout, 0, bytes, codes, error);
 }

@@ -1,6 +1,7 @@
 #include "column/opened_layout.h"
 
 #include "base/parallel.h"
+#include "column/bit_stream.h"
 #include "column/decimal.h"
 #include "column/sorted_column.h"
 #include "column/visit.h"
@@ -79,9 +80,11 @@ static int read_summaries(struct draft *draft, struct error *error) {
                       (struct visitor){NEED_ROWS, summarize_chunk, draft}, error);
 }
 
-/* Of the bases that fit the width, the one with most trailing zeros: writes seldom change it. */
+/* Of the bases that need the fewest bits, the one with most trailing zeros: writes seldom change
+ * it. */
 static int64_t choose_base(int64_t low, int64_t high, int width) {
-  __int128 least = high - (((__int128)1 << 8 * width) - 1), most = (__int128)low - 1;
+  int bits = width == 8 ? 64 : bit_stream_bits((uint64_t)high - (uint64_t)low + 1);
+  __int128 least = high - (((__int128)1 << bits) - 1), most = (__int128)low - 1;
   if (least <= 0 && most >= 0)
     return 0;
   __int128 step = (__int128)1 << 64;
@@ -276,7 +279,15 @@ static void choose_kind(struct draft *draft, struct arena *arena) {
   }
 }
 
-static void finish_layout(struct opened_layout *opened) {
+int layout_packed_bits(const struct source *source, const struct layout *layout) {
+  if (source->transient || source->methods->lend_codes || source->methods->load ||
+      layout_opened(layout)->is_held || layout->width == 8)
+    return 0;
+  int bits = bit_stream_bits(layout->high);
+  return bits < 8 * layout->width && width_for(layout->high) == layout->width ? bits : 0;
+}
+
+static void finish_layout(const struct source *source, struct opened_layout *opened) {
   struct layout *layout = &opened->layout;
   for (size_t node = (size_t)opened->leaf_count - 1; node > 0; node--)
     opened->ranges[node] = code_range_union(opened->ranges[2 * node], opened->ranges[2 * node + 1]);
@@ -286,6 +297,7 @@ static void finish_layout(struct opened_layout *opened) {
   layout->low = all.low <= all.high ? all.low : 1;
   layout->high = all.low <= all.high ? all.high : 0;
   layout->nullable = all.nullable;
+  layout->packed_bits = layout_packed_bits(source, layout);
   int64_t words[] = {layout->kind == LAYOUT_DECIMAL ? LAYOUT_INTEGER : layout->kind, layout->width,
                      layout->base, layout->scale};
   layout->identity =
@@ -311,7 +323,7 @@ static void build(void *context) {
     opened->layout.types |= types;
   }
   choose_kind(draft, arena);
-  finish_layout(opened);
+  finish_layout(source, opened);
   struct column_state *column = &source->state->columns[opened->layout.column];
   opened->next = column->layouts;
   column->layouts = opened;
@@ -380,8 +392,7 @@ int layout_open(struct source *source, int column, enum form form, int64_t most_
 }
 
 double layout_row_bytes(const struct layout *layout) {
-  return layout->packed_bits ? layout->packed_bits / 8.0
-                             : layout->width + layout_opened(layout)->text_bytes;
+  return layout->width + layout_opened(layout)->text_bytes;
 }
 
 struct value layout_value(const struct layout *layout, uint64_t code) {

@@ -28,7 +28,8 @@ enum layout_kind {
 struct layout {
   enum layout_kind kind;
   int column;
-  int width; /* 1, 2, 4 or 8 */
+  int width;       /* 1, 2, 4 or 8 */
+  int packed_bits; /* of a code where it is packed, if that is fewer than the width has; or 0 */
   bool nullable;
   bool whole_is_integer; /* of decimals and doubles: whole values below 2^53 are INTEGER */
   uint64_t low, high;    /* no code but 0 lies outside these; batch_fill() makes sure */
@@ -44,9 +45,14 @@ struct layout {
 
   const struct layout *whole; /* these two are set by layout_leading() */
   int shift;
-  const struct layout *finer; /* and these two by layout_further() */
-  int packed_bits;
+  const struct layout *finer; /* and this one by layout_further() */
 };
+
+/* The bits in which a device keeps each code, as column/bit_stream.h has it; or 0 for whole bytes.
+ * Only on a GPU is unpacking quicker than reading more. */
+static inline int layout_packing(const struct layout *layout, bool on_gpu) {
+  return on_gpu || layout->finer ? layout->packed_bits : 0;
+}
 
 enum form {
   FORM_NATURAL,    /* the narrowest layout that holds the column */
@@ -99,7 +105,7 @@ static inline int width_for(uint64_t high) {
   return high <= UINT8_MAX ? 1 : high <= UINT16_MAX ? 2 : high <= UINT32_MAX ? 4 : 8;
 }
 
-/* About how many bytes a row takes in a batch. */
+/* About how many bytes a row takes in a batch that is not packed. */
 double layout_row_bytes(const struct layout *layout);
 
 /* The bits that tell the codes from `low` to `high` apart. */
@@ -111,7 +117,7 @@ int layout_bits(const struct layout *layout);
 MUST_USE int layout_leading(struct source *source, const struct layout *layout, int bits,
                             const struct layout **leading, struct error *error);
 
-/* The next 1, 2 or 4 bits after those of `leading`, packed into bytes from their low end. With them
+/* The next 1, 2 or 4 bits after those of `leading`, which every device packs. With them
  * a row's code in the layout `finer` is (its bucket << bits | them) - nullable * (2^bits - 1). */
 MUST_USE int layout_further(struct source *source, const struct layout *leading, int bits,
                             const struct layout **further, struct error *error);
@@ -133,8 +139,9 @@ void leading_ranges(const struct layout *leading, struct code_span codes, struct
 
 enum uniqueness {
   UNIQUENESS_NONE,
-  UNIQUENESS_UNIQUE,  /* no two rows that are alive share a code other than 0 */
-  UNIQUENESS_SEQUENCE /* better still: row i, dead or alive, has the code low + i */
+  UNIQUENESS_UNIQUE,    /* no two rows that are alive share a code other than 0 */
+  UNIQUENESS_ASCENDING, /* better: each row, dead or alive, has a greater code than the last */
+  UNIQUENESS_SEQUENCE   /* better still: row i, dead or alive, has the code low + i */
 };
 
 /* Reads the column the first time, and remembers the answer for its content. */

@@ -6,6 +6,7 @@
 #include "column/decimal.h"
 #include "column/distinct.h"
 #include "column/gathering.h"
+#include "column/visit.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -354,4 +355,38 @@ bool layout_encode_known(const struct source *source, const struct layout *layou
   }
   cache_release(known);
   return valid;
+}
+
+struct code_tour {
+  const struct source *source;
+  const struct layout *layout;
+  void (*work)(void *context, const void *codes, size_t rows);
+  void *context;
+};
+
+static int visit_part(void *context, int part, struct chunk *chunk, struct error *error) {
+  const struct code_tour *tour = context;
+  void *codes = malloc((size_t)chunk->rows * tour->layout->width);
+  if (!codes)
+    return error_no_memory(error);
+  int status = layout_encode(tour->source, tour->layout, part, chunk, codes, error);
+  if (status == SQLITE_OK)
+    tour->work(tour->context, codes, chunk->rows);
+  free(codes);
+  return status;
+}
+
+int layout_visit_codes(struct source *source, const struct layout *layout,
+                       void (*work)(void *context, const void *codes, size_t rows), void *context,
+                       struct error *error) {
+  struct piece *pieces = calloc((size_t)source->part_count + 1, sizeof *pieces);
+  if (!pieces)
+    return error_no_memory(error);
+  for (int part = 0; part < source->part_count; part++)
+    pieces[part] = source_whole_part(source, part);
+  struct code_tour tour = {source, layout, work, context};
+  int status = source_visit(source, layout->column, pieces, source->part_count,
+                            (struct visitor){NEED_PACKED, visit_part, &tour}, error);
+  free(pieces);
+  return status;
 }

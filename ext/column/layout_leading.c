@@ -5,7 +5,7 @@ struct splitting {
   struct source *source;
   struct opened_layout *whole;
   int shift;
-  int packed_bits; /* these two are for layout_further() */
+  int further_bits; /* these two are for layout_further() */
   const struct layout *finer;
 };
 
@@ -34,17 +34,18 @@ static void add_split(void *context) {
                  .low = whole->layout.nullable,
                  .whole = &whole->layout,
                  .shift = splitting->shift,
-                 .finer = splitting->finer,
-                 .packed_bits = splitting->packed_bits},
+                 .finer = splitting->finer},
       .next = whole->splits,
       .form = whole->form,
       .ranges = arena_array(arena, 2 * (size_t)whole->leaf_count, sizeof *opened->ranges),
       .leaf_count = whole->leaf_count};
   leading->high =
       layout_bits(&whole->layout) ? leading_of(leading, whole->layout.high) : leading->low;
-  leading->width = leading->packed_bits ? 1 : width_for(leading->high);
+  leading->width = leading->finer ? 1 : width_for(leading->high);
+  leading->packed_bits =
+      leading->finer ? splitting->further_bits : layout_packed_bits(splitting->source, leading);
   leading->identity = cache_key(hash_extend(whole->layout.identity, words, sizeof words), "leading",
-                                leading->packed_bits ? -leading->packed_bits : leading->width);
+                                leading->finer ? -leading->packed_bits : leading->width);
   for (int node = 1; node < 2 * whole->leaf_count; node++)
     opened->ranges[node] = leading_range(leading, whole->ranges[node]);
   whole->splits = opened;
@@ -55,7 +56,7 @@ static int open_split(struct splitting splitting, const struct layout **split,
   for (struct opened_layout *known = splitting.whole->splits; known; known = known->next) {
     *split = &known->layout;
     if (known->layout.shift == splitting.shift &&
-        known->layout.packed_bits == splitting.packed_bits)
+        (known->layout.finer ? known->layout.packed_bits : 0) == splitting.further_bits)
       return SQLITE_OK;
   }
   int status = arena_run(&splitting.source->state->arena, add_split, &splitting, error);
@@ -78,7 +79,7 @@ int layout_further(struct source *source, const struct layout *leading, int bits
                                 .shift = leading->shift - bits};
   const struct layout *finer;
   int status = open_split(splitting, &finer, error);
-  splitting.packed_bits = bits;
+  splitting.further_bits = bits;
   splitting.finer = finer;
   return status == SQLITE_OK ? open_split(splitting, further, error) : status;
 }

@@ -41,6 +41,9 @@ static inline struct opened_layout *layout_opened(const struct layout *layout) {
   return (struct opened_layout *)layout;
 }
 
+/* Its `packed_bits`. Codes that a source holds or decodes by itself stay in whole bytes. */
+int layout_packed_bits(const struct source *source, const struct layout *layout);
+
 static inline uint64_t double_code(double real) {
   uint64_t bits = (uint64_t)value_real(real).integer;
   return bits ^ ((0 - (bits >> 63)) | (uint64_t)1 << 63);
@@ -57,6 +60,11 @@ MUST_USE int layout_encode(const struct source *source, const struct layout *lay
 /* The same from what column/gathering.h has left, with no chunk. False if that cannot be done. */
 bool layout_encode_known(const struct source *source, const struct layout *layout,
                          struct piece piece, void *codes);
+
+/* Calls `work` with the codes of each whole part, in any order and on any thread. */
+MUST_USE int layout_visit_codes(struct source *source, const struct layout *layout,
+                                void (*work)(void *context, const void *codes, size_t rows),
+                                void *context, struct error *error);
 
 int layout_false_summary(const struct source *source, const struct layout *layout, int part,
                          struct error *error);

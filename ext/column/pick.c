@@ -5,6 +5,10 @@
 
 #include <stdlib.h>
 
+enum {
+  FEW_ROWS = 4096
+};
+
 struct picking {
   const struct source *source;
   struct chosen_rows rows;
@@ -87,8 +91,10 @@ int source_pick(struct source *source, int column, struct chosen_rows rows, stru
   bytes->buffers = calloc(parts, sizeof *bytes->buffers);
   if (picking.places && picking.ends && picking.pieces && bytes->buffers) {
     bytes->count = group_by_part(&picking);
-    status = source_visit(source, column, picking.pieces, bytes->count,
-                          (struct visitor){NEED_KEPT, pick_from_chunk, &picking}, error);
+    status = source_visit(
+        source, column, picking.pieces, bytes->count,
+        (struct visitor){rows.count <= FEW_ROWS ? NEED_FEW : NEED_KEPT, pick_from_chunk, &picking},
+        error);
   } else {
     status = error_no_memory(error);
   }

@@ -2,7 +2,6 @@
 #include "base/vectorised.h"
 #include "column/batch.h"
 #include "column/opened_layout.h"
-#include "column/visit.h"
 
 #include <stdlib.h>
 
@@ -90,8 +89,7 @@ static int search_column(struct source *source, const struct layout *layout,
 
 /* Most keys ascend, which each part can tell by itself, given that their bounds do. */
 struct ascent {
-  const struct source *source;
-  const struct layout *layout;
+  int width;
   _Atomic bool descends;
 };
 
@@ -114,16 +112,10 @@ static VECTORISED bool ascend(const void *codes, int width, size_t rows) {
   }
 }
 
-static int check_part(void *context, int part, struct chunk *chunk, struct error *error) {
+static void check_part(void *context, const void *codes, size_t rows) {
   struct ascent *ascent = context;
-  void *codes = malloc((size_t)chunk->rows * ascent->layout->width);
-  if (!codes)
-    return error_no_memory(error);
-  int status = layout_encode(ascent->source, ascent->layout, part, chunk, codes, error);
-  if (status == SQLITE_OK && !ascend(codes, ascent->layout->width, chunk->rows))
+  if (!ascend(codes, ascent->width, rows))
     ascent->descends = true;
-  free(codes);
-  return status;
 }
 
 static bool parts_ascend(const struct source *source, const struct opened_layout *opened) {
@@ -140,18 +132,11 @@ static int search_ascent(struct source *source, const struct layout *layout,
   *uniqueness = UNIQUENESS_NONE;
   if (layout_opened(layout)->is_held || !parts_ascend(source, layout_opened(layout)))
     return SQLITE_OK;
-  struct piece *pieces = calloc((size_t)source->part_count + 1, sizeof *pieces);
-  if (!pieces)
-    return error_no_memory(error);
-  for (int part = 0; part < source->part_count; part++)
-    pieces[part] = source_whole_part(source, part);
-  struct ascent ascent = {source, layout, false};
-  int status = source_visit(source, layout->column, pieces, source->part_count,
-                            (struct visitor){NEED_PACKED, check_part, &ascent}, error);
-  free(pieces);
+  struct ascent ascent = {layout->width, false};
+  int status = layout_visit_codes(source, layout, check_part, &ascent, error);
   bool fills_range = layout->high - layout->low == (uint64_t)source->rows - 1;
   if (!ascent.descends)
-    *uniqueness = fills_range ? UNIQUENESS_SEQUENCE : UNIQUENESS_UNIQUE;
+    *uniqueness = fills_range ? UNIQUENESS_SEQUENCE : UNIQUENESS_ASCENDING;
   return status;
 }
 

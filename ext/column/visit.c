@@ -5,10 +5,6 @@
 
 #include <stdlib.h>
 
-enum {
-  FEW_PIECES = 32 /* that are not worth waking a thread for, if they are decoded already */
-};
-
 struct tour {
   struct source *source;
   int column;
@@ -24,6 +20,10 @@ struct visit {
   struct fetched *fetched;
   bool any_length;
 };
+
+static bool keeps_chunks(enum need need) {
+  return need == NEED_KEPT || need == NEED_FEW;
+}
 
 static struct chunk slice(struct chunk chunk, struct piece piece) {
   chunk.rows = piece.rows;
@@ -57,7 +57,7 @@ static int work_on_own(const struct visit *visit, struct chunk *chunk, struct er
   } else if (chunk->rows > 0) {
     status = work_on(visit, chunk, error);
   }
-  if (need == NEED_KEPT && status == SQLITE_OK)
+  if (keeps_chunks(need) && status == SQLITE_OK)
     cache_release(
         source_keep_chunk(visit->tour->source, visit->piece.part, visit->tour->column, chunk));
   chunk_free(chunk);
@@ -124,14 +124,15 @@ static int visit_fetched(void *argument, struct error *error) {
 static int fetch_and_visit(struct tour *tour, int count, struct error *error) {
   int left = 0;
   for (int i = 0; i < count; i++)
-    left += tour->visits[i].piece.rows > 0 && (!tour->visits[i].cached || count > FEW_PIECES);
+    left += tour->visits[i].piece.rows > 0 &&
+            (!tour->visits[i].cached || tour->visitor.need != NEED_FEW);
   struct tasks *tasks = left > 1 ? tasks_open(2 * parallel_width()) : NULL;
   int status = tasks || left <= 1 ? SQLITE_OK : error_no_memory(error);
   for (int i = 0; i < count && status == SQLITE_OK; i++) {
     struct visit *visit = &tour->visits[i];
     if (visit->piece.rows == 0)
       continue;
-    status = i > 0 ? poll_interrupt(tour, error) : SQLITE_OK;
+    status = i > 0 && left > 0 ? poll_interrupt(tour, error) : SQLITE_OK;
     if (status == SQLITE_OK && (status = fetch(visit, error)) == SQLITE_OK)
       status =
           tasks ? tasks_submit(tasks, visit_fetched, visit, error) : visit_fetched(visit, error);
@@ -152,7 +153,7 @@ int source_visit(struct source *source, int column, const struct piece *pieces, 
     const struct chunk *held =
         pieces[i].rows > 0 ? source_held_chunk(source, pieces[i].part, column) : NULL;
     tour.visits[i] = (struct visit){&tour, pieces[i], .held = held};
-    if (visitor.need == NEED_KEPT && !held)
+    if (keeps_chunks(visitor.need) && !held)
       tour.visits[i].cached = source_find_chunk(source, pieces[i].part, column);
     unread += pieces[i].rows > 0 && !held && !tour.visits[i].cached;
   }

@@ -8,6 +8,7 @@ struct visitor {
   enum need {
     NEED_ROWS,
     NEED_KEPT,   /* the same, of whole parts, whose chunks the host cache gives and receives */
+    NEED_FEW,    /* the same, but so few rows are read that a kept chunk is not worth a thread */
     NEED_PACKED, /* the same, but the chunk may be packed */
     /* For whole parts, in order: a chunk may have any length, and hold values that no row does.
      * Unless the source has `fetch_values`, one of the part's length holds its rows. */

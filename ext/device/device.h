@@ -99,6 +99,9 @@ MUST_USE int program_check(struct queue *queue, struct hash key, struct error *e
 /* Whether the chosen device has built the program with this key. Never opens the device. */
 bool program_is_built(struct hash key);
 
+/* The same, with a reference to it; or NULL. */
+struct program *program_hold_built(struct hash key);
+
 /* Uninitialised memory. Released buffers are pooled, and cached ones that nobody holds are evicted
  * as needed, coldest first: device_memory is never exceeded. A buffer may be released while work
  * that uses it is queued. What does not fit the built-in device goes to a temporary file. */
@@ -124,6 +127,14 @@ MUST_USE int device_buffer_reserve(struct queue *queue, size_t bytes, struct dev
                                    struct error *error);
 MUST_USE int device_buffer_fill(struct queue *queue, struct device_buffer *buffer, size_t offset,
                                 size_t length, struct filler filler, struct error *error);
+/* In place of device_buffer_fill(): the filler writes `length` bytes aside, and some are copied. */
+struct stretch_copy {
+  size_t from, to, length;
+};
+
+MUST_USE int device_buffer_scatter(struct queue *queue, struct device_buffer *buffer,
+                                   const struct stretch_copy *copies, int count, size_t length,
+                                   struct filler filler, struct error *error);
 MUST_USE int device_buffer_seal(struct queue *queue, int status, struct device_buffer **buffer,
                                 struct error *error);
 

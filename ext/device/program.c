@@ -247,12 +247,20 @@ enum program_state program_state(const struct program *program) {
   return !program->ready ? PROGRAM_BUILDING : program->handle ? PROGRAM_BUILT : PROGRAM_FAILED;
 }
 
-bool program_is_built(struct hash key) {
+struct program *program_hold_built(struct hash key) {
   device_lock();
-  const struct program *program = look_up(device_chosen(), key);
-  bool built = program && program_state(program) == PROGRAM_BUILT;
+  struct program *program = look_up(device_chosen(), key);
+  program = program && program_state(program) == PROGRAM_BUILT ? program : NULL;
+  if (program)
+    program->references++;
   device_unlock();
-  return built;
+  return program;
+}
+
+bool program_is_built(struct hash key) {
+  struct program *program = program_hold_built(key);
+  program_release(program);
+  return program != NULL;
 }
 
 struct device *program_device(const struct program *program) {

@@ -68,9 +68,12 @@ static int take_staging(struct queue *queue, size_t bytes, struct device_buffer 
 }
 
 /* The work before it, which may be the last upload, goes on while the host fills pinned memory. */
-static int fill_by_staging(struct queue *queue, struct device_buffer *buffer, size_t offset,
-                           size_t length, struct filler filler, struct error *error) {
+int device_buffer_scatter(struct queue *queue, struct device_buffer *buffer,
+                          const struct stretch_copy *copies, int count, size_t length,
+                          struct filler filler, struct error *error) {
   struct device_buffer *staging;
+  if (queue->busy)
+    queue_submit(queue);
   int status = take_staging(queue, length, &staging, error);
   if (status == SQLITE_OK)
     status = filler.fill(filler.context, staging->memory, error);
@@ -79,11 +82,16 @@ static int fill_by_staging(struct queue *queue, struct device_buffer *buffer, si
   if (status == SQLITE_OK && length > 0)
     status =
         queue_hold(queue, (struct argument[]){{.buffer = buffer}, {.buffer = staging}}, 2, error);
-  if (status == SQLITE_OK && length > 0) {
-    cl_int code = cl.EnqueueWriteBuffer(queue->commands, buffer->handle, CL_FALSE, offset, length,
-                                        staging->memory, 0, NULL, NULL);
+  for (const struct stretch_copy *copy = copies; copy < copies + count && status == SQLITE_OK;
+       copy++) {
+    cl_int code =
+        copy->length == 0
+            ? CL_SUCCESS
+            : cl.EnqueueWriteBuffer(queue->commands, buffer->handle, CL_FALSE, copy->to,
+                                    copy->length, staging->memory + copy->from, 0, NULL, NULL);
     if (code != CL_SUCCESS)
       status = queue_error(error, code, "upload a buffer");
+    counter_add(COUNTER_BYTES_UPLOADED, (int64_t)copy->length);
   }
   device_buffer_release(staging);
   return status;
@@ -111,12 +119,13 @@ int device_buffer_reserve(struct queue *queue, size_t bytes, struct device_buffe
 int device_buffer_fill(struct queue *queue, struct device_buffer *buffer, size_t offset,
                        size_t length, struct filler filler, struct error *error) {
   assert(offset + length <= buffer->capacity);
+  if (!buffer->memory && (length == 0 || !allocation_is_mappable(buffer)))
+    return device_buffer_scatter(queue, buffer, &(struct stretch_copy){0, offset, length}, 1,
+                                 length, filler, error);
   if (queue->busy)
     queue_submit(queue);
   int status = buffer->memory ? filler.fill(filler.context, buffer->memory + offset, error)
-               : length > 0 && allocation_is_mappable(buffer)
-                   ? fill_by_mapping(buffer, offset, length, filler, error)
-                   : fill_by_staging(queue, buffer, offset, length, filler, error);
+                              : fill_by_mapping(buffer, offset, length, filler, error);
   if (status == SQLITE_OK && buffer->place == queue->place)
     counter_add(COUNTER_BYTES_UPLOADED, (int64_t)length);
   return status;

@@ -549,6 +549,12 @@ static bool is_end_of_index(const struct expr *output) {
          access_of(output->arguments[0]) != ACCESS_SCAN;
 }
 
+/* Most queries are spared the time of asking SQLite. */
+static bool must_be_sorted(const struct expr *term) {
+  return term->kind == EXPR_AGGREGATE || (term->kind == EXPR_COLUMN && term->relation->table &&
+                                          !term->relation->access && !expr_is_rowid(term));
+}
+
 /* Whether SQLite has the block's first rows before it has read the last. */
 static bool streams(struct estimator *estimator) {
   const struct block *block = estimator->request->block;
@@ -556,6 +562,8 @@ static bool streams(struct estimator *estimator) {
     return false;
   if (block->order_count == 0 && (!block->grouped || block->distinct))
     return true;
+  if (block->order_count > 0 && must_be_sorted(block->order[0].expr))
+    return false;
   const struct sqlite_plan *plan = plan_of(estimator);
   return !plan->sorts_rows && !plan->sorts_groups;
 }

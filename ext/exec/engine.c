@@ -99,7 +99,7 @@ static void plan_and_generate(struct engine_cursor *cursor) {
     run->way = allowed;
   bool is_open_to_cost = run->way.venue == VENUE_EITHER;
   cost_decide(&cursor->request, &run->way, &cursor->forecast);
-  bool calls_user = block_calls_user(run->connection, cursor->request.block);
+  bool calls_user = run->calls_user = block_calls_user(run->connection, cursor->request.block);
   if (calls_user) {
     open_queue(cursor);
     cursor->request.device = run->device;

@@ -185,10 +185,10 @@ static bool copy_span(struct filling *filling, struct span *span, int64_t wanted
     run->held[run->held_count] = column_buffer(run, filling->stage, column, span->batch, span);
     struct words from = {run->held[run->held_count++], column->width, span->begin, 1};
     arena_check(run->arena, queue_finish(run->queue, run->arena->error));
-    words_move(sheet->site, from, to, rows, 0);
+    words_unpack(sheet->site, from, column->packed_bits, to, rows);
     arena_check(run->arena, queue_finish(sheet->site->queue, run->arena->error));
     launch_release_held(run);
-    filling->stage->bytes += rows * column->width;
+    filling->stage->bytes += rows * array_item_bits(column) / 8;
   }
   span->end = end;
   filling->stage->rows += rows;

@@ -53,8 +53,9 @@ static uint64_t scalar_bits(struct run *run, const struct stage *stage, const st
   const struct array *array = scalar.array;
   if (!scalar.length_in)
     return array ? run->offsets[array->number] : scalar.node ? scalar.node->bits : scalar.bits;
-  return array->input ? (uint64_t)batch_padded_rows(batch_of(run, stage, span, array))
-                      : array->count * 8 * (size_t)array->width / (size_t)scalar.length_in;
+  return array->input && array->kind != ARRAY_KEY_ROWS
+             ? (uint64_t)batch_padded_rows(batch_of(run, stage, span, array))
+             : array->count * 8 * (size_t)array->width / (size_t)scalar.length_in;
 }
 
 static struct device_buffer *pack_scalars(struct run *run, const struct stage *stage,
@@ -115,7 +116,7 @@ static void interpret(struct run *run, struct stage *stage, const struct span *s
   const struct kernel *kernel = &stage->kernel;
   char *scratch = device_buffer_address(run->scratch);
   for (int i = 0; i < kernel->column_count; i++) {
-    assert(!kernel->columns[i]->first_row);
+    assert(!kernel->columns[i]->first_byte);
     run->addresses[kernel->columns[i]->number] = device_buffer_address(run->held[i]);
   }
   for (int i = 0; i < kernel->scalar_count; i++) {
@@ -191,8 +192,7 @@ static void count_scanned(struct stage *stage, const struct span *span) {
   for (int i = 0; i < stage->kernel.column_count; i++) {
     const struct array *array = stage->kernel.columns[i];
     if (array->input == pipeline->input && array->kind == ARRAY_COLUMN)
-      stage->bytes += array->layout->packed_bits ? rows * array->layout->packed_bits / 8
-                                                 : rows * array->layout->width;
+      stage->bytes += rows * array_item_bits(array) / 8;
   }
 }
 

@@ -36,6 +36,8 @@ static int64_t batch_rows_for(const struct run *run) {
 /* After a failed allocation the limit is not to be believed, so each retry halves what was used. */
 void run_place(struct run *run, struct plan *plan) {
   double columns, tables, limit = (double)run->device->memory_limit;
+  if (run->device->is_gpu)
+    plan_pack(plan);
   plan_bytes(plan, &columns, &tables);
   run->batch_rows = batch_rows_for(run);
   if (run->retries > 0) {
@@ -60,13 +62,13 @@ static enum residence residence_of(const struct array *array, const struct batch
 }
 
 int64_t pass_rows(const struct run *run, const struct stage *stage, const struct batch *batch) {
-  size_t width = 0;
+  size_t bits = 0;
   for (int i = 0; batch && i < stage->kernel.column_count; i++)
     if (residence_of(stage->kernel.columns[i], batch) == IN_PASSES)
-      width += (size_t)stage->kernel.columns[i]->width;
-  if (width == 0)
+      bits += (size_t)array_item_bits(stage->kernel.columns[i]);
+  if (bits == 0)
     return INT64_MAX;
-  int64_t blocks = (int64_t)(run->pass_bytes / width / BATCH_PADDING) - 2;
+  int64_t blocks = (int64_t)(run->pass_bytes * 8 / bits / BATCH_PADDING) - 2;
   return (blocks > 1 ? blocks : 1) * BATCH_PADDING;
 }
 
@@ -78,10 +80,11 @@ static int fetch_pass(struct run *run, const struct array *array, const struct s
   int64_t end = batch_padded_rows(&(struct batch){.rows = span->end});
   int64_t room = batch_padded_rows(span->batch);
   room = most_rows + 2 * BATCH_PADDING < room ? most_rows + 2 * BATCH_PADDING : room;
-  size_t width = (size_t)array->width;
-  array->first_row->bits = (uint64_t)first;
-  int status = device_buffer_fetch(run->queue, host, first * width, (end - first) * width,
-                                   room * width, buffer, run->arena->error);
+  int64_t bits = array_item_bits(array), spare = array->packed_bits ? BIT_STREAM_SPARE_BYTES : 0;
+  array->first_byte->bits = (uint64_t)(first * bits / 8);
+  int status = device_buffer_fetch(run->queue, host, array->first_byte->bits,
+                                   (end - first) * bits / 8 + spare, room * bits / 8 + spare,
+                                   buffer, run->arena->error);
   device_buffer_release(host);
   return status;
 }
@@ -93,13 +96,15 @@ struct device_buffer *column_buffer(struct run *run, const struct stage *stage,
   struct error *error = run->arena->error;
   struct device_buffer *buffer;
   enum residence residence = residence_of(array, batch);
-  if (array->first_row)
-    array->first_row->bits = 0;
+  if (array->first_byte)
+    array->first_byte->bits = 0;
   int status = array->kind == ARRAY_DEAD ? resident_dead(run->queue, source, batch, &buffer, error)
+               : array->kind == ARRAY_KEY_ROWS
+                   ? resident_key_rows(run->queue, source, batch, array->layout, &buffer, error)
                : residence == ON_DEVICE
                    ? resident_column(run->queue, source, batch, array->layout, &buffer, error)
                    : resident_in_host(run->queue, source, batch, array->layout, &buffer, error);
-  if (status == SQLITE_OK && array->first_row && residence == IN_PASSES)
+  if (status == SQLITE_OK && array->first_byte && residence == IN_PASSES)
     status = fetch_pass(run, array, span, pass_rows(run, stage, batch), &buffer);
   arena_check(run->arena, status);
   return buffer;
@@ -123,7 +128,7 @@ const char *residence_note(struct run *run, const struct array *array) {
     return NULL;
   const char *name =
       arena_printf(run->arena, "%s.%s", array->input->relation->alias, column_name(array));
-  if (layout->packed_bits)
+  if (layout->finer)
     name = arena_printf(run->arena, "%d further bits of %s", layout->packed_bits, name);
   else if (layout->whole)
     name = arena_printf(run->arena, "%d leading bits of %s",

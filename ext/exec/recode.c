@@ -32,6 +32,7 @@ static int launch(struct queue *queue, const char *prelude, const char *kernel,
   arguments[count - 1] = number(traits->is_gpu ? 0 : arguments[count - 2].bits / grid.groups + 1);
   struct buffer source = {0};
   buffer_append_text(&source, prelude);
+  buffer_append_text(&source, kernel_lib_values);
   buffer_append_text(&source, kernel_standalone_codes);
   buffer_append(&source, kernel_standalone_recode, strlen(kernel_standalone_recode) + 1);
   struct program *program = NULL;
@@ -103,13 +104,23 @@ static uint64_t power_bits(bool wanted, int scale) {
   return wanted ? (uint64_t)value_real(decimal_power(scale)).integer : 0;
 }
 
+static int stored_bits(const struct queue *queue, const struct layout *layout) {
+  int bits = layout_packing(layout, queue_traits(queue)->is_gpu);
+  return bits ? bits : 8 * layout->width;
+}
+
 int recode_rows(struct queue *queue, struct codes_at from, struct codes_at to, int64_t rows,
                 struct error *error) {
   const struct layout *old = from.layout, *new = to.layout;
   size_t width = (size_t) new->width;
-  if (keeps_codes(from, new))
-    return queue_copy(queue, to.buffer, to.row * width, from.buffer, from.row * width, rows * width,
-                      error);
+  int64_t old_bits = stored_bits(queue, old), bits = stored_bits(queue, new);
+  const struct layout any_codes = {LAYOUT_INTEGER, .high = UINT64_MAX};
+  if (keeps_codes(from, new)) {
+    if (old_bits == bits && (from.row | to.row | rows) * bits % 8 == 0)
+      return queue_copy(queue, to.buffer, to.row * bits / 8, from.buffer, from.row * bits / 8,
+                        rows * bits / 8, error);
+    old = new = &any_codes;
+  }
   struct device_buffer *table = NULL;
   struct translation translation = {old, new, from.dictionary, old->high + 1 - old->low};
   int status = needs_table(old, new) ? device_buffer_load(queue, (translation.count + 1) * width,
@@ -120,15 +131,16 @@ int recode_rows(struct queue *queue, struct codes_at from, struct codes_at to, i
   int growth = table || from_double || to_double ? 0 : new->scale - old->scale;
   struct argument arguments[] = {{.buffer = to.buffer},
                                  number(to.row),
-                                 number(width),
+                                 number(bits),
                                  number(new->base),
                                  number(power_bits(to_double, old->scale)),
                                  {.buffer = from.buffer},
                                  number(from.row),
-                                 number(old->width),
+                                 number(old_bits),
                                  number(table ? 0 - old->low : (uint64_t)old->base),
                                  number(power_bits(from_double, new->scale)),
                                  {.buffer = table},
+                                 number(8 * width),
                                  number((uint64_t)decimal_power(growth > 0 ? growth : 0)),
                                  number((uint64_t)decimal_power(growth < 0 ? -growth : 0)),
                                  number(new->low <= new->high ? new->low : 0),

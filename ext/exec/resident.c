@@ -3,9 +3,10 @@
  * that are in none are uploaded. The new buffer then takes the old ones' place. */
 #include "exec/resident.h"
 
-#include "base/parallel.h"
+#include "column/key_rows.h"
 #include "column/opened_layout.h"
 #include "exec/recode.h"
+#include "exec/upload.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,11 +14,6 @@
 /* To upload fewer bytes is quicker than to find a kernel. */
 enum {
   LEAST_REUSED_BYTES = 1 << 15
-};
-
-/* Pinning memory is slow, so columns pass through little. */
-enum {
-  SLICE_BYTES = 16 << 20
 };
 
 struct placement {
@@ -35,10 +31,7 @@ struct piece_run {
 };
 
 struct request {
-  struct queue *queue;
-  struct source *source;
-  const struct batch *batch;
-  const struct layout *layout;
+  struct upload column;
   struct batch_map map;
   struct piece_run *runs;
   int run_count;
@@ -51,7 +44,9 @@ static struct hash column_key(struct hash content, const struct layout *layout) 
 struct hash resident_key(const struct batch *batch, const struct layout *layout) {
   struct hash settled = layout_opened(layout)->settled_identity;
   bool is_settled = !batch->has_fresh && !hash_equal(settled, (struct hash){0});
-  struct hash content[] = {batch->identity, is_settled ? settled : layout->identity};
+  struct hash content[] = {batch->identity,
+                           is_settled ? settled : layout->identity,
+                           {.low = (uint64_t)layout->packed_bits}};
   return column_key(hash_bytes(content, sizeof content), layout);
 }
 
@@ -64,103 +59,34 @@ static struct hash placement_key(const struct source *source, struct piece piece
 
 static bool read_placement(const struct request *request, struct piece piece,
                            struct placement *placement) {
-  return cache_read_note(placement_key(request->source, piece, request->layout), placement,
-                         sizeof *placement);
-}
-
-static int fill(void *context, void *memory, struct error *error) {
-  const struct request *request = context;
-  return batch_fill(request->source, request->batch, request->layout, memory, error);
+  return cache_read_note(placement_key(request->column.source, piece, request->column.layout),
+                         placement, sizeof *placement);
 }
 
 static struct hash host_key(const struct batch *batch, const struct layout *layout) {
   return cache_key(resident_key(batch, layout), "host", 0);
 }
 
-/* The rows from `row` on, as far as they fit a slice and give each thread a piece. */
-static struct batch slice_at(const struct request *request, int64_t row) {
-  const struct batch *batch = request->batch;
-  struct batch slice = {.first_row = batch->first_row + row};
-  for (int pieces = 0, threads = parallel_width(); row + slice.rows < batch->rows; pieces++) {
-    int64_t more = batch_piece_at(request->source, batch, row + slice.rows).rows;
-    if (pieces >= threads && (slice.rows + more) * request->layout->width > SLICE_BYTES)
-      break;
-    slice.rows += more;
-  }
-  return slice;
-}
-
-struct slice {
-  const struct request *request;
-  struct batch rows;
-  size_t bytes;
-};
-
-static int fill_slice(void *context, void *memory, struct error *error) {
-  const struct slice *slice = context;
-  return batch_fill_slice(slice->request->source, &slice->rows, slice->request->layout,
-                          slice->bytes, memory, error);
-}
-
-struct filling {
-  struct request *request;
-  struct column_load load;
-};
-
-static int fill_by_host(void *context, struct error *error) {
-  const struct filling *filling = context;
-  struct request *request = filling->request;
-  struct device_buffer *buffer = filling->load.buffer;
-  size_t bytes = filling->load.bytes;
-  const struct layout *layout = request->layout;
-  if (bytes <= SLICE_BYTES || queue_traits(request->queue)->host_memory ||
-      layout->kind == LAYOUT_TEXT || layout->packed_bits)
-    return device_buffer_fill(request->queue, buffer, 0, bytes, (struct filler){fill, request},
-                              error);
-  int status = SQLITE_OK;
-  for (int64_t row = 0; row < request->batch->rows && status == SQLITE_OK;) {
-    struct slice slice = {request, .rows = slice_at(request, row)};
-    size_t offset = (size_t)row * layout->width;
-    row += slice.rows.rows;
-    slice.bytes = (row < request->batch->rows ? (size_t)row * layout->width : bytes) - offset;
-    status = device_buffer_fill(request->queue, buffer, offset, slice.bytes,
-                                (struct filler){fill_slice, &slice}, error);
-  }
-  return status;
-}
-
-static int fill_buffer(struct request *request, struct device_buffer *buffer, size_t bytes,
-                       struct error *error) {
-  const struct layout *layout = request->layout;
-  struct source *source = request->source;
-  struct filling filling = {
-      request, {request->queue, buffer, bytes, request->batch, layout, fill_by_host, &filling}};
-  bool may_use_kernels = source->methods->load && !queue_traits(request->queue)->builtin &&
-                         layout->kind != LAYOUT_TEXT && !layout->whole && request->batch->rows > 0;
-  return may_use_kernels ? source->methods->load(source, &filling.load, error)
-                         : fill_by_host(&filling, error);
-}
-
 /* Streamed batches get buffers of few sizes, so that each can take over its forerunner's. */
 static int upload(struct request *request, struct device_buffer **buffer, struct error *error) {
   size_t bytes, capacity = 1;
-  int status = batch_size(request->source, request->batch, request->layout, &bytes, error);
+  int status = upload_size(&request->column, &bytes, error);
   if (status != SQLITE_OK)
     return status;
-  struct device_buffer *host =
-      device_buffer_find(request->queue, host_key(request->batch, request->layout));
+  struct device_buffer *host = device_buffer_find(
+      request->column.queue, host_key(request->column.batch, request->column.layout));
   if (host) {
-    status = device_buffer_fetch(request->queue, host, 0, bytes, bytes, buffer, error);
+    status = device_buffer_fetch(request->column.queue, host, 0, bytes, bytes, buffer, error);
     device_buffer_release(host);
     return status;
   }
   while (capacity < bytes)
     capacity *= 2;
-  status = device_buffer_reserve(request->queue, request->batch->streamed ? capacity : bytes,
-                                 buffer, error);
+  status = device_buffer_reserve(request->column.queue,
+                                 request->column.batch->streamed ? capacity : bytes, buffer, error);
   if (status == SQLITE_OK)
-    status = fill_buffer(request, *buffer, bytes, error);
-  return device_buffer_seal(request->queue, status, buffer, error);
+    status = upload_into(&request->column, *buffer, bytes, error);
+  return device_buffer_seal(request->column.queue, status, buffer, error);
 }
 
 static int64_t run_rows(const struct request *request, const struct piece_run *run) {
@@ -191,15 +117,17 @@ static void find_runs(struct request *request) {
 /* Returns how many bytes that saves uploading. */
 static size_t hold_run(struct request *request, struct piece_run *run) {
   const struct layout *old = &run->from.layout;
-  if (old->width == 0 ||
-      (old->kind == LAYOUT_DICTIONARY && !hash_equal(old->identity, request->layout->identity) &&
-       !(run->dictionary = dictionary_find(old->identity))))
+  if (old->width == 0 || (old->kind == LAYOUT_DICTIONARY &&
+                          !hash_equal(old->identity, request->column.layout->identity) &&
+                          !(run->dictionary = dictionary_find(old->identity))))
     return 0;
-  if (!recode_pays(request->queue, (struct codes_at){.layout = old, .dictionary = run->dictionary},
-                   request->layout, run_rows(request, run)))
+  if (!recode_pays(request->column.queue,
+                   (struct codes_at){.layout = old, .dictionary = run->dictionary},
+                   request->column.layout, run_rows(request, run)))
     return 0;
-  run->buffer = device_buffer_find(request->queue, run->from.buffer);
-  size_t bytes = run_rows(request, run) * request->layout->width + run_text_bytes(request, run);
+  run->buffer = device_buffer_find(request->column.queue, run->from.buffer);
+  size_t bytes =
+      upload_code_bytes(&request->column, run_rows(request, run)) + run_text_bytes(request, run);
   return run->buffer ? bytes : 0;
 }
 
@@ -213,10 +141,13 @@ static void release_runs(struct request *request) {
 }
 
 static int upload_run(const struct request *request, struct piece_run *run, struct error *error) {
-  struct batch rows = {.first_row = request->batch->first_row + request->map.places[run->first].row,
+  struct batch rows = {.first_row =
+                           request->column.batch->first_row + request->map.places[run->first].row,
                        .rows = run_rows(request, run)};
-  struct request part = {request->queue, request->source, &rows, .layout = request->layout};
-  run->from = (struct placement){.place.byte = batch_text_start(&rows), .layout = *request->layout};
+  struct request part = {
+      .column = {request->column.queue, request->column.source, &rows, request->column.layout}};
+  run->from =
+      (struct placement){.place.byte = batch_text_start(&rows), .layout = *request->column.layout};
   return upload(&part, &run->buffer, error);
 }
 
@@ -228,12 +159,12 @@ static int move_text(const struct request *request, const struct piece_run *run,
   old.base = (int64_t)(to.byte - from.byte);
   old.identity.low = (uint64_t)old.base;
   int status = recode_rows(
-      request->queue, (struct codes_at){run->buffer, &old, .row = from.row + 1},
+      request->column.queue, (struct codes_at){run->buffer, &old, .row = from.row + 1},
       (struct codes_at){buffer, &new, .row = to.row + 1}, run_rows(request, run), error);
   size_t bytes = run_text_bytes(request, run);
   if (status != SQLITE_OK || bytes == 0)
     return status;
-  return queue_copy(request->queue, buffer, to.byte, run->buffer, from.byte, bytes, error);
+  return queue_copy(request->column.queue, buffer, to.byte, run->buffer, from.byte, bytes, error);
 }
 
 static int move_run(const struct request *request, struct piece_run *run,
@@ -241,50 +172,27 @@ static int move_run(const struct request *request, struct piece_run *run,
   int status = run->buffer ? SQLITE_OK : upload_run(request, run, error);
   if (status != SQLITE_OK)
     return status;
-  if (request->layout->kind == LAYOUT_TEXT)
+  if (request->column.layout->kind == LAYOUT_TEXT)
     return move_text(request, run, buffer, error);
   struct codes_at from = {run->buffer, &run->from.layout, run->from.place.row, run->dictionary};
-  struct codes_at to = {buffer, request->layout, .row = request->map.places[run->first].row};
-  return recode_rows(request->queue, from, to, run_rows(request, run), error);
-}
-
-/* Writes what lies before, between and after the pieces. */
-static int write_padding(const struct request *request, struct device_buffer *buffer,
-                         struct error *error) {
-  static const uint64_t zeros[BATCH_PADDING];
-  const struct batch_map *map = &request->map;
-  int64_t rows = request->batch->rows, extra = batch_padded_rows(request->batch) - rows;
-  size_t used = (size_t)rows * request->layout->width;
-  int status = SQLITE_OK;
-  if (request->layout->kind == LAYOUT_TEXT) {
-    uint64_t start = map->places[0].byte, ends[BATCH_PADDING];
-    used = map->places[map->count].byte;
-    for (int64_t i = 0; i < extra; i++)
-      ends[i] = used | TEXT_NULL_BIT;
-    status = queue_write(request->queue, buffer, 0, &start, sizeof start, error);
-    if (status == SQLITE_OK && extra > 0)
-      status = queue_write(request->queue, buffer, (rows + 1) * sizeof *ends, ends,
-                           extra * sizeof *ends, error);
-  }
-  if (status != SQLITE_OK || used == map->bytes)
-    return status;
-  return queue_write(request->queue, buffer, used, zeros, map->bytes - used, error);
+  struct codes_at to = {buffer, request->column.layout, .row = request->map.places[run->first].row};
+  return recode_rows(request->column.queue, from, to, run_rows(request, run), error);
 }
 
 static int assemble(struct request *request, struct device_buffer **buffer, struct error *error) {
-  int status = device_buffer_create(request->queue, request->map.bytes, buffer, error);
+  int status = device_buffer_create(request->column.queue, request->map.bytes, buffer, error);
+  if (status == SQLITE_OK)
+    status = upload_padding(&request->column, &request->map, *buffer, error);
   for (int i = 0; i < request->run_count && status == SQLITE_OK; i++)
     status = move_run(request, &request->runs[i], *buffer, error);
-  if (status == SQLITE_OK)
-    status = write_padding(request, *buffer, error);
-  return device_buffer_seal(request->queue, status, buffer, error);
+  return device_buffer_seal(request->column.queue, status, buffer, error);
 }
 
 /* An old buffer stays if the next batch will want it, or if this same content made it, for another
  * division into batches. */
 static void forget_old_buffers(const struct request *request) {
-  const struct source *source = request->source;
-  struct batch rest = {.first_row = request->batch->first_row + request->batch->rows};
+  const struct source *source = request->column.source;
+  struct batch rest = {.first_row = request->column.batch->first_row + request->column.batch->rows};
   rest.rows = source->rows - rest.first_row;
   struct placement next;
   if (rest.rows == 0 || !read_placement(request, batch_piece_at(source, &rest, 0), &next))
@@ -299,16 +207,17 @@ static void forget_old_buffers(const struct request *request) {
 
 static void write_placements(const struct request *request, struct hash key) {
   for (int i = 0; i < request->map.count; i++) {
-    struct placement placement = {key, request->source->state->identity, request->map.places[i],
-                                  *request->layout};
-    cache_write_note(placement_key(request->source, request->map.pieces[i], request->layout),
-                     &placement, sizeof placement);
+    struct placement placement = {key, request->column.source->state->identity,
+                                  request->map.places[i], *request->column.layout};
+    cache_write_note(
+        placement_key(request->column.source, request->map.pieces[i], request->column.layout),
+        &placement, sizeof placement);
   }
 }
 
 static int load_settled(struct request *request, struct hash key, struct device_buffer **buffer,
                         struct error *error) {
-  int status = batch_map(request->source, request->batch, request->layout, &request->map, error);
+  int status = upload_map(&request->column, &request->map, error);
   if (status != SQLITE_OK)
     return status;
   request->runs = calloc((size_t)request->map.count + 1, sizeof *request->runs);
@@ -360,8 +269,8 @@ static int keep(struct request *request, int status, struct device_buffer **buff
                 struct hash key) {
   if (status != SQLITE_OK)
     *buffer = NULL;
-  else if (is_fleeting(request->source, request->batch))
-    keep_with_source(request->source, *buffer, key);
+  else if (is_fleeting(request->column.source, request->column.batch))
+    keep_with_source(request->column.source, *buffer, key);
   else
     device_buffer_keep(*buffer, key);
   return status;
@@ -376,8 +285,8 @@ int resident_column(struct queue *queue, struct source *source, const struct bat
   struct hash key = resident_key(batch, layout);
   if ((*buffer = device_buffer_find(queue, key)))
     return SQLITE_OK;
-  struct request request = {queue, source, batch, .layout = layout};
-  int status = is_fleeting(source, batch) || batch->streamed || layout->packed_bits
+  struct request request = {.column = {queue, source, batch, layout}};
+  int status = is_fleeting(source, batch) || batch->streamed || layout->finer
                    ? upload(&request, buffer, error)
                    : load_settled(&request, key, buffer, error);
   batch_map_free(&request.map);
@@ -393,11 +302,8 @@ int resident_in_host(struct queue *queue, struct source *source, const struct ba
   struct hash key = host_key(batch, layout);
   if ((*buffer = device_buffer_find(queue, key)))
     return SQLITE_OK;
-  struct request request = {queue, source, batch, .layout = layout};
-  size_t bytes;
-  int status = batch_size(source, batch, layout, &bytes, error);
-  if (status == SQLITE_OK)
-    status = device_buffer_load_host(queue, bytes, fill, &request, buffer, error);
+  struct request request = {.column = {queue, source, batch, layout}};
+  int status = upload_to_host(&request.column, buffer, error);
   return keep(&request, status, buffer, key);
 }
 
@@ -418,6 +324,29 @@ int resident_dead(struct queue *queue, struct source *source, const struct batch
   else
     *buffer = NULL;
   return status;
+}
+
+static int fill_key_rows(void *context, void *memory, struct error *error) {
+  const struct request *request = context;
+  return key_rows_fill(request->column.source, request->column.layout, memory, error);
+}
+
+/* It takes the place of the one that was made before the last write. */
+int resident_key_rows(struct queue *queue, struct source *source, const struct batch *batch,
+                      const struct layout *layout, struct device_buffer **buffer,
+                      struct error *error) {
+  struct hash key = hash_extend(resident_key(batch, layout),
+                                (uint64_t[]){layout->low, layout->high}, sizeof(uint64_t[2]));
+  if ((*buffer = device_buffer_find(queue, key)))
+    return SQLITE_OK;
+  struct hash latest = column_key(cache_key(source->parts[0].identity, "key rows", 0), layout), old;
+  if (cache_read_note(latest, &old, sizeof old))
+    device_buffer_forget(old);
+  cache_write_note(latest, &key, sizeof key);
+  struct request request = {.column = {queue, source, batch, layout}};
+  int status = device_buffer_load(queue, key_rows_count(layout) * sizeof(uint64_t), fill_key_rows,
+                                  &request, buffer, error);
+  return keep(&request, status, buffer, key);
 }
 
 static bool has_part_at(const struct source *source, int64_t row, struct hash identity) {
@@ -481,7 +410,7 @@ struct amounts resident_amounts(const struct source *source, int column, bool bu
     count_layout(source, &whole->layout, builtin, true, &amounts.host);
     for (const struct opened_layout *split = whole->splits; split; split = split->next)
       count_layout(source, &split->layout, builtin, false,
-                   split->layout.packed_bits ? &amounts.further : &amounts.leading);
+                   split->layout.finer ? &amounts.further : &amounts.leading);
   }
   return amounts;
 }

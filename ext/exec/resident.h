@@ -24,6 +24,11 @@ struct hash resident_key(const struct batch *batch, const struct layout *layout)
 MUST_USE int resident_dead(struct queue *queue, struct source *source, const struct batch *batch,
                            struct device_buffer **buffer, struct error *error);
 
+/* What column/key_rows.h describes. The batch has all the rows. */
+MUST_USE int resident_key_rows(struct queue *queue, struct source *source,
+                               const struct batch *batch, const struct layout *layout,
+                               struct device_buffer **buffer, struct error *error);
+
 /* Gives up the old source's batches of which the new one has no part at the same row. The others
  * may yet spare an upload. */
 void resident_forget_replaced(const struct source *old, struct source *new);

@@ -67,6 +67,7 @@ struct run {
   uint64_t shape; /* the block's */
   struct way way;
   bool explains;       /* so it starts nothing */
+  bool calls_user;     /* so its device may be another than the chosen one */
   bool fills_sheet;    /* so no row goes out before the last is found */
   bool needs_compiler; /* it was declined only until a kernel is built */
   struct queue *queue;

@@ -7,7 +7,7 @@ enum {
   /* The rows that a launch should visit on each compute unit: few enough for an interrupt to be
    * quick, and to stay far from a desktop's watchdog. */
   CPU_EFFORT_A_LAUNCH = 1 << 22,
-  GPU_EFFORT_A_LAUNCH = 1 << 20,
+  GPU_EFFORT_A_LAUNCH = 1 << 21,
   LEAST_SPAN = 64,
   SHRINKAGE = 16
 };

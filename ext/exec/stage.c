@@ -9,6 +9,7 @@
  *
  * Accumulators commute, so it takes the kernel up between any two launches. */
 #include "base/parallel.h"
+#include "codegen/memo.h"
 #include "exec/account.h"
 #include "exec/run.h"
 #include "interpreter/interpreter.h"
@@ -48,11 +49,31 @@ struct attempt {
   struct device_traits device;
 };
 
+static bool recall(const struct run *run, struct fingerprint fingerprint, struct kernel *kernel) {
+  struct program *program = memo_recall(run->arena, run->plan, fingerprint, kernel)
+                                ? program_hold_built(kernel->source.key)
+                                : NULL;
+  if (program)
+    arena_defer(run->arena, program_release, program);
+  return program != NULL;
+}
+
 static void generate(void *context) {
   struct attempt *attempt = context;
   struct run *run = attempt->run;
-  struct kernel kernel =
-      kernel_generate(run->arena, run->plan, attempt->stage->pipeline, &attempt->device);
+  const struct pipeline *pipeline = attempt->stage->pipeline;
+  struct fingerprint fingerprint =
+      memo_fingerprint(run->arena, run->plan, pipeline, &attempt->device);
+  struct kernel kernel = {0};
+  bool is_recalled = !run->calls_user && recall(run, fingerprint, &kernel);
+  if (!is_recalled || SIEVE_CHECKING) {
+    struct hash recalled = kernel.source.key;
+    kernel = kernel_generate(run->arena, run->plan, pipeline, &attempt->device);
+    if (is_recalled && !hash_equal(recalled, kernel.source.key))
+      arena_fail(run->arena, SQLITE_INTERNAL,
+                 "a broken invariant: two kernels have one fingerprint");
+    memo_keep(fingerprint, &kernel);
+  }
   arena_check(run->arena, program_check(run->queue, kernel.source.key, run->arena->error));
   attempt->stage->generated = kernel;
 }

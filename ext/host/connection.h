@@ -30,7 +30,7 @@ enum offload {
   OFFLOAD_NEVER
 };
 
-#define BATCH_ROWS_LIMIT ((int64_t)1 << 26)
+#define BATCH_ROWS_LIMIT ((int64_t)1 << 28)
 #define DEFAULT_CHUNK_BYTES ((int64_t)64 << 20)
 #define DEFAULT_PASS_BYTES ((int64_t)256 << 20)
 

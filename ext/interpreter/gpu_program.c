@@ -152,11 +152,9 @@ static void write_uniform(const struct kernel *kernel, struct scalar value, stru
   const struct array *array = value.array;
   int base = array ? SCRATCH_BASE : NO_BASE;
   if (array && array->input) {
-    int column = 0;
-    while (kernel->columns[column] != array)
-      column++;
-    base = column * COLUMN_BASE + array->width;
-    value = (struct scalar){.node = array->first_row};
+    for (base = 0; kernel->columns[base] != array;)
+      base++;
+    value = (struct scalar){.node = array->first_byte};
   }
   words[0] = value;
   words[1].bits = (uint64_t)base;
@@ -205,7 +203,7 @@ static void write_sieve(const struct assembly *assembly, const struct gpu_sieve 
                         struct scalar *words) {
   words[SIEVE_CODES].bits = register_name(assembly, sieve->codes);
   words[SIEVE_BITS].bits = sieve->bits ? register_name(assembly, sieve->bits) : UINT64_MAX;
-  words[SIEVE_WIDTH].bits = (uint64_t)sieve->width;
+  words[SIEVE_CODE_BITS].bits = (uint64_t)sieve->code_bits;
   words[SIEVE_FIRST] = sieve->first;
   words[SIEVE_LIMIT].node = sieve->limit;
 }

@@ -9,7 +9,7 @@
 /* See `enum sieve`. */
 struct gpu_sieve {
   int codes, bits; /* registers; the second is 0 for a range */
-  int width;
+  int code_bits;
   struct scalar first;
   const struct node *limit;
 };

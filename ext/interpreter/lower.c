@@ -104,14 +104,16 @@ static int lower_read(struct lowering *lowering, const struct node *node) {
   const struct group_table *table = node->group_table;
   int index = lower_integer(lowering, node->operands[0]);
   int in[4] = {lower_address(lowering, table ? table->cells : node->array), index};
+  int count = 2;
+  if (node->op == OP_LOAD && node->array->packed_bits)
+    in[count++] = lower_number(lowering, node->array->packed_bits);
   if (table) {
-    in[2] = lower_number(lowering, group_table_cell_words(table));
-    in[3] = lower_number(lowering,
-                         (int)node->bits + (node->op == OP_KEY ? 0 : group_table_key_words(table)));
+    in[count++] = lower_number(lowering, group_table_cell_words(table));
+    in[count++] = lower_number(
+        lowering, (int)node->bits + (node->op == OP_KEY ? 0 : group_table_key_words(table)));
   }
   return lowering_add(
-      lowering,
-      (struct instruction){.opcode = operation_of(node), .in = in, .in_count = table ? 4 : 2});
+      lowering, (struct instruction){.opcode = operation_of(node), .in = in, .in_count = count});
 }
 
 static int lower_operation(struct lowering *lowering, const struct node *node) {

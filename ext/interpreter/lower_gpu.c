@@ -144,8 +144,8 @@ static const struct node *read_sieve(const struct node *filter, const struct nod
   }
   if (codes->op != OP_LOAD || codes->operands[0] != row || codes->array->width > 4)
     return NULL;
-  sieve->width = codes->array->width;
-  return filter->op == OP_BIT || filter->bits == (uint64_t)sieve->width ? codes : NULL;
+  sieve->code_bits = array_item_bits(codes->array);
+  return filter->op == OP_BIT || filter->bits <= sizeof(uint32_t) ? codes : NULL;
 }
 
 /* Makes sieves of the filters before the first loop that can be, and returns the other steps. */

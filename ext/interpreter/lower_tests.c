@@ -13,9 +13,9 @@ struct search {
   const struct pipeline *pipeline;
 };
 
+/* Tests read whole bytes. */
 static bool is_scanned_code(struct search search, const struct node *node) {
-  return node->op == OP_LOAD && node->operands[0] == search.pipeline->steps.row &&
-         node->array->kind == ARRAY_COLUMN && !node->array->real;
+  return node_is_scanned_code(node, search.pipeline->steps.row) && !node->array->packed_bits;
 }
 
 static struct test *keep(struct search search, struct test test) {
@@ -42,30 +42,10 @@ static struct test *member_test(struct search search, const struct node *code,
                                           .bits = bits, .cost = cost});
 }
 
-/* Sets the codes that have slots, if the node has the form that plan/join/join_key.c gives an
- * integer column: the code plus an offset, but the slot after the last for NULL and for any
- * outside. */
-static const struct node *slotted_code(struct search search, const struct node *choice,
-                                       struct slotting *slots) {
-  const struct node *slot = choice->op == OP_SELECT ? choice->operands[2] : choice;
-  if (slot->op != OP_CLAMP || slot->operands[0]->op != OP_ADD)
-    return NULL;
-  const struct node *code = slot->operands[0]->operands[0], *none = slot->operands[1];
-  const struct node *offset = slot->operands[0]->operands[1];
-  if (!is_scanned_code(search, code) || !node_is_fixed(offset) || !node_is_fixed(none))
-    return NULL;
-  const struct node *null = choice->operands[0];
-  bool skips_null = choice != slot && null->op == OP_EQUAL && null->operands[0] == code &&
-                    node_is(null->operands[1], 0) && node_is_fixed(choice->operands[1]) &&
-                    choice->operands[1]->low == none->low;
-  if (choice != slot ? !skips_null : code->array->layout->nullable || code->array->layout->whole)
-    return NULL;
-  __int128 low = offset->low < 0 ? -(__int128)offset->low : 1;
-  __int128 end = (__int128)none->low - offset->low;
-  if (low >= end || end > INT32_MAX || none->low > INT32_MAX)
-    return NULL;
-  *slots = (struct slotting){(uint32_t)low, (uint32_t)(end - low), (uint32_t)(low + offset->low)};
-  return code;
+static const struct node *slotted_byte_code(struct search search, const struct node *slot,
+                                            struct slotting *slots) {
+  const struct node *code = slotted_code(slot, search.pipeline->steps.row, slots);
+  return code && is_scanned_code(search, code) ? code : NULL;
 }
 
 static struct test *bit_test(struct search search, const struct node *bit) {
@@ -77,7 +57,7 @@ static struct test *bit_test(struct search search, const struct node *bit) {
       (size_t)index->high < bits->count * 32)
     return member_test(search, index, (struct slotting){.span = (uint32_t)index->high}, bits);
   struct slotting slots;
-  const struct node *code = slotted_code(search, index, &slots);
+  const struct node *code = slotted_byte_code(search, index, &slots);
   return code && bits->kind == ARRAY_CLEARED ? member_test(search, code, slots, bits) : NULL;
 }
 
@@ -99,7 +79,7 @@ static struct test *mask_test(struct search search, const struct node *both) {
 /* Whether a key has a slot at all. */
 static struct test *slot_test(struct search search, const struct node *less) {
   struct slotting slots;
-  const struct node *code = slotted_code(search, less->operands[0], &slots);
+  const struct node *code = slotted_byte_code(search, less->operands[0], &slots);
   if (!code || !node_is_fixed(less->operands[1]) ||
       less->operands[1]->low != slots.first + slots.span || code->low < 0 || slots.low > code->high)
     return NULL;

@@ -79,7 +79,7 @@ static int lower_load(struct lowering *lowering, const struct node *node) {
     load.offset = node->operands[1]->bits;
     node = node->operands[0];
   }
-  if (node->op != OP_LOAD)
+  if (node->op != OP_LOAD || node->array->packed_bits)
     return 0;
   load.array = node->array;
   load.is_scanned = node->operands[0] == lowering->code->pipeline->steps.row;

@@ -8,6 +8,7 @@
 
 #include "interpreter/flags.h"
 #include "plan/core/plan.h"
+#include "plan/core/slotting.h"
 
 enum {
   BLOCK_ROWS = 8192,
@@ -22,11 +23,6 @@ enum test_kind {
   TEST_FILLED, /* a cell of a group table has rows */
   TEST_BOTH,
   TEST_EITHER
-};
-
-/* The codes from `low` have the slots from `first`. Any after the first `span` has the next. */
-struct slotting {
-  uint32_t low, span, first;
 };
 
 static inline bool slots_are_few(struct slotting slots, int width) {

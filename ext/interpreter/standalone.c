@@ -13,6 +13,8 @@
 #define get_global_size(dimension) 1UL
 #define min(a, b) ((a) < (b) ? (a) : (b))
 #define clamp(x, low, high) min((x) > (low) ? (x) : (low), high)
+#define atomic_and __sync_fetch_and_and
+#define atomic_or __sync_fetch_and_or
 #define as_ulong(real) ((ulong)as_long(real))
 #define convert_long_sat_rte(real) real_to_integer(rint(real))
 
@@ -55,7 +57,8 @@ static int run(void *context, struct error *error) {
     spread(ADDRESS(0), ADDRESS(1), BITS(2), BITS(3), 0);
   else
     recode(ADDRESS(0), BITS(1), BITS(2), BITS(3), BITS(4), ADDRESS(5), BITS(6), BITS(7), BITS(8),
-           BITS(9), ADDRESS(10), BITS(11), (long)BITS(12), BITS(13), BITS(14), BITS(15), 0);
+           BITS(9), ADDRESS(10), BITS(11), BITS(12), (long)BITS(13), BITS(14), BITS(15), BITS(16),
+           0);
   return SQLITE_OK;
 }
 

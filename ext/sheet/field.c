@@ -64,8 +64,14 @@ struct field field_copy(struct site *to, struct site *from, const struct field *
 
 void words_move(struct site *site, struct words from, struct words to, int64_t count,
                 uint64_t shift) {
-  RUN(site, move_words, count, from.array, from.width, from.first, from.stride, to.array, to.width,
-      to.first, (int64_t)shift);
+  RUN(site, move_words, count, from.array, from.width, 0, from.first, from.stride, to.array,
+      to.width, to.first, (int64_t)shift);
+}
+
+void words_unpack(struct site *site, struct words from, int packed_bits, struct words to,
+                  int64_t count) {
+  RUN(site, move_words, count, from.array, from.width, packed_bits, from.first, from.stride,
+      to.array, to.width, to.first, 0);
 }
 
 struct device_buffer *words_repeat(struct site *site, uint64_t word, int width, int64_t count) {

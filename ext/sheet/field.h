@@ -65,6 +65,10 @@ void field_tighten(struct site *site, struct field *field, int64_t rows);
 void words_move(struct site *site, struct words from, struct words to, int64_t count,
                 uint64_t shift);
 
+/* The same from a stored column, whose codes may be packed; see layout_packing(). */
+void words_unpack(struct site *site, struct words from, int packed_bits, struct words to,
+                  int64_t count);
+
 /* New arrays: of one word so many times; of table[list[i]], or `absent` for NO_ROW; and of a byte
  * for each word up to `highest`, which is 1 if that occurs. */
 struct device_buffer *words_repeat(struct site *site, uint64_t word, int width, int64_t count);

@@ -5,7 +5,8 @@
 
 enum {
   MOST_WORDS = 64, /* of a step's parameters */
-  GROUP_SIZE = 128
+  GROUP_SIZE = 128,
+  ROWS_AN_ANSWER = 32 /* work-items that answer take turns at one word, so they are to be few */
 };
 
 _Static_assert(TYPE_INTEGER == SQLITE_INTEGER && TYPE_FLOAT == SQLITE_FLOAT &&
@@ -71,10 +72,14 @@ static int run_on_gpu(const struct sharing *sharing, struct error *error) {
     arguments[count] = step->words[count] == 'a'
                            ? (struct argument){.buffer = sharing->parameters[count].array}
                            : (struct argument){.bits = sharing->parameters[count].bits};
+  int64_t rows_an_item = 1;
+  for (int i = 0; i < count && site->answers; i++)
+    rows_an_item = arguments[i].buffer == site->answers ? ROWS_AN_ANSWER : rows_an_item;
   arguments[count++] = (struct argument){.bits = (uint64_t)sharing->rows};
   arguments[count++] =
       (struct argument){.bits = step->takes_ranges ? (uint64_t)site->range_rows : 0};
-  int64_t items = step->takes_ranges ? site_ranges(site, sharing->rows) : sharing->rows;
+  int64_t items =
+      step->takes_ranges ? site_ranges(site, sharing->rows) : sharing->rows / rows_an_item;
   struct grid grid = grid_for(queue_traits(site->queue),
                               (struct workload){(double)items, .gpu_group_size = GROUP_SIZE});
   grid.brief = true; /* the profile times whole steps by the clock */

@@ -2,27 +2,28 @@
  * row. So the rows first pass the sieves, and those that are left gather in a queue until there is
  * one for each work-item. A sink that needs its rows IN_ORDER has no sieves. */
 
-#define SIEVE_ROWS(type)                                                                           \
-  _Pragma("unroll") for (int i = 0; i < SIEVED_ROWS; i++) codes[i] =                               \
-      alive >> i & 1 ? ((__global const type *)column)[first + i * GROUP_SIZE] : 0
+#define SIEVE_ROWS(code)                                                                           \
+  _Pragma("unroll") for (uint i = 0, row = first; i < SIEVED_ROWS; i++, row += GROUP_SIZE)         \
+      codes[i] = alive >> i & 1 ? code : 0
 
 INLINE uint sift(const struct query *q, __global const long *sieve, int first, uint alive) {
   __global const void *column = (__global const void *)(size_t)q->registers[sieve[SIEVE_CODES]];
-  const int width = sieve[SIEVE_WIDTH];
+  const int code_bits = sieve[SIEVE_CODE_BITS];
   uint codes[SIEVED_ROWS], kept = 0;
-  if (width == 1) {
-    SIEVE_ROWS(uchar);
-  } else if (width == 2) {
-    SIEVE_ROWS(ushort);
+  if (code_bits == 8) {
+    SIEVE_ROWS(((__global const uchar *)column)[row]);
+  } else if (code_bits == 16) {
+    SIEVE_ROWS(((__global const ushort *)column)[row]);
+  } else if (code_bits == 32) {
+    SIEVE_ROWS(((__global const uint *)column)[row]);
   } else {
-    SIEVE_ROWS(uint);
+    SIEVE_ROWS(packed_code(column, row, code_bits));
   }
   if (sieve[SIEVE_BITS] < 0) {
-    const uint mask = UINT_MAX >> (32 - 8 * width), least = sieve[SIEVE_FIRST];
-    const uint limit = sieve[SIEVE_LIMIT] & mask;
+    const uint least = sieve[SIEVE_FIRST], limit = sieve[SIEVE_LIMIT];
 #pragma unroll
     for (int i = 0; i < SIEVED_ROWS; i++)
-      kept |= (uint)(((codes[i] - least) & mask) < limit) << i;
+      kept |= (uint)(codes[i] - least < limit) << i;
     return kept & alive;
   }
   __global const uint *bits = (__global const uint *)(size_t)q->registers[sieve[SIEVE_BITS]];
@@ -102,8 +103,8 @@ INLINE void scan(const struct query *q, struct sink *sink, __local int *queue,
 
 #define COLUMN_PARAMETER(n, i) , __global const uchar *column##n##i
 #define COLUMN_ADDRESS(n, i)                                                                       \
-  if (base / COLUMN_BASE == 8 * n + i)                                                             \
-    value = (size_t)column##n##i - value * (base % COLUMN_BASE);
+  if (base == 8 * n + i)                                                                           \
+    value = (size_t)column##n##i - value;
 
 #define TARGET(type, setting)                                                                      \
   scalars[setting] < 0 ? 0 : (__global type *)(scratch + scalars[setting])

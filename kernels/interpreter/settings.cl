@@ -28,8 +28,8 @@ enum setting {
  * bit set. */
 enum sieve {
   SIEVE_CODES, /* this one and the next are uniforms' numbers */
-  SIEVE_BITS,  /* -1 for a range, in which the distance wraps at the codes' width */
-  SIEVE_WIDTH,
+  SIEVE_BITS,  /* -1 for a range */
+  SIEVE_CODE_BITS,
   SIEVE_FIRST,
   SIEVE_LIMIT,
   SIEVE_WORDS
@@ -38,11 +38,9 @@ enum sieve {
 /* A work-item sieves so many rows at a time. */
 #define SIEVED_ROWS 8
 
-/* A uniform with the base of column n is the address of the item that lies `value` before its
- * start: n * COLUMN_BASE + the column's width. */
+/* A uniform with the base n is the address that lies `value` bytes before column n. */
 #define NO_BASE (-2)
 #define SCRATCH_BASE (-1)
-#define COLUMN_BASE 16
 
 #define COLUMN_ARGUMENTS 64
 #define MOST_KEY_WORDS 32

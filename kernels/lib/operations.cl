@@ -15,6 +15,7 @@
   X(load_2, integer, ((__global const ushort *)A(0))[I(1)])                                        \
   X(load_4, integer, ((__global const uint *)A(0))[I(1)])                                          \
   X(load_8, integer, ((__global const long *)A(0))[I(1)])                                          \
+  SAME(X, packed_code, integer, (A(0), I(1), K(2)))                                                \
   X(cell_word, integer, cell_word(A(0), I(1), K(2), K(3)))                                         \
   X(cell_key, integer, cell_key(A(0), I(1), K(2), K(3)))                                           \
   SAME(X, bit_at, integer, (A(0), I(1)))                                                           \
@@ -44,6 +45,8 @@
   X(in_range_2, integer, (ushort)((ushort)I(0) - (ushort)K(1)) < (ushort)K(2))                     \
   X(in_range_4, integer, (uint)I(0) - (uint)K(1) < (uint)K(2))                                     \
   X(in_range_8, integer, (ulong)I(0) - (ulong)K(1) < (ulong)K(2))                                  \
+  SAME(X, key_has_row, integer, (I(0), I(1)))                                                      \
+  SAME(X, key_row, integer, (I(0), I(1)))                                                          \
   SAME(X, hash_word, integer, (I(0), I(1)))                                                        \
   SAME(X, add_overflows, integer, (I(0), I(1)))                                                    \
   SAME(X, subtract_overflows, integer, (I(0), I(1)))                                               \

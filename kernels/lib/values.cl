@@ -25,6 +25,23 @@ INLINE int bit_at(__global const uint *bits, uint index) {
   return bits[index / 32] >> (index % 32) & 1;
 }
 
+/* See column/bit_stream.h. The top of one product is the word, and the bottom of another the bit.
+ */
+INLINE uint packed_code(__global const uint *words, uint row, uint bits) {
+  __global const uint *at = words + (uint)((ulong)row * (bits << 27) >> 32);
+  const ulong both = bits & (bits - 1) ? (ulong)at[1] << 32 | at[0] : at[0];
+  return (uint)(both >> row * bits % 32) & ((1U << bits) - 1);
+}
+
+/* See column/key_rows.h. */
+INLINE int key_has_row(ulong word, uint slot) {
+  return (uint)word >> slot % 32 & 1;
+}
+
+INLINE int key_row(ulong word, uint slot) {
+  return (uint)(word >> 32) + popcount((uint)word & ((1U << slot % 32) - 1));
+}
+
 INLINE long hash_word(ulong hash, ulong word) {
   hash = (hash ^ word) * 0x9E3779B97F4A7C15UL;
   hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93UL;

@@ -57,29 +57,42 @@ INLINE void probe_64(const struct query *q, int first, uchar *flags) {
     count = kept;                                                                                  \
   }
 
+#if FILTERED
+#define ROW(i) rows[i]
+#else
+#define ROW(i) ((int)first + (i))
+#endif
+
+/* See codegen/ahead.h. */
+#define COMPUTE_AHEAD(type, function)                                                              \
+  type function##_values[BLOCK];                                                                   \
+  for (int i = 0; i < count; i++)                                                                  \
+    function##_values[i] = function(q, ROW(i));
+#define PASS_ON(type, function) , function##_values[i]
+
 INLINE void scan(const struct query *q, struct sink *sink, int begin, int end) {
 #if FILTERED
   ulong flag_words[BLOCK / 8] = {0};
   uchar *flags = (uchar *)flag_words;
   int rows[BLOCK + 4];
+#endif
   for (long first = begin; first < end; first += BLOCK) {
-    const int length = min((long)BLOCK, end - first);
+    int count = min((long)BLOCK, end - first);
+#if FILTERED
     int done = 0;
 #ifdef KEEP_BITS
-    for (; done + 64 <= length; done += 64)
+    for (; done + 64 <= count; done += 64)
       probe_64(q, (int)first + done, flags + done);
 #endif
-    for (int i = done; i < length; i++)
+    for (int i = done; i < count; i++)
       flags[i] = keep(q, (int)first + i);
-    int count = list_flagged(flag_words, length, first, rows);
+    count = list_flagged(flag_words, count, first, rows);
     LATE_FILTERS(THIN)
-    for (int i = 0; i < count; i++)
-      consume(q, sink, rows[i]);
-  }
-#else
-  for (int row = begin; row < end; row++)
-    consume(q, sink, row);
 #endif
+    AHEAD(COMPUTE_AHEAD)
+    for (int i = 0; i < count; i++)
+      consume(q, sink, ROW(i) AHEAD(PASS_ON));
+  }
 }
 
 __kernel void pipeline(LAUNCH_PARAMETERS QUERY_PARAMETERS) {

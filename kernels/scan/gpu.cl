@@ -5,6 +5,12 @@
  * Neighbouring work-items take neighbouring tiles, unless the sink needs rows IN_ORDER. */
 
 #if FILTERED
+#define THIN(filter)                                                                               \
+  for (uint rest = alive; rest; rest &= rest - 1) {                                                \
+    const int i = lowest_bit(rest);                                                                \
+    alive &= ~((uint)!filter(q, TILE_ROW(first, i)) << i);                                         \
+  }
+
 INLINE uint keep_tile(const struct query *q, __local const uint *near, int first) {
   uint alive = (1U << TILE) - 1;
   if (first < q->launch.begin || q->launch.end - first <= TILE_ROW(0, TILE - 1)) {
@@ -16,17 +22,30 @@ INLINE uint keep_tile(const struct query *q, __local const uint *near, int first
       alive |= ((1U << high) - (1U << low)) << i;
     }
   }
-  return keep(q, near, first, alive);
+  alive = keep(q, near, first, alive);
+  LATE_FILTERS(THIN)
+  return alive;
 }
 #endif
 
 #if NEAR_WORDS
+/* The 32 bits of the bitmap that start at the copy's word, if the copy were long enough. */
+INLINE uint near_source(const struct query *q, int word) {
+  const int from = word + (q->near_shift >> 5);
+  const uint low = (uint)from < q->near_source_words ? NEAR_SOURCE[from] : 0;
+  const uint high = (uint)from + 1 < q->near_source_words ? NEAR_SOURCE[from + 1] : 0;
+  return upsample(high, low) >> (q->near_shift & 31);
+}
+
 INLINE void copy_near(const struct query *q, __local uint *near) {
   for (int word = ITEM_IN_GROUP; word < NEAR_WORDS; word += GROUP_SIZE) {
-    uint bits = 0;
-    for (int from = word; from < q->near_source_words; from += NEAR_WORDS)
-      bits |= NEAR_SOURCE[from];
-    near[word] = bits;
+    uint all = 0;
+#pragma unroll 4
+    for (int from = word; from < q->near_source_words - (q->near_shift >> 5); from += NEAR_WORDS) {
+      const uint bits = near_source(q, from);
+      all |= NEAR_FOLDED ? bits | rotate(bits, NEAR_TWIN(from * 32U)) : bits;
+    }
+    near[word] = all;
   }
 }
 #endif
@@ -63,30 +82,23 @@ INLINE void scan(const struct query *q, struct sink *sink, __local uint *near, _
       waiting = enqueue(queue, queued, first, keep_tile(q, near, first));
     }
     GROUP_BARRIER;
-    count = *queued;
+    count = min(*queued, QUEUE_ROWS);
     GROUP_BARRIER;
+    const int left = count >= QUEUE_ROWS / 2 ? count % GROUP_SIZE : 0;
     if (ITEM_IN_GROUP == 0)
-      *queued = 0;
-    for (int i = ITEM_IN_GROUP; i < min(count, QUEUE_ROWS); i += GROUP_SIZE) {
+      *queued = left;
+    for (int i = left + ITEM_IN_GROUP; i < count; i += GROUP_SIZE) {
       const int row = queue[i];
-      if (1 LATE_FILTERS(PASSES))
+      if (1 QUEUED_FILTERS(PASSES))
         consume(q, sink, row);
     }
     GROUP_BARRIER;
   } while (count >= QUEUE_ROWS / 2);
 }
 #else
-#define THIN(filter)                                                                               \
-  for (uint rest = alive; rest; rest &= rest - 1) {                                                \
-    const int i = lowest_bit(rest);                                                                \
-    alive &= ~((uint)!filter(q, first + i) << i);                                                  \
-  }
-
 INLINE void scan_tile(const struct query *q, struct sink *sink, __local uint *near, int first) {
 #if FILTERED
-  uint alive = keep_tile(q, near, first);
-  LATE_FILTERS(THIN)
-  for (; alive; alive &= alive - 1)
+  for (uint alive = keep_tile(q, near, first); alive; alive &= alive - 1)
     consume(q, sink, first + lowest_bit(alive));
 #else
   consume(q, sink, first);

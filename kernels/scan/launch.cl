@@ -39,36 +39,3 @@ struct pace {
 #ifndef MOST_GROUP_SIZE
 #define MOST_GROUP_SIZE GROUP_SIZE
 #endif
-
-#define NEAR_BIT(near, index) (near[(uint)(index) / 32] >> ((uint)(index) % 32) & 1)
-
-/* A tile's rows come in runs. The tiles of a TEAM of work-items interleave run by run, so that each
- * of their loads covers adjacent memory. */
-#define TILE_FIRST(tile) ((tile) / TEAM * TEAM * TILE + (tile) % TEAM * RUN)
-#define TILE_ROW(first, i) ((first) + (i) / RUN * RUN * TEAM + (i) % RUN)
-
-INLINE void load_run(uint *words, __global const void *codes, int count) {
-  if (count == 1)
-    *words = *(__global const uint *)codes;
-  if (count == 2) {
-    const uint2 pair = *(__global const uint2 *)codes;
-    words[0] = pair.x;
-    words[1] = pair.y;
-  }
-#pragma unroll
-  for (int part = 0; part < count / 4; part++)
-    vstore4(((__global const uint4 *)codes)[part], part, words);
-}
-
-/* Loads a tile's codes as 32-bit words. A run with no row alive may lie outside the column. */
-#define TILE_LOAD(name, column, first, width)                                                      \
-  uint name[4 * width] = {0};                                                                      \
-  _Pragma("unroll") for (int i = 0; i < TILE;                                                      \
-                         i += RUN) if (TEAM == 1 || alive >> i & ((1 << RUN) - 1))                 \
-      load_run(name + i * width / 4, column + TILE_ROW(first, i), RUN * width / 4)
-
-/* Row `i` of those. */
-#define TILE_1(name, i) (name[i / 4] >> (i % 4 * 8) & 0xFF)
-#define TILE_2(name, i) (name[i / 2] >> (i % 2 * 16) & 0xFFFF)
-#define TILE_4(name, i) name[i]
-#define TILE_8(name, i) upsample(name[2 * i + 1], name[2 * i])

@@ -12,6 +12,7 @@ STEP(fill_words) {
 #define move_words_PARAMETERS(ARRAY, NUMBER, VIEW)                                                 \
   ARRAY(const uchar, from)                                                                         \
   NUMBER(from_width)                                                                               \
+  NUMBER(from_bits)                                                                                \
   NUMBER(from_first)                                                                               \
   NUMBER(stride)                                                                                   \
   ARRAY(uchar, to)                                                                                 \
@@ -20,7 +21,9 @@ STEP(fill_words) {
   NUMBER(shift)
 STEP(move_words) {
   EACH_ROW(row) {
-    const ulong word = word_at(t.from, t.from_width, t.from_first + row * t.stride);
+    const long place = t.from_first + row * t.stride;
+    const ulong word = t.from_bits ? packed_code((__global const uint *)t.from, place, t.from_bits)
+                                   : word_at(t.from, t.from_width, place);
     put_word(t.to, t.to_width, t.to_first + row, word ? word + (ulong)t.shift : 0);
   }
 }

@@ -10,6 +10,7 @@
 
 #define IS_MAXIMUM(word) (MAXIMA >> (word)&1)
 #define IS_NARROW(word) (NARROW >> (word)&1) /* a maximum that never leaves its low half */
+#define SLOT_TRIES 2
 #define CELL_WORDS (KEY_WORDS + WORDS)
 #define EACH_WORD _Pragma("unroll") for (int word = 0; word < WORDS; word++)
 
@@ -135,13 +136,17 @@ INLINE int sink_begin(const struct query *q, struct sink *sink) {
 INLINE int slot_for(const struct query *q, struct sink *sink, int cell) {
   if (ALL_CELLS)
     return GPU ? cell << sink->copy_bits | ITEM_IN_GROUP & ((1 << sink->copy_bits) - 1) : cell;
-  const int slot = mul_hi(cell * 0x9E3779B1U, (uint)SLOTS);
+  int slot = mul_hi(cell * 0x9E3779B1U, (uint)SLOTS);
 #if GPU
-  volatile __local uint *tag = sink->tags + slot;
-  uint holder = PEEK(tag);
-  if (holder == 0)
-    holder = atomic_cmpxchg(tag, 0U, cell + 1U);
-  return holder == 0 || holder == cell + 1 ? slot : -1;
+  for (int tries = 0; tries < SLOT_TRIES; tries++, slot = slot + 1 < SLOTS ? slot + 1 : 0) {
+    volatile __local uint *tag = sink->tags + slot;
+    uint holder = PEEK(tag);
+    if (holder == 0)
+      holder = atomic_cmpxchg(tag, 0U, cell + 1U);
+    if (holder == 0 || holder == cell + 1)
+      return slot;
+  }
+  return -1;
 #else
   const uint holder = sink->tags[slot];
   if (holder != cell + 1) {

@@ -12,30 +12,26 @@
 
 #define SIGN_BIT 0x8000000000000000UL
 
-#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
-
 /* A code becomes table[code + from_base] if there is a table. Otherwise it goes by way of its
  * scaled integer. `from_power` or `to_power`, a double's bits, is set if that side holds doubles.
  */
-kernel void recode(global uchar *to, ulong to_row, ulong to_width, ulong to_base, ulong to_power,
-                   global const uchar *from, ulong from_row, ulong from_width, ulong from_base,
-                   ulong from_power, global const uchar *table, ulong multiplier, long divisor,
-                   ulong low, ulong high, ulong count, ulong share) {
-  if (table && from_width == 4 && to_width == 4) { /* a large dictionary has gained a value */
+kernel void recode(global uchar *to, ulong to_row, ulong to_bits, ulong to_base, ulong to_power,
+                   global const uchar *from, ulong from_row, ulong from_bits, ulong from_base,
+                   ulong from_power, global const uchar *table, ulong table_bits, ulong multiplier,
+                   long divisor, ulong low, ulong high, ulong count, ulong share) {
+  if (table && from_bits == 32 && to_bits == 32) { /* a large dictionary has gained a value */
     FOR_EACH(count, share) {
-      ulong old = read_code(from, 4, from_row + i);
-      write_code(to, 4, to_row + i,
-                 old ? clamp(read_code(table, 4, old + from_base), low, high) : 0);
+      ulong old = read_code(from, 32, from_row + i);
+      write_code(to, 32, to_row + i,
+                 old ? clamp(read_code(table, 32, old + from_base), low, high) : 0);
     }
     return;
   }
   FOR_EACH(count, share) {
-    ulong old = read_code(from, from_width, from_row + i), word = (old + from_base) * multiplier;
+    ulong old = read_code(from, from_bits, from_row + i), word = (old + from_base) * multiplier;
     if (divisor > 1)
       word = (long)word / divisor;
-    ulong code = table && old ? read_code(table, to_width, word) : word - to_base;
+    ulong code = table && old ? read_code(table, table_bits, word) : word - to_base;
 #ifdef cl_khr_fp64
     if (from_power) {
       double real = as_double(old & SIGN_BIT ? old ^ SIGN_BIT : ~old);
@@ -45,7 +41,7 @@ kernel void recode(global uchar *to, ulong to_row, ulong to_width, ulong to_base
       code = bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
     }
 #endif
-    write_code(to, to_width, to_row + i, old ? clamp(code, low, high) : 0);
+    write_code(to, to_bits, to_row + i, old ? clamp(code, low, high) : 0);
   }
 }
 

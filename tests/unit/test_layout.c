@@ -229,7 +229,8 @@ static const struct {
   enum uniqueness expected;
 } keys[] = {
     {"i + 5", "i + 5", 2, UNIQUENESS_SEQUENCE},
-    {"i * 2", "i * 2", 0, UNIQUENESS_UNIQUE},
+    {"i * 2", "i * 2", 0, UNIQUENESS_ASCENDING},
+    {"i * 2", "i * 2 - 101", 0, UNIQUENESS_UNIQUE},
     {"i * 1000000007", "NULL", 0, UNIQUENESS_UNIQUE},
     {"i * 1000000007", "iif(i = 99, 0, -i)", 0, UNIQUENESS_NONE},
     {"i", "iif(i = 99, 1, i)", 0, UNIQUENESS_NONE},

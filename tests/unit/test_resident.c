@@ -1,6 +1,7 @@
 /* A small write causes a small upload: what is on the device is copied or recoded there. */
 #include "base/counters.h"
 #include "exec/resident.h"
+#include "exec/upload.h"
 #include "made_source.h"
 
 #include <stdlib.h>
@@ -8,6 +9,19 @@
 enum {
   PART_ROWS = 20011
 };
+
+/* Frees the packed codes. */
+static void *unpacked(unsigned char *packed, const struct layout *layout, size_t rows) {
+  void *codes = malloc(rows * (size_t)layout->width);
+  for (size_t row = 0, at = 0; row < rows; row++) {
+    uint64_t code = 0;
+    for (int bit = 0; bit < layout->packed_bits; bit++, at++)
+      code |= (uint64_t)(packed[at / 8] >> at % 8 & 1) << bit;
+    code_write(codes, layout->width, row, code);
+  }
+  free(packed);
+  return codes;
+}
 
 /* Puts every batch on the device, checks it there, and returns the bytes uploaded. */
 static int64_t upload_and_check(struct queue *queue, struct made_source *made) {
@@ -20,9 +34,12 @@ static int64_t upload_and_check(struct queue *queue, struct made_source *made) {
     struct device_buffer *buffer;
     size_t bytes;
     expect_ok(resident_column(queue, &made->source, &batches[i], layout, &buffer, &error));
-    expect_ok(batch_size(&made->source, &batches[i], layout, &bytes, &error));
+    expect_ok(
+        upload_size(&(struct upload){queue, &made->source, &batches[i], layout}, &bytes, &error));
     void *codes = malloc(bytes);
     expect_ok(queue_read(queue, buffer, 0, codes, bytes, &error));
+    if (layout_packing(layout, queue_traits(queue)->is_gpu))
+      codes = unpacked(codes, layout, (size_t)batch_padded_rows(&batches[i]));
     expect_codes(made, &batches[i], layout, codes);
     free(codes);
     device_buffer_release(buffer);
@@ -35,10 +52,17 @@ static int64_t upload_and_check(struct queue *queue, struct made_source *made) {
 static const struct {
   const char *column, *added;
 } writes[] = {
-    {"nullif(i % 200, 5)", "7"},          {"nullif(i % 200, 5)", "-100000"},
-    {"nullif(i % 200, 5) - 90", "0.125"}, {"(nullif(i % 200, 5) - 90) / 100.0", "1 / 3.0"},
-    {"nullif(i % 200, 5)", "''"},         {"'v' || nullif(i % 256, 5)", "'a'"},
+    {"nullif(i % 200, 5)", "7"},
+    {"nullif(i % 200, 5)", "-100000"},
+    {"nullif(i % 200, 5) - 90", "0.125"},
+    {"(nullif(i % 200, 5) - 90) / 100.0", "1 / 3.0"},
+    {"nullif(i % 200, 5)", "''"},
+    {"'v' || nullif(i % 256, 5)", "'a'"},
     {"'v' || nullif(i, 5)", "'a'"},
+    {"i % 1000", "7"},
+    {"i % 1000", "1030"},
+    {"i * 1001", "-1"},
+    {"'v' || (i % 1023)", "'w'"},
 };
 
 START_TEST(a_small_write_uploads_little) {

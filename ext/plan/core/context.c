@@ -48,6 +48,8 @@ void planner_pay(struct planner *planner, double price, const char *work) {
 struct array *planner_array(struct planner *planner, struct array model) {
   struct array *array = ARENA_NEW(planner->arena, struct array);
   *array = model;
+  array->packed_bits =
+      array->kind == ARRAY_COLUMN ? layout_packing(array->layout, planner->is_for_gpu) : 0;
   array->number = planner->plan->array_count;
   ARENA_PUSH(planner->arena, planner->plan->arrays, planner->plan->array_count, array);
   return array;

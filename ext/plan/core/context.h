@@ -35,6 +35,7 @@ struct planner {
   struct user_link *user_links; /* see udf/fused_call.c */
   double search_effort;         /* the most rows that an EXISTS may visit for one row */
   int64_t largest_input;        /* in rows */
+  bool is_for_gpu;              /* known only to plan/placement/ */
 };
 
 #define DECLINE(planner, ...) arena_fail((planner)->arena, SIEVE_DECLINED, __VA_ARGS__)

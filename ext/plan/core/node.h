@@ -118,6 +118,11 @@ static inline bool node_is_fixed(const struct node *node) {
          node->low == node->high;
 }
 
+/* Whether it calls a user's function, which has no effect, and not the glue of an aggregate. */
+static inline bool node_is_users_function(const struct node *node) {
+  return node->source && node->bits;
+}
+
 /* Whether, in a scan that sets `row`, it reads memory in order only. */
 static inline bool node_is_sequential(const struct node *node, const struct node *row) {
   return !node->scattered && (!node->variable || node->variable == row);

@@ -33,11 +33,12 @@ struct input {
 };
 
 enum array_kind {
-  ARRAY_COLUMN,  /* the codes of `input` in `layout` */
-  ARRAY_DEAD,    /* a bit for each row of `input`, set if it is dead */
-  ARRAY_TABLE,   /* `content`, which the host made for this query */
-  ARRAY_CLEARED, /* written by a pipeline, and zero before */
-  ARRAY_SCRATCH  /* written by a pipeline */
+  ARRAY_COLUMN,   /* the codes of `input` in `layout` */
+  ARRAY_DEAD,     /* a bit for each row of `input`, set if it is dead */
+  ARRAY_KEY_ROWS, /* column/key_rows.h, of `input` in `layout` */
+  ARRAY_TABLE,    /* `content`, which the host made for this query */
+  ARRAY_CLEARED,  /* written by a pipeline, and zero before */
+  ARRAY_SCRATCH   /* written by a pipeline */
 };
 
 /* See plan/placement/placement.h. */
@@ -59,8 +60,13 @@ struct array {
 
   enum residence residence; /* of the batches after the first `device_rows` rows */
   int64_t device_rows;
-  struct node *first_row; /* IN_PASSES, a mutable argument: the row with which the buffer starts */
+  struct node *first_byte; /* IN_PASSES, a mutable argument: where in the batch the buffer starts */
+  int packed_bits;         /* see layout_packing() */
 };
+
+static inline int array_item_bits(const struct array *array) {
+  return array->packed_bits ? array->packed_bits : 8 * array->width;
+}
 
 /* Either a filter, or a loop over a chain of matching rows. A link is a row's number plus one, and
  * 0 ends the chain. */

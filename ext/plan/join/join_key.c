@@ -86,7 +86,7 @@ struct join_key join_key_of(struct planner *planner, const struct expr *expr, in
   key.exact = !null_matches || (node_is(both.bytes[0], 0) && node_is(both.bytes[1], 0));
   if (both.distinct && !null_matches)
     key.uniqueness = uniqueness_of(planner, build.term);
-  if (key.uniqueness == UNIQUENESS_SEQUENCE && inner->integer != build.term->integer)
+  if (key.uniqueness > UNIQUENESS_UNIQUE && inner->integer != build.term->integer)
     key.uniqueness = UNIQUENESS_UNIQUE;
   key.built = build.term;
   return key;

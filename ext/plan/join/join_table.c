@@ -1,11 +1,14 @@
 #include "plan/join/join_table.h"
 
+#include "column/key_rows.h"
+
 #include <math.h>
 
 enum {
   ALWAYS_DENSE = 1 << 16,
   SLOTS_A_ROW = 32, /* the sparsest keys that are their own slots */
   LEAST_SLOTS = 256,
+  LEAST_COUNTED_SLOTS = 1 << 17, /* a row for each of fewer is quicker to read than a count */
   MOST_SLOTS = 1 << 30,
   LEAST_PARTS_TO_BOUND = 4 /* reading the bounds costs a wait for the device */
 };
@@ -76,8 +79,26 @@ static struct array *words(struct planner *planner, enum array_kind kind, int64_
   return planner_array(planner, (struct array){.kind = kind, .width = 4, .count = (size_t)count});
 }
 
+/* The slot's word of column/key_rows.h, which the device keeps between queries; or NULL. */
+static struct node *key_rows_word(struct planner *planner, const struct lookup *lookup,
+                                  struct node *slot) {
+  struct nodes *nodes = planner->nodes;
+  struct input *input = lookup->build.input;
+  const struct join_key *key = lookup->keys;
+  if (!lookup_is_unique(lookup) || key->uniqueness != UNIQUENESS_ASCENDING ||
+      key->size < LEAST_COUNTED_SLOTS || key->built->input != input || input->source->transient ||
+      (uint64_t)key->size != layout_code_count(key->built->layout))
+    return NULL;
+  const struct layout *layout = key->built->layout;
+  struct array *array = planner_array(planner, (struct array){ARRAY_KEY_ROWS, sizeof(uint64_t),
+                                                              .count = key_rows_count(layout),
+                                                              .input = input, .layout = layout});
+  return node_load(nodes, array, node_binary(nodes, OP_SHIFT_RIGHT, slot, node_constant(nodes, 5)),
+                   INT64_MAX);
+}
+
 static void store_rows(struct planner *planner, struct lookup *lookup, struct node *slot,
-                       int64_t slots) {
+                       int64_t slots, struct node *key_rows) {
   struct nodes *nodes = planner->nodes;
   struct input *input = lookup->build.input;
   struct join_table *table = lookup->table;
@@ -92,7 +113,9 @@ static void store_rows(struct planner *planner, struct lookup *lookup, struct no
     return;
   }
   struct node *row = slot;
-  if (lookup->keys->uniqueness != UNIQUENESS_SEQUENCE) {
+  if (key_rows) {
+    row = node_call(nodes, "key_row", 0, rows, OPERANDS(key_rows, slot));
+  } else if (lookup->keys->uniqueness != UNIQUENESS_SEQUENCE) {
     /* A slot without a row holds anything, which is why the row is clamped. */
     table->heads = words(planner, ARRAY_SCRATCH, slots + 1);
     row = node_load(nodes, table->heads, slot, INT32_MAX);
@@ -147,8 +170,14 @@ void join_table_create(struct planner *planner, struct lookup *lookup, bool rows
   lookup->table = ARENA_NEW(planner->arena, struct join_table);
   int64_t slots;
   struct node *slot = choose_slots(planner, lookup, &slots);
+  struct node *key_rows = rows ? key_rows_word(planner, lookup, slot) : NULL;
   if (rows)
-    store_rows(planner, lookup, slot, slots);
+    store_rows(planner, lookup, slot, slots, key_rows);
+  if (key_rows && build->steps.count == 0) {
+    lookup->hit = node_call(nodes, "key_has_row", 0, 1, OPERANDS(key_rows, slot));
+    lookup->hit->chance = chance_of_hit(lookup);
+    return;
+  }
   if (lookup_is_unique(lookup) && lookup->keys->uniqueness == UNIQUENESS_SEQUENCE &&
       build->steps.count == 0 && build->rows > 0) {
     lookup->hit = planner->one;
@@ -188,7 +217,8 @@ void join_table_bound(struct planner *planner, const struct lookup *lookup, stru
       lookup->hit->chance > 0.5 || scan->input->source->part_count < LEAST_PARTS_TO_BOUND)
     return;
   /* A narrow key with gaps is a date or the like, of which a filter tends to pick a range. */
-  bool natural = column->layout->width <= 2 && lookup->keys->uniqueness == UNIQUENESS_UNIQUE;
+  bool natural = column->layout->width <= 2 && lookup->keys->uniqueness != UNIQUENESS_NONE &&
+                 lookup->keys->uniqueness != UNIQUENESS_SEQUENCE;
   if (!natural && !is_clustered(planner, scan->input->source, column->column))
     return;
   lookup->table->bounds = words(planner, ARRAY_CLEARED, 2);

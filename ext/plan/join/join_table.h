@@ -3,6 +3,7 @@
  *   keys                         slot              holds
  *   one, in a narrow range       the key itself    a bitmap, which is the whole answer
  *     and unique                                   also the row of each slot
+ *     and ascending                              no more: the row is counted; see column/key_rows.h
  *     and counting 1, 2, 3...                      no more: the slot is the row
  *     and repeated                                 also a chain of rows for each slot
  *   sparse, real or several      their hash        chains, whose rows are checked again

@@ -85,15 +85,9 @@ struct node *decomposition_further(struct planner *planner, struct node *bucket,
   arena_check(planner->arena, layout_further(input->source, bucket->array->layout, bits, &further,
                                              planner->arena->error));
   *finer = further->finer;
-  int mask = (1 << bits) - 1, in_byte = 8 / bits;
-  struct node *index = node_binary(nodes, OP_SHIFT_RIGHT, input->row,
-                                   node_constant(nodes, __builtin_ctz((unsigned)in_byte)));
-  struct node *place =
-      node_binary(nodes, OP_MULTIPLY, node_constant(nodes, bits),
-                  node_binary(nodes, OP_BIT_AND, input->row, node_constant(nodes, in_byte - 1)));
-  struct node *byte = node_load(nodes, array_for(planner, input, further), index, UINT8_MAX);
-  struct node *low = node_binary(nodes, OP_BIT_AND, node_binary(nodes, OP_SHIFT_RIGHT, byte, place),
-                                 node_constant(nodes, mask));
+  int mask = (1 << bits) - 1;
+  struct node *low =
+      node_load(nodes, array_for(planner, input, further), input->row, (uint64_t)mask);
   struct node *high = node_binary(nodes, OP_MULTIPLY, bucket, node_constant(nodes, mask + 1));
   return node_binary(nodes, OP_SUBTRACT, node_binary(nodes, OP_ADD, high, low),
                      node_constant(nodes, further->nullable ? mask : 0));

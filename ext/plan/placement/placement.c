@@ -40,8 +40,19 @@ struct trial {
   double traffic;
 };
 
+void plan_pack(struct plan *plan) {
+  plan->planner->is_for_gpu = true;
+  for (int i = 0; i < plan->array_count; i++)
+    if (plan->arrays[i]->kind == ARRAY_COLUMN)
+      plan->arrays[i]->packed_bits = layout_packing(plan->arrays[i]->layout, true);
+}
+
+static double row_bytes(const struct array *array) {
+  return array->packed_bits ? array->packed_bits / 8.0 : layout_row_bytes(array->layout);
+}
+
 static double column_bytes(const struct array *array) {
-  return layout_row_bytes(array->layout) * (double)array->input->source->rows;
+  return row_bytes(array) * (double)array->input->source->rows;
 }
 
 void plan_bytes(const struct plan *plan, double *columns, double *tables) {
@@ -143,11 +154,11 @@ static bool is_read_in_order(const struct array *array) {
 }
 
 static double scanned_bytes(const struct demand *demand) {
-  return demand->scanned * layout_row_bytes(demand->array->layout);
+  return demand->scanned * row_bytes(demand->array);
 }
 
 static bool is_streamed(const struct demand *demand) {
-  return is_read_in_order(demand->array) && !demand->array->layout->packed_bits &&
+  return is_read_in_order(demand->array) && !demand->array->layout->finer &&
          demand->reads * BYTES_A_READ > PASSES_FROM * scanned_bytes(demand);
 }
 
@@ -177,9 +188,7 @@ static int64_t rows_that_fit(struct planner *planner, const struct array *array,
               batch_divide(array->input->source, array->input->whole ? INT64_MAX : batch_rows,
                            &batches, &count, planner->arena->error));
   int64_t rows = 0;
-  for (int i = 0;
-       i < count && (double)(rows + batches[i].rows) * layout_row_bytes(array->layout) <= bytes;
-       i++)
+  for (int i = 0; i < count && (double)(rows + batches[i].rows) * row_bytes(array) <= bytes; i++)
     rows += batches[i].rows;
   return rows;
 }
@@ -193,7 +202,7 @@ static bool fill_device(struct trial *trial, double bytes, int64_t batch_rows) {
     struct array *array = demand->array;
     int64_t rows = array->input->source->rows;
     array->device_rows = rows_that_fit(trial->planner, array, bytes, batch_rows);
-    bytes -= (double)array->device_rows * layout_row_bytes(array->layout);
+    bytes -= (double)array->device_rows * row_bytes(array);
     array->residence = array->device_rows == rows ? ON_DEVICE
                        : is_streamed(demand)      ? IN_PASSES
                                                   : IN_PLACE;
@@ -356,7 +365,7 @@ static void adopt(const struct trial *trial) {
   }
   for (int i = 0; i < trial->order; i++)
     if (trial->demands[i].array->residence == IN_PASSES)
-      trial->demands[i].array->first_row = node_mutable_argument(planner->nodes, 0, INT32_MAX);
+      trial->demands[i].array->first_byte = node_mutable_argument(planner->nodes, 0, INT64_MAX);
   plan->node_count = planner->nodes->count;
 }
 

@@ -11,6 +11,9 @@ struct memory_budget {
   int64_t batch_rows; /* a column may have only its first batches on the device */
 };
 
+/* Has the plan read its columns as a GPU keeps them. It comes before the other two. */
+void plan_pack(struct plan *plan);
+
 /* The bytes of the plan's columns, and of its other arrays. */
 void plan_bytes(const struct plan *plan, double *columns, double *tables);
 

@@ -1,6 +1,7 @@
 #include "plan/scalar/domain.h"
 
 #include "column/decimal.h"
+#include "column/dictionary.h"
 #include "column/value_set.h"
 #include "plan/core/input.h"
 #include "plan/scalar/derive.h"
@@ -514,6 +515,30 @@ static struct node *rank_of_code(struct planner *planner, const struct term *ter
              : recode(planner, term, ranks, high);
 }
 
+static bool is_whole_dictionary(const struct layout *layout) {
+  return layout->dictionary && layout->dictionary->values == layout->values &&
+         layout->dictionary->count == layout->high + 1;
+}
+
+/* Those of two columns' dictionaries are remembered. */
+static const uint64_t *binary_ranks(struct planner *planner, const struct term **terms, int count,
+                                    int64_t total) {
+  struct hash key = {0};
+  bool is_lasting = true;
+  for (int i = 0; i < count && (is_lasting &= is_whole_dictionary(terms[i]->layout)); i++)
+    key = hash_extend(key, &terms[i]->layout->dictionary->item.key, sizeof key);
+  key = cache_key(key, "merged ranks", total);
+  size_t bytes = (size_t)total * sizeof(uint64_t);
+  uint64_t *known = is_lasting ? arena_array(planner->arena, bytes, 1) : NULL;
+  if (known && cache_read_note(key, known, bytes))
+    return known;
+  const uint64_t *ranks = merge_ranks(planner, concatenate(planner, terms, count, &total),
+                                      value_count(terms[0]), total);
+  if (is_lasting)
+    cache_write_note(key, ranks, bytes);
+  return ranks;
+}
+
 bool domain_rank(struct planner *planner, const struct term **terms, int count,
                  const char *collation) {
   if (ranks_without_case(planner, terms, count, collation)) {
@@ -527,13 +552,17 @@ bool domain_rank(struct planner *planner, const struct term **terms, int count,
       terms[i] = rank_term(planner, terms[i], terms[i]->code, terms[i]->layout->high);
     return true;
   }
-  int64_t total;
-  const struct value *values = concatenate(planner, terms, count, &total);
+  int64_t total = 0;
   bool binary = collation_is_binary(collation);
-  for (int i = 0; i < count && !binary; i++)
-    check_size(planner, terms[i]);
-  const uint64_t *ranks = binary ? merge_ranks(planner, values, value_count(terms[0]), total)
-                                 : evaluate_ranks(planner, values, total, collation);
+  for (int i = 0; i < count; i++) {
+    total += value_count(terms[i]);
+    if (!binary)
+      check_size(planner, terms[i]);
+  }
+  const uint64_t *ranks =
+      binary
+          ? binary_ranks(planner, terms, count, total)
+          : evaluate_ranks(planner, concatenate(planner, terms, count, &total), total, collation);
   uint64_t high = 0;
   for (int64_t i = 0; i < total; i++)
     high = ranks[i] > high ? ranks[i] : high;

@@ -26,7 +26,11 @@ enum {
   FEW_ROWS_AN_ITEM = 4096,
   FAN_IN = 64,
   CPU_GAP_BYTES = 128, /* between work-items' states, or cores would fight over a cache line */
-  LEAST_RUN = 64
+  LEAST_RUN = 64,
+  LANES = 16, /* as in kernels/udf/aggregate.cl */
+  HELD_ROWS = 16 * LANES,
+  MOST_LANE_WORDS = 9,
+  LEAST_HOLDING_ROWS = 1 << 16
 };
 
 static const struct number_type flag_type = {"int", 4, false, 0, 1};
@@ -109,6 +113,37 @@ static int64_t spread_items(const struct fusion *fusion, const struct device_tra
   return items;
 }
 
+/* Makes a call for each row of the group-by's own scan. Returns the total. */
+static struct node *step_rows(const struct fusion *fusion, const char *name,
+                              struct node **leading) {
+  struct planner *planner = fusion->planner;
+  return group_pass_accumulate(
+      planner, fusion->pass, planner->zero, COMBINE_ADD,
+      user_glue_call(planner, fusion->definition, name, &flag_type, leading, &fusion->arguments), 0,
+      INT64_MAX);
+}
+
+static bool holds_rows(const struct fusion *fusion) {
+  const struct user_function *function = &fusion->definition->function;
+  return !fusion->planner->request.device->is_gpu && group_count(fusion) == 1 &&
+         !function->takes_text && function->argument_count > 0 &&
+         function->state_words <= MOST_LANE_WORDS &&
+         fusion->pass->pipeline.rows_out >= LEAST_HOLDING_ROWS;
+}
+
+static struct node *step_in_lanes(const struct fusion *fusion, struct node *states,
+                                  struct node *stride, int64_t items) {
+  int64_t words = items * (HELD_ROWS + LANES) * fusion->definition->function.argument_count;
+  struct node *held = node_target(fusion->planner->nodes,
+                                  new_array(fusion, ARRAY_CLEARED, sizeof(uint64_t), words));
+  struct node *most = node_constant(fusion->planner->nodes, HELD_ROWS);
+  struct node *after =
+      step_rows(fusion, "hold", OPERANDS(states, stride, held, most, fusion->arguments.null));
+  struct pipeline rests = count_up_to(fusion, items, HELD_ROWS);
+  return for_each(fusion, &rests, "the last rows", "step_held",
+                  OPERANDS(states, stride, held, most, rests.steps.row, after), NULL);
+}
+
 static struct node *spread(const struct fusion *fusion, int64_t items) {
   struct planner *planner = fusion->planner;
   struct pipeline *pipeline = &fusion->pass->pipeline;
@@ -120,13 +155,11 @@ static struct node *spread(const struct fusion *fusion, int64_t items) {
   struct node *target = node_target(planner->nodes, states), *stride = setting(fusion, groups);
   if (pipeline->most_items == 0 || items < pipeline->most_items)
     pipeline->most_items = items;
-  struct node *after =
-      group_pass_accumulate(planner, fusion->pass, planner->zero, COMBINE_ADD,
-                            user_glue_call(planner, fusion->definition, "call", &flag_type,
-                                           OPERANDS(target, stride, pipeline->group_table->keys[0],
-                                                    fusion->arguments.null),
-                                           &fusion->arguments),
-                            0, INT64_MAX);
+  struct node *after = holds_rows(fusion)
+                           ? step_in_lanes(fusion, target, stride, items)
+                           : step_rows(fusion, "call",
+                                       OPERANDS(target, stride, pipeline->group_table->keys[0],
+                                                fusion->arguments.null));
   for (; items > FAN_IN; items /= FAN_IN) {
     int64_t left = items / FAN_IN * groups;
     struct pipeline folds = count_up_to(fusion, left, FAN_IN);

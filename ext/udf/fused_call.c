@@ -117,6 +117,7 @@ struct node *user_glue_call(struct planner *planner, const struct definition *de
   return node_intern(planner->nodes,
                      (struct node){.op = OP_CALL,
                                    .type = type->real ? MACHINE_DOUBLE : MACHINE_INT,
+                                   .bits = definition->function.kind == DEFINITION_FUNCTION,
                                    .name = name,
                                    .source = definition->callable,
                                    .low = type->low,

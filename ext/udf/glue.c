@@ -9,6 +9,12 @@ static const char forget[] =
     "#undef ROW_WORDS\n#undef EACH_GLOBAL\n#undef GLOBALS\n#undef PASS_GLOBALS\n"
     "#undef GLOBALS_OF_init\n#undef GLOBALS_OF_merge\n#undef GLOBALS_OF_final\n";
 
+/* A CPU's compiler vectorises a loop only if it inlines all that the loop calls. */
+#define ON_A_CPU(line) "#if defined(__x86_64__) || defined(__aarch64__)\n" line "\n#endif\n"
+static const char inlined[] =
+    ON_A_CPU("#pragma clang attribute push(__attribute__((always_inline)), apply_to = "
+             "function)") "%s" ON_A_CPU("#pragma clang attribute pop");
+
 /* A bool has no fixed size in memory. */
 static const char *stored_name(const struct number_type *type) {
   return type->high == 1 ? "uchar" : type->name;
@@ -137,5 +143,6 @@ void user_glue_write(struct definition *definition) {
       definition->function.kind == DEFINITION_FUNCTION ? kernel_udf_function : kernel_udf_aggregate;
   const char *format = "%s#define STANDALONE %d\n%s%s%s";
   definition->program = arena_printf(arena, format, source->text, 1, macros, glue, forget);
-  definition->callable = arena_printf(arena, format, source->text, 0, macros, glue, forget);
+  definition->callable = arena_printf(arena, format, arena_printf(arena, inlined, source->text), 0,
+                                      macros, glue, forget);
 }

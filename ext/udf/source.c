@@ -1,6 +1,7 @@
 #include "udf/source.h"
 
 #include "base/hash.h"
+#include "kernels.h"
 
 #include <math.h>
 #include <string.h>
@@ -203,6 +204,16 @@ static void find_functions(struct reading *reading) {
   }
 }
 
+/* Whether it names a function of kernels/udf/math.cl. */
+static bool calls_math(const struct reading *reading) {
+  static const char *const names[] = {"exp", "log", "sin", "cos"};
+  for (int i = 0; i < reading->count; i++)
+    for (int name = 0; name < COUNT_OF(names); name++)
+      if (piece_is(reading, i, names[name]))
+        return true;
+  return false;
+}
+
 struct user_source user_source_read(struct arena *arena, const char *name, const char *text) {
   struct reading reading = {.arena = arena};
   struct hash hash = hash_extend(hash_bytes(text, strlen(text)), name, strlen(name));
@@ -211,6 +222,8 @@ struct user_source user_source_read(struct arena *arena, const char *name, const
   find_names(&reading);
   find_functions(&reading);
   sqlite3_str *renamed = arena_builder(arena);
+  if (calls_math(&reading))
+    sqlite3_str_appendall(renamed, kernel_udf_math);
   sqlite3_str_appendf(renamed, "#pragma OPENCL FP_CONTRACT OFF\n#line 1 \"%s\"\n", name);
   for (int i = 0; i < reading.count; i++) {
     if (!is_renamed(&reading, reading.pieces[i].text))

@@ -81,6 +81,65 @@ static inline int USER(sieve_call)(__global ulong *states, long groups, long gro
   return 1;
 }
 
+/* A work-item with one small state may hold rows back, and step many side by side in states of
+ * their own: a loop that a CPU's compiler vectorises. `held` has each work-item's count and rows.
+ */
+
+#define LANES 16
+#define HELD_WORDS(most) (((most) + LANES) * ROW_WORDS)
+
+static inline __attribute__((always_inline)) void
+USER(sieve_step_lane)(STATE *lane PARAMETERS GLOBALS) {
+  ENTRY(lane ARGUMENTS);
+}
+
+static inline void USER(sieve_step_lanes)(__global ulong *place, __global const ulong *rows,
+                                          long count GLOBALS) {
+  __global const uchar *bytes = 0;
+  STATE lanes[LANES];
+  for (int lane = 0; lane < LANES; lane++)
+    USER(init)(&lanes[lane] GLOBALS_OF_init);
+  for (long first = 0; first < count; first += LANES) {
+#pragma unroll 1
+    for (int lane = 0; lane < LANES; lane++) {
+      __global const ulong *row = rows + (first + lane) * ROW_WORDS;
+      USER(sieve_step_lane)(&lanes[lane] ROW_ARGUMENTS PASS_GLOBALS);
+    }
+  }
+  USER(sieve_state) own;
+  USER(sieve_load)(&own, place);
+  for (int lane = 0; lane < LANES; lane++, own.used = 1)
+    if (own.used)
+      USER(merge)(&own.as.state, &lanes[lane] GLOBALS_OF_merge);
+    else
+      own.as.state = lanes[lane];
+  USER(sieve_store)(&own, place);
+}
+
+static inline int USER(sieve_hold)(__global ulong *states, long groups, __global ulong *held,
+                                   long most, int is_null PARAMETERS GLOBALS) {
+  __global ulong *count = held + get_global_id(0) * HELD_WORDS(most);
+  __global ulong *row = count + 1 + *count * ROW_WORDS;
+  SAVE_ROW
+  if ((*count += !is_null) == most) {
+    USER(sieve_step_lanes)
+    (states + get_global_id(0) * groups * STATE_WORDS, count + 1, most PASS_GLOBALS);
+    *count = 0;
+  }
+  return !is_null;
+}
+
+static inline int USER(sieve_step_held)(__global ulong *states, long groups,
+                                        __global const ulong *held, long most, long item,
+                                        long after GLOBALS) {
+  __global const ulong *count = held + item * HELD_WORDS(most);
+  USER(sieve_state) own;
+  USER(sieve_load)(&own, states + item * groups * STATE_WORDS);
+  USER(sieve_step_rows)(&own, count + 1, *count, 0 PASS_GLOBALS);
+  USER(sieve_store)(&own, states + item * groups * STATE_WORDS);
+  return 1;
+}
+
 static inline int USER(sieve_fold)(__global ulong *states, long first, long stride, long count,
                                    long after GLOBALS) {
   USER(sieve_state) total = {.used = 0};
@@ -184,3 +243,5 @@ __kernel void finish(__global ulong *states, long items GLOBALS) {
 #endif
 
 #undef STATE_WORDS
+#undef LANES
+#undef HELD_WORDS

@@ -1,6 +1,7 @@
 /* Makes a user's function callable. Its macros come from udf/glue.c. */
 
-static inline RESULT USER(sieve_call)(int is_null PARAMETERS GLOBALS) {
+static inline __attribute__((always_inline)) RESULT
+USER(sieve_call)(int is_null PARAMETERS GLOBALS) {
   return is_null ? 0 : ENTRY(ARGUMENTS);
 }
 

@@ -521,3 +521,50 @@ def test_inverted_count(db):
     run_example(db, "inverted_count")
     expected = collections.Counter(word for body in bodies for word in set(body.split()))
     assert rows(db, "SELECT * FROM word_counts") == sorted(expected.items())
+
+
+def test_exp_log_sin_and_cos_are_within_a_few_units_of_the_last_place(db):
+    source = """double f(int which, double x) {
+      return which == 0 ? exp(x) : which == 1 ? log(x) : which == 2 ? sin(x) : which == 3 ? cos(x)
+                        : exp((float)x) + log((double2)(x)).y; }"""
+    define(db, "function", "f", source)
+    rng = random.Random(1)
+    xs = [0.0, 1.0, math.inf, 5e-324, 2.2e-308, 1.8e308, 709.78, 709.79, 745.1, 745.2, 2.0**20]
+    xs += [
+        math.nextafter(1, 0),
+        math.nextafter(1, 2),
+        *(k * math.pi / 2 for k in range(1, 600_000, 997)),
+    ]
+    xs += [rng.uniform(0, top) for top in (2, 40, 750, 2e6) for _ in range(1500)]
+    xs += [10 ** rng.uniform(-323, 308) for _ in range(1500)]
+    xs += [-x for x in xs]
+    fill(db, "t", "x REAL", [(x,) for x in xs])
+    for which, reference in enumerate([np.exp, np.log, np.sin, np.cos]):
+        found = rows(db, "SELECT max(f(?, x)) FROM t GROUP BY rowid", which)
+        actual = np.array([math.nan if y is None else y for (y,) in found])
+        with np.errstate(all="ignore"):
+            expected = reference(np.array(xs, np.longdouble)).astype(float)
+        assert (np.isnan(actual) == np.isnan(expected)).all()
+        np.testing.assert_array_max_ulp(np.nan_to_num(actual), np.nan_to_num(expected), 2)
+    assert rows(db, "SELECT f(4, 1)") == [(pytest.approx(math.e),)]
+
+
+def test_an_aggregate_of_many_rows_steps_each_once(db):
+    """A CPU holds rows back, to step them side by side."""
+    source = """typedef struct { long count, total, least; } state;
+        void init(state *s) { s->count = s->total = 0; s->least = 99; }
+        void step(state *s, long v, bool odd) {
+          s->count++; s->total += odd ? v : -2 * v; s->least = min(s->least, v); }
+        void merge(state *s, const state *o) {
+          s->count += o->count; s->total += o->total; s->least = min(s->least, o->least); }
+        long final(const state *s) { return s->total * 1000 + s->count + s->least; }"""
+    define(db, "aggregate", "mixed", source)
+    values = [None if i % 11 == 0 else i + 7 for i in range(150_001)]
+    fill(db, "t", "v INTEGER", [(v,) for v in values])
+    db.execute("SELECT sieve_config('batch_rows', 40000)")
+    kept = [v for v in values if v]
+    expected = sum(v if v % 2 else -2 * v for v in kept) * 1000 + len(kept) + min(kept)
+    for offload in "always", "auto":
+        db.execute("SELECT sieve_config('offload', ?)", [offload])
+        assert rows(db, "SELECT mixed(v, v % 2) FROM t") == [(expected,)]
+        assert rows(db, SQLITE_STEPS) == []

@@ -15,7 +15,8 @@
 
 enum {
   BATCH_BYTES = 256 << 10,
-  RUN_ROWS = 64
+  RUN_ROWS = 64,
+  MEMO_BITS = 10
 };
 
 /* Opcodes of Python's pickletools. */
@@ -29,6 +30,8 @@ enum {
 #define BINFLOAT 'G'
 #define BINUNICODE 'X'
 #define BINBYTES 'B'
+#define LONG_BINPUT 'r'
+#define LONG_BINGET 'j'
 
 static _Thread_local struct sieve_cursor_mark *offered;
 
@@ -98,14 +101,42 @@ static int put_row(struct buffer *out, sqlite3_stmt *statement, int columns, str
   return SQLITE_OK;
 }
 
+/* The texts of a dictionary that Python has made already, by their places in its memo. */
+struct memo {
+  struct known_text {
+    const unsigned char *bytes;
+    uint32_t length;
+  } texts[1 << MEMO_BITS];
+};
+
+static void put_place(struct buffer *out, unsigned char opcode, uint32_t place) {
+  buffer_append(out, (unsigned char[]){opcode, place & 0xFF, place >> 8, 0, 0}, 1 + sizeof place);
+}
+
+/* Its bytes must stay where they are. */
+static bool put_lasting_value(struct buffer *out, struct memo *memo, const struct value *value) {
+  if (value->type != SQLITE_TEXT)
+    return put_value(out, value);
+  uint32_t place = (uint32_t)((uintptr_t)value->bytes * 0x9E3779B97F4A7C15U >> (64 - MEMO_BITS));
+  struct known_text *known = &memo->texts[place];
+  bool is_known =
+      value->length > 0 && known->length == value->length && known->bytes == value->bytes;
+  if (!is_known && !put_value(out, value))
+    return false;
+  *known = (struct known_text){value->bytes, value->length};
+  put_place(out, is_known ? LONG_BINGET : LONG_BINPUT, place);
+  return true;
+}
+
 /* `values` has RUN_ROWS for each column. Returns how many rows it has written. */
-static int put_run(struct buffer *out, const struct value *values, int columns, int rows) {
+static int put_run(struct buffer *out, struct memo *memo, const struct value *values, int columns,
+                   int rows) {
   for (int row = 0; row < rows; row++) {
     size_t start = out->length;
     bool is_sound = start < BATCH_BYTES;
     buffer_append_byte(out, MARK);
     for (size_t i = 0; i < (size_t)columns && is_sound; i++)
-      is_sound = put_value(out, &values[i * RUN_ROWS + (size_t)row]);
+      is_sound = put_lasting_value(out, memo, &values[i * RUN_ROWS + (size_t)row]);
     buffer_append_byte(out, TUPLE);
     if (!is_sound) {
       out->length = start;
@@ -118,12 +149,13 @@ static int put_run(struct buffer *out, const struct value *values, int columns, 
 /* Whatever is amiss is left for put_row() to meet. */
 static int64_t put_sheet(void *out, const struct sheet *sheet, int64_t first) {
   struct value *values = malloc((size_t)sheet->field_count * RUN_ROWS * sizeof *values);
+  struct memo memo = {0};
   int64_t row = first;
   for (int taken = RUN_ROWS; values && taken == RUN_ROWS; row += taken) {
     int rows = sheet->rows - row < RUN_ROWS ? (int)(sheet->rows - row) : RUN_ROWS;
     for (size_t i = 0; i < (size_t)sheet->field_count; i++)
       field_values(&sheet->fields[i], row, rows, values + i * RUN_ROWS);
-    taken = put_run(out, values, sheet->field_count, rows);
+    taken = put_run(out, &memo, values, sheet->field_count, rows);
   }
   free(values);
   return row - first;

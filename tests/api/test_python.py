@@ -293,3 +293,14 @@ def test_a_long_result_needs_no_leave_of_the_authorizer(long_tables, verdict):
 def test_sql_alone_cannot_take_a_cursors_rows(sales):
     with pytest.raises(sqlite3.OperationalError, match="Python package's own use"):
         sales.execute("SELECT sieve_pickle_rows('SELECT 1')")
+
+
+def test_repeated_texts_of_a_long_result_keep_their_values():
+    texts = ["", "é", *("x" * (i % 5) + str(i) for i in range(3000))]
+    data = [(i, texts[i * i % len(texts)], texts[i % 7]) for i in range(40000)]
+    with closing(sqlite_sieve.connect(":memory:")) as db:
+        db.execute("CREATE VIRTUAL TABLE t USING sieve(id INTEGER, a TEXT, b TEXT)")
+        db.executemany("INSERT INTO t VALUES (?, ?, ?)", data)
+        rows = db.execute("SELECT id, a, b FROM t ORDER BY -id").fetchall()
+    assert rows == data[::-1]
+    assert rows[-1][2] is rows[-8][2]

@@ -25,6 +25,10 @@ CORES = len(os.sched_getaffinity(0))
 Columns = dict[str, str]  # name to declared type
 
 
+def named_queries(folder: Path) -> dict[str, str]:
+    return dict(re.findall(r"-- (\w+)\n([^;]*);", (folder / "queries.sql").read_text()))
+
+
 @dataclass
 class Stream:
     """Arrow batches that all cores make ahead of the reader. Each reader starts afresh."""

@@ -21,10 +21,11 @@ import sqlite_sieve
 
 from ..answers import Answer
 from ..bench import Bench, progress
+from ..datasets import named_queries
 from ..engines import Duckdb, Sieve, seconds_of
 from ..paths import ROOT
 from ..report import Figures, milliseconds, ratio
-from .lookups import named_queries, timed
+from .lookups import timed
 
 FOLDER = ROOT / "sql/dashboard"
 USERS, EVENTS, OPERATIONS = 50_000, 2_000_000, 100_000  # at scale 1

@@ -1,7 +1,6 @@
 """Queries that favour SQLite, under offload=auto: look-ups, ranges, band joins and small LIMITs."""
 
 import multiprocessing
-import re
 import sqlite3
 import statistics
 import time
@@ -13,6 +12,7 @@ import sqlite_sieve
 
 from ..answers import Answer
 from ..bench import Bench, progress
+from ..datasets import named_queries
 from ..engines import Sieve, wait_until_idle
 from ..paths import ROOT
 from ..report import Figures
@@ -30,10 +30,6 @@ def load(db: sqlite3.Connection, before: str, rows: int, after: str = "") -> Non
     schema = (FOLDER / "schema.sql").read_text().replace(":rows", str(rows))
     db.executescript(f"BEGIN; {before}; {schema} {after}; COMMIT")
     db.close()
-
-
-def named_queries(folder: Path) -> dict[str, str]:
-    return dict(re.findall(r"-- (\w+)\n([^;]*);", (folder / "queries.sql").read_text()))
 
 
 def timed(db: sqlite3.Connection, sql: str) -> tuple[float, Answer]:

@@ -20,3 +20,10 @@ struct hash hash_extend(struct hash hash, const void *bytes, size_t length) {
 uint64_t hash_short(const void *bytes, size_t length) {
   return XXH3_64bits(bytes, length);
 }
+
+struct hash hash_with_value(struct hash hash, const struct value *value) {
+  int64_t words[] = {value->type, value_is_number(value) ? value->integer : 0};
+  hash = hash_extend(hash, words, sizeof words);
+  return value_has_bytes(value) && value->length ? hash_extend(hash, value->bytes, value->length)
+                                                 : hash;
+}

@@ -2,6 +2,8 @@
 #ifndef SIEVE_BASE_HASH_H
 #define SIEVE_BASE_HASH_H
 
+#include "base/value.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -15,6 +17,7 @@ struct hash hash_bytes_avx2(const void *bytes, size_t length); /* which the abov
 
 /* The hash of `hash` followed by `bytes`. */
 struct hash hash_extend(struct hash hash, const void *bytes, size_t length);
+struct hash hash_with_value(struct hash hash, const struct value *value);
 
 /* A quicker, 64-bit hash for hash tables. */
 uint64_t hash_short(const void *bytes, size_t length);

@@ -172,11 +172,13 @@ static int fill_known_codes(void *context, int64_t index, int worker, struct err
   return SQLITE_OK;
 }
 
+/* Texts that adjoin in the chunk are copied as one. */
 static int fill_text(void *context, int index, struct chunk *chunk, struct error *error) {
   const struct filling *filling = context;
   const struct batch_place *place = &filling->map.places[index];
   uint64_t *ends = (uint64_t *)(void *)filling->target + place->row + 1;
-  size_t at = place[0].byte, end = place[1].byte;
+  size_t at = place[0].byte, end = place[1].byte, copied = at;
+  const unsigned char *waiting = NULL;
   uint32_t row = 0;
   for (; row < chunk->rows; row++) {
     struct value value = chunk_value(chunk, row);
@@ -186,10 +188,15 @@ static int fill_text(void *context, int index, struct chunk *chunk, struct error
     }
     if (value.type != SQLITE_TEXT || value.length > end - at)
       break;
-    if (value.length > 0)
-      memcpy(filling->target + at, value.bytes, value.length);
+    if (at > copied && value.bytes != waiting + (at - copied)) {
+      memcpy(filling->target + copied, waiting, at - copied);
+      copied = at;
+    }
+    waiting = at == copied ? value.bytes : waiting;
     ends[row] = at += value.length;
   }
+  if (at > copied)
+    memcpy(filling->target + copied, waiting, at - copied);
   if (row == chunk->rows && at == end)
     return SQLITE_OK;
   return layout_false_summary(filling->source, filling->layout, filling->map.pieces[index].part,

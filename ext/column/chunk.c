@@ -147,6 +147,14 @@ void chunk_summarize(const struct chunk *chunk, struct chunk_summary *summary) {
                     !chunk_has_few_values(chunk->value_count, chunk->rows);
 }
 
+struct chunk_summary chunk_summary_of(struct value *values, uint32_t count) {
+  struct chunk_summary summary;
+  chunk_summarize(&(struct chunk){CHUNK_VALUES, count, .values = values}, &summary);
+  summary.repetitive = true;
+  summary.byte_count = -1;
+  return summary;
+}
+
 int chunk_repeat(struct value value, uint32_t rows, struct chunk *chunk) {
   *chunk = (struct chunk){CHUNK_CODED, rows, .codes = calloc(rows, sizeof *chunk->codes),
                           .values = malloc(sizeof value), .value_count = 1};

@@ -74,6 +74,9 @@ struct value chunk_packed_value(const struct chunk *chunk, uint32_t row);
 /* The bounds point into the chunk. */
 void chunk_summarize(const struct chunk *chunk, struct chunk_summary *summary);
 
+/* Of any number of rows that have these values. */
+struct chunk_summary chunk_summary_of(struct value *values, uint32_t count);
+
 /* Whether so many distinct values among so many rows suit a dictionary. */
 static inline bool chunk_is_repetitive(uint64_t distinct, uint64_t rows) {
   return distinct * 10 <= rows * 9;
@@ -102,6 +105,9 @@ struct chunk_builder *chunk_builder_create(void);
 MUST_USE int chunk_builder_add(struct chunk_builder *builder, const struct value *value);
 MUST_USE int chunk_builder_add_integers(struct chunk_builder *builder, const int64_t *integers,
                                         uint32_t count);
+
+/* Adds the value of an earlier row. */
+MUST_USE int chunk_builder_repeat(struct chunk_builder *builder, uint32_t row);
 
 /* Adds a value to each builder, and the length of the text and blobs to *byte_count. */
 MUST_USE int chunk_builders_add(struct chunk_builder *const *builders, const struct value *row,

@@ -56,6 +56,13 @@ int chunk_builder_add(struct chunk_builder *builder, const struct value *value) 
   return SQLITE_OK;
 }
 
+int chunk_builder_repeat(struct chunk_builder *builder, uint32_t row) {
+  if (builder->rows == builder->capacity && grow(builder) != SQLITE_OK)
+    return SQLITE_NOMEM;
+  append(builder, builder->types[row], builder->words[row]);
+  return SQLITE_OK;
+}
+
 int chunk_builder_add_integers(struct chunk_builder *builder, const int64_t *integers,
                                uint32_t count) {
   while (builder->capacity - builder->rows < count)

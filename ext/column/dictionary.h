@@ -82,6 +82,9 @@ MUST_USE int dictionary_list(struct dictionary *dictionary);
 struct hash dictionary_hash(const struct value_set *set);
 void dictionary_destroy(struct cache_item *item);
 
+/* Whether it is a time that FORM_HOUR shortens. */
+bool form_is_time(const struct value *value);
+
 /* The value as a dictionary of this form holds it. Its bytes may lie in `space`. */
 #define FORM_SPACE 16
 struct value form_apply(enum form form, struct value value, unsigned char space[FORM_SPACE]);

@@ -11,9 +11,9 @@ static bool is_digit(unsigned char byte) {
   return byte >= '0' && byte <= '9';
 }
 
-static bool two_digits(const unsigned char *at, int least, int most) {
-  int number = (at[0] - '0') * 10 + (at[1] - '0');
-  return is_digit(at[0]) && is_digit(at[1]) && number >= least && number <= most;
+/* Of two digits. */
+static bool pair_within(const unsigned char *at, unsigned least, unsigned most) {
+  return at[0] * 10U + at[1] - '0' * 11 - least <= most - least;
 }
 
 /* [:SS[.F[F[F]]]][Z]. A fourth digit could round up into the next hour. */
@@ -22,7 +22,8 @@ static bool is_rest_of_minute(const unsigned char *at, uint32_t length) {
     length--;
   if (length == 0)
     return true;
-  if (length < 3 || length == 4 || length > 7 || at[0] != ':' || !two_digits(at + 1, 0, 59))
+  if (length < 3 || length == 4 || length > 7 || at[0] != ':' || at[1] < '0' || at[1] > '5' ||
+      !is_digit(at[2]))
     return false;
   for (uint32_t i = 3; i < length; i++)
     if (i == 3 ? at[i] != '.' : !is_digit(at[i]))
@@ -30,17 +31,25 @@ static bool is_rest_of_minute(const unsigned char *at, uint32_t length) {
   return true;
 }
 
-static bool is_time(const struct value *text) {
-  const unsigned char *at = text->bytes;
-  return text->length >= FORM_SPACE && two_digits(at, 0, 99) && two_digits(at + 2, 0, 99) &&
-         at[4] == '-' && two_digits(at + 5, 1, 12) && at[7] == '-' && two_digits(at + 8, 1, 31) &&
-         (at[10] == ' ' || at[10] == 'T') && two_digits(at + 11, 0, 23) && at[13] == ':' &&
-         two_digits(at + MINUTES_AT, 0, 59) &&
-         is_rest_of_minute(at + FORM_SPACE, text->length - FORM_SPACE);
+/* Whether each byte lies between those of two patterns, whose own are below 128. */
+static bool fits(const unsigned char *at, const char least[8], const char most[8]) {
+  const uint64_t tops = 0x8080808080808080U;
+  uint64_t word, low, high;
+  memcpy(&word, at, 8), memcpy(&low, least, 8), memcpy(&high, most, 8);
+  return (((word | tops) - low) & ((high | tops) - (word & ~tops)) & ~word & tops) == tops;
+}
+
+bool form_is_time(const struct value *value) {
+  const unsigned char *at = value->bytes;
+  return value->type == SQLITE_TEXT && value->length >= FORM_SPACE &&
+         fits(at, "0000-00-", "9999-19-") && fits(at + 8, "00 00:00", "39T29:59") &&
+         pair_within(at + 5, 1, 12) && pair_within(at + 8, 1, 31) && pair_within(at + 11, 0, 23) &&
+         (at[10] == ' ' || at[10] == 'T') &&
+         is_rest_of_minute(at + FORM_SPACE, value->length - FORM_SPACE);
 }
 
 struct value form_apply(enum form form, struct value value, unsigned char space[FORM_SPACE]) {
-  if (form != FORM_HOUR || value.type != SQLITE_TEXT || !is_time(&value))
+  if (form != FORM_HOUR || !form_is_time(&value))
     return value;
   memcpy(space, value.bytes, MINUTES_AT);
   memset(space + MINUTES_AT, '0', FORM_SPACE - MINUTES_AT);

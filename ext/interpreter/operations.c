@@ -91,6 +91,17 @@ static VECTORISED OPERATION(divide_uniformly) {
   return count;
 }
 
+static VECTORISED OPERATION(to_real_if_small) {
+  const union word *restrict in = INPUT(0), zero = {.real = 0x1.8p52};
+  union word *restrict out = OUTPUT;
+  uint64_t sizes = 0;
+  EACH_ROW sizes |= in[i].bits + ((uint64_t)1 << EXACT_BITS);
+  if (sizes >> (EXACT_BITS + 1))
+    return compute_to_real(machine, at, count);
+  EACH_ROW out[i].real = (union word){.bits = in[i].bits + zero.bits}.real - zero.real;
+  return count;
+}
+
 /* The planner has proved that a narrow result does not wrap, and narrowing it would take longer. */
 static enum opcode widened(enum opcode opcode) {
   return opcode == OPCODE_add_int        ? OPCODE_add_long
@@ -105,6 +116,8 @@ operation *operation_function(const struct instruction *at) {
   bool divides = at->opcode == OPCODE_divide || at->opcode == OPCODE_modulo;
   if (at->opcode == OPCODE_text_matches)
     return run_text_matches;
+  if (at->opcode == OPCODE_to_real)
+    return to_real_if_small;
   return divides && at->uniform ? divide_uniformly : functions[widened(at->opcode)];
 }
 

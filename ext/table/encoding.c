@@ -187,8 +187,15 @@ static int take_values(struct record_reader *reader, unsigned flags, uint32_t co
     return SQLITE_NOMEM;
   encoded->value_count = count;
   size_t length = 0;
+  int64_t some_types[PACKING_BLOCK], some_words[PACKING_BLOCK];
   for (uint32_t i = 0; i < count; i++) {
-    struct value value = {.type = (int)packed_at(&types, i), .integer = packed_at(&words, i)};
+    if (i % PACKING_BLOCK == 0) {
+      uint32_t some = count - i < PACKING_BLOCK ? count - i : PACKING_BLOCK;
+      packed_unpack(&types, i, some, some_types);
+      packed_unpack(&words, i, some, some_words);
+    }
+    struct value value = {.type = (int)some_types[i % PACKING_BLOCK],
+                          .integer = some_words[i % PACKING_BLOCK]};
     if (value_has_bytes(&value) ? (uint64_t)value.integer > INT32_MAX
                                 : value.type == SQLITE_FLOAT && isnan(value.real))
       return SQLITE_CORRUPT_VTAB;

@@ -1,5 +1,6 @@
 #include "table/stencil.h"
 
+#include "base/vectorised.h"
 #include "table/packing.h"
 
 #include <stdlib.h>
@@ -72,18 +73,26 @@ bool stencil_put(struct buffer *buffer, const unsigned char *texts, uint32_t cou
   return true;
 }
 
-/* A place at a time, so that the inner loop has one shift and one mask. */
-static void write_block(const struct stencil *stencil, const int64_t *numbers, uint32_t count,
-                        unsigned char *texts) {
+/* Eight places of every text at a time, and the last eight first, as they run into the next text.
+ */
+static VECTORISED void write_block(const struct stencil *stencil, const int64_t *numbers,
+                                   uint32_t count, unsigned char *texts) {
+  uint64_t words[PACKING_BLOCK], least;
   size_t width = stencil->width;
-  for (size_t i = 0; i < count; i++)
-    memcpy(texts + i * width, stencil->least, width);
-  for (int k = stencil->varying_count, shift = 0; k-- > 0;) {
-    size_t place = stencil->varying[k];
-    uint64_t least = stencil->least[place], mask = ((uint64_t)1 << stencil->bits[place]) - 1;
+  int k = stencil->varying_count, shift = 0;
+  for (size_t word = (width + 7) / 8; word-- > 0;) {
+    memcpy(&least, stencil->least + 8 * word, sizeof least);
     for (size_t i = 0; i < count; i++)
-      texts[i * width + place] = (unsigned char)(least + ((uint64_t)numbers[i] >> shift & mask));
-    shift += stencil->bits[place];
+      words[i] = least;
+    for (; k > 0 && stencil->varying[k - 1] / 8 == word; k--) {
+      size_t place = stencil->varying[k - 1];
+      uint64_t mask = ((uint64_t)1 << stencil->bits[place]) - 1;
+      for (size_t i = 0; i < count; i++)
+        words[i] += ((uint64_t)numbers[i] >> shift & mask) << place % 8 * 8;
+      shift += stencil->bits[place];
+    }
+    for (size_t i = 0; i < count; i++)
+      memcpy(texts + i * width + 8 * word, &words[i], sizeof *words);
   }
 }
 

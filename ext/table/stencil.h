@@ -13,7 +13,7 @@ enum {
  * differences do not fit an integer. Running out of memory fails the buffer. */
 bool stencil_put(struct buffer *buffer, const unsigned char *texts, uint32_t count, size_t width);
 
-/* Fails the reader unless it holds exactly `length` bytes. */
+/* Fails the reader unless it holds exactly `length` bytes. Up to 7 after those are overwritten. */
 void stencil_take(struct record_reader *reader, unsigned char *bytes, size_t length);
 
 #endif

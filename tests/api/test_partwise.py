@@ -202,3 +202,37 @@ def test_a_range_of_unique_text_skips_parts(connect, present, where, most_rows):
     scans = "SELECT total(rows) FROM sieve_profile WHERE operation = 'scan'"
     assert db.execute(scans).fetchone()[0] <= most_rows
     assert counter(db, "host_cache_bytes") - cached < DICTIONARY_BYTES or most_rows == ROWS
+
+
+TIME_ENDINGS = ["", ":59", ":60", ":07.5", ":59.9996", ":07Z", ":07+05:30", ":0", " x", ":07.25 "]
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "date(at)",
+        "date(at, '+3 hours')",
+        "strftime('%w %H', at)",
+        "strftime('%H:%M', at)",
+        "strftime('%S', at)",
+        "unixepoch(at, 'start of month')",
+        "substr(at, 1, 10)",
+        "substr(at, 12, 7)",
+        "coalesce(date(at), length(at))",
+    ],
+)
+def test_times_that_begin_alike_keep_their_own_results(connect, key):
+    rng = Random(key)
+    days = ["2024-02-28", "2024-02-30", "2024-13-01", "2024-03-00", "1999-12-31"]
+    times = [
+        (f"{rng.choice(days)}{rng.choice(' T_')}{i % 26:02}:{i % 62:02}{rng.choice(TIME_ENDINGS)}",)
+        for i in range(9000)
+    ]
+    db = connect(":memory:")
+    db.executescript("CREATE TABLE plain(at TEXT); CREATE VIRTUAL TABLE t USING sieve(at TEXT)")
+    db.executemany("INSERT INTO plain VALUES (?)", times)
+    db.execute("INSERT INTO t SELECT * FROM plain")
+    sql = f"SELECT {key}, count(*) FROM {{}} GROUP BY 1"
+    expected = db.execute(sql.format("plain")).fetchall()
+    assert rewritten_rows(db, sql.format("t")) == expected
+    assert device_rows(db, sql.format("t")) == expected

@@ -164,14 +164,6 @@ static int load_column(struct source *base, const struct column_load *load, stru
 
 /* Summaries */
 
-static struct chunk_summary summarize_values(struct value *values, uint32_t count) {
-  struct chunk_summary summary;
-  chunk_summarize(&(struct chunk){CHUNK_VALUES, count, .values = values}, &summary);
-  summary.repetitive = true;
-  summary.byte_count = -1;
-  return summary;
-}
-
 /* Both conversions keep the order, so bounds stay bounds. */
 static void conform_summary(struct chunk_summary *summary, enum affinity affinity) {
   unsigned nulls = summary->types & 1U << SQLITE_NULL;
@@ -209,7 +201,7 @@ static struct chunk_summary summarize_slice(struct parquet_source *source,
                                             const struct slice *slice, int column) {
   struct binding binding = slice->bindings[column];
   if (binding.column < 0)
-    return summarize_values(&binding.constant, 1);
+    return chunk_summary_of(&binding.constant, 1);
   struct chunk_summary summary =
       parquet_summarize(&source->arena, slice->run.file, slice->run.group, binding.column);
   if (binding.wanted != AFFINITY_NONE)
@@ -257,7 +249,7 @@ static int summarize(struct source *base, int part, int column, struct chunk_sum
     const struct slice *slice = &source->slices[part];
     struct value ends[] = {value_integer(slice->first_row + 1),
                            value_integer(slice->first_row + slice->run.rows)};
-    *summary = summarize_values(ends, 2);
+    *summary = chunk_summary_of(ends, 2);
     return SQLITE_OK;
   }
   int status = SQLITE_OK;

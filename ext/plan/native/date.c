@@ -300,7 +300,7 @@ static struct value julian_day(const struct native_call *call) {
 }
 
 static int64_t unix_seconds(struct moment moment) {
-  return floor_to(moment.time, SECOND) / SECOND;
+  return (int64_t)((uint64_t)(moment.time - FIRST_TIME) / SECOND) + FIRST_TIME / SECOND;
 }
 
 static struct value unix_time(const struct native_call *call) {

@@ -1,5 +1,6 @@
 /* Nearly unique times that a function reads only a part of, such as their day or their hour. One
  * value then stands for all that share the part. */
+#include "column/dictionary.h"
 #include "plan/core/input.h"
 #include "plan/scalar/domain.h"
 #include "plan/scalar/evaluate.h"
@@ -129,18 +130,43 @@ static const struct term *unix_spans(struct planner *planner, const struct term 
                         !node_is(time->null, 0));
 }
 
-static const struct term *coarsen_time(struct planner *planner, const struct expr *call, int index,
-                                       int span) {
-  if (index >= call->argument_count || expr_is_constant(call->arguments[index]))
-    return NULL;
-  const char *kind =
-      index + 1 < call->argument_count ? text_argument(planner, call, index + 1) : NULL;
-  bool unix_time = kind && sqlite3_stricmp(kind, "unixepoch") == 0;
-  span = modifiers_span(planner, call, index + 1 + unix_time, span);
-  const struct term *time = span ? scalar_term(planner, call->arguments[index]) : NULL;
+/* What a call of a date function reads. */
+struct reading {
+  int index; /* of the argument that is the time */
+  int span;  /* 0 if it reads all of it, or is another function */
+  bool is_unix;
+};
+
+static struct reading reading_of(struct planner *planner, const struct expr *call) {
+  struct reading reading = {0};
+  if (call->kind != EXPR_FUNCTION || !call->built_in || call->argument_count == 0)
+    return reading;
+  if (strcmp(call->text, "date") == 0) {
+    reading.span = DAY;
+  } else if (strcmp(call->text, "strftime") == 0) {
+    const char *format = text_argument(planner, call, 0);
+    reading = (struct reading){1, .span = format ? format_span(format) : 0};
+  } else if (strcmp(call->text, "datetime") != 0 && strcmp(call->text, "julianday") != 0 &&
+             strcmp(call->text, "unixepoch") != 0) {
+    return reading;
+  }
+  int next = reading.index + 1;
+  if (next > call->argument_count || expr_is_constant(call->arguments[reading.index]))
+    return (struct reading){0};
+  const char *kind = next < call->argument_count ? text_argument(planner, call, next) : NULL;
+  reading.is_unix = kind && sqlite3_stricmp(kind, "unixepoch") == 0;
+  reading.span = modifiers_span(planner, call, next + reading.is_unix, reading.span);
+  return reading;
+}
+
+const struct term *coarsen_argument(struct planner *planner, const struct expr *call, int *index) {
+  struct reading reading = reading_of(planner, call);
+  int span = reading.span;
+  *index = reading.index;
+  const struct term *time = span ? scalar_term(planner, call->arguments[*index]) : NULL;
   if (!time || has_few_values(time))
     return NULL;
-  if (unix_time) {
+  if (reading.is_unix) {
     time = whole_seconds(planner, time);
     return time ? unix_spans(planner, time, span) : NULL;
   }
@@ -149,18 +175,23 @@ static const struct term *coarsen_time(struct planner *planner, const struct exp
   return input_column(planner, time->input, time->column, FORM_HOUR);
 }
 
-const struct term *coarsen_argument(struct planner *planner, const struct expr *call, int *index) {
-  if (call->kind != EXPR_FUNCTION || !call->built_in || call->argument_count == 0)
-    return NULL;
-  *index = 0;
-  if (strcmp(call->text, "date") == 0)
-    return coarsen_time(planner, call, 0, DAY);
-  if (strcmp(call->text, "datetime") == 0 || strcmp(call->text, "julianday") == 0 ||
-      strcmp(call->text, "unixepoch") == 0)
-    return coarsen_time(planner, call, 0, 0);
-  if (strcmp(call->text, "strftime") != 0)
-    return NULL;
-  const char *format = text_argument(planner, call, 0);
-  *index = 1;
-  return coarsen_time(planner, call, 1, format ? format_span(format) : 0);
+static int64_t integer_argument(struct planner *planner, const struct expr *call, int index) {
+  struct value value = expr_is_constant(call->arguments[index])
+                           ? evaluate_constant(planner, call->arguments[index])
+                           : value_null();
+  return value.type == SQLITE_INTEGER && value.integer < INT32_MAX ? value.integer : -1;
+}
+
+int coarsen_bytes_read(struct planner *planner, const struct expr *call, int index) {
+  if (call->kind == EXPR_FUNCTION && call->built_in && call->argument_count == 3 && index == 0 &&
+      (strcmp(call->text, "substr") == 0 || strcmp(call->text, "substring") == 0)) {
+    int64_t first = integer_argument(planner, call, 1), count = integer_argument(planner, call, 2);
+    return first > 0 && count > 0 && first + count <= FORM_SPACE + 1 ? (int)(first + count - 1)
+                                                                     : INT32_MAX;
+  }
+  struct reading reading = reading_of(planner, call);
+  return reading.span == 0 || reading.is_unix || reading.index != index ? INT32_MAX
+         : reading.span == DAY  ? (int)sizeof "YYYY-MM-DD" - 1
+         : reading.span == HOUR ? (int)sizeof "YYYY-MM-DD HH" - 1
+                                : FORM_SPACE;
 }

@@ -20,9 +20,12 @@ static const double VALUE_SECONDS = 80e-9, BYTE_SECONDS = 0.5e-9;
 /* A run that cannot afford the column gives this share of its time to some of the parts. */
 static const double INSTALMENT = 0.12;
 
+static const uint64_t GOLDEN = 0x9e3779b97f4a7c15U;
+
 enum {
   SLICE_VALUES = 1 << 16, /* of a dictionary */
   ADDED_SLICE_VALUES = 1 << 12,
+  RECENT_BITS = 12,
   PARTS_A_THREAD = 4 /* in a round, after which SQLite is asked */
 };
 
@@ -108,6 +111,39 @@ static bool add_question(struct draft *draft, uint32_t row, const struct value *
   return true;
 }
 
+/* Times that begin alike share a result. A cell has such a beginning, and a row that had it. */
+struct recent_times {
+  uint64_t mask[2];
+  struct recent_time {
+    uint64_t start[2];
+    uint32_t row;
+  } cells[1 << RECENT_BITS];
+};
+
+/* NULL if the formula reads too much of a time, or memory runs out. */
+static struct recent_times *recent_times_for(const struct formula *formula) {
+  bool suits =
+      formula->value_count == 1 && formula->time_bytes > 0 && formula->time_bytes <= FORM_SPACE;
+  struct recent_times *recent = suits ? calloc(1, sizeof *recent) : NULL;
+  if (recent)
+    memset(recent->mask, UINT8_MAX, (size_t)formula->time_bytes);
+  return recent;
+}
+
+/* The row whose result a value shares. If it is a time, *cell then names that row. */
+static uint32_t recall_time(struct recent_times *recent, const struct value *value, uint32_t row,
+                            struct recent_time **cell) {
+  uint64_t start[2];
+  if (!form_is_time(value))
+    return row;
+  memcpy(start, value->bytes, sizeof start);
+  uint64_t front = start[0] & recent->mask[0], back = start[1] & recent->mask[1];
+  *cell = &recent->cells[(front * GOLDEN + back) * GOLDEN >> (64 - RECENT_BITS)];
+  if ((*cell)->start[0] != front || (*cell)->start[1] != back)
+    **cell = (struct recent_time){{front, back}, row};
+  return (*cell)->row;
+}
+
 static int compute_chunk(void *context, int index, struct chunk *chunk, struct error *error) {
   struct job *job = context;
   struct draft *draft = &job->drafts[index];
@@ -120,14 +156,24 @@ static int compute_chunk(void *context, int index, struct chunk *chunk, struct e
   bool failed =
       workspace.failed || !draft->results || !draft->questions ||
       (chunk->kind == CHUNK_CODED && count == 1 && !compute_coded(&workspace, chunk, &coded));
+  struct recent_times *recent = coded.values ? NULL : recent_times_for(job->recipe.formula);
   for (uint32_t row = 0; row < chunk->rows && !failed; row++) {
+    struct recent_time *cell = NULL;
+    struct value first = chunk_value(chunk, row);
+    uint32_t alike = recent ? recall_time(recent, &first, row, &cell) : row;
+    if (alike != row) {
+      failed = chunk_builder_repeat(draft->results, alike) != SQLITE_OK;
+      continue;
+    }
     for (int i = 1; i < count; i++)
       workspace.values[i] =
           draft->others[i] ? chunk_builder_value(draft->others[i], row) : value_null();
-    struct value result = coded.values ? coded_result(&coded, chunk, row)
-                                       : formula_run(&workspace, chunk_value(chunk, row));
+    struct value result =
+        coded.values ? coded_result(&coded, chunk, row) : formula_run(&workspace, first);
     if (is_undecided(&result)) {
-      workspace.values[0] = chunk_value(chunk, row);
+      if (cell)
+        *cell = (struct recent_time){0};
+      workspace.values[0] = first;
       result = value_null();
       failed = !add_question(draft, row, workspace.values, count);
     }
@@ -137,6 +183,7 @@ static int compute_chunk(void *context, int index, struct chunk *chunk, struct e
   workspace_close(&workspace);
   chunk_builder_free(coded.values);
   free(coded.is_undecided);
+  free(recent);
   return failed || draft->question_rows.failed ? error_no_memory(error) : SQLITE_OK;
 }
 

@@ -2,6 +2,7 @@
 
 #include "front/comparison.h"
 #include "plan/scalar/evaluate.h"
+#include "plan/scalar/scalar.h"
 
 #include <stdlib.h>
 
@@ -25,13 +26,6 @@ struct making {
   const struct formula_leaf *leaves;
   int leaf_count;
 };
-
-struct hash hash_with_value(struct hash hash, const struct value *value) {
-  int64_t words[] = {value->type, value_is_number(value) ? value->integer : 0};
-  hash = hash_extend(hash, words, sizeof words);
-  return value_has_bytes(value) && value->length ? hash_extend(hash, value->bytes, value->length)
-                                                 : hash;
-}
 
 static bool may_collate(const struct expr *expr) {
   if (expr->kind != EXPR_FUNCTION)
@@ -66,6 +60,10 @@ static void make_call(struct making *making, struct formula_step *step) {
   for (size_t i = 0; i < count; i++) {
     step->inputs[i] = step_for(making, expr->arguments[i]);
     constants[i] = formula->steps[step->inputs[i]].constant;
+    int read = step->inputs[i] < formula->value_count
+                   ? coarsen_bytes_read(making->planner, expr, (int)i)
+                   : 0;
+    formula->time_bytes = read > formula->time_bytes ? read : formula->time_bytes;
   }
   if (count > MOST_ARGUMENTS)
     formula->is_lasting = false;
@@ -124,7 +122,7 @@ const struct formula *formula_of_native(struct arena *arena, const struct native
   *formula = (struct formula){arena_array(arena, 2, sizeof *formula->steps),
                               2,
                               1,
-                              &unlimited,
+                              .dialect = &unlimited,
                               .is_native = true,
                               .is_lasting = true};
   formula->steps[1] =
@@ -151,22 +149,29 @@ void workspace_close(struct workspace *workspace) {
   free(workspace->values);
 }
 
+static const struct value *arguments_of(struct workspace *workspace,
+                                        const struct formula_step *step) {
+  if (step->input_count == 1)
+    return &workspace->values[*step->inputs];
+  for (int i = 0; i < step->input_count; i++)
+    workspace->arguments[i] = workspace->values[step->inputs[i]];
+  return workspace->arguments;
+}
+
 static struct value run_call(struct workspace *workspace, const struct formula_step *step,
-                             struct buffer *space) {
+                             const struct value *in, struct buffer *space) {
   int count = step->input_count;
   unsigned types = 0;
-  for (int i = 0; i < count; i++) {
-    workspace->arguments[i] = workspace->values[step->inputs[i]];
-    types |= 1U << workspace->arguments[i].type;
-  }
+  for (int i = 0; i < count; i++)
+    types |= 1U << in[i].type;
   const struct native *native = step->native;
   if (!native || (native->takes != TAKES_ANYTHING && types & 1U << undecided().type))
     return undecided();
   if (native->takes == TAKES_VALUES && types & 1U << SQLITE_NULL)
     return value_null();
   space->length = 0;
-  struct value result = native->compute(&(struct native_call){
-      workspace->arguments, count, step->prepared, workspace->formula->dialect, space});
+  struct value result = native->compute(
+      &(struct native_call){in, count, step->prepared, workspace->formula->dialect, space});
   workspace->failed |= space->failed;
   return result;
 }
@@ -178,9 +183,10 @@ struct value formula_run(struct workspace *workspace, struct value value) {
     const struct formula_step *step = &formula->steps[i];
     if (step->constant)
       continue;
-    workspace->values[i] = run_call(workspace, step, &workspace->spaces[i]);
+    const struct value *in = arguments_of(workspace, step);
+    workspace->values[i] = run_call(workspace, step, in, &workspace->spaces[i]);
     if (step->is_date && is_undecided(&workspace->values[i]))
-      workspace->read_clock |= date_reads_clock(workspace->arguments, step->input_count);
+      workspace->read_clock |= date_reads_clock(in, step->input_count);
   }
   return workspace->values[formula->step_count - 1];
 }

@@ -9,6 +9,7 @@
 struct formula {
   struct formula_step *steps; /* the first are the values, and the last is the result */
   int step_count, value_count;
+  int time_bytes; /* the most that a call reads of a value, by coarsen_bytes_read(); or 0 */
   const struct dialect *dialect;
   bool is_native; /* else some call is undecided for every value */
   /* Whether its results are the same in any connection with this `setting`, at any time. */
@@ -28,8 +29,6 @@ const struct formula *formula_of(struct planner *planner, const struct expr *exp
 
 /* One function of the value, which must decide every one. */
 const struct formula *formula_of_native(struct arena *arena, const struct native *native);
-
-struct hash hash_with_value(struct hash hash, const struct value *value);
 
 /* What one thread needs to run it. */
 struct workspace {

@@ -65,4 +65,8 @@ const struct term *tabulate_partwise(struct planner *planner, const struct expr 
  * with fewer values that gives the same results. Else NULL. */
 const struct term *coarsen_argument(struct planner *planner, const struct expr *call, int *index);
 
+/* How many leading bytes of that argument decide the result, where it is a time that FORM_HOUR
+ * shortens. INT32_MAX if all may. */
+int coarsen_bytes_read(struct planner *planner, const struct expr *call, int index);
+
 #endif

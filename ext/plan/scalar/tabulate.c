@@ -11,9 +11,10 @@
 
 enum {
   MOST_AXES = RECIPE_MOST_VALUES,
-  FEW_VALUES = 256,    /* SQLite is as quick as keeping their results */
-  MANY_VALUES = 4096,  /* in a dictionary */
-  WIDE_RANGE = 1 << 16 /* of numbers, which are then taken to be nearly unique */
+  FEW_VALUES = 256,        /* SQLite is as quick as keeping their results */
+  ROWS_A_COMBINATION = 10, /* are derived in the time that SQLite takes for one */
+  MANY_VALUES = 4096,      /* in a dictionary */
+  WIDE_RANGE = 1 << 16     /* of numbers, which are then taken to be nearly unique */
 };
 
 /* An expression inside the one to tabulate, whose values are listed. */
@@ -317,14 +318,20 @@ static void try_by_rows(void *context) {
   struct input *input = NULL;
   int columns[MOST_AXES];
   bool is_best = attempt->by_arguments; /* listing has been tried */
+  double counts[MOST_AXES] = {0}, combinations = 1;
   for (const struct leaf *leaf = table.leaves; leaf < table.leaves + table.leaf_count; leaf++) {
     if (leaf->expr->part != PART_VALUE || scalar_substitute(planner, leaf->expr))
       return;
     const struct term *column = scalar_term(planner, leaf->expr);
     is_best |= !term_is_integer(column) && has_many_values(attempt, column);
+    counts[leaf->axis] = column->code ? (double)layout_code_count(column->layout) : 1;
     input = column->input;
     columns[leaf->axis] = input_source_column(input, leaf->expr);
   }
+  for (int i = 0; i < table.axis_count; i++)
+    combinations *= counts[i];
+  is_best |= combinations > MANY_VALUES && combinations < (double)domain_limit(planner) &&
+             combinations * ROWS_A_COMBINATION > (double)planner->largest_input;
   if (is_best)
     attempt->term = derive_stored(planner, recipe, input, columns);
 }

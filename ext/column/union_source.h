@@ -5,9 +5,14 @@
 
 #include "column/source.h"
 
+enum {
+  UNION_CONSTANT = INT32_MIN
+};
+
 struct union_member {
   struct source *source;
-  const int *columns; /* its number for each of the union's */
+  const int *columns;      /* its number for each of the union's, or UNION_CONSTANT */
+  struct value *constants; /* for each of the union's */
 };
 
 /* It has no rowids. It lies in the arena, which the members must last as long as. */

@@ -191,8 +191,8 @@ static struct instance *add_core(struct binder *binder, struct block *block,
 
 static void add_key(struct binder *binder, struct block *block, const struct instance *instance,
                     struct ast *ast) {
-  if (ast->holds & (HOLDS_SUBQUERY | HOLDS_VOLATILE))
-    binder_decline(binder, "it groups by a subquery, or by a function that is not deterministic");
+  if (ast->holds & HOLDS_VOLATILE)
+    binder_decline(binder, "it groups by a function that is not deterministic");
   struct expr *key = bind_expression(binder, instance, ast);
   for (int i = 0; i < block->key_count; i++)
     if (expr_equal(block->keys[i], key))

@@ -50,6 +50,24 @@ static const struct instance *find_instance(struct binder *binder, const struct 
   return instance;
 }
 
+/* Whether a column of a compound whose parts differ in affinity may be read here. */
+static bool admit_unsure(struct binder *binder, struct relation *relation, const struct ast *ast) {
+  const struct select *select = ast->item->select;
+  if (!binder->only_values || !select || select->recursive)
+    return false;
+  if (!relation->doubtful_affinities)
+    relation->doubtful_affinities =
+        arena_array(binder->arena, relation->column_count, sizeof *relation->doubtful_affinities);
+  for (int i = 0; i < select->core_count; i++) {
+    const struct ast *part = select->cores[i]->outputs[ast->index].expression;
+    if (part->unsure || select->cores[i]->ast->values ||
+        (i > 0 && select->cores[i]->ast->compound != COMPOUND_ALL))
+      return false;
+    relation->doubtful_affinities[ast->index] |= 1U << part->type.affinity;
+  }
+  return true;
+}
+
 static struct expr *bind_column(struct binder *binder, const struct instance *instance,
                                 struct ast *ast) {
   const struct item *item = ast->item;
@@ -62,7 +80,8 @@ static struct expr *bind_column(struct binder *binder, const struct instance *in
   if (!instance->relations[item->index])
     binder_decline(binder, "the ON of a join names a table to its right");
   if (ast->index != COLUMN_ROWID) {
-    if (ast->unsure || sqlite3_strglob("sieve_column:*", ast->type.name) == 0)
+    if ((ast->unsure && !admit_unsure(binder, &instance->relations[item->index]->relation, ast)) ||
+        sqlite3_strglob("sieve_column:*", ast->type.name) == 0)
       arena_fail(binder->arena, SIEVE_DECLINED,
                  "column %s of a subquery has no one affinity or name: use CAST and AS",
                  ast->type.name);
@@ -214,11 +233,23 @@ static struct expr *bind_ast(struct binder *binder, const struct instance *insta
   }
 }
 
+static bool leaves_only_values(const struct binder *binder, const struct ast *ast) {
+  if (ast->kind == AST_CALL && ast->function->aggregate)
+    return !ast_child(ast, AST_WINDOW);
+  bool computes = ast->kind == AST_OPERATION &&
+                  (ast->operation == EXPR_NEGATE || ast->operation == EXPR_CASE ||
+                   (ast->operation >= EXPR_ADD && ast->operation <= EXPR_CONCATENATE));
+  return binder->only_values && (computes || ast->kind == AST_CALL || ast->kind == AST_COLUMN);
+}
+
 struct expr *bind_expression(struct binder *binder, const struct instance *instance,
                              struct ast *ast) {
   ast = ast_unwrapped(ast);
   binder_descend(binder);
+  bool only_values = binder->only_values;
+  binder->only_values = leaves_only_values(binder, ast);
   struct expr *expr = bind_ast(binder, instance, ast);
+  binder->only_values = only_values;
   binder->depth--;
   return ast->negated ? combine(binder, EXPR_NOT, expr, NULL) : expr;
 }

@@ -38,6 +38,7 @@ struct binder {
   int depth, size;
   int standalone;   /* how many subqueries that stand alone are being bound */
   bool takes_steps; /* windows and ordered aggregates may be bound */
+  bool only_values; /* inside an aggregate, where no comparison sees an affinity */
   bool is_filtered; /* a condition of the relation's reader has been applied */
   struct block **whole_blocks;
   int whole_block_count;

@@ -188,6 +188,10 @@ struct relation {
   struct hash identity, filter_identity; /* the latter is zero if it drops none */
   bool has_order;                        /* SQLite gives its rows in the derivation's order */
 
+  /* NULL, or for each column of a compound a bit for each affinity that SQLite may or may not apply
+   * to it. The relation can be read only if none of those would change a value. */
+  unsigned *doubtful_affinities;
+
   /* For estimates, by column. The first may be NULL, and the second is unless the table is
    * ordinary. */
   const bool *used;

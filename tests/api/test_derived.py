@@ -318,6 +318,49 @@ def test_a_union_of_whole_tables_is_read_in_place(db, plain):
     assert ("compound", 0) not in steps(db)
 
 
+def test_constants_beside_whole_tables_are_read_in_place(db, plain):
+    sql = """SELECT side, count(*), sum(one), count(note), max(note), sum(k) FROM (
+               SELECT 't' AS side, k, 1 AS one, NULL AS note FROM t
+               UNION ALL SELECT ?, k, 0, 'x' FROM o) GROUP BY side"""
+    for side in ("o", "t", None, 2.5):
+        check(db, plain, sql, parameters=[side])
+        assert ("compound", 0) not in steps(db)
+
+
+def of_two_parts(first, second):
+    return f"""SELECT side, sum(v), max(v), total(CASE WHEN side THEN v * 2 END) FROM (
+                 SELECT 0 AS side, {first} AS v FROM t WHERE g > 1
+                 UNION ALL SELECT 1, {second} FROM t WHERE g = 0) GROUP BY side"""
+
+
+@pytest.mark.parametrize("parts", [("r", "-r"), ("n", "0"), ("n + 1", "k")])
+def test_aggregates_over_parts_that_differ_in_affinity(db, plain, parts):
+    check(db, plain, of_two_parts(*parts), "compound")
+
+
+@pytest.mark.parametrize("parts", [("r", "n"), ("n", "2.0"), ("n", "'7'"), ("s", "n + 0")])
+def test_values_that_an_affinity_would_change_are_sqlites(db, plain, parts):
+    db.execute("SELECT sieve_config('offload', 'always')")
+    sql = of_two_parts(*parts)
+    assert_same_rows(rewritten_rows(db, sql), plain.execute(sql).fetchall())
+    assert "no one affinity" in str(db.execute("SELECT detail FROM sieve_profile").fetchall())
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT (SELECT s FROM o WHERE o.rowid = t.k), count(*), sum(n) FROM t GROUP BY 1",
+        "SELECT EXISTS (SELECT 1 FROM o WHERE o.rowid = t.k) AS has, max(n) FROM t GROUP BY has",
+        "SELECT g, count(*) FROM t GROUP BY g, n > (SELECT avg(w) FROM o) ORDER BY 2",
+    ],
+)
+def test_grouping_by_a_subquery(db, plain, sql):
+    for offload in ("always", "auto"):
+        db.execute("SELECT sieve_config('offload', ?)", [offload])
+        assert_same_rows(rewritten_rows(db, sql), plain.execute(sql).fetchall())
+        assert offload == "auto" or ("group", 0) in steps(db)
+
+
 def test_a_rollup_that_is_written_out_scans_once(db, plain):
     sql = """WITH cells AS (SELECT s, g, sum(n) AS v FROM t GROUP BY s, g),
       levels AS (SELECT s, g, v FROM cells UNION SELECT s, NULL, sum(v) FROM cells GROUP BY s

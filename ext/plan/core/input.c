@@ -123,6 +123,13 @@ static void close_source(void *source) {
   source_release(source);
 }
 
+static bool is_plain(const struct expr *expr) {
+  struct value value;
+  return expr->kind == EXPR_COLUMN || expr->kind == EXPR_PARAMETER ||
+         (expr->kind == EXPR_LITERAL &&
+          (literal_read(expr->text, &value) || sqlite3_stricmp(expr->text, "NULL") == 0));
+}
+
 static bool lists_tables(const struct derivation *derivation) {
   if (derivation->kind == DERIVE_COMPOUND)
     return derivation->compound == COMPOUND_ALL && lists_tables(derivation->input) &&
@@ -130,36 +137,42 @@ static bool lists_tables(const struct derivation *derivation) {
   if (!derivation->only_lists || !derivation->block->relations[0]->table)
     return false;
   for (int i = 0; i < derivation->column_count; i++)
-    if (derivation->block->outputs[i]->kind != EXPR_COLUMN)
+    if (!is_plain(derivation->block->outputs[i]))
       return false;
   return true;
 }
 
-static void open_members(struct arena *arena, const struct derivation *derivation,
+static void open_members(const struct plan_request *request, const struct derivation *derivation,
                          struct union_member **members, int *count) {
   if (derivation->kind == DERIVE_COMPOUND) {
-    open_members(arena, derivation->input, members, count);
-    open_members(arena, derivation->other, members, count);
+    open_members(request, derivation->input, members, count);
+    open_members(request, derivation->other, members, count);
     return;
   }
+  struct arena *arena = request->arena;
   const struct relation *relation = derivation->block->relations[0];
   int *columns = arena_array(arena, derivation->column_count, sizeof *columns);
+  struct value *constants = arena_array(arena, derivation->column_count, sizeof *constants);
   for (int i = 0; i < derivation->column_count; i++) {
-    int index = derivation->block->outputs[i]->index;
-    columns[i] = index == COLUMN_ROWID ? index : relation->table_columns[index];
+    const struct expr *output = derivation->block->outputs[i];
+    constants[i] = plain_value(output, request->parameters);
+    columns[i] = output->kind != EXPR_COLUMN     ? UNION_CONSTANT
+                 : output->index == COLUMN_ROWID ? COLUMN_ROWID
+                                                 : relation->table_columns[output->index];
   }
   struct source *source;
   arena_check(arena, relation->table->open(relation->table, &source, arena->error));
   arena_defer(arena, close_source, source);
-  ARENA_PUSH(arena, *members, *count, ((struct union_member){source, columns}));
+  ARENA_PUSH(arena, *members, *count, ((struct union_member){source, columns, constants}));
 }
 
-/* A UNION ALL of whole tables is read where it lies. */
-static void open_union(struct arena *arena, struct input *input) {
+/* A UNION ALL of whole tables, with constants beside their columns, is read where it lies. */
+static void open_union(const struct plan_request *request, struct input *input) {
+  struct arena *arena = request->arena;
   const struct relation *relation = input->relation;
   struct union_member *members = NULL;
   int count = 0;
-  open_members(arena, relation->derivation, &members, &count);
+  open_members(request, relation->derivation, &members, &count);
   input->source = source_of_union(arena, members, count, relation->derivation->column_count);
   for (int i = 0; i < relation->column_count; i++)
     input->source_columns[i + 1] = relation->table_columns[i];
@@ -177,11 +190,41 @@ static bool derive_rows(struct planner *planner, const struct block *block, stru
     bool follows = block->relation_count == 1 && !block->grouped && !request->unsorted;
     bool ordered = relation->has_order && (follows || request->connection->offload != OFFLOAD_AUTO);
     if (!follows && lists_tables(relation->derivation))
-      open_union(planner->arena, input);
+      open_union(request, input);
     else
       input->source = request->derive(request, relation, ordered, input->source_columns + 1);
   }
   return input->source;
+}
+
+/* Whether none of the affinities, a bit for each, changes any value. */
+static bool is_unconverted(const struct chunk_summary *summary, unsigned affinities) {
+  bool is_numeric = affinities >= 1U << AFFINITY_NUMERIC;
+  bool are_reals_kept = summary->whole_is_integer && summary->scale >= 0;
+  unsigned changed = is_numeric ? 1U << SQLITE_TEXT : 0;
+  if (affinities & (1U << AFFINITY_TEXT | 1U << AFFINITY_REAL))
+    changed |= 1U << SQLITE_INTEGER;
+  if (affinities & 1U << AFFINITY_TEXT ||
+      (affinities & (1U << AFFINITY_NUMERIC | 1U << AFFINITY_INTEGER) && !are_reals_kept))
+    changed |= 1U << SQLITE_FLOAT;
+  return !(summary->types & changed);
+}
+
+static void check_affinities(struct planner *planner, const struct input *input) {
+  const struct relation *relation = input->relation;
+  struct source *source = input->source;
+  for (int i = 0; i < relation->column_count && relation->doubtful_affinities; i++) {
+    int column = input->source_columns[i + 1];
+    for (int part = 0; part < source->part_count && relation->doubtful_affinities[i] && column >= 0;
+         part++) {
+      struct chunk_summary summary;
+      arena_check(planner->arena, source->methods->summarize(source, part, column, &summary,
+                                                             planner->arena->error));
+      if (!is_unconverted(&summary, relation->doubtful_affinities[i]))
+        DECLINE(planner, "column %s of a subquery has no one affinity: use CAST",
+                relation->columns[i].name);
+    }
+  }
 }
 
 struct input *input_open(struct planner *planner, const struct block *block,
@@ -201,6 +244,7 @@ struct input *input_open(struct planner *planner, const struct block *block,
   else if ((input->is_fetched = !derive_rows(planner, block, input)))
     fetch_rows(planner, block, input, conjuncts, count);
   arena_defer(arena, close_source, input->source);
+  check_affinities(planner, input);
 
   int64_t rows = input->source->rows;
   input->row = node_variable(planner->nodes, 0, INT32_MAX - 1);

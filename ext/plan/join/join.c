@@ -420,6 +420,19 @@ static struct member *root_for_band(struct join *join, struct member *largest) {
              : largest;
 }
 
+static int filter_count(const struct join *join, const struct member *member) {
+  int count = 0;
+  for (int i = 0; i < join->conjunct_count; i++)
+    count += join->conjuncts[i].inputs == member->input->bit;
+  return count;
+}
+
+/* Where a table meets itself, the side with more filters makes the smaller join table. */
+static bool is_larger(const struct join *join, const struct member *a, const struct member *b) {
+  int64_t more = a->input->source->rows - b->input->source->rows;
+  return more != 0 ? more > 0 : filter_count(join, a) < filter_count(join, b);
+}
+
 struct pipeline join_scan(struct planner *planner, struct join_request request) {
   struct join *join = ARENA_NEW(planner->arena, struct join);
   *join = (struct join){.planner = planner, .existence = request.ignores_repeats};
@@ -427,7 +440,7 @@ struct pipeline join_scan(struct planner *planner, struct join_request request) 
   struct member *root = NULL;
   for (int i = 0; i < join->member_count; i++) {
     struct member *member = &join->members[i];
-    if (!member->left && (!root || member->input->source->rows > root->input->source->rows))
+    if (!member->left && (!root || is_larger(join, member, root)))
       root = member;
   }
   if (!root)

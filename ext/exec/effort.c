@@ -61,10 +61,32 @@ static void add_subqueries(struct estimator *estimator, const struct expr *expr)
     add_subqueries(estimator, expr->arguments[i]);
 }
 
-static void add_conjuncts(struct estimator *estimator, struct expr *const *conjuncts, int count) {
+static bool names(const struct expr *expr, const struct relation *relation) {
+  for (int i = 0; i < expr->argument_count; i++)
+    if (names(expr->arguments[i], relation))
+      return true;
+  return expr->relation == relation;
+}
+
+/* `joined` is the relation whose ON holds the conjunct, or NULL. A LEFT JOIN's ON drops rows of
+ * that relation alone, and an IS in WHERE may hold for the row of NULLs that only the whole join
+ * finds. */
+static bool narrows_search(const struct expr *conjunct, const struct relation *joined) {
+  if (joined)
+    return !joined->left || names(conjunct, joined);
+  for (int i = 0; conjunct->kind == EXPR_IS && i < 2; i++)
+    if (conjunct->arguments[i]->kind == EXPR_COLUMN && conjunct->arguments[i]->relation->left)
+      return false;
+  return true;
+}
+
+static void add_conjuncts(struct estimator *estimator, struct expr *const *conjuncts, int count,
+                          const struct relation *joined) {
   struct effort *effort = &estimator->effort;
   for (int i = 0; i < count; i++) {
-    ARENA_PUSH(estimator->request->arena, effort->conjuncts, effort->conjunct_count, conjuncts[i]);
+    if (narrows_search(conjuncts[i], joined))
+      ARENA_PUSH(estimator->request->arena, effort->conjuncts, effort->conjunct_count,
+                 conjuncts[i]);
     add_subqueries(estimator, conjuncts[i]);
   }
 }
@@ -76,9 +98,9 @@ static void add_block(struct estimator *estimator, const struct block *block) {
     const struct relation *relation = block->relations[i];
     struct effort_input input = {.relation = relation, .rows = GUESSED_ROWS};
     ARENA_PUSH(estimator->request->arena, effort->inputs, effort->input_count, input);
-    add_conjuncts(estimator, relation->on, relation->on_count);
+    add_conjuncts(estimator, relation->on, relation->on_count, relation);
   }
-  add_conjuncts(estimator, block->where, block->where_count);
+  add_conjuncts(estimator, block->where, block->where_count, NULL);
   for (int i = 0; i < block->output_count; i++)
     add_subqueries(estimator, block->outputs[i]);
 }
@@ -136,19 +158,60 @@ static double highest_rowid(const struct plan_request *request, const struct rel
                                  relation_column_name(relation, COLUMN_ROWID), relation->sql));
 }
 
-/* Whether it tests the column against a SELECT of one small table, which is quick to try. */
-static bool is_in_small_table(const struct estimator *estimator, const struct expr *expr,
-                              const struct relation *relation, int column) {
-  const struct block *block =
-      expr->kind == EXPR_IN_SELECT && expr->subquery->sql ? expr->subquery->block : NULL;
+static struct effort estimate(const struct plan_request *request, enum effort_depth depth,
+                              double stake);
+
+/* Of a subquery that stands alone and is one block. */
+static bool estimate_alone(const struct estimator *estimator, const struct subquery *subquery,
+                           struct effort *effort) {
+  struct plan_request request = *estimator->request;
+  request.block = subquery->block;
+  if (!subquery->sql || !subquery->block || estimator->depth == EFFORT_BEFORE_PARAMETERS)
+    return false;
+  *effort = estimate(&request, estimator->depth, 0);
+  return true;
+}
+
+static bool is_quick(const struct estimator *estimator, const struct subquery *subquery) {
+  const struct block *block = subquery->sql ? subquery->block : NULL;
+  struct effort effort;
   if (!block || block->relation_count != 1 || !block->relations[0]->access ||
-      estimator->depth == EFFORT_BEFORE_PARAMETERS || expr->arguments[0]->kind != EXPR_COLUMN ||
-      expr->arguments[0]->relation != relation || expr->arguments[0]->index != column)
+      estimator->depth == EFFORT_BEFORE_PARAMETERS)
     return false;
   struct locality locality = {block->relations[0], true};
   block_visit(block, check_local, &locality);
-  return locality.local && highest_rowid(estimator->request, block->relations[0]) * SMALL_SHARE <
-                               estimator->effort.served_rows;
+  return locality.local && (highest_rowid(estimator->request, block->relations[0]) * SMALL_SHARE <
+                                estimator->effort.served_rows ||
+                            (block->relations[0]->table &&
+                             estimate_alone(estimator, subquery, &effort) && effort.is_lookup));
+}
+
+/* Whether it has only constants and such subqueries. */
+static bool is_quick_value(const struct estimator *estimator, const struct expr *expr) {
+  if (expr->subquery)
+    return expr->kind == EXPR_SUBQUERY && is_quick(estimator, expr->subquery);
+  bool quick = expr->argument_count > 0 && (expr->kind != EXPR_FUNCTION || expr->built_in);
+  for (int i = 0; i < expr->argument_count && quick; i++)
+    quick = is_quick_value(estimator, expr->arguments[i]);
+  return quick || expr_is_constant(expr);
+}
+
+/* Reads a test of the column against subqueries that are quick to try. */
+static bool read_subquery_test(const struct estimator *estimator, const struct relation *relation,
+                               int column, struct column_test *test) {
+  const struct expr *expr = test->conjunct;
+  bool compares =
+      expr->kind == EXPR_BETWEEN || (expr->kind >= EXPR_EQUAL && expr->kind <= EXPR_GREATER_EQUAL &&
+                                     expr->kind != EXPR_NOT_EQUAL);
+  if ((!compares && expr->kind != EXPR_IN_SELECT) || !expr_has_subquery(expr) ||
+      expr->arguments[0]->kind != EXPR_COLUMN || expr->arguments[0]->relation != relation ||
+      expr->arguments[0]->index != column)
+    return false;
+  for (int i = 1; i < expr->argument_count; i++)
+    if (!is_quick_value(estimator, expr->arguments[i]))
+      return false;
+  test->equals = !compares || expr->kind == EXPR_EQUAL;
+  return compares || is_quick(estimator, expr->subquery);
 }
 
 /* Writes the tests of one column, and returns how many values they allow: 0 for a range, and -1 if
@@ -160,7 +223,7 @@ static int print_tests(const struct estimator *estimator, sqlite3_str *sql,
   int equals = -1;
   for (int i = 0; i < effort->conjunct_count; i++) {
     struct column_test test = {.conjunct = effort->conjuncts[i], .equals = 1};
-    if (!is_in_small_table(estimator, test.conjunct, relation, column) &&
+    if (!read_subquery_test(estimator, relation, column, &test) &&
         (!column_test_read(test.conjunct, relation, &test) || test.column->index != column ||
          (is_unknown(estimator, &test) && !test.equals)))
       continue;
@@ -373,13 +436,6 @@ static double count_ordinary(const struct estimator *estimator, const struct rel
                                                relation->sql, others)));
 }
 
-static bool names(const struct expr *expr, const struct relation *relation) {
-  for (int i = 0; i < expr->argument_count; i++)
-    if (names(expr->arguments[i], relation))
-      return true;
-  return expr->relation == relation;
-}
-
 static bool is_local(const struct expr *expr, const struct relation *relation) {
   struct locality locality = {relation, names(expr, relation)};
   expr_visit(expr, check_local, &locality);
@@ -465,6 +521,34 @@ static bool tests_rowid(const struct effort *effort, const struct relation *rela
   return false;
 }
 
+/* Counts through a range of rowids whose ends are subqueries. */
+static double count_rowids(const struct estimator *estimator, struct effort_input *input) {
+  for (int i = 0; i < estimator->effort.conjunct_count; i++) {
+    const struct expr *test = estimator->effort.conjuncts[i];
+    const struct expr *column = test->argument_count > 0 ? test->arguments[0] : test;
+    if (expr_is_rowid(column) && column->relation == input->relation)
+      return count_through(estimator, input, &(struct btree_column){.index = column->index}, 1,
+                           estimator->stake / TABLE_ROW);
+  }
+  return INFINITY;
+}
+
+/* An IN is taken to leave the same share of this table as its subquery does of its own. */
+static double guess_rows(const struct estimator *estimator, const struct effort_input *input) {
+  double rows = INFINITY;
+  for (int i = 0; i < estimator->effort.conjunct_count; i++) {
+    const struct expr *test = estimator->effort.conjuncts[i];
+    struct effort inner;
+    if (test->kind == EXPR_IN_SELECT && names(test->arguments[0], input->relation) &&
+        expr_is_indexed(test->arguments[0]) && estimate_alone(estimator, test->subquery, &inner))
+      rows = fmin(rows,
+                  inner.largest && !test->subquery->block->grouped
+                      ? inner.likely_rows_out * fmax(input->rows / fmax(inner.largest->rows, 1), 1)
+                      : 0);
+  }
+  return isinf(rows) ? GUESSED_ROWS : fmax(rows, GUESSED_ROWS);
+}
+
 /* Follows what SQLite's plan does with a table beyond what the tests of single columns tell: an
  * index of several columns, of an expression or of some rows, an OR, or a subquery's values. */
 static void seek_by_plan(struct estimator *estimator, struct effort_input *input) {
@@ -481,11 +565,11 @@ static void seek_by_plan(struct estimator *estimator, struct effort_input *input
   if (btree && !btree->partial && !loop->nested)
     rows = count_through(estimator, input, btree->columns, btree->column_count,
                          covers ? 0 : estimator->stake / SOUGHT_ROW);
-  else if (!btree && !loop->nested)
-    input->counted = tests_rowid(effort, input->relation);
+  else if (!btree && !loop->nested && !(input->counted = tests_rowid(effort, input->relation)))
+    rows = count_rowids(estimator, input);
   effort->guesses |= !input->counted;
   effort->stopped_counting |= btree && input->counted && isinf(rows) && !covers;
-  rows = input->counted ? rows : GUESSED_ROWS;
+  rows = input->counted ? rows : guess_rows(estimator, input);
   seek(input, rows, (rows + 1) * SOUGHT_ROW);
   if (covers)
     input->seconds = fmin(input->seconds, SOUGHT_ROW + input->passing * COVERED_ROW);
@@ -544,7 +628,15 @@ static double join_all(struct estimator *estimator) {
   return flow;
 }
 
+/* A subquery's result may compute on, as max(id) - 100 does. */
 static bool is_end_of_index(const struct expr *output) {
+  const struct expr *varying = NULL;
+  int count = 0;
+  for (int i = 0; i < output->argument_count && output->kind != EXPR_AGGREGATE; i++)
+    if (!expr_is_constant(output->arguments[i]))
+      varying = output->arguments[i], count++;
+  if (count == 1 && !output->subquery)
+    return is_end_of_index(varying);
   return expr_is_extreme(output) && output->built_in && !output->filter &&
          access_of(output->arguments[0]) != ACCESS_SCAN;
 }

@@ -142,6 +142,27 @@ def test_work_on_all_rows_waits_while_sqlite_reads_few(run, sql, work):
     assert runs[-1][0]["device_blocks"] == 2
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(*) FROM customers c LEFT JOIN orders o ON o.amount = c.id WHERE o.id IS NULL",
+        "SELECT count(*) FROM orders o LEFT JOIN customers c ON c.id = o.amount AND o.id = 7",
+        "SELECT sum(amount) FROM orders WHERE id > (SELECT max(id) / 10 FROM orders)",
+        "SELECT sum(amount) FROM orders WHERE customer IN (SELECT page FROM visits WHERE id % 2)",
+    ],
+)
+def test_what_only_looks_like_a_look_up_runs_on_the_device_at_once(run, sql):
+    _, [(_, profile)] = run(sql)
+    assert "into one row" in profile
+
+
+def test_a_short_range_from_a_subquery_stays_in_sqlite(run):
+    _, [(stats, _)] = run(
+        "SELECT sum(amount) FROM orders WHERE id > (SELECT max(id) - 9 FROM orders)"
+    )
+    assert stats["device_blocks"] == 0
+
+
 def test_counting_a_range_of_a_btree_makes_no_dictionary(run):
     _, [(stats, _)] = run("SELECT count(*) FROM visits WHERE at >= '2023-11-16 14'")
     assert stats["device_blocks"] == 0

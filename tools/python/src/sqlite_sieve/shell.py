@@ -38,26 +38,41 @@ def _cell(value: object) -> str:
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(value))
 
 
-def _line(row: Sequence[object], widths: list[int]) -> str:
-    cells = []
-    for value, width in zip(row, widths, strict=True):
-        text = _cell(value)
-        padding = " " * (width - get_cwidth(text))
-        cells.append(padding + text if isinstance(value, int | float) else text + padding)
-    return "  ".join(cells).rstrip()
+def _column(values: Sequence[object], width: int) -> list[str]:
+    """Numbers go to the right. Most columns can be padded without a look at each value."""
+    kinds = set(map(type, values))
+    if kinds <= {int, float}:
+        return [repr(value).rjust(width) for value in values]
+    texts = list(map(str, values))
+    if kinds == {str} and (whole := "".join(texts)).isascii() and whole.isprintable():
+        return [text.ljust(width) for text in texts]
+    return [
+        repr(value).rjust(width)
+        if isinstance(value, int | float)
+        else (text := _cell(value)) + " " * (width - get_cwidth(text))
+        for value in values
+    ]
+
+
+def _print_rows(rows: Sequence[Sequence[object]], widths: list[int]) -> None:
+    columns = map(_column, zip(*rows, strict=True), widths)
+    print("\n".join("  ".join(cells).rstrip() for cells in zip(*columns, strict=True)))
+
+
+def _width(values: Sequence[object]) -> int:
+    """Of a column's name and values."""
+    name, cells = _cell(values[0]), _column(values[1:], 0)
+    return max(map(len if "".join([name, *cells]).isascii() else get_cwidth, [name, *cells]))
 
 
 def _print_table(cursor: sqlite3.Cursor) -> int:
     names = [column[0] for column in cursor.description]
     rows = cursor.fetchmany(_MEASURED_ROWS)
-    widths = [
-        max(get_cwidth(_cell(v)) for v in column) for column in zip(names, *rows, strict=True)
-    ]
-    print(_line(names, widths))
-    print(_line(["-" * width for width in widths], widths))
+    widths = [_width(column) for column in zip(names, *rows, strict=True)]
+    _print_rows([names, ["-" * width for width in widths]], widths)
     count = 0
     while rows:
-        print("\n".join(_line(row, widths) for row in rows))
+        _print_rows(rows, widths)
         count += len(rows)
         rows = cursor.fetchmany(_MEASURED_ROWS)
     return count

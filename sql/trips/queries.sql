@@ -140,3 +140,103 @@ SELECT borough, name, total FROM (
 -- new_drivers
 SELECT count(*), avg(stars) FROM trips t JOIN drivers d ON d.id = t.driver_id
 WHERE julianday(t.started) - julianday(d.joined) BETWEEN 0 AND 30;
+-- weekly_sevens
+SELECT day, n, avg(n) OVER (ORDER BY day ROWS 6 PRECEDING) FROM (
+  SELECT substr(CAST(started AS TEXT), 1, 10) AS day, count(*) AS n FROM trips GROUP BY 1) ORDER BY day;
+-- this_quarter
+SELECT payment, count(*), sum(fare) FROM trips
+WHERE date(started) BETWEEN '2025-04-01' AND '2025-06-30' GROUP BY payment;
+-- riders_with_counts
+SELECT r.id, r.email, count(t.id) AS n, coalesce(sum(t.fare), 0) AS spent
+FROM riders r LEFT JOIN trips t ON t.rider_id = r.id GROUP BY r.id, r.email ORDER BY spent DESC, r.id LIMIT 25;
+-- zones_with_counts
+SELECT z.name, count(t.id), max(t.fare) FROM zones z
+LEFT JOIN trips t ON t.from_zone = z.id AND t.status = 'disputed' GROUP BY z.name ORDER BY z.name;
+-- dearest_of_each
+SELECT t.driver_id, t.id, t.fare FROM trips t
+WHERE t.fare = (SELECT max(fare) FROM trips WHERE driver_id = t.driver_id) ORDER BY t.fare DESC, t.id LIMIT 10;
+-- first_trip_back
+SELECT t.payment, count(*) FROM trips t
+JOIN (SELECT min(id) AS id FROM trips GROUP BY rider_id) f ON f.id = t.id GROUP BY t.payment;
+-- pairs_in
+SELECT count(*) FROM trips WHERE (rider_id, fare) IN (SELECT rider_id, max(fare) FROM trips GROUP BY rider_id);
+-- chosen_riders
+SELECT count(*), avg(fare) FROM trips WHERE rider_id IN (SELECT id FROM riders WHERE tier = 'business');
+-- or_of_keys
+SELECT count(*), sum(fare) FROM trips WHERE rider_id < 1000 OR driver_id < 100;
+-- wide_key_range
+SELECT status, count(*) FROM trips WHERE rider_id BETWEEN 1000 AND 200000 GROUP BY status;
+-- last_tenth
+SELECT payment, avg(fare) FROM trips WHERE id > (SELECT max(id) * 9 / 10 FROM trips) GROUP BY payment;
+-- distinct_riders
+SELECT count(DISTINCT rider_id) FROM trips WHERE stars = 5;
+-- distinct_routes
+SELECT count(*) FROM (SELECT DISTINCT from_zone, to_zone, payment FROM trips);
+-- route_labels
+SELECT from_zone || '>' || to_zone AS route, count(*) AS n FROM trips GROUP BY route ORDER BY n DESC, route LIMIT 10;
+-- unordered_pairs
+SELECT CASE WHEN from_zone < to_zone THEN from_zone ELSE to_zone END AS a,
+       CASE WHEN from_zone < to_zone THEN to_zone ELSE from_zone END AS b, sum(km) AS total
+FROM trips GROUP BY a, b ORDER BY total DESC, a, b LIMIT 10;
+-- subtotals
+SELECT payment, status, sum(fare) FROM trips GROUP BY payment, status
+UNION ALL SELECT payment, NULL, sum(fare) FROM trips GROUP BY payment
+UNION ALL SELECT NULL, NULL, sum(fare) FROM trips;
+-- ledger
+SELECT kind, count(*), sum(amount) FROM (
+  SELECT 'fare' AS kind, fare AS amount FROM trips WHERE status = 'done'
+  UNION ALL SELECT 'refund', -fare FROM trips WHERE status = 'disputed') GROUP BY kind;
+-- only_one_way
+SELECT count(*) FROM (SELECT rider_id FROM trips WHERE payment = 'card'
+  EXCEPT SELECT rider_id FROM trips WHERE payment = 'cash');
+-- calendar
+WITH RECURSIVE hours(h) AS (SELECT 0 UNION ALL SELECT h + 1 FROM hours WHERE h < 23)
+SELECT h, count(t.id) FROM hours LEFT JOIN trips t ON CAST(strftime('%H', t.started) AS INTEGER) = h
+GROUP BY h ORDER BY h;
+-- tariff_bands
+WITH bands(low, high) AS (VALUES (0, 5), (5, 10), (10, 20), (20, 50), (50, 1000))
+SELECT low, count(*), avg(tip) FROM bands JOIN trips ON fare >= low AND fare < high GROUP BY low ORDER BY low;
+-- pareto
+SELECT count(*) FROM (
+  SELECT sum(spent) OVER (ORDER BY spent DESC, rider_id) / sum(spent) OVER () AS share
+  FROM (SELECT rider_id, sum(passengers) * 1.0 AS spent FROM trips GROUP BY rider_id)) WHERE share <= 0.8;
+-- outliers
+SELECT count(*) FROM (SELECT fare, avg(fare) OVER (PARTITION BY from_zone) AS mean FROM trips)
+WHERE fare > 4 * mean;
+-- streaks
+SELECT max(n) FROM (SELECT count(*) AS n FROM (
+  SELECT driver_id, stars, row_number() OVER (PARTITION BY driver_id ORDER BY id)
+       - row_number() OVER (PARTITION BY driver_id, stars ORDER BY id) AS run FROM trips)
+  WHERE stars = 5 GROUP BY driver_id, run);
+-- upper_fares
+SELECT payment, min(fare) FROM (
+  SELECT payment, fare, percent_rank() OVER (PARTITION BY payment ORDER BY fare) AS p FROM trips)
+WHERE p >= 0.95 GROUP BY payment;
+-- common_remarks
+SELECT remark, count(*) AS n FROM trips WHERE remark IS NOT NULL GROUP BY remark ORDER BY n DESC, remark LIMIT 10;
+-- remark_lengths
+SELECT length(remark) - length(replace(remark, 'e', '')) AS n, count(*), avg(stars) FROM trips GROUP BY n ORDER BY n;
+-- gaps
+SELECT count(*) - count(tip), count(*) - count(promo), count(*) - count(stars), count(*) - count(remark),
+       count(DISTINCT payment), count(DISTINCT from_zone), count(DISTINCT fare) FROM trips;
+-- orphans
+SELECT count(*) FROM trips t LEFT JOIN drivers d ON d.id = t.driver_id WHERE d.id IS NULL;
+-- home_ground
+SELECT z.borough, avg(CASE WHEN h.borough = z.borough THEN 1.0 ELSE 0 END)
+FROM trips t JOIN drivers d ON d.id = t.driver_id JOIN zones h ON h.id = d.home_zone
+JOIN zones z ON z.id = t.from_zone JOIN riders r ON r.id = t.rider_id WHERE r.tier <> 'basic' GROUP BY z.borough;
+-- looked_up_names
+SELECT (SELECT borough FROM zones WHERE id = from_zone) AS borough, sum(fare) FROM trips GROUP BY 1;
+-- latest
+SELECT id, started, fare FROM trips WHERE status = 'disputed' ORDER BY started DESC, id LIMIT 10;
+-- one_in_a_hundred
+SELECT id, km, fare, tip FROM trips WHERE id % 100 = 7;
+-- all_riders
+SELECT rider_id, count(*), sum(fare), max(km) FROM trips GROUP BY rider_id;
+-- loyal
+SELECT count(*) FROM (SELECT rider_id FROM trips GROUP BY rider_id
+  HAVING count(DISTINCT strftime('%m', started)) >= 10 AND avg(stars) > 4);
+-- tip_rates
+SELECT CAST(floor(100 * tip / fare) AS INTEGER) AS rate, count(*) FROM trips WHERE tip > 0 GROUP BY rate ORDER BY rate;
+-- overnight
+SELECT count(*) FROM trips WHERE date(started) <> date(ended);

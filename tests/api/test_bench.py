@@ -140,7 +140,6 @@ def test_a_run_checks_answers_and_writes_figures_and_a_chart(tmp_path, monkeypat
     )
     *firsts, _ = tables["SSB, scale 0.01, from connecting to the last row"]
     assert [query["answer"] for query in firsts] == ["= sqlite, duckdb"] * 2
-    assert all(query["GB/s"] > 0 for query in queries)
     assert "q2.1" in ElementTree.parse(tmp_path / "c.svg").getroot().itertext()
 
 

@@ -178,12 +178,13 @@ class Sieve(Engine):
             sqlite_sieve.import_frame(self.db, table, stream, if_exists="append")
 
     def settle(self, sql: str, fetch: Fetch) -> None:
-        """Repeats the query while it interprets a step on the chosen kind of device."""
+        """Repeats the query while a GPU is chosen, and a step is interpreted anywhere."""
         end = time.monotonic() + self.settle_seconds
         while time.monotonic() < end:
             fetch(sql)
-            places = {s["place"] for s in self.profile() if s["detail"].endswith("interpreted")}
-            if self.run("SELECT kind FROM sieve_devices WHERE chosen").rows[0][0] not in places:
+            if not any(step["detail"].endswith("interpreted") for step in self.profile()):
+                return
+            if self.run("SELECT kind FROM sieve_devices WHERE chosen").rows != [("gpu",)]:
                 return
 
     def counter(self, name: str) -> int:

@@ -7,14 +7,9 @@ from contextlib import closing
 from .bench import Bench
 from .datasets import Dataset
 from .engines import Engine, Sieve, Timing
-from .report import Figures, ratio
+from .report import Figures
 
 QUOTED = re.compile(r"'[^']*'|/\*.*?\*/|--[^\n]*", re.S)
-
-
-def bytes_read(steps: list[Figures]) -> int:
-    scans = [s for s in steps if s["operation"] == "scan" and s["place"] in ("gpu", "cpu")]
-    return sum(step["bytes"] or 0 for step in scans)
 
 
 def sqlite_reads(sieve: Sieve, sql: str, steps: list[Figures], tables: Sequence[str]) -> bool:
@@ -34,11 +29,7 @@ def time_on_device(
     steps = sieve.profile()
     bench.report.profiles[name] = steps
     fell_back = sieve.counter("fallbacks") > fallbacks
-    speed = ratio(bytes_read(steps), timing.warm)
-    return timing, {
-        "GB/s": ratio(speed, 1e9),
-        "on device": not fell_back and not sqlite_reads(sieve, sql, steps, large),
-    }
+    return timing, {"on device": not fell_back and not sqlite_reads(sieve, sql, steps, large)}
 
 
 def settle_ties(engine: Engine, dataset: Dataset, timings: dict[str, Timing]) -> None:
@@ -58,9 +49,10 @@ def run_workload(bench: Bench, title: str, dataset: Dataset, large: Sequence[str
     timings: dict[str, dict[str, Timing]] = {Sieve.name: {}}
     extras = {}
     with closing(bench.sieve(dataset)) as sieve:
-        loads = [{"engine": sieve.name, "seconds": sieve.load_seconds or "loaded earlier"}]
+        loads: list[Figures] = [{"engine": sieve.name, "seconds": sieve.load_seconds or "loaded earlier"}]
         for name, sql in queries.items():
             timings[sieve.name][name], extras[name] = time_on_device(bench, sieve, name, sql, large)
+        loads[0]["device MB"] = sieve.counter("device_bytes") / 1e6
         settle_ties(sieve, dataset, timings[sieve.name])
     for peer in bench.peers:
         with closing(bench.peer(peer, dataset)) as engine:

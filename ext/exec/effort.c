@@ -533,18 +533,25 @@ static double count_rowids(const struct estimator *estimator, struct effort_inpu
   return INFINITY;
 }
 
-/* An IN is taken to leave the same share of this table as its subquery does of its own. */
+/* The rows that a subquery's values lead to through a column's b-tree; 0 if nothing tells. Unless
+ * the column is unique, they are the same share of its table as the subquery leaves of its own. */
+static double rows_in(const struct estimator *estimator, const struct effort_input *input,
+                      const struct expr *column, const struct subquery *subquery) {
+  struct effort inner;
+  if (!estimate_alone(estimator, subquery, &inner) || !inner.largest || subquery->block->grouped)
+    return 0;
+  bool repeats = inner.largest->source && access_of(column) != ACCESS_UNIQUE;
+  return inner.likely_rows_out *
+         (repeats ? fmax(input->rows / fmax(inner.largest->rows, 1), 1) : 1);
+}
+
 static double guess_rows(const struct estimator *estimator, const struct effort_input *input) {
   double rows = INFINITY;
   for (int i = 0; i < estimator->effort.conjunct_count; i++) {
     const struct expr *test = estimator->effort.conjuncts[i];
-    struct effort inner;
-    if (test->kind == EXPR_IN_SELECT && names(test->arguments[0], input->relation) &&
-        expr_is_indexed(test->arguments[0]) && estimate_alone(estimator, test->subquery, &inner))
-      rows = fmin(rows,
-                  inner.largest && !test->subquery->block->grouped
-                      ? inner.likely_rows_out * fmax(input->rows / fmax(inner.largest->rows, 1), 1)
-                      : 0);
+    for (int k = 0; k < test->argument_count && test->kind == EXPR_IN_SELECT; k++)
+      if (test->arguments[k]->relation == input->relation && expr_is_indexed(test->arguments[k]))
+        rows = fmin(rows, rows_in(estimator, input, test->arguments[k], test->subquery));
   }
   return isinf(rows) ? GUESSED_ROWS : fmax(rows, GUESSED_ROWS);
 }

@@ -117,6 +117,8 @@ struct bound_relation *bind_item(struct binder *binder, struct block *block,
 
 void bind_conjuncts(struct binder *binder, struct block *block, struct relation *left,
                     struct expr *expr) {
+  if (expr->kind == EXPR_IN_SELECT && expr->argument_count > 1)
+    expr->subquery->is_filter = true;
   if (expr->kind == EXPR_AND) {
     bind_conjuncts(binder, block, left, expr->arguments[0]);
     bind_conjuncts(binder, block, left, expr->arguments[1]);
@@ -346,6 +348,32 @@ struct subquery *bind_subquery(struct binder *binder, const struct instance *out
   }
   binder->takes_steps = takes_steps;
   subquery->block = work.block;
+  return subquery;
+}
+
+struct subquery *bind_row_subquery(struct binder *binder, struct select *select) {
+  struct arena *arena = binder->arena;
+  if (select->correlated || select->is_volatile || binder->resolution->has_collations ||
+      binder->resolution->names_collation)
+    binder_decline(binder, "a row value is IN a correlated subquery, or beside a collation");
+  struct item *item = ARENA_NEW(arena, struct item);
+  *item = (struct item){select->ast, .select = select, .columns = select->columns,
+                        .column_count = select->column_count};
+  struct block *block = ARENA_NEW(arena, struct block);
+  binder->standalone++;
+  struct bound_relation *bound = bind_item(binder, block, item);
+  binder->standalone--;
+  for (int i = 0; i < select->column_count; i++) {
+    if (select->unsure[i])
+      binder_decline(binder, "a subquery gives a column of mixed affinities");
+    struct expr *column = ARENA_NEW(arena, struct expr);
+    *column = (struct expr){EXPR_COLUMN, .relation = &bound->relation, .index = i,
+                            .affinity = select->columns[i].affinity};
+    bound->used[i] = select->used[i] = true;
+    ARENA_PUSH(arena, block->outputs, block->output_count, column);
+  }
+  struct subquery *subquery = ARENA_NEW(arena, struct subquery);
+  *subquery = (struct subquery){block, render_alone(arena, select), .result = select->columns[0]};
   return subquery;
 }
 

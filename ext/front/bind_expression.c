@@ -194,6 +194,11 @@ static struct expr *bind_operation(struct binder *binder, const struct instance 
   if (compares_rows(ast))
     return bind_row_comparison(binder, instance, ast);
   struct expr *expr = new_expr(binder, ast->operation, ast);
+  if (ast->operation == EXPR_IN_SELECT && ast->children[0]->kind == AST_ROW) {
+    expr->subquery = bind_row_subquery(binder, ast->children[1]->select);
+    return add_arguments(binder, instance, expr, ast->children[0]->children,
+                         ast->children[0]->count);
+  }
   int count = ast->count;
   struct ast *last = count > 0 ? ast_uncollated(ast->children[count - 1]) : NULL;
   if (ast->operation == EXPR_LITERAL || ast->operation == EXPR_CAST) {
@@ -229,7 +234,7 @@ static struct expr *bind_ast(struct binder *binder, const struct instance *insta
   case AST_OPERATION:
     return bind_operation(binder, instance, ast);
   default:
-    binder_decline(binder, "it uses a row value other than with =, <> or IS");
+    binder_decline(binder, "it uses a row value other than with =, <>, IS or IN (SELECT ...)");
   }
 }
 

@@ -101,6 +101,9 @@ struct expr *bind_expression(struct binder *binder, const struct instance *insta
 struct subquery *bind_subquery(struct binder *binder, const struct instance *outer,
                                const struct select *select, enum expr_kind use);
 
+/* For (x, y) IN (SELECT ...). The SELECT is the one relation of the block. */
+struct subquery *bind_row_subquery(struct binder *binder, struct select *select);
+
 /* Makes each part of `expr` that equals one of `known` that very pointer. */
 struct expr *expr_share(struct expr *expr, struct expr *const *known, int count);
 

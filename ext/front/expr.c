@@ -13,7 +13,7 @@ static bool same_text(const char *a, const char *b) {
 }
 
 static bool same_subquery(const struct subquery *a, const struct subquery *b) {
-  return a == b || (a && b && a->sql && same_text(a->sql, b->sql));
+  return a == b || (a && b && a->sql && same_text(a->sql, b->sql) && a->is_filter == b->is_filter);
 }
 
 bool expr_is_constant(const struct expr *expr) {
@@ -235,7 +235,10 @@ static void print_operation(const struct printer *printer, const struct expr *ex
     print(printer, expr->arguments[0], spelling->precedence);
     return;
   }
-  print(printer, expr->arguments[0], spelling->precedence);
+  if (expr->kind == EXPR_IN_SELECT && expr->argument_count > 1)
+    print_list(printer, expr, 0);
+  else
+    print(printer, expr->arguments[0], spelling->precedence);
   put(printer, spelling->text);
   if (expr->kind == EXPR_COLLATE)
     sqlite3_str_appendf(printer->sql, "\"%w\"", expr->collation);

@@ -50,7 +50,7 @@ enum expr_kind {
   EXPR_FUNCTION,
   EXPR_AGGREGATE, /* `text` in lower case, with `distinct` and `filter`; count(*) has no argument */
   EXPR_WINDOW,    /* the same, with `over`; only while a derivation is bound */
-  EXPR_IN_SELECT, /* x IN `subquery` */
+  EXPR_IN_SELECT, /* x IN `subquery`, or (x, y...) where that stands alone */
   EXPR_EXISTS,
   EXPR_SUBQUERY /* scalar */
 };
@@ -156,6 +156,7 @@ struct subquery {
   const char *sql;
   struct column_type result; /* of its first column */
   bool explicit_collation;   /* that column's comes from COLLATE */
+  bool is_filter;            /* a row's IN is a whole conjunct, where NULL is as good as false */
 };
 
 /* In `table_columns`, for a column that the table lacks and the block does not use. */

@@ -1,5 +1,6 @@
 #include "plan/subquery.h"
 
+#include "column/decimal.h"
 #include "plan/core/input.h"
 #include "plan/group/group_by.h"
 #include "plan/group/sequence.h"
@@ -18,12 +19,13 @@ enum {
 
 /* Where one side of IN has REAL affinity and the other has none, SQLite rounds integers to reals,
  * though = compares them exactly. */
-static bool compares_as_reals(const struct expr *expr) {
-  if (expr->kind != EXPR_IN_SELECT)
-    return false;
-  enum affinity a = expr->arguments[0]->affinity;
-  enum affinity b = expr->subquery->result.affinity;
+static bool rounds_integers(enum affinity a, enum affinity b) {
   return (a == AFFINITY_REAL && b == AFFINITY_NONE) || (a == AFFINITY_NONE && b == AFFINITY_REAL);
+}
+
+static bool compares_as_reals(const struct expr *expr) {
+  return expr->kind == EXPR_IN_SELECT &&
+         rounds_integers(expr->arguments[0]->affinity, expr->subquery->result.affinity);
 }
 
 static const struct term *standing_alone(struct planner *planner, const struct expr *expr) {
@@ -84,6 +86,12 @@ static struct node *exists(struct planner *planner, const struct block *block,
                                                             .cost = SEARCH_COST});
 }
 
+static struct node *has_null(struct planner *planner, const struct block *block, int output) {
+  struct expr *null = ARENA_NEW(planner->arena, struct expr);
+  *null = (struct expr){.kind = EXPR_LITERAL, .text = "NULL"};
+  return exists(planner, block, expr_make(planner, EXPR_IS, block->outputs[output], null));
+}
+
 /* With no match, IN is NULL if either side has a NULL to offer, unless there is no row at all. */
 static const struct term *joined_in(struct planner *planner, const struct expr *expr) {
   struct nodes *nodes = planner->nodes;
@@ -92,15 +100,46 @@ static const struct term *joined_in(struct planner *planner, const struct expr *
     DECLINE(planner, "a correlated IN compares a REAL column with an expression; use EXISTS");
   const struct expr *x = expr->arguments[0];
   const struct expr *y = block->outputs[0];
-  struct expr *null = ARENA_NEW(planner->arena, struct expr);
-  *null = (struct expr){.kind = EXPR_LITERAL, .text = "NULL"};
   struct node *found = exists(planner, block, expr_make(planner, EXPR_EQUAL, x, y));
-  struct node *unknown = exists(planner, block, expr_make(planner, EXPR_IS, y, null));
+  struct node *unknown = has_null(planner, block, 0);
   struct node *x_null = scalar_term(planner, x)->null;
   if (!node_is(x_null, 0))
     unknown = node_or(nodes, unknown, node_and(nodes, x_null, exists(planner, block, NULL)));
   return term_condition(planner, found,
                         node_and(nodes, node_not(nodes, found), node_not(nodes, unknown)));
+}
+
+static bool is_exact_real(const struct term *term) {
+  return term->kind == TERM_NUMBER &&
+         (!term->integer || (integer_fits_real(term->low) && integer_fits_real(term->high)));
+}
+
+/* Whether rounding changes nothing in a term, nor in an output of the block. */
+static bool are_exact_reals(struct planner *planner, const struct block *block,
+                            const struct term *term, const struct expr *output) {
+  int scope_count = planner->scope_count;
+  input_open(planner, block, output->relation, NULL, 0);
+  bool are_exact = is_exact_real(term) && is_exact_real(scalar_term(planner, output));
+  planner->scope_count = scope_count;
+  return are_exact;
+}
+
+/* Whether it is NULL or false without a match would take a look at every row. */
+static const struct term *row_in(struct planner *planner, const struct expr *expr) {
+  const struct block *block = expr->subquery->block;
+  const struct expr *all = NULL;
+  for (int i = 0; i < expr->argument_count; i++) {
+    const struct expr *x = expr->arguments[i], *y = block->outputs[i];
+    const struct term *term = scalar_term(planner, x);
+    if (!expr->subquery->is_filter &&
+        !(node_is(term->null, 0) && node_is(has_null(planner, block, i), 0)))
+      DECLINE(planner, "a row value or its IN has NULLs; use EXISTS");
+    if (rounds_integers(x->affinity, y->affinity) && !are_exact_reals(planner, block, term, y))
+      DECLINE(planner, "a row value's IN compares a REAL column with large integers or text");
+    const struct expr *equal = expr_make(planner, EXPR_EQUAL, x, y);
+    all = all ? expr_make(planner, EXPR_AND, all, equal) : equal;
+  }
+  return term_test(planner, exists(planner, block, all), planner->zero);
 }
 
 static struct group_by *walk_rows(struct planner *planner, const struct block *block,
@@ -290,6 +329,8 @@ static void try_joined_in(void *context) {
 
 const struct term *subquery_term(struct planner *planner, const struct expr *expr) {
   const struct block *block = expr->subquery->block;
+  if (expr->argument_count > 1)
+    return row_in(planner, expr);
   if (expr->subquery->sql) {
     struct subquery_attempt attempt = {planner, expr, NULL};
     if (expr->kind == EXPR_IN_SELECT && block && !block->grouped && reads_sieve_table(block))

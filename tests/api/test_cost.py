@@ -156,10 +156,16 @@ def test_what_only_looks_like_a_look_up_runs_on_the_device_at_once(run, sql):
     assert "into one row" in profile
 
 
-def test_a_short_range_from_a_subquery_stays_in_sqlite(run):
-    _, [(stats, _)] = run(
-        "SELECT sum(amount) FROM orders WHERE id > (SELECT max(id) - 9 FROM orders)"
-    )
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "id > (SELECT max(id) - 9 FROM orders)",
+        "customer IN (SELECT value FROM json_each('[1, 2]'))",
+        "(customer, state) IN (SELECT id, 'a' FROM customers WHERE id < 3)",
+    ],
+)
+def test_a_few_rows_that_a_subquery_names_stay_in_sqlite(run, condition):
+    _, [(stats, _)] = run(f"SELECT sum(amount) FROM orders WHERE {condition}")
     assert stats["device_blocks"] == 0
 
 

@@ -361,6 +361,37 @@ def test_grouping_by_a_subquery(db, plain, sql):
         assert offload == "auto" or ("group", 0) in steps(db)
 
 
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "(k, n) IN (SELECT k, max(n) FROM t GROUP BY k)",
+        "(g, r) IN (SELECT g, min(r) FROM t GROUP BY g) AND id > 5",
+        "(k % 7, s) IN (SELECT w, s FROM o WHERE k < 90)",
+        "(g, n, s) IN (SELECT w, w, s FROM o UNION SELECT g, n, s FROM t WHERE id < 9)",
+        "(g, id % 9) NOT IN (SELECT w, w + 1 FROM o)",
+        "id < 3 OR (g, id) IN (SELECT g, max(id) FROM t GROUP BY g ORDER BY 1 LIMIT 2)",
+    ],
+)
+def test_row_values_in_a_subquery(db, plain, condition):
+    check(db, plain, f"SELECT count(*), sum(id) FROM t WHERE {condition}", "group")
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "(g, n) NOT IN (SELECT w, k FROM o WHERE k < 40 OR k IS NULL)",
+        "(r, g) IN (SELECT +x, g FROM t)",
+    ],
+)
+def test_row_values_with_nulls_or_rounding_are_sqlites(db, plain, condition):
+    db.execute("SELECT sieve_config('offload', 'always')")
+    sql = f"SELECT count(*), sum(id) FROM t WHERE id < 900 AND {condition}"
+    with pytest.raises(sqlite3.OperationalError, match="row value"):
+        rewritten_rows(db, sql)
+    db.execute("SELECT sieve_config('offload', 'auto')")
+    assert_same_rows(rewritten_rows(db, sql), plain.execute(sql).fetchall())
+
+
 def test_a_rollup_that_is_written_out_scans_once(db, plain):
     sql = """WITH cells AS (SELECT s, g, sum(n) AS v FROM t GROUP BY s, g),
       levels AS (SELECT s, g, v FROM cells UNION SELECT s, NULL, sum(v) FROM cells GROUP BY s

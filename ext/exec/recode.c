@@ -34,6 +34,7 @@ static int launch(struct queue *queue, const char *prelude, const char *kernel,
   buffer_append_text(&source, prelude);
   buffer_append_text(&source, kernel_lib_values);
   buffer_append_text(&source, kernel_standalone_codes);
+  buffer_append_text(&source, kernel_standalone_code_bits);
   buffer_append(&source, kernel_standalone_recode, strlen(kernel_standalone_recode) + 1);
   struct program *program = NULL;
   int status = source.failed ? error_no_memory(error)

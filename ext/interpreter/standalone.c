@@ -21,6 +21,9 @@
 #pragma GCC diagnostic ignored "-Wunknown-pragmas"
 
 #include "../../kernels/standalone/codes.cl"
+
+#include "../../kernels/standalone/code_bits.cl"
+
 #include "../../kernels/standalone/recode.cl"
 #define RECODE
 #include "../../kernels/standalone/recode.cl"

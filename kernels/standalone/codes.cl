@@ -1,37 +1,20 @@
-/* Codes of a number of bits that is only known at the launch. */
+/* Codes of a width that is only known at the launch. */
 
-static ulong read_code(global const uchar *codes, ulong bits, ulong row) {
-  if (bits == 8)
+static ulong read_code(global const uchar *codes, ulong width, ulong row) {
+  if (width == 1)
     return codes[row];
-  if (bits == 16)
+  if (width == 2)
     return ((global const ushort *)codes)[row];
-  if (bits == 32)
-    return ((global const uint *)codes)[row];
-  return bits == 64 ? ((global const ulong *)codes)[row]
-                    : packed_code((global const uint *)codes, row, bits);
+  return width == 4 ? ((global const uint *)codes)[row] : ((global const ulong *)codes)[row];
 }
 
-/* Other work-items write the rest of the word. */
-static void write_bits(global uint *word, uint mask, uint bits) {
-  if (mask) {
-    atomic_and(word, ~mask);
-    atomic_or(word, bits);
-  }
-}
-
-static void write_code(global uchar *codes, ulong bits, ulong row, ulong code) {
-  if (bits == 8) {
+static void write_code(global uchar *codes, ulong width, ulong row, ulong code) {
+  if (width == 1)
     codes[row] = (uchar)code;
-  } else if (bits == 16) {
+  else if (width == 2)
     ((global ushort *)codes)[row] = (ushort)code;
-  } else if (bits == 32) {
+  else if (width == 4)
     ((global uint *)codes)[row] = (uint)code;
-  } else if (bits == 64) {
+  else
     ((global ulong *)codes)[row] = code;
-  } else {
-    global uint *words = (global uint *)codes + row * bits / 32;
-    const ulong shift = row * bits % 32, mask = ((1UL << bits) - 1) << shift;
-    write_bits(words, (uint)mask, (uint)(code << shift));
-    write_bits(words + 1, (uint)(mask >> 32), (uint)(code << shift >> 32));
-  }
 }

@@ -21,17 +21,17 @@ kernel void recode(global uchar *to, ulong to_row, ulong to_bits, ulong to_base,
                    long divisor, ulong low, ulong high, ulong count, ulong share) {
   if (table && from_bits == 32 && to_bits == 32) { /* a large dictionary has gained a value */
     FOR_EACH(count, share) {
-      ulong old = read_code(from, 32, from_row + i);
-      write_code(to, 32, to_row + i,
-                 old ? clamp(read_code(table, 32, old + from_base), low, high) : 0);
+      ulong old = read_bits(from, 32, from_row + i);
+      write_bits(to, 32, to_row + i,
+                 old ? clamp(read_bits(table, 32, old + from_base), low, high) : 0);
     }
     return;
   }
   FOR_EACH(count, share) {
-    ulong old = read_code(from, from_bits, from_row + i), word = (old + from_base) * multiplier;
+    ulong old = read_bits(from, from_bits, from_row + i), word = (old + from_base) * multiplier;
     if (divisor > 1)
       word = (long)word / divisor;
-    ulong code = table && old ? read_code(table, table_bits, word) : word - to_base;
+    ulong code = table && old ? read_bits(table, table_bits, word) : word - to_base;
 #ifdef cl_khr_fp64
     if (from_power) {
       double real = as_double(old & SIGN_BIT ? old ^ SIGN_BIT : ~old);
@@ -41,7 +41,7 @@ kernel void recode(global uchar *to, ulong to_row, ulong to_bits, ulong to_base,
       code = bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
     }
 #endif
-    write_code(to, to_bits, to_row + i, old ? clamp(code, low, high) : 0);
+    write_bits(to, to_bits, to_row + i, old ? clamp(code, low, high) : 0);
   }
 }
 

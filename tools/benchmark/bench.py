@@ -45,7 +45,7 @@ class Bench:
             BANDWIDTH, capture_output=True, text=True, env=os.environ | chosen, check=False
         )
         if probe.returncode != 0:
-            return f"none ({probe.stderr.strip()})", None
+            return f"built-in ({probe.stderr.strip()})", None
         name, speed = probe.stdout.splitlines()
         return name, float(speed)
 

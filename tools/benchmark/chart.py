@@ -56,7 +56,8 @@ def chart(reports: list[dict[str, Any]]) -> str:
     for report in reports:
         for title, rows in report["tables"].items():
             if all("query" in row for row in rows) and any(row.get("sieve ms") for row in rows):
-                more, height = panel(height, f"{title}: {report['machine']['device']}", rows)
+                device, _, _ = report["machine"]["device"].partition(" (")
+                more, height = panel(height, f"{title}: {device}", rows)
                 shapes += more
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '

@@ -49,7 +49,9 @@ def run_workload(bench: Bench, title: str, dataset: Dataset, large: Sequence[str
     timings: dict[str, dict[str, Timing]] = {Sieve.name: {}}
     extras = {}
     with closing(bench.sieve(dataset)) as sieve:
-        loads: list[Figures] = [{"engine": sieve.name, "seconds": sieve.load_seconds or "loaded earlier"}]
+        loads: list[Figures] = [
+            {"engine": sieve.name, "seconds": sieve.load_seconds or "loaded earlier"}
+        ]
         for name, sql in queries.items():
             timings[sieve.name][name], extras[name] = time_on_device(bench, sieve, name, sql, large)
         loads[0]["device MB"] = sieve.counter("device_bytes") / 1e6

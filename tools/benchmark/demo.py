@@ -41,17 +41,18 @@ def main() -> int:
     columns = sqlite_sieve.connect(":memory:")
     ordinary.backup(columns)
     columns.executescript(f"ALTER TABLE sales RENAME TO ordinary_sales; {COLUMNS}")
-    columns.execute("SELECT sieve_config('offload', 'always')")
 
     print(f"\nRunning the same query on both:\n\n{QUERY}\n", flush=True)
     expected, _, sqlite_time = timed(ordinary)
     rows, first_time, sieve_time = timed(columns)
-    (device,) = columns.execute("SELECT name FROM sieve_devices WHERE chosen").fetchone()
+    (place,) = columns.execute(
+        "SELECT max(place) FROM sieve_profile WHERE operation = 'scan'"
+    ).fetchone()
     print(markdown([dict(zip(["city", "sales", "dollars"], row, strict=True)) for row in rows]))
-    print(f"\nDevice: {device}")
+    print(f"\nThe last run was on: {place or 'sqlite'}")
     print(f"SQLite: {sqlite_time:7.1f} ms")
     print(f"Sieve:  {sieve_time:7.1f} ms, {sqlite_time / sieve_time:.0f} times as fast")
-    print(f"        {first_time:7.1f} ms the first time, to start the device and load the columns")
+    print(f"        {first_time:7.1f} ms the first time, to load the columns")
     print("The rows agree." if rows == expected else f"The rows DIFFER. SQLite's: {expected}")
     return 0 if rows == expected else 1
 

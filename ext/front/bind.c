@@ -343,6 +343,7 @@ struct subquery *bind_subquery(struct binder *binder, const struct instance *out
     int status = arena_run(binder->arena, bind_subquery_block, &work, binder->arena->error);
     binder->standalone = standalone;
     binder->depth = depth;
+    binder->only_values = false; /* it may have declined inside an aggregate */
     binder->relation_count = work.block ? binder->relation_count : count;
     arena_check(binder->arena, status == SIEVE_DECLINED ? SQLITE_OK : status);
   }

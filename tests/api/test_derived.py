@@ -346,6 +346,16 @@ def test_values_that_an_affinity_would_change_are_sqlites(db, plain, parts):
     assert "no one affinity" in str(db.execute("SELECT detail FROM sieve_profile").fetchall())
 
 
+def test_an_aggregate_left_to_sqlite_lets_no_comparison_read_such_a_column(db, plain):
+    sql = """SELECT count(*) FROM (SELECT n AS v FROM t UNION ALL SELECT w + 0 FROM o)
+             WHERE v IN (SELECT json_group_array(w) FROM o)"""
+    assert rewritten_rows(db, sql) == plain.execute(sql).fetchall()
+    db.execute("SELECT sieve_config('offload', 'always')")
+    operations = db.execute("SELECT operation FROM sieve_explain(?)", [sql]).fetchall()
+    assert ("scan",) in operations
+    assert ("group",) not in operations
+
+
 @pytest.mark.parametrize(
     "sql",
     [

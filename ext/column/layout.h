@@ -54,6 +54,11 @@ static inline int layout_packing(const struct layout *layout, bool on_gpu) {
   return on_gpu || layout->finer ? layout->packed_bits : 0;
 }
 
+static inline int layout_stored_bits(const struct layout *layout, bool on_gpu) {
+  int bits = layout_packing(layout, on_gpu);
+  return bits ? bits : 8 * layout->width;
+}
+
 enum form {
   FORM_NATURAL,    /* the narrowest layout that holds the column */
   FORM_DICTIONARY, /* a dictionary, however many values there are */

@@ -89,6 +89,10 @@ int fetched_decode_packed(struct fetched *fetched, uint32_t rows, struct chunk *
   return status;
 }
 
+void fetched_free_plain(struct fetched *fetched) {
+  free(fetched);
+}
+
 int fetched_decode(struct fetched *fetched, uint32_t rows, struct chunk *chunk,
                    struct error *error) {
   int status = fetched_decode_packed(fetched, rows, chunk, error);

@@ -37,6 +37,9 @@ struct fetched {
   void (*free)(struct fetched *fetched);
 };
 
+/* The `free` of one that is a single block from malloc. */
+void fetched_free_plain(struct fetched *fetched);
+
 /* Decodes and frees `fetched`, and checks the number of rows. A failure leaves the chunk empty. */
 MUST_USE int fetched_decode(struct fetched *fetched, uint32_t rows, struct chunk *chunk,
                             struct error *error);

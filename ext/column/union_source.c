@@ -46,10 +46,6 @@ static int decode_repeated(struct fetched *fetched, struct chunk *chunk, struct 
                                                                            : error_no_memory(error);
 }
 
-static void free_repeated(struct fetched *fetched) {
-  free(fetched);
-}
-
 static int fetch(struct source *source, int part, int column, struct fetched **fetched,
                  struct error *error) {
   struct origin origin = origin_of(source, part);
@@ -60,7 +56,7 @@ static int fetch(struct source *source, int part, int column, struct fetched **f
   struct repeated *repeated = malloc(sizeof *repeated);
   if (!repeated)
     return error_no_memory(error);
-  *repeated = (struct repeated){{decode_repeated, free_repeated},
+  *repeated = (struct repeated){{decode_repeated, fetched_free_plain},
                                 origin.member->constants[column],
                                 source->parts[origin.part].rows};
   *fetched = &repeated->fetched;

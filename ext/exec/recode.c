@@ -105,16 +105,12 @@ static uint64_t power_bits(bool wanted, int scale) {
   return wanted ? (uint64_t)value_real(decimal_power(scale)).integer : 0;
 }
 
-static int stored_bits(const struct queue *queue, const struct layout *layout) {
-  int bits = layout_packing(layout, queue_traits(queue)->is_gpu);
-  return bits ? bits : 8 * layout->width;
-}
-
 int recode_rows(struct queue *queue, struct codes_at from, struct codes_at to, int64_t rows,
                 struct error *error) {
   const struct layout *old = from.layout, *new = to.layout;
   size_t width = (size_t) new->width;
-  int64_t old_bits = stored_bits(queue, old), bits = stored_bits(queue, new);
+  bool on_gpu = queue_traits(queue)->is_gpu;
+  int64_t old_bits = layout_stored_bits(old, on_gpu), bits = layout_stored_bits(new, on_gpu);
   const struct layout any_codes = {LAYOUT_INTEGER, .high = UINT64_MAX};
   if (keeps_codes(from, new)) {
     if (old_bits == bits && (from.row | to.row | rows) * bits % 8 == 0)

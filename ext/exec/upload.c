@@ -12,7 +12,8 @@ static int packing(const struct upload *upload) {
 }
 
 size_t upload_code_bytes(const struct upload *upload, int64_t rows) {
-  return (size_t)rows * (size_t)(packing(upload) ? packing(upload) : 8 * upload->layout->width) / 8;
+  int bits = layout_stored_bits(upload->layout, queue_traits(upload->queue)->is_gpu);
+  return (size_t)rows * (size_t)bits / 8;
 }
 
 int upload_size(const struct upload *upload, size_t *bytes, struct error *error) {

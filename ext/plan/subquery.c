@@ -1,6 +1,5 @@
 #include "plan/subquery.h"
 
-#include "column/decimal.h"
 #include "plan/core/input.h"
 #include "plan/group/group_by.h"
 #include "plan/group/sequence.h"
@@ -110,8 +109,7 @@ static const struct term *joined_in(struct planner *planner, const struct expr *
 }
 
 static bool is_exact_real(const struct term *term) {
-  return term->kind == TERM_NUMBER &&
-         (!term->integer || (integer_fits_real(term->low) && integer_fits_real(term->high)));
+  return term->kind == TERM_NUMBER && !term_outgrows_reals(term);
 }
 
 /* Whether rounding changes nothing in a term, nor in an output of the block. */

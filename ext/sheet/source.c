@@ -69,10 +69,6 @@ static int decode(struct fetched *fetched, struct chunk *chunk, struct error *er
   return SQLITE_OK;
 }
 
-static void free_fetched(struct fetched *fetched) {
-  free(fetched);
-}
-
 static int fetch(struct source *source, int part, int column, struct fetched **fetched,
                  struct error *error) {
   const struct field *field = field_of(source, column);
@@ -81,8 +77,10 @@ static int fetch(struct source *source, int part, int column, struct fetched **f
   struct fetched_codes *read = malloc(sizeof *read + rows * (sizeof(uint64_t) + 1));
   if (!read)
     return error_no_memory(error);
-  *read = (struct fetched_codes){
-      {decode, free_fetched}, field, rows, field->types ? (uint8_t *)(read->codes + rows) : NULL};
+  *read = (struct fetched_codes){{decode, fetched_free_plain},
+                                 field,
+                                 rows,
+                                 field->types ? (uint8_t *)(read->codes + rows) : NULL};
   int status = read_codes(source, column, first, rows, read->codes, error);
   if (status == SQLITE_OK && field->types)
     status = queue_read(((struct sheet_source *)source)->site->queue, field->types, (size_t)first,

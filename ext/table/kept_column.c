@@ -71,17 +71,13 @@ static int decode(struct fetched *fetched, struct chunk *chunk, struct error *er
   return status == SQLITE_OK ? status : error_no_memory(error);
 }
 
-static void free_fetched(struct fetched *fetched) {
-  free(fetched);
-}
-
 static int fetch(struct source *source, int part, int column, struct fetched **fetched,
                  struct error *error) {
   (void)column;
   struct fetched_part *own = malloc(sizeof *own);
   if (!own)
     return error_no_memory(error);
-  *own = (struct fetched_part){{decode, free_fetched}, part_of(source, part)};
+  *own = (struct fetched_part){{decode, fetched_free_plain}, part_of(source, part)};
   *fetched = &own->fetched;
   return SQLITE_OK;
 }

@@ -1,6 +1,7 @@
 /* Usage: count-rows DATABASE
  *
- * Runs each line of the input through sieve_prepare(), reads every value, and prints "N rows". */
+ * Runs each line of the input through sieve_prepare(), reads each value's type, and
+ * prints "N rows". */
 #include "sieve.h"
 
 #include <stdio.h>

@@ -79,17 +79,14 @@ static int decode(struct fetched *fetched, struct chunk *chunk, struct error *er
   return status;
 }
 
-static void free_request(struct fetched *fetched) {
-  free(fetched);
-}
-
 static int fetch(struct source *base, int part, int column, struct fetched **fetched,
                  struct error *error) {
   struct parquet_source *source = (struct parquet_source *)base;
   struct request *request = malloc(sizeof *request);
   if (!request)
     return error_no_memory(error);
-  *request = (struct request){{decode, free_request}, source->pool, source->slices[part], column};
+  *request =
+      (struct request){{decode, fetched_free_plain}, source->pool, source->slices[part], column};
   *fetched = &request->base;
   return SQLITE_OK;
 }

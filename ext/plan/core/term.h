@@ -2,6 +2,7 @@
 #ifndef SIEVE_PLAN_CORE_TERM_H
 #define SIEVE_PLAN_CORE_TERM_H
 
+#include "column/decimal.h"
 #include "plan/core/context.h"
 
 enum term_kind {
@@ -83,6 +84,11 @@ const struct term *term_or_null(struct planner *planner, const struct term *term
 /* The value of a code, which is never 0 unless `nullable`. */
 const struct term *term_from_code(struct planner *planner, const struct layout *layout,
                                   struct node *code, bool nullable);
+
+/* Whether it may be an integer that no real holds exactly. */
+static inline bool term_outgrows_reals(const struct term *term) {
+  return term->integer && !(integer_fits_real(term->low) && integer_fits_real(term->high));
+}
 
 static inline bool term_is_integer(const struct term *term) {
   return term->kind == TERM_NUMBER && !term->real;

@@ -10,7 +10,6 @@
  * Where different values are equal, as 5 and 5.0 or under NOCASE, an accumulator picks the one that
  * stands for the group: that of the first row, as in SQLite. */
 #include "column/cache.h"
-#include "column/decimal.h"
 #include "plan/core/input.h"
 #include "plan/group/group_by.h"
 #include "plan/group/sequence.h"
@@ -49,10 +48,6 @@ struct group_key {
 
 static bool is_nullable(const struct term *term) {
   return !node_is(term->null, 0);
-}
-
-static bool needs_distance(const struct term *term) {
-  return term->integer && !(integer_fits_real(term->low) && integer_fits_real(term->high));
 }
 
 static struct node *unless_null(struct planner *planner, const struct term *term,
@@ -110,7 +105,7 @@ static void add_number(struct planner *planner, const struct term *term, struct 
   struct nodes *nodes = planner->nodes;
   struct node *real = term_double(planner, term);
   add_halves(planner, term, real_order(planner, real), parts);
-  if (!needs_distance(term))
+  if (!term_outgrows_reals(term))
     return;
   /* The real 2^63 saturates to the largest integer, and lies above it. */
   struct node *above =
@@ -252,7 +247,7 @@ static const struct term *read_number(struct group_by *group_by, const struct te
   if (term->integer) {
     result.is_real = in_first_row(group_by, unless_null(planner, term, term->is_real), 1);
     result.integer = nearest_integer(planner, result.real);
-    if (needs_distance(term))
+    if (term_outgrows_reals(term))
       result.integer = node_binary(
           nodes, OP_ADD, result.integer,
           node_binary(nodes, OP_SUBTRACT, parts[2], node_constant(nodes, MOST_DISTANCE)));
